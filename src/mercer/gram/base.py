@@ -1,0 +1,72 @@
+"""The matrix of a kernel on a data set, as solvers see it. How it is held is not their business."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from mercer.gram.threads import parallel_map
+from mercer.gram.tiles import TILE_ROWS, spans, tile_width
+
+
+class Gram(ABC):
+    """A symmetric n × n matrix K. Row numbers are int64 arrays, and may repeat."""
+
+    n: int
+    dtype: np.dtype
+    budget: int
+    """Bytes that stored kernel values may take."""
+    cost: float
+    """Roughly the nanoseconds that one value takes."""
+    rounding: float = 0.0
+    """In float32, the largest error seen in a sample of values."""
+
+    @abstractmethod
+    def block(self, rows: np.ndarray, cols: np.ndarray | None = None) -> np.ndarray:
+        """A new array of K[rows, cols] in `dtype`; `cols` defaults to `rows`."""
+
+    @abstractmethod
+    def diag(self) -> np.ndarray:
+        """The diagonal, in float64."""
+
+    @abstractmethod
+    def dot(self, cols: np.ndarray, coef: np.ndarray) -> np.ndarray:
+        """K[:, cols] @ coef in float64, for a vector or a matrix of coefficients."""
+
+    @abstractmethod
+    def subset(self, rows: np.ndarray, share: float = 1.0) -> Gram:
+        """K[rows, rows] as a Gram, with that share of the budget."""
+
+    @abstractmethod
+    def exact(self) -> Gram:
+        """The same matrix in float64."""
+
+    def quick(self, allowed_error: float) -> Gram:
+        """The same matrix in float32, if it is large and a sample of its values is within `allowed_error`."""
+        return self
+
+    def cached(self) -> Gram:
+        """The same matrix for a solver that returns to the same columns: behind a cache, if that pays."""
+        return self
+
+    def dot_rows(self, rows: np.ndarray, cols: np.ndarray, coef: np.ndarray) -> np.ndarray:
+        """K[rows, cols] @ coef in float64."""
+        return self.dot(cols, coef)[rows]
+
+    def dense(self) -> np.ndarray:
+        """The whole matrix as a new array in `dtype`. The caller has made sure that it fits."""
+        everything = np.arange(self.n)
+        if self.n <= 2 * TILE_ROWS:
+            return self.block(everything)
+        matrix = np.empty((self.n, self.n), self.dtype)
+        mirror = self.cost > 2  # copying a value across the diagonal costs about as much as a cheap kernel
+
+        def fill(band: slice) -> None:
+            for span in spans(band.stop if mirror else self.n, tile_width(TILE_ROWS)):
+                matrix[band, span] = tile = self.block(everything[band], everything[span])
+                if mirror:
+                    matrix[span, band] = tile.T
+
+        parallel_map(fill, spans(self.n, TILE_ROWS)[::-1], self.cost * self.n**2)
+        return matrix

@@ -1,0 +1,102 @@
+"""A Gram matrix read from memory. Subsets are views, so folds, class pairs and values of C share one store."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+
+from mercer.gram.base import Gram
+from mercer.gram.threads import parallel_map, thread_count
+from mercer.gram.tiles import TILE_ROWS, gather, spans, weighted_rows
+
+_READ_COST = 0.2  # nanoseconds a value
+_WORTH_SKIPPING = 512  # columns: a shorter gap between wanted columns is read through
+
+
+class Table:
+    """A whole matrix in memory, and the Gram it was computed from, if any."""
+
+    def __init__(self, matrix: np.ndarray, origin: Gram | None = None) -> None:
+        self.matrix, self.origin = matrix, origin
+
+    def diag(self) -> np.ndarray:
+        return self.matrix.diagonal().astype(np.float64)
+
+    def block(self, rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
+        return gather(self.matrix, rows, cols)
+
+    def dot(self, view: StoredGram, cols: np.ndarray, coef: np.ndarray) -> np.ndarray:
+        return self._combine(view, cols, coef)
+
+    def _combine(self, view: StoredGram, slots: np.ndarray, coef: np.ndarray) -> np.ndarray:
+        """coef.T @ matrix[slots], at the view's rows."""
+        out = np.empty((self.matrix.shape[1], *coef.shape[1:]))
+        cost = _READ_COST * len(slots) * view.n * np.prod(coef.shape[1:])
+        pieces = view.runs
+        if cost > 6e5:
+            width = -(-view.n // thread_count())
+            pieces = [
+                slice(run.start + span.start, run.start + span.stop)
+                for run in pieces
+                for span in spans(run.stop - run.start, min(width, 4096))
+            ]
+
+        def fill(span: slice) -> None:
+            if coef.ndim == 1:
+                out[span] = weighted_rows(self.matrix, slots, coef, span)
+                return
+            out[span] = 0
+            for band in spans(len(slots), TILE_ROWS):
+                out[span] += np.dot(self.matrix[slots[band], span].T, coef[band].astype(self.matrix.dtype))
+
+        parallel_map(fill, pieces, cost)
+        return out[view.rows]
+
+
+class StoredGram(Gram):
+    """The `rows` of a table."""
+
+    cost = 1.0
+
+    def __init__(self, table: Table, rows: np.ndarray, budget: int) -> None:
+        self.table, self.rows, self.budget = table, rows, budget
+        self.n, self.dtype = len(rows), table.matrix.dtype
+        self.rounding = table.origin.rounding if table.origin else 0.0
+
+    @classmethod
+    def of(cls, gram: Gram) -> Gram:
+        """The same matrix held whole, if it fits the budget."""
+        size = gram.n**2 * gram.dtype.itemsize
+        if isinstance(gram, StoredGram) or size > gram.budget:
+            return gram
+        return cls(Table(gram.dense(), gram), np.arange(gram.n), gram.budget - size)
+
+    @cached_property
+    def runs(self) -> list[slice]:
+        """Stretches of the table's columns that cover this view."""
+        rows = np.sort(self.rows)
+        gaps = np.flatnonzero(rows[1:] - rows[:-1] > _WORTH_SKIPPING).tolist()
+        firsts, lasts = [0, *(gap + 1 for gap in gaps)], [*gaps, -1]
+        return [slice(int(rows[first]), int(rows[last]) + 1) for first, last in zip(firsts, lasts, strict=True)]
+
+    def block(self, rows: np.ndarray, cols: np.ndarray | None = None) -> np.ndarray:
+        rows = self.rows[rows]
+        return self.table.block(rows, rows if cols is None else self.rows[cols])
+
+    def diag(self) -> np.ndarray:
+        return self.table.diag()[self.rows]
+
+    def dot(self, cols: np.ndarray, coef: np.ndarray) -> np.ndarray:
+        return self.table.dot(self, self.rows[cols], coef)
+
+    def dot_rows(self, rows: np.ndarray, cols: np.ndarray, coef: np.ndarray) -> np.ndarray:
+        return self.table.dot(StoredGram(self.table, self.rows[rows], self.budget), self.rows[cols], coef)
+
+    def subset(self, rows: np.ndarray, share: float = 1.0) -> Gram:
+        return StoredGram(self.table, self.rows[rows], int(self.budget * share))
+
+    def exact(self) -> Gram:
+        if self.dtype == np.float64 or self.table.origin is None:
+            return self
+        return self.table.origin.exact().subset(self.rows, self.budget / max(self.table.origin.budget, 1))

@@ -1,0 +1,194 @@
+"""Plain threads at one level only, with BLAS held to one thread beneath them."""
+
+from __future__ import annotations
+
+import os
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from contextvars import ContextVar, copy_context
+from functools import cache
+from typing import Any, NamedTuple, TypeVar
+
+import joblib
+import scipy.linalg  # noqa: F401 (loads SciPy's own BLAS, so that the controller finds it)
+from threadpoolctl import ThreadpoolController
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_WORTH_A_THREAD = 300_000  # nanoseconds of work; waking a thread takes a good share of that
+
+
+class Interrupted(Exception):
+    """The work was called off: another thread failed, or the time is up."""
+
+
+class _Scope(NamedTuple):
+    threads: int = 1
+    nested: bool = False
+    stops: tuple[Callable[[], bool], ...] = ()
+
+
+_scope = ContextVar("scope", default=_Scope())  # noqa: B039 (it is immutable)
+
+
+@cache
+def machine_cores() -> int:
+    """The cores of the machine or container."""
+    return int(joblib.cpu_count())
+
+
+def allotted_cores() -> int:
+    """The cores that this process may use, by affinity, container, OMP_NUM_THREADS or joblib."""
+    available = machine_cores()
+    if hasattr(os, "sched_getaffinity"):
+        available = min(available, len(os.sched_getaffinity(0)))
+    limit = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
+    if limit.isdecimal() and int(limit):
+        return min(available, int(limit))
+    inside_joblib = joblib.parallel.get_active_backend()[0].nesting_level
+    return 1 if inside_joblib else available
+
+
+class _Blas:
+    """BLAS's thread count belongs to the whole process, so concurrent fits share one counted limit."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.users = 0
+        self.original: list[int] = []
+
+    @staticmethod
+    @cache
+    def libraries() -> list[Any]:
+        return list(ThreadpoolController().select(user_api="blas").lib_controllers)
+
+    def enter(self) -> None:
+        with self.lock:
+            if not self.users:
+                self.original = [library.get_num_threads() for library in self.libraries()]
+            self.users += 1
+            self.limit(1)
+
+    def leave(self) -> None:
+        with self.lock:
+            self.users = max(self.users - 1, 0)
+            if not self.users:
+                for library, threads in zip(self.libraries(), self.original, strict=False):
+                    library.set_num_threads(threads)
+
+    def limit(self, threads: int) -> None:
+        for library in self.libraries():
+            library.set_num_threads(threads)
+
+
+_blas = _Blas()
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(max(machine_cores(), 32), "mercer")
+
+
+def _forget_threads() -> None:
+    """A forked child has its parent's locks and none of its threads."""
+    _blas.lock, _blas.users = threading.Lock(), 0
+    _pool.cache_clear()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_threads)
+
+
+@contextmanager
+def _scoped(**changes: Any) -> Iterator[None]:
+    token = _scope.set(_scope.get()._replace(**changes))
+    try:
+        yield
+    finally:
+        _scope.reset(token)
+
+
+@contextmanager
+def cores(n_jobs: int | None) -> Iterator[None]:
+    """Let `parallel_map` use n_jobs threads. Inside other such work, keep to what that work was given."""
+    if _scope.get().nested:
+        yield
+        return
+    threads = n_jobs if n_jobs and n_jobs > 0 else max(1, allotted_cores() + 1 + (n_jobs or -1))
+    _blas.enter()
+    try:
+        with _scoped(threads=threads, nested=True):
+            yield
+    finally:
+        _blas.leave()
+
+
+@contextmanager
+def threaded_blas() -> Iterator[None]:
+    """Give the cores to BLAS for a large factorisation, unless other fits are running."""
+    with _blas.lock:
+        alone = _blas.users == 1 and thread_count() > 1
+        if alone:
+            _blas.limit(thread_count())
+    try:
+        with _scoped(threads=1):
+            yield
+    finally:
+        if alone:
+            _blas.limit(1)
+
+
+def thread_count() -> int:
+    return _scope.get().threads
+
+
+@contextmanager
+def deadline(moment: float) -> Iterator[None]:
+    """Raise Interrupted from the work inside once time.monotonic() passes `moment`."""
+    with _scoped(stops=(*_scope.get().stops, lambda: time.monotonic() > moment)):
+        yield
+
+
+def checkpoint() -> None:
+    """Long loops call this, since Ctrl-C reaches the main thread alone."""
+    for stop in _scope.get().stops:
+        if stop():
+            raise Interrupted
+
+
+def parallel_map(work: Callable[[Item], Result], items: Iterable[Item], cost: float = float("inf")) -> list[Result]:
+    """Apply `work` to each item, on threads if `cost`, the nanoseconds for all of them, is worth it."""
+    queue = list(items)
+    results: list[Any] = [None] * len(queue)
+    turns = iter(range(len(queue)))  # a range iterator hands out each number once, whatever the threads do
+    failures: list[BaseException] = []
+
+    def drain() -> None:
+        for turn in turns:
+            checkpoint()
+            results[turn] = work(queue[turn])
+
+    def guarded() -> None:
+        try:
+            drain()
+        except BaseException as failure:
+            failures.append(failure)
+
+    threads = int(min(thread_count(), len(queue), 1 + cost / _WORTH_A_THREAD))
+    if threads <= 1:
+        drain()
+        return results
+    with _scoped(threads=1, stops=(*_scope.get().stops, failures.__len__)):
+        try:
+            helpers = [_pool().submit(copy_context().run, guarded) for _ in range(threads - 1)]
+            guarded()
+            wait([helper for helper in helpers if not helper.cancel()])
+        except BaseException as failure:
+            failures.append(failure)
+    if failures:
+        raise failures[0]
+    return results

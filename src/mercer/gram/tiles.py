@@ -1,0 +1,73 @@
+"""The size of a tile, and the loops that read and sum stored rows."""
+
+import numpy as np
+
+from mercer.compiled import loop
+
+TILE_ROWS = 256
+TILE_VALUES = 1 << 17
+PROBE_ROWS = 32
+"""How many rows are computed in both precisions to measure the error of float32."""
+FLOAT32_ROWS = 1000
+"""Problems up to this size stay in float64 throughout."""
+
+
+def spans(n: int, most: int) -> list[slice]:
+    """Cut range(n) into nearly equal slices of about `most` at most. Their lengths suit vector loops."""
+    count = -(-n // max(most, 1))
+    step = -(-n // max(count, 1))
+    if most >= 64:
+        step = -(-step // 32) * 32
+    return [slice(start, min(start + step, n)) for start in range(0, n, max(step, 1))]
+
+
+def tile_width(n_rows: int) -> int:
+    """The columns of a tile with this many rows."""
+    return TILE_VALUES // min(max(n_rows, 16), TILE_ROWS)
+
+
+@loop
+def add_rows(
+    matrix: np.ndarray, first_column: int, rows: np.ndarray, coef: np.ndarray, starts: np.ndarray, out: np.ndarray
+) -> None:
+    """out[p] += Σ coef[k] · matrix[rows[k], first_column:] over k in starts[p] : starts[p + 1].
+
+    `coef` has the precision of the matrix. Only four terms are summed in it: the running sum is float64.
+    """
+    first, width = np.uint64(first_column), np.uint64(out.shape[1])
+    for p in range(out.shape[0]):
+        k, stop = starts[p], starts[p + 1]
+        while k + 3 < stop:
+            r0, r1, r2, r3 = rows[k], rows[k + 1], rows[k + 2], rows[k + 3]
+            c0, c1, c2, c3 = coef[k], coef[k + 1], coef[k + 2], coef[k + 3]
+            for j in range(width):
+                t = first + j
+                out[p, j] += c0 * matrix[r0, t] + c1 * matrix[r1, t] + c2 * matrix[r2, t] + c3 * matrix[r3, t]
+            k += 4
+        while k < stop:
+            r0, c0 = rows[k], coef[k]
+            for j in range(width):
+                out[p, j] += c0 * matrix[r0, first + j]
+            k += 1
+
+
+def weighted_rows(matrix: np.ndarray, rows: np.ndarray, coef: np.ndarray, columns: slice) -> np.ndarray:
+    """coef @ matrix[rows, columns] in float64, for a vector `coef`, without copying the rows."""
+    out = np.zeros((1, columns.stop - columns.start))
+    add_rows(matrix, columns.start, rows, coef.astype(matrix.dtype), np.array([0, len(rows)]), out)
+    return out[0]
+
+
+@loop
+def _gather(matrix: np.ndarray, rows: np.ndarray, columns: np.ndarray, out: np.ndarray) -> None:
+    for i in range(len(rows)):
+        row = rows[i]
+        for j in range(len(columns)):
+            out[i, j] = matrix[row, np.uint64(columns[j])]
+
+
+def gather(matrix: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """matrix[np.ix_(rows, columns)], several times faster."""
+    out = np.empty((len(rows), len(columns)), matrix.dtype)
+    _gather(matrix, rows, columns, out)
+    return out

@@ -1,0 +1,56 @@
+"""Samples as users give them: arrays, sparse matrices, data frames and lists."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+Samples = Any
+"""A NumPy array, a CSR matrix or a pandas data frame, with one sample a row."""
+
+
+def as_samples(X: Any) -> Samples:
+    """Put any input in a form whose rows can be taken, without changing its values."""
+    if sparse.issparse(X):
+        return X.tocsr()
+    if isinstance(X, np.ndarray) or (hasattr(X, "iloc") and X.ndim == 2):
+        return X
+    if isinstance(X, str):
+        raise ValueError("Expected a list of samples, got a single string. Put it in a list.")
+    try:
+        # Not through NumPy's own strings, which are all as wide as the longest and swallow numbers.
+        objects = np.asarray(X, dtype=object)
+    except ValueError:
+        objects = np.fromiter(X, dtype=object)
+    numeric = all(isinstance(value, int | float | np.number | np.bool_) for value in objects.flat)
+    return np.asarray(X) if numeric else objects
+
+
+def take(X: Samples, rows: np.ndarray | slice) -> Samples:
+    return X.iloc[rows] if hasattr(X, "iloc") else X[rows]
+
+
+def as_numbers(X: Any) -> Samples:
+    """A two-dimensional float64 array, or a CSR matrix with sorted, distinct entries. X is left untouched."""
+    if sparse.issparse(X):
+        X = X.tocsr().astype(np.float64, copy=False)
+        if not X.has_canonical_format:
+            X = X.copy()
+            X.sum_duplicates()
+    else:
+        try:
+            X = np.asarray(X, dtype=np.float64)
+        except (TypeError, ValueError) as error:
+            raise ValueError(
+                f"This kernel takes a table of numbers ({error}). For text, use a string kernel such as Spectrum; "
+                "for a mixed table, give each kernel its columns with .on(...)."
+            ) from None
+    if X.ndim != 2:
+        raise ValueError(f"Expected a 2D array with one sample a row, got {X.ndim}D. Reshape your data.")
+    if not np.isfinite(X.data if sparse.issparse(X) else X).all():
+        raise ValueError("Input X contains NaN or infinity.")
+    return X
+
+
+def as_dense(X: Any) -> np.ndarray:
+    return X.toarray() if sparse.issparse(X) else X

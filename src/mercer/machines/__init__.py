@@ -1,0 +1,1 @@
+"""scikit-learn estimators: they validate, state the problem, call a solver and hold the result."""

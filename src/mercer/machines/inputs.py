@@ -1,0 +1,64 @@
+"""Validation of what users pass to `fit` and `predict`."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_array, column_or_1d, validate_data
+
+from mercer.kernels.samples import Samples, as_numbers, as_samples
+
+
+def validate_samples(machine: BaseEstimator, X: Any, *, numeric: bool, reset: bool) -> Samples:
+    """X as the engine takes it. Numbers become float64, but a memory-mapped float32 array is left on disk."""
+    if not numeric:
+        X = as_samples(X)
+        if X.ndim == 0 or X.shape[0] == 0:
+            raise ValueError("Found input with 0 samples, while a minimum of 1 is required.")
+        return validate_data(machine, X, skip_check_array=True, reset=reset) if X.ndim == 2 else X
+    if _is_ready(X) and not hasattr(machine, "feature_names_in_"):  # scikit-learn's checks outlast a small prediction
+        if reset:
+            machine.n_features_in_ = X.shape[1]
+        if X.shape[1] == machine.n_features_in_:
+            return X
+    if isinstance(X, list) and X and isinstance(X[0], str):
+        as_numbers(X)  # its error points to the string kernels
+    dtype = [np.float64, np.float32] if isinstance(X, np.memmap) else np.float64
+    X = validate_data(machine, X, accept_sparse="csr", dtype=dtype, reset=reset)
+    return as_numbers(X) if sparse.issparse(X) else X
+
+
+def _is_ready(X: Any) -> bool:
+    if type(X) is not np.ndarray or X.dtype != np.float64 or X.ndim != 2 or not 0 < X.size < 1 << 22:
+        return False
+    return bool(np.isfinite(X).all())
+
+
+def validate_targets(machine: BaseEstimator, y: Any, n: int, *, numeric: bool, several: bool = False) -> np.ndarray:
+    if y is None:
+        raise ValueError(f"{type(machine).__name__} requires y to be passed, but the target y is None.")
+    if not (type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "iuf" and np.isfinite(y).all()):
+        y = check_array(y, ensure_2d=False, dtype=None, input_name="y", estimator=machine)
+        y = y if several else column_or_1d(y, warn=True)
+    if len(y) != n:
+        raise ValueError(f"Found input variables with inconsistent numbers of samples: X has {n} and y has {len(y)}.")
+    if numeric and y.dtype != np.float64:
+        return check_array(y, ensure_2d=False, dtype=np.float64, input_name="y", estimator=machine)
+    return y
+
+
+def validate_weights(sample_weight: Any, n: int) -> np.ndarray:
+    """One float64 weight a row. A weight is a repeated row, so it cannot be negative."""
+    if sample_weight is None:
+        return np.ones(n)
+    if np.isscalar(sample_weight):
+        sample_weight = np.full(n, sample_weight)
+    weights = check_array(sample_weight, ensure_2d=False, dtype=np.float64, copy=True, input_name="sample_weight")
+    if weights.shape != (n,):
+        raise ValueError(f"sample_weight has shape {weights.shape}, but there are {n} samples: give one weight each.")
+    if (weights < 0).any():
+        raise ValueError(f"sample_weight is negative at row {np.argmax(weights < 0)}. Use 0 to leave a row out.")
+    if not weights.any():
+        raise ValueError("Sample weights must contain at least one non-zero number.")
+    return weights

@@ -1,0 +1,86 @@
+"""scikit-learn's spelling of kernels: a name, with `gamma`, `degree` and `coef0` beside it."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from mercer.checks import check_number, refuse
+from mercer.gram.tiles import spans
+from mercer.kernels import Gaussian, Kernel, Linear, Polynomial, Sigmoid
+from mercer.kernels.given import BlockFunction, Precomputed
+from mercer.kernels.samples import Samples
+
+GAMMA_RULES = ("scale", "auto")
+
+
+def _gaussian(gamma: float, degree: float, coef0: float) -> Kernel:
+    return Gaussian((2 * gamma) ** -0.5 if gamma else np.inf)
+
+
+def _polynomial(gamma: float, degree: float, coef0: float) -> Kernel:
+    return Polynomial(degree, coef0, gamma)
+
+
+_WITH_GAMMA: dict[str, Callable[[float, float, float], Kernel]] = {
+    "rbf": _gaussian,
+    "poly": _polynomial,
+    "polynomial": _polynomial,
+    "sigmoid": lambda gamma, degree, coef0: Sigmoid(gamma, coef0),
+}
+_WITHOUT_GAMMA: dict[str, Callable[[], Kernel]] = {"linear": Linear, "precomputed": Precomputed}
+
+
+def check_kernel_parameters(kernel: Any, gamma: Any, degree: Any, coef0: Any) -> None:
+    names = [*_WITH_GAMMA, *_WITHOUT_GAMMA]
+    if isinstance(kernel, type) or not (callable(kernel) or (isinstance(kernel, str) and kernel in names)):
+        raise refuse("kernel", kernel, f"a kernel object, a function, or one of {', '.join(map(repr, names))}")
+    if isinstance(gamma, str):
+        if gamma not in GAMMA_RULES:
+            raise refuse("gamma", gamma, f"a number or one of {', '.join(map(repr, GAMMA_RULES))}")
+    elif gamma is not None:
+        check_number("gamma", gamma, least=0)
+    check_number("degree", degree, least=0)
+    check_number("coef0", coef0)
+
+
+def takes_gamma(kernel: Any) -> bool:
+    return isinstance(kernel, str) and kernel in _WITH_GAMMA
+
+
+def takes_numbers(kernel: Any) -> bool:
+    return kernel._numeric if isinstance(kernel, Kernel) else isinstance(kernel, str)
+
+
+def resolve_kernel(kernel: Any, gamma: Any, degree: float, coef0: float, X: Samples, weights: np.ndarray) -> Kernel:
+    """A kernel object of the machine's own, with everything that depends on the training set settled."""
+    if isinstance(kernel, Kernel):
+        return kernel._resolved(X)
+    if callable(kernel):
+        return BlockFunction(kernel)
+    if kernel in _WITHOUT_GAMMA:
+        return _WITHOUT_GAMMA[kernel]()
+    return _WITH_GAMMA[kernel](resolve_gamma(kernel, gamma, X, weights), degree, coef0)
+
+
+def resolve_gamma(kernel: str, gamma: Any, X: Samples, weights: np.ndarray) -> float:
+    if gamma == "scale":
+        variance = _variance(X, weights)
+        return 1 / (X.shape[1] * variance) if variance else 1.0
+    return 1 / X.shape[1] if gamma in ("auto", None) else float(gamma)
+
+
+def _variance(X: Samples, weights: np.ndarray) -> float:
+    """The variance of all entries together, with each row counted by its weight."""
+    count = weights.sum() * X.shape[1]
+    with np.errstate(over="ignore", invalid="ignore"):
+        if sparse.issparse(X):
+            entry_weights = np.repeat(weights, np.diff(X.indptr))
+            mean = entry_weights @ X.data / count
+            zeros = weights @ (X.shape[1] - np.diff(X.indptr).astype(np.int64))
+            return float((entry_weights @ (X.data - mean) ** 2 + zeros * mean**2) / count)
+        slabs = spans(len(X), max((1 << 17) // X.shape[1], 1))
+        origin = np.float64(X[weights.argmax(), 0])  # so that equal entries give exactly 0
+        mean = origin + sum((weights[slab] @ (X[slab] - origin)).sum() for slab in slabs) / count
+        return float(sum((weights[slab] @ (X[slab] - mean) ** 2).sum() for slab in slabs) / count)

@@ -1,0 +1,85 @@
+"""Novelty detection with one class."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import OutlierMixin
+
+from mercer.checks import check_number
+from mercer.gram.base import Gram
+from mercer.kernels.samples import Samples
+from mercer.machines.svm import SupportVectorMachine, Task
+from mercer.solvers.dual import Dual, Solution
+
+
+class OneClassSVM(OutlierMixin, SupportVectorMachine):
+    """The region that holds all but a share `nu` of the training rows.
+
+    It takes the parameters of ``sklearn.svm.OneClassSVM`` and gives the same answers, except that rows on the
+    boundary count as inside. The further parameters and attributes are described under `SVC`.
+    """
+
+    nu: float
+
+    def __init__(
+        self,
+        *,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        tol: float = 1e-3,
+        nu: float = 0.5,
+        shrinking: bool = True,
+        cache_size: float | None = None,
+        verbose: bool | int = False,
+        max_iter: int = -1,
+        n_jobs: int | None = None,
+        warm_start: bool = False,
+    ) -> None:
+        self._keep(locals())
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """Positive inside the region and negative outside."""
+        return self._evaluate(X)[:, 0]
+
+    def score_samples(self, X: Any) -> np.ndarray:
+        """The decision function before `offset_` is subtracted."""
+        return self.decision_function(X) + self.offset_[0]
+
+    def predict(self, X: Any) -> np.ndarray:
+        """+1 inside the region and −1 outside."""
+        return self._evaluate(X, _sides)
+
+    @property
+    def _ignores_origin(self) -> bool:
+        return False
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_number("nu", self.nu, above=0, most=1)
+
+    def _task(self, y: Any, sample_weight: np.ndarray) -> Task:
+        return Task(np.zeros(len(sample_weight)), sample_weight)
+
+    def _dual(self, task: Task, gram: Gram) -> Dual:
+        rows = task.weights.nonzero()[0]
+        zeros, box = np.zeros(len(rows)), task.weights[rows]
+        return Dual(rows, zeros, zeros, box, zeros, np.array([0, len(rows)])).filled(np.array([self.nu * box.sum()]))
+
+    def _offsets(self, solution: Solution) -> np.ndarray:
+        # The boundary is known to within tol. Drawn at the outer edge of that band, it holds the rows that define it.
+        threshold = solution.thresholds[0, 0]
+        outermost = solution.pull[solution.free].max(initial=threshold)
+        return np.array([min(outermost + 1e-6 * np.abs(solution.pull).max(), threshold + self.tol)])
+
+    def _adopt(self, X: Samples, task: Task, gram: Gram, solution: Solution) -> None:
+        super()._adopt(X, task, gram, solution)
+        self.offset_ = -self.intercept_
+        self.margin_ *= abs(self.offset_[0]) if np.isfinite(self.margin_) else 0  # the distance from the origin
+
+
+def _sides(values: np.ndarray) -> np.ndarray:
+    return np.where(values[0] >= 0, 1, -1)

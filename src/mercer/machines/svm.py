@@ -1,0 +1,170 @@
+"""What the five SVMs share: from a dual problem to a model that explains itself."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from mercer.checks import check_flag, check_number
+from mercer.gram.base import Gram
+from mercer.gram.expansion import Expansion
+from mercer.kernels.samples import Samples, as_dense
+from mercer.machines import svm_report
+from mercer.machines.base import KernelMachine
+from mercer.machines.inputs import validate_weights
+from mercer.solvers.decomposition import Settings
+from mercer.solvers.dual import Dual, Solution, Stop
+from mercer.solvers.svm import solve
+
+
+@dataclass(frozen=True)
+class Task:
+    """Validated training data. Rows of weight 0 take no part, which is also how folds leave rows out."""
+
+    targets: np.ndarray
+    """Class numbers, values to regress on, or zeros."""
+    weights: np.ndarray
+    """Class weights included."""
+
+
+class SupportVectorMachine(KernelMachine):
+    tol: float
+    max_iter: int
+    shrinking: bool
+    verbose: bool | int
+    warm_start: bool
+    support_: np.ndarray
+    dual_coef_: Any
+    slack_: np.ndarray
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Fit the model. A row's weight counts as that many copies of the row."""
+        previous = dict(vars(self)) if self.warm_start is True and hasattr(self, "dual_coef_") else None
+        with self._fitting():
+            X = self._training_samples(X)
+            task = self._prepare_fit(X, y, validate_weights(sample_weight, X.shape[0]))
+            gram = self._gram(X)
+            dual = self._dual(task, gram)
+            if previous:
+                dual = self._warmed(dual, task, previous)
+            solution = solve(gram, dual, self._settings())
+            self._adopt(X, task, gram, solution)
+            svm_report.warn_of_trouble(self, task, gram, solution)
+        return self
+
+    def point_kinds(self) -> np.ndarray:
+        """Where each training row lies: "straw" (no support vector), on the "margin", or "outside" it."""
+        self._require_fit()
+        kinds = np.full(self.shape_fit_[0], "straw", "U7")
+        kinds[self.support_] = np.where(self.slack_[0] > 0, "outside", "margin")
+        return kinds
+
+    @property
+    def coef_(self) -> Any:
+        """For the linear kernel, the weight of each feature in each decision function."""
+        if not self.__sklearn_is_fitted__() or not self.kernel_._linear:
+            raise AttributeError("coef_ is only available after fitting with a linear kernel")
+        return self._expansion.hyperplanes[0].copy()
+
+    @property
+    def _ignores_origin(self) -> bool:
+        return True
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_number("degree", self.degree, least=0, whole=True)
+        check_number("tol", self.tol, above=0)
+        check_number("max_iter", self.max_iter, least=-1, whole=True)
+        check_flag("shrinking", self.shrinking)
+        check_flag("warm_start", self.warm_start)
+        if not isinstance(self.verbose, np.bool_):
+            check_number("verbose", self.verbose, least=0, whole=True)
+
+    def _prepare_fit(self, X: Samples, y: Any, sample_weight: np.ndarray) -> Task:
+        """All that comes before the kernel values."""
+        task = self._task(y, sample_weight)
+        self._settle_kernel(X, sample_weight)  # class weights never change gamma
+        return task
+
+    @abstractmethod
+    def _task(self, y: Any, sample_weight: np.ndarray) -> Task: ...
+
+    @abstractmethod
+    def _dual(self, task: Task, gram: Gram) -> Dual: ...
+
+    def _settings(self) -> Settings:
+        progress = svm_report.Progress(type(self).__name__) if self.verbose else None
+        return Settings(self.tol, None if self.max_iter == -1 else int(self.max_iter), self.shrinking, progress)
+
+    # From a solution to a model
+
+    def _slots(self, dual: Dual, task: Task) -> np.ndarray | int:
+        """The row of `dual_coef_` that each variable belongs in."""
+        return 0
+
+    def _scales(self, solution: Solution, gram: Gram) -> np.ndarray:
+        """What each problem's solution is divided by."""
+        return np.ones(solution.dual.n_problems)
+
+    def _offsets(self, solution: Solution) -> np.ndarray:
+        return solution.thresholds.mean(axis=1)
+
+    def _order_support(self, rows: np.ndarray, task: Task) -> tuple[np.ndarray, np.ndarray]:
+        """The support vectors in scikit-learn's order, and `n_support_`."""
+        return rows, np.array([len(rows)], np.int32)
+
+    def _adopt(self, X: Samples, task: Task, gram: Gram, solution: Solution) -> None:
+        dual, scales, n = solution.dual, self._scales(solution, gram), X.shape[0]
+        used = solution.beta.nonzero()[0]
+        problems = dual.spread(np.arange(dual.n_problems))[used]
+        coef, rows = solution.beta[used] / scales[problems], dual.rows[used]
+        support, self.n_support_ = self._order_support(np.bincount(rows, coef * coef, n).nonzero()[0], task)
+        positions = np.zeros(n, np.int64)
+        positions[support] = np.arange(len(support))
+        columns, slots = positions[rows], np.broadcast_to(self._slots(dual, task), len(dual.rows))[used]
+        shape = int(np.max(self._slots(dual, task))) + 1, len(support)
+
+        def packed(values: np.ndarray) -> np.ndarray:
+            return np.bincount(slots * shape[1] + columns, values, shape[0] * shape[1]).reshape(shape).astype(float)
+
+        dual_coef = packed(coef)
+        functions = dual_coef.copy()
+        if dual.n_problems > 1:
+            starts = np.searchsorted(problems, np.arange(dual.n_problems + 1))
+            functions = sparse.csr_array((coef, columns, starts), (dual.n_problems, len(support)))
+        basis, offsets = self._basis(X, support), self._offsets(solution) / scales
+        self._expansion = Expansion(self._kernel, basis, functions, offsets, self.tol)
+        self.support_, self.shape_fit_ = support.astype(np.int32), X.shape
+        self.support_vectors_ = np.empty((0, 0)) if self._precomputed else basis
+        self.dual_coef_ = type(X)(dual_coef) if sparse.issparse(X) else dual_coef
+        self.intercept_ = (self._expansion.hyperplanes[1] if self._kernel._linear else offsets).copy()
+
+        slack, gaps, norms = svm_report.measures(solution, scales)
+        self.slack_ = packed(slack[used])
+        self.fit_status_ = int(solution.stops.any())
+        self.n_iter_: Any = int(solution.steps[0])
+        self.converged_ = _per_problem(solution.stops == Stop.CONVERGED)
+        self.kkt_violation_ = _per_problem(solution.violations / scales)
+        self.duality_gap_ = _per_problem(gaps)
+        self.margin_ = _per_problem(np.divide(1, norms, out=np.full_like(norms, np.inf), where=norms > 0))
+
+    def _warmed(self, dual: Dual, task: Task, previous: dict[str, Any]) -> Dual:
+        """Start from the previous model's coefficients, if it had the same rows and classes."""
+        coef, slots = as_dense(previous["dual_coef_"]), self._slots(dual, task)
+        if previous["shape_fit_"][0] != len(task.weights) or len(coef) != np.max(slots) + 1:
+            return dual
+        by_row = np.zeros((len(coef), len(task.weights)))
+        by_row[:, previous["support_"]] = coef
+        guess = by_row[slots, dual.rows]
+        if dual.least_margin:  # undo the division by the margin
+            mass = dual.by_problem(np.add, np.abs(guess))
+            guess *= dual.spread(dual.by_problem(np.add, np.abs(dual.start)) / np.where(mass > 0, mass, 1))
+        return dual.started_near(guess)
+
+
+def _per_problem(values: np.ndarray) -> Any:
+    return values.item() if len(values) == 1 else values

@@ -1,0 +1,118 @@
+"""What an SVM's fit says about itself: slacks, gaps, progress, and warnings with cause and cure."""
+
+from __future__ import annotations
+
+import sys
+import time
+import warnings
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from sklearn.base import is_classifier, is_regressor
+from sklearn.exceptions import ConvergenceWarning
+
+from mercer.gram.base import Gram
+from mercer.solvers.dual import Solution, Stop
+
+if TYPE_CHECKING:
+    from mercer.machines.svm import Task
+
+_FLAT = 0.01  # of the targets' range: a model that varies less than this is as good as constant
+_STANDARDISE = "standardise the features (for instance with StandardScaler)"
+
+
+class Progress:
+    """Prints the solver's state to standard output, at most twice a second."""
+
+    def __init__(self, name: str) -> None:
+        self.name, self.began, self.due = name, time.monotonic(), 0.0
+
+    def __call__(self, steps: int, violation: float) -> None:
+        elapsed = time.monotonic() - self.began
+        if elapsed >= self.due:
+            self.due = elapsed + 0.5
+            print(f"[{self.name}] {elapsed:6.1f} s  step {steps:,}  violation {violation:.3g}", flush=True)
+
+
+def measures(solution: Solution, scales: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each variable's slack, and each problem's duality gap and ‖w‖, for the model divided by `scales`."""
+    dual, beta = solution.dual, solution.beta
+    excess = (solution.pull - dual.spread(solution.thresholds)) / dual.spread(scales)
+    shortfall = np.where(dual.hi > 0, excess, -excess)
+    loss, bounds = np.maximum(shortfall, 0), dual.hi - dual.lo
+    squared_norms = np.maximum(-dual.by_problem(np.add, beta * (solution.pull + dual.q)), 0) / scales**2
+    if np.isinf(bounds[0]):
+        # The hard margin allows no slack: the primal point is w, stretched until the nearest row is on the margin.
+        stretch = 1 / np.maximum(1 - dual.by_problem(np.maximum, loss), 1e-100)
+        gaps = squared_norms * (stretch**2 + 1) / 2 - dual.by_problem(np.add, np.abs(beta)) / scales
+    else:
+        gaps = dual.by_problem(np.add, bounds * loss - beta * excess) / scales
+    return np.where(solution.free, 0, loss), np.maximum(gaps, 0), np.sqrt(squared_norms)
+
+
+def warn_of_trouble(machine: Any, task: Task, gram: Gram, solution: Solution) -> None:
+    name = type(machine).__name__
+    if machine.verbose:
+        summary = f"{solution.steps.sum():,} steps, violation {np.max(machine.kkt_violation_):.3g}"
+        print(f"[{name}] finished: {summary}, {len(machine.support_):,} support vectors", flush=True)
+    if solution.stops.any():
+        reached = f"{name} stopped with a KKT violation of {np.max(machine.kkt_violation_):.3g} (tol={machine.tol})"
+        _warn(f"{reached}: {_why_short(machine, solution)}.", ConvergenceWarning)
+    elif is_classifier(machine) or is_regressor(machine):
+        trouble = _why_constant(machine, task, gram, solution) or _why_memorised(gram, solution)
+        if trouble:
+            _warn(f"{name} {trouble}.", UserWarning)
+
+
+def _warn(message: str, category: type[Warning]) -> None:
+    level, frame = 1, sys._getframe()
+    while frame.f_back and frame.f_globals["__name__"].startswith("mercer."):
+        level, frame = level + 1, frame.f_back
+    warnings.warn(message, category, stacklevel=level)
+
+
+def _why_short(machine: Any, solution: Solution) -> str:
+    if not (solution.stops == Stop.STEP_LIMIT).any():
+        return f"rounding hides smaller violations, as kernel values times C are so large. Raise tol, or {_STANDARDISE}"
+    if machine.max_iter != -1:
+        return f"it reached max_iter={machine.max_iter}. Raise max_iter, or {_STANDARDISE}"
+    return (
+        f"the problem is so ill-conditioned that {solution.steps.max():,} steps fell short. Lower C, or {_STANDARDISE}"
+    )
+
+
+def _why_constant(machine: Any, task: Task, gram: Gram, solution: Solution) -> str | None:
+    dual = solution.dual
+    values = solution.pull + dual.q
+    span = 2.0 if is_classifier(machine) else float(np.ptp(task.targets[task.weights > 0]))
+    if (
+        dual.least_margin
+        or (dual.by_problem(np.maximum, values) - dual.by_problem(np.minimum, values)).max() >= _FLAT * span
+    ):
+        return None
+    if span <= 2.02 * getattr(machine, "epsilon", 0) + machine.tol:
+        width = f"epsilon={machine.epsilon}" if hasattr(machine, "epsilon") else f"tol={machine.tol}"
+        return f"is nearly constant: the targets span only {span:.3g}, all within {width}. Lower it, or standardise y"
+    sample = gram.block(dual.rows[:: len(dual.rows) // 64 + 1])
+    if np.ptp(sample) <= _FLAT * np.abs(sample).max():
+        return (
+            "is nearly constant: the kernel hardly varies over the data, as when gamma is tiny or one feature's "
+            f"offset or scale swamps the rest. Raise gamma, or {_STANDARDISE}"
+        )
+    if is_regressor(machine):
+        return f"is nearly constant: C={machine.C} is small for targets that span {span:.3g}. Raise C, or standardise y"
+    return f"is nearly constant: C={machine.C} is too small, or the kernel cannot tell the classes apart. Raise C"
+
+
+def _why_memorised(gram: Gram, solution: Solution) -> str | None:
+    dual, used = solution.dual, solution.beta.nonzero()[0]
+    if gram.n < 50 or np.count_nonzero(np.bincount(dual.rows[used])) < 0.95 * gram.n:
+        return None
+    own = solution.beta[used] * gram.diag()[dual.rows[used]]
+    from_others = -(solution.pull + dual.q)[used] - own
+    if np.mean(np.abs(from_others) < _FLAT * np.abs(own)) < 0.75:
+        return None
+    return (
+        "has memorised its rows and is nearly constant elsewhere: the kernel is so narrow that most rows have no "
+        f"neighbour. Lower gamma, or {_STANDARDISE}"
+    )
