@@ -4,11 +4,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from mercer.io.model_file import load as load
+    from mercer.io.model_file import save as save
+    from mercer.machines.gaussian_process import GaussianProcessRegressor as GaussianProcessRegressor
+    from mercer.machines.kmeans import KernelKMeans as KernelKMeans
     from mercer.machines.one_class import OneClassSVM as OneClassSVM
+    from mercer.machines.pca import KernelPCA as KernelPCA
+    from mercer.machines.ridge import KernelRidge as KernelRidge
     from mercer.machines.svc import SVC as SVC
     from mercer.machines.svc import NuSVC as NuSVC
     from mercer.machines.svr import SVR as SVR
     from mercer.machines.svr import NuSVR as NuSVR
+    from mercer.search.cv import KernelSearchCV as KernelSearchCV
 
 __version__ = "0.1.0"
 
@@ -19,6 +26,13 @@ _HOMES = {
     "SVR": "machines.svr",
     "NuSVR": "machines.svr",
     "OneClassSVM": "machines.one_class",
+    "KernelRidge": "machines.ridge",
+    "KernelPCA": "machines.pca",
+    "KernelKMeans": "machines.kmeans",
+    "GaussianProcessRegressor": "machines.gaussian_process",
+    "KernelSearchCV": "search.cv",
+    "save": "io.model_file",
+    "load": "io.model_file",
 }
 _SUBPACKAGES = ("features", "io", "kernels", "plot")
 

@@ -81,7 +81,7 @@ class RowCache(Table):
 def _complete(
     out: np.ndarray, places: np.ndarray, rows: np.ndarray, slots: np.ndarray, fresh: np.ndarray, held: np.ndarray
 ) -> None:
-    """Fill out[places] with the Gram's `rows`: column j from `held` if slots[j] names a row there, else from `fresh`."""
+    """Fill out[places] with the Gram's `rows`: column j from `held` where slots[j] is a row, else from `fresh`."""
     used = 0
     for first in range(0, len(slots), 64):  # few enough columns that the held rows' lines stay in the cache
         position = used

@@ -1,0 +1,71 @@
+"""Opening what users hand in, and writing results without ever damaging an existing file."""
+
+from __future__ import annotations
+
+import bz2
+import gzip
+import lzma
+import os
+import re
+import secrets
+import shutil
+import sys
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+PathLike = str | os.PathLike[str]
+
+_DECOMPRESSORS: dict[bytes, Any] = {rb"\x1f\x8b": gzip.open, rb"BZh[1-9]1AY&SY": bz2.open, rb"\xfd7zXZ\x00": lzma.open}
+
+
+class DataError(ValueError):
+    """A file cannot be used. The message names the file, the line if there is one, and the cause."""
+
+
+def data_error(path: PathLike, cause: str, line: int | None = None) -> DataError:
+    name = "standard input" if os.fspath(path) == "-" else os.fspath(path)
+    return DataError(f"{name}, line {line}: {cause}" if line else f"{name}: {cause}")
+
+
+@contextmanager
+def open_input(path: PathLike) -> Iterator[IO[bytes]]:
+    """A file's bytes, or standard input's for "-". Compression is told from the content, and undone."""
+    with ExitStack() as stack:
+        stream: Any = sys.stdin.buffer if os.fspath(path) == "-" else stack.enter_context(open(path, "rb"))
+        head = stream.peek(10) if hasattr(stream, "peek") else b""
+        opener = next((opener for magic, opener in _DECOMPRESSORS.items() if re.match(magic, head)), None)
+        try:
+            yield stack.enter_context(opener(stream)) if opener else stream
+        except (EOFError, zlib.error, lzma.LZMAError, OSError) as error:
+            if not opener or getattr(error, "errno", None):
+                raise
+            raise data_error(path, f"the compressed data is damaged or cut short ({error})") from None
+
+
+@contextmanager
+def atomic_output(path: PathLike) -> Iterator[IO[bytes]]:
+    """A stream whose bytes replace the file only once all are written."""
+    given = Path(path)
+    if given.exists() and not given.is_file():  # a pipe or /dev/stdout cannot be replaced
+        with open(given, "wb") as stream:
+            yield stream
+        return
+    target = given.resolve()
+    draft = target.with_name(f".mercer-{secrets.token_hex(6)}.tmp")
+    try:
+        with open(draft, "xb") as stream:
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+        if target.exists():
+            shutil.copymode(target, draft)
+        os.replace(draft, target)
+    except OSError as error:
+        if error.filename != str(draft):
+            raise
+        raise type(error)(error.errno, error.strerror, str(given)) from None
+    finally:
+        draft.unlink(missing_ok=True)
