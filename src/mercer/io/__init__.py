@@ -1,1 +1,40 @@
 """Files and tables."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from mercer.io.encoder import TableEncoder as TableEncoder
+    from mercer.io.files import DataError as DataError
+    from mercer.io.libsvm_data import iter_libsvm as iter_libsvm
+    from mercer.io.libsvm_data import read_libsvm as read_libsvm
+    from mercer.io.libsvm_data import write_libsvm as write_libsvm
+    from mercer.io.libsvm_model import load_libsvm_model as load_libsvm_model
+    from mercer.io.libsvm_model import save_libsvm_model as save_libsvm_model
+    from mercer.io.sklearn_svm import from_sklearn as from_sklearn
+    from mercer.io.tables import read_table as read_table
+
+# Names load on first use, so that reading a file need not wait for scikit-learn and Numba.
+_HOMES = {
+    "DataError": "files",
+    "TableEncoder": "encoder",
+    "from_sklearn": "sklearn_svm",
+    "iter_libsvm": "libsvm_data",
+    "load_libsvm_model": "libsvm_model",
+    "read_libsvm": "libsvm_data",
+    "read_table": "tables",
+    "save_libsvm_model": "libsvm_model",
+    "write_libsvm": "libsvm_data",
+}
+
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'mercer.io' has no attribute {name!r}")
+    return getattr(import_module(f"mercer.io.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__
