@@ -5,14 +5,20 @@ from __future__ import annotations
 import copy
 import inspect
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from functools import cache
 from numbers import Real
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, NoReturn, Self
 
 import numpy as np
 
+from mercer.checks import ParameterError
 from mercer.kernels.points import Points
 from mercer.kernels.samples import Samples, as_samples
+
+SUM, PRODUCT, POWER, ATOM = range(4)
+"""How tightly a written kernel binds, which decides where it needs brackets."""
+_DIAGONAL_STEP = 64
 
 
 class Learnable(NamedTuple):
@@ -26,13 +32,14 @@ class Learnable(NamedTuple):
 class Kernel(ABC):
     """A similarity k(x, z). It holds parameters and no data.
 
-    Kernels combine with ``+``, ``*`` and scaling by a number. To write one, subclass
-    `DistanceKernel` or `DotKernel`.
+    Kernels combine with ``+``, ``*``, ``**`` and scaling by a number. To write one, subclass
+    `DistanceKernel` or `DotKernel`. ``str(kernel)`` is the text form that `parse` reads.
     """
 
     __array_ufunc__ = None  # so that `numpy_scalar * kernel` reaches __rmul__
     _continuous: ClassVar[tuple[str, ...] | None] = None
     """The parameters that can be learned; by default, all that hold floats."""
+    _binding: ClassVar[int] = ATOM
 
     def __call__(self, X: Any, Z: Any = None) -> np.ndarray:
         """The matrix of k(x, z) for the rows x of X and z of Z; Z defaults to X."""
@@ -43,6 +50,14 @@ class Kernel(ABC):
         """k(x, x) for each row of X."""
         kernel, A, _ = self._bound(X, None)
         return kernel._diag(A)
+
+    def distance(self, X: Any, Z: Any = None) -> np.ndarray:
+        """The matrix of distances in feature space, √(k(x, x) + k(z, z) − 2 k(x, z)); Z defaults to X."""
+        kernel, A, B = self._bound(X, Z)
+        squared = kernel._squared_metric(A, B)
+        if Z is None:
+            np.fill_diagonal(squared, 0)
+        return np.sqrt(squared, out=squared)
 
     @property
     def is_psd(self) -> bool:
@@ -87,6 +102,16 @@ class Kernel(ABC):
     def _diag(self, A: Any) -> np.ndarray:
         """A new array of self-similarities."""
 
+    def _squared_metric(self, A: Any, B: Any) -> np.ndarray:
+        a, b = self._diag(A)[:, None], self._diag(B)
+        squared = a + b - 2 * self._block(A, B)
+        if not self.is_psd and (squared < -1e-9 * (np.abs(a) + np.abs(b))).any():
+            raise ValueError(
+                f"{self!r} is not positive semi-definite on these samples, so it has no feature space to measure in: "
+                f"k(x, x) + k(z, z) − 2 k(x, z) goes down to {squared.min():.3g}."
+            )
+        return np.maximum(squared, 0, out=squared)
+
     def _learnable(self) -> list[Learnable]:
         """The positive continuous parameters, in the order of `_gradient`."""
         values = self.get_params()
@@ -99,14 +124,23 @@ class Kernel(ABC):
         """Σ W ∘ ∂K/∂log θ for each learnable θ, shaped like θ. Contracting here keeps memory at one block."""
         return [np.asarray(self._derivative(name, A, B, W)) for _, _, name in self._learnable()]
 
+    def _diag_gradient(self, A: Any, weights: np.ndarray) -> list[np.ndarray]:
+        """Σ weights · ∂k(x, x)/∂log θ, laid out as `_gradient`."""
+        spans = (slice(start, start + _DIAGONAL_STEP) for start in range(0, len(A), _DIAGONAL_STEP))
+        pieces = [self._gradient(A[span], A[span], np.diag(weights[span])) for span in spans]
+        return [np.asarray(sum(entries)) for entries in zip(*pieces, strict=True)]
+
     def _derivative(self, name: str, A: Any, B: Any, W: np.ndarray) -> Any:
-        """One entry of `_gradient`. Central differences serve a number that `_prepare` does not use."""
-        step = 1e-5
-        above, below = (
-            copy.copy(self).set_params(**{name: getattr(self, name) * np.exp(shift)})._block(A, B)
-            for shift in (step, -step)
-        )
-        return np.vdot(W, above - below) / (2 * step)
+        """One entry of `_gradient`. Central differences serve a parameter that `_prepare` does not use."""
+        value, step = np.asarray(getattr(self, name), np.float64), 1e-5
+
+        def moved(entry: tuple[int, ...], shift: float) -> np.ndarray:
+            changed = value.copy()
+            changed[entry] *= np.exp(shift)
+            return copy.copy(self).set_params(**{name: changed[()]})._block(A, B)
+
+        rises = [np.vdot(W, moved(entry, step) - moved(entry, -step)) for entry in np.ndindex(value.shape)]
+        return np.reshape(rises, value.shape) / (2 * step)
 
     # Parameters, by scikit-learn's protocol
 
@@ -143,16 +177,34 @@ class Kernel(ABC):
         theirs = other._arguments()
         return all(np.array_equal(value, theirs[name]) for name, value in self._arguments().items())
 
+    # Writing
+
     def __repr__(self) -> str:
-        arguments = (f"{name}={_plain(value)!r}" for name, value in self._arguments().items())
-        return f"{type(self).__name__}({', '.join(arguments)})"
+        return self._written(python=True)
+
+    def __str__(self) -> str:
+        return self._written(python=False)
+
+    def _written(self, python: bool) -> str:
+        """Python source, or the text form, which differs in having names in lower case."""
+        arguments = (f"{name}={literal(value)}" for name, value in self._arguments().items())
+        return f"{type(self).__name__ if python else self._label}({', '.join(arguments)})"
+
+    def _operand(self, python: bool, binding: int) -> str:
+        """Written so as to bind at least that tightly."""
+        return self._written(python) if self._binding >= binding else f"({self._written(python)})"
 
     # Algebra. The composites subclass Kernel, hence the late imports.
 
     def __add__(self, other: Any) -> Kernel:
         from mercer.kernels.composites import Sum
 
-        return Sum([self, other]) if isinstance(other, Kernel) else NotImplemented
+        return Sum.of(self, other) if isinstance(other, Kernel | Real) else NotImplemented
+
+    def __radd__(self, other: Any) -> Kernel:
+        from mercer.kernels.composites import Sum
+
+        return Sum.of(other, self) if isinstance(other, Real) else NotImplemented
 
     def __mul__(self, other: Any) -> Kernel:
         from mercer.kernels.composites import Product
@@ -164,11 +216,44 @@ class Kernel(ABC):
 
         return Scaled(self, factor) if isinstance(factor, Real) else NotImplemented  # type: ignore[arg-type]
 
+    def __sub__(self, other: Any) -> NoReturn:
+        raise ParameterError("Kernels cannot be subtracted: a difference need not be positive semi-definite.")
+
+    def __neg__(self) -> Kernel:
+        return -1 * self
+
+    def __pow__(self, exponent: float) -> Kernel:
+        from mercer.kernels.wrappers import Power
+
+        return Power(self, exponent)
+
+    def normalized(self) -> Kernel:
+        """k(x, z) / √(k(x, x) k(z, z)): the cosine in feature space, and 0 where either length is 0."""
+        from mercer.kernels.normalized import Normalized
+
+        return Normalized(self)
+
+    def on(self, columns: int | str | Iterable[int] | Iterable[str] | slice) -> Kernel:
+        """This kernel on some of the columns, given by position or, for a data frame, by name."""
+        from mercer.kernels.columns import OnColumns
+
+        return OnColumns(self, columns)
+
+    def named(self, name: str) -> Kernel:
+        """The same kernel, with this name in the parameter paths of a sum or product."""
+        from mercer.kernels.wrappers import Named
+
+        return Named(self, name)
+
 
 @cache
 def _argument_names(kind: type) -> tuple[str, ...]:
-    return tuple(inspect.signature(kind).parameters)
+    parameters = inspect.signature(kind).parameters.values()
+    return tuple(each.name for each in parameters if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD))
 
 
-def _plain(value: Any) -> Any:
-    return value.tolist() if isinstance(value, np.ndarray | np.generic) else value
+def literal(value: Any) -> str:
+    """A parameter as Python and the text form both write it."""
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    return f"[{', '.join(map(literal, value))}]" if isinstance(value, list | tuple | range) else repr(value)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import math
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any, ClassVar
@@ -10,7 +11,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from mercer.checks import refuse
-from mercer.kernels.base import Kernel, Learnable
+from mercer.kernels.base import POWER, PRODUCT, SUM, Kernel, Learnable
+from mercer.kernels.constant import Constant
 from mercer.kernels.points import Bundle
 from mercer.kernels.samples import Samples
 
@@ -21,6 +23,8 @@ class Composite(Kernel):
     _operation: ClassVar[np.ufunc]
 
     def __init__(self, parts: Sequence[Kernel]) -> None:
+        if not len(parts) or not all(isinstance(part, Kernel) for part in parts):
+            raise refuse("parts", parts, "a list of kernels")
         flat: list[Kernel] = []
         for part in parts:
             flat += part.parts if isinstance(part, type(self)) else [part]
@@ -93,28 +97,40 @@ class Sum(Composite):
     """k₁(x, z) + k₂(x, z) + …"""
 
     _operation = np.add
+    _binding = SUM
+
+    @classmethod
+    def of(cls, *terms: Any) -> Kernel:
+        """A number stands for a constant kernel. Zero, with which Python's `sum` starts, adds nothing."""
+        parts = [term if isinstance(term, Kernel) else Constant(term) for term in terms if term != 0]
+        for part in parts:
+            if isinstance(part, Constant):
+                part._check()
+        return cls(parts) if len(parts) > 1 else copy.deepcopy(parts[0])
 
     def _gradient(self, A: Bundle, B: Bundle, W: np.ndarray) -> list[np.ndarray]:
         triples = zip(self.parts, A.parts, B.parts, strict=True)
         return [entry for part, a, b in triples for entry in part._gradient(a, b, W)]
 
-    def __repr__(self) -> str:
-        return " + ".join(map(repr, self.parts))
+    def _written(self, python: bool) -> str:
+        return " + ".join(part._written(python) for part in self.parts)
 
 
 class Product(Composite):
     """k₁(x, z) · k₂(x, z) · …"""
 
     _operation = np.multiply
+    _binding = PRODUCT
 
     def _gradient(self, A: Bundle, B: Bundle, W: np.ndarray) -> list[np.ndarray]:
         triples = list(zip(self.parts, A.parts, B.parts, strict=True))
         blocks = [part._block(a, b) for part, a, b in triples]
-        gradient = []
+        gradient: list[np.ndarray] = []
         for position, (part, a, b) in enumerate(triples):
-            others = np.prod(blocks[:position] + blocks[position + 1 :], axis=0)
-            gradient += part._gradient(a, b, W * others)
+            if part._learnable():
+                gradient += part._gradient(a, b, math.prod(blocks[:position] + blocks[position + 1 :], start=W))
         return gradient
 
-    def __repr__(self) -> str:
-        return " * ".join(f"({part!r})" if isinstance(part, Sum) else repr(part) for part in self.parts)
+    def _written(self, python: bool) -> str:
+        first, *others = self.parts
+        return " * ".join([first._operand(python, PRODUCT), *(part._operand(python, POWER) for part in others)])

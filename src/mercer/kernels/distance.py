@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from mercer.checks import refuse
 from mercer.kernels.base import Kernel, Learnable
-from mercer.kernels.dot import applied
+from mercer.kernels.dot import applied, finite
 from mercer.kernels.maps import decay
 from mercer.kernels.samples import Samples, as_numbers
 from mercer.kernels.vectors import Vectors, check_width
@@ -18,7 +18,10 @@ from mercer.kernels.vectors import Vectors, check_width
 
 def as_widths(name: str, value: Any, n_features: int | None = None) -> np.ndarray:
     """A checked width: one positive number, or one for each feature."""
-    widths = np.asarray(value)
+    try:
+        widths = np.asarray(value)
+    except ValueError:  # ragged
+        widths = np.empty(0)
     if widths.dtype.kind not in "fiu" or widths.ndim > 1 or not widths.size or not (widths > 0).all():
         raise refuse(name, value, "a positive number, or one for each feature")
     if widths.ndim and n_features not in (None, len(widths)):
@@ -33,6 +36,7 @@ class DistanceKernel(Kernel):
     """
 
     sigma: ArrayLike = 1.0
+    _width_name: ClassVar[str] = "sigma"
 
     def __init__(self, sigma: ArrayLike = 1.0) -> None:
         self.sigma = sigma
@@ -41,25 +45,34 @@ class DistanceKernel(Kernel):
     def profile(self, squared_distance: np.ndarray) -> np.ndarray:
         """The kernel's value for each entry of an array of scaled squared distances, which it may overwrite."""
 
-    def _check(self) -> None:
-        as_widths("sigma", self.sigma)
+    @property
+    def _profile_cost(self) -> float:
+        """Roughly the nanoseconds that `profile` takes for one value."""
+        return 3.0
 
-    def _widths(self, n_features: int) -> np.ndarray:
-        return as_widths("sigma", self.sigma, n_features)
+    def _check(self) -> None:
+        self._widths()
+
+    def _widths(self, n_features: int | None = None) -> np.ndarray:
+        """What the features are divided by."""
+        return as_widths(self._width_name, getattr(self, self._width_name), n_features)
 
     def _prepare(self, X: Samples, like: Vectors | None = None) -> Vectors:
         X = check_width(as_numbers(X), like)
-        return Vectors.of(X, like, self._widths(X.shape[1]))
+        points = Vectors.of(X, like, self._widths(X.shape[1]))
+        points.cost += self._profile_cost
+        return points
 
     def _block(self, A: Vectors, B: Vectors) -> np.ndarray:
         return applied(self.profile, A.squared_distances(B))
 
     def _diag(self, A: Vectors) -> np.ndarray:
-        return applied(self.profile, np.zeros_like(A.half_norms))
+        return finite(applied(self.profile, np.zeros_like(A.half_norms)))
 
     def _learnable(self) -> list[Learnable]:
-        others = [entry for entry in super()._learnable() if entry.name != "sigma"]
-        return [Learnable("sigma", self, "sigma"), *others] if "sigma" in self.get_params() else others
+        name = self._width_name
+        others = [entry for entry in super()._learnable() if entry.name != name]
+        return [Learnable(name, self, name), *others] if name in self.get_params() else others
 
     def _slope(self, squared_distance: np.ndarray) -> np.ndarray:
         """The derivative of `profile`, leaving its argument intact. Any finite value will do at 0."""
@@ -68,11 +81,11 @@ class DistanceKernel(Kernel):
         return np.divide(rise, 2 * step, out=np.zeros_like(rise), where=step > 0)
 
     def _derivative(self, name: str, A: Vectors, B: Vectors, W: np.ndarray) -> Any:
-        if name != "sigma":
+        if name != self._width_name:
             return super()._derivative(name, A, B, W)
         squared = A.squared_distances(B)
         weights = W * self._slope(squared)
-        if np.ndim(self.sigma) == 0:
+        if self._widths().ndim == 0:
             return -2 * np.vdot(weights, squared)
         weights[squared == 0] = 0  # they add nothing, but would cancel inexactly below
         a, b = A.matrix(), B.matrix()
@@ -83,9 +96,8 @@ class DistanceKernel(Kernel):
 class Gaussian(DistanceKernel):
     """k(x, z) = exp(−‖x − z‖² / 2σ²). scikit-learn's ``gamma`` is 1 / 2σ²."""
 
-    @property
-    def is_psd(self) -> bool:
-        return True
+    is_psd = True
+    _profile_cost = 0.0
 
     def profile(self, squared_distance: np.ndarray) -> np.ndarray:
         squared_distance *= -0.5
@@ -98,4 +110,11 @@ class Gaussian(DistanceKernel):
         return super()._block(A, B)
 
     def _slope(self, squared_distance: np.ndarray) -> np.ndarray:
+        if type(self).profile is not Gaussian.profile:
+            return super()._slope(squared_distance)
         return -0.5 * decay(-0.5 * squared_distance)
+
+    def _squared_metric(self, A: Vectors, B: Vectors) -> np.ndarray:
+        if type(self).profile is not Gaussian.profile:
+            return super()._squared_metric(A, B)
+        return -2 * np.expm1(-0.5 * A.squared_distances(B))

@@ -11,25 +11,30 @@ from scipy import sparse
 from mercer.checks import check_number
 from mercer.kernels.base import Kernel
 from mercer.kernels.maps import affine_power
-from mercer.kernels.samples import Samples, as_numbers
+from mercer.kernels.samples import Samples, as_dense, as_numbers
 from mercer.kernels.vectors import Vectors, check_width
 
 
 class DotKernel(Kernel):
     """k(x, z) = profile(⟨x, z⟩). A subclass writes `profile`, and stores any parameters under their own names."""
 
+    _profile_cost = 3.0
+    """Roughly the nanoseconds that `profile` takes for one value."""
+
     @abstractmethod
     def profile(self, dot: np.ndarray) -> np.ndarray:
         """The kernel's value for each entry of an array of dot products, which it may overwrite."""
 
     def _prepare(self, X: Samples, like: Vectors | None = None) -> Vectors:
-        return Vectors.of(check_width(as_numbers(X), like), like)
+        points = Vectors.of(check_width(as_numbers(X), like), like)
+        points.cost += self._profile_cost
+        return points
 
     def _block(self, A: Vectors, B: Vectors) -> np.ndarray:
         return applied(self.profile, A.products(B))
 
     def _diag(self, A: Vectors) -> np.ndarray:
-        return applied(self.profile, 2 * A.half_norms)
+        return finite(applied(self.profile, 2 * A.half_norms))
 
 
 def applied(profile: Any, values: np.ndarray) -> np.ndarray:
@@ -42,8 +47,35 @@ def applied(profile: Any, values: np.ndarray) -> np.ndarray:
     return result
 
 
+def finite(values: np.ndarray) -> np.ndarray:
+    """Refuse NaN and infinity. In float32 they pass, since the engine sees them and goes back to float64."""
+    if values.dtype == np.float64 and not np.isfinite(values).all():
+        raise ValueError(
+            "The kernel gives NaN or infinity on this input. Scale the features if its values overflow; "
+            "a function of your own must be defined everywhere, also at 0."
+        )
+    return values
+
+
+def power(values: np.ndarray, exponent: float, slope: float = 1.0, offset: float = 0.0) -> np.ndarray:
+    """(slope · values + offset) ** exponent in place."""
+    if exponent % 1 and values.size and slope * values.min() + offset < 0:
+        raise ValueError(f"The kernel raises a negative value to the power {exponent}. Use a whole number.")
+    return affine_power(values, slope, offset, exponent)
+
+
+def power_slope(base: np.ndarray, exponent: float) -> np.ndarray:
+    """The derivative of base ** exponent, overwriting `base`. Where it is infinite, 0 stands in."""
+    if exponent < 1:
+        np.power(base, exponent - 1.0, out=base, where=base != 0)
+        return exponent * base
+    return exponent * power(base, exponent - 1)
+
+
 class Linear(DotKernel):
     """k(x, z) = ⟨x, z⟩"""
+
+    _profile_cost = 0.0
 
     @property
     def is_psd(self) -> bool:
@@ -55,6 +87,39 @@ class Linear(DotKernel):
 
     def profile(self, dot: np.ndarray) -> np.ndarray:
         return dot
+
+    def _squared_metric(self, A: Vectors, B: Vectors) -> np.ndarray:
+        return A.squared_distances(B) if self._linear else super()._squared_metric(A, B)
+
+
+class Cosine(DotKernel):
+    """k(x, z) = ⟨x, z⟩ / ‖x‖‖z‖, and 0 for a zero vector."""
+
+    is_psd = True
+    _profile_cost = 0.0
+
+    def profile(self, dot: np.ndarray) -> np.ndarray:
+        return dot
+
+    def _prepare(self, X: Samples, like: Vectors | None = None) -> Vectors:
+        return super()._prepare(unit_rows(as_numbers(X)), like)
+
+    def _squared_metric(self, A: Vectors, B: Vectors) -> np.ndarray:
+        return A.squared_distances(B)
+
+
+def unit_rows(X: Samples) -> Samples:
+    """Rows scaled to length 1, by way of their largest entry so that no square overflows or vanishes."""
+    X = sparse.csr_array(X) if sparse.issparse(X) else X
+    X = _divide_rows(X, as_dense(abs(X).max(axis=1)).ravel())
+    return _divide_rows(X, np.sqrt((X * X).sum(axis=1)))
+
+
+def _divide_rows(X: Samples, divisors: np.ndarray) -> Samples:
+    divisors = np.where(divisors > 0, divisors, 1)
+    if sparse.issparse(X):
+        return sparse.csr_array((X.data / np.repeat(divisors, np.diff(X.indptr)), X.indices, X.indptr), X.shape)
+    return X / divisors[:, None]
 
 
 class CentredLinear(Linear):
@@ -89,13 +154,14 @@ class Polynomial(DotKernel):
     """
 
     _continuous = ("coef0", "gamma")
+    _profile_cost = 0.0
 
     def __init__(self, degree: float = 3, coef0: float = 0.0, gamma: float = 1.0) -> None:
         self.degree, self.coef0, self.gamma = degree, coef0, gamma
 
     @property
     def is_psd(self) -> bool:
-        return bool(self.coef0 >= 0 and self.degree == int(self.degree))
+        return bool(self.coef0 >= 0 and self.degree % 1 == 0)
 
     def _check(self) -> None:
         check_number("degree", self.degree, least=0)
@@ -103,12 +169,12 @@ class Polynomial(DotKernel):
         check_number("gamma", self.gamma, least=0)
 
     def profile(self, dot: np.ndarray) -> np.ndarray:
-        return affine_power(dot, self.gamma, self.coef0, self.degree)
+        return power(dot, self.degree, self.gamma, self.coef0)
 
     def _derivative(self, name: str, A: Vectors, B: Vectors, W: np.ndarray) -> Any:
         dot = A.products(B)
         inner = self.gamma * dot if name == "gamma" else self.coef0
-        return self.degree * np.vdot(W * inner, affine_power(dot, self.gamma, self.coef0, max(self.degree - 1, 0)))
+        return np.vdot(W * inner, power_slope(self.gamma * dot + self.coef0, self.degree))
 
 
 class Sigmoid(DotKernel):

@@ -54,3 +54,27 @@ def as_numbers(X: Any) -> Samples:
 
 def as_dense(X: Any) -> np.ndarray:
     return X.toarray() if sparse.issparse(X) else X
+
+
+def check_same_width(width: int, X: Samples) -> None:
+    if X.shape[1] != width:
+        raise ValueError(f"The two sets of points differ in width: {width} and {X.shape[1]} features.")
+
+
+def as_texts(X: Samples) -> list[str]:
+    """The strings of a sequence, or of a table with one column."""
+    if X.ndim == 2 and X.shape[1] == 1 and not sparse.issparse(X):
+        X = np.asarray(X)[:, 0]
+    if X.ndim != 1:
+        raise ValueError(
+            f"A string kernel takes a list of strings, but got input of shape {X.shape}. "
+            "For one column of a table, use .on(column)."
+        )
+    texts = X.tolist()
+    for row, text in enumerate(texts):
+        if not isinstance(text, str):
+            raise ValueError(
+                f"A string kernel takes strings, but row {row} holds {text!r:.60}. "
+                "Decode bytes, and write a missing text as ''."
+            )
+    return texts

@@ -8,11 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from mercer.checks import ParameterError, check_number
-from mercer.kernels.base import Kernel, Learnable
-from mercer.kernels.composites import Composite
+from mercer.checks import ParameterError, check_number, refuse
+from mercer.kernels.base import ATOM, POWER, PRODUCT, Kernel, Learnable, literal
+from mercer.kernels.dot import finite, power, power_slope
 from mercer.kernels.points import Points
 from mercer.kernels.samples import Samples
+
+_INNER = "inner_"
 
 
 class Wrapper(Kernel):
@@ -22,6 +24,8 @@ class Wrapper(Kernel):
     """The parameters that the wrapper adds to those of the kernel inside."""
 
     def __init__(self, kernel: Kernel) -> None:
+        if not isinstance(kernel, Kernel):
+            raise refuse("kernel", kernel, "a kernel")
         self.kernel = copy.deepcopy(kernel)
 
     @property
@@ -36,14 +40,19 @@ class Wrapper(Kernel):
     def _label(self) -> str:
         return self.kernel._label
 
+    def _path(self, inner: str) -> str:
+        """The outer name of a parameter. One that the wrapper's own would hide becomes, say, ``inner_amplitude``."""
+        return _INNER + inner if inner.replace(_INNER, "") in self._own else inner
+
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        return self.kernel.get_params(deep) | {name: getattr(self, name) for name in self._own}
+        inner = {self._path(name): value for name, value in self.kernel.get_params(deep).items()}
+        return inner | {name: getattr(self, name) for name in self._own}
 
     def _set(self, name: str, value: Any) -> None:
         if name in self._own:
             setattr(self, name, value)
         else:
-            self.kernel._set(name, value)
+            self.kernel._set(name if self._path(name) == name else name.removeprefix(_INNER), value)
 
     def _resolved(self, X: Samples) -> Kernel:
         self._check()
@@ -61,7 +70,7 @@ class Wrapper(Kernel):
         return self.kernel._diag(A)
 
     def _learnable(self) -> list[Learnable]:
-        return self.kernel._learnable()
+        return [entry._replace(path=self._path(entry.path)) for entry in self.kernel._learnable()]
 
     def _gradient(self, A: Any, B: Any, W: np.ndarray) -> list[np.ndarray]:
         return self.kernel._gradient(A, B, W)
@@ -71,6 +80,7 @@ class Scaled(Wrapper):
     """amplitude · k(x, z)"""
 
     _own = ("amplitude",)
+    _binding = PRODUCT
 
     def __init__(self, kernel: Kernel, amplitude: float) -> None:
         self.amplitude = amplitude
@@ -96,7 +106,7 @@ class Scaled(Wrapper):
         return float(self.amplitude) * self.kernel._diag(A)
 
     def _learnable(self) -> list[Learnable]:
-        return [Learnable("amplitude", self, "amplitude"), *self.kernel._learnable()] if self.amplitude else []
+        return [Learnable("amplitude", self, "amplitude"), *super()._learnable()] if self.amplitude else []
 
     def _gradient(self, A: Any, B: Any, W: np.ndarray) -> list[np.ndarray]:
         if not self.amplitude:
@@ -104,6 +114,53 @@ class Scaled(Wrapper):
         unscaled = [np.vdot(W, self.kernel._block(A, B)), *self.kernel._gradient(A, B, W)]
         return [np.asarray(self.amplitude * entry) for entry in unscaled]
 
-    def __repr__(self) -> str:
-        inner = f"({self.kernel!r})" if isinstance(self.kernel, Composite) else repr(self.kernel)
-        return f"{self.amplitude} * {inner}"
+    def _written(self, python: bool) -> str:
+        return f"{literal(self.amplitude)} * {self.kernel._operand(python, POWER)}"
+
+
+class Power(Wrapper):
+    """k(x, z) ** exponent. Only a whole exponent is sure to keep a kernel positive semi-definite."""
+
+    _own = ("exponent",)
+    _binding = POWER
+
+    def __init__(self, kernel: Kernel, exponent: float) -> None:
+        super().__init__(kernel)
+        self.exponent = exponent
+        self._check()
+
+    @property
+    def is_psd(self) -> bool:
+        return self.kernel.is_psd and self.exponent % 1 == 0
+
+    def _check(self) -> None:
+        check_number("exponent", self.exponent, least=0)
+
+    def _block(self, A: Any, B: Any) -> np.ndarray:
+        return power(self.kernel._block(A, B), self.exponent)
+
+    def _diag(self, A: Any) -> np.ndarray:
+        return finite(power(self.kernel._diag(A), self.exponent))
+
+    def _gradient(self, A: Any, B: Any, W: np.ndarray) -> list[np.ndarray]:
+        return self.kernel._gradient(A, B, W * power_slope(self.kernel._block(A, B), self.exponent))
+
+    def _written(self, python: bool) -> str:
+        return f"{self.kernel._operand(python, ATOM)} ** {literal(self.exponent)}"
+
+
+class Named(Wrapper):
+    """k(x, z), under a name of the user's choice in a sum or product."""
+
+    def __init__(self, kernel: Kernel, name: str) -> None:
+        if not isinstance(name, str) or not name.isidentifier() or "__" in name or name.endswith("_"):
+            raise refuse("name", name, "a word such as 'trend', with no double or trailing underscore")
+        super().__init__(kernel)
+        self.name = name
+
+    @property
+    def _label(self) -> str:
+        return self.name
+
+    def _written(self, python: bool) -> str:
+        return f"{self.kernel._operand(python, ATOM)}.named({literal(self.name)})"

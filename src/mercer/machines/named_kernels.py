@@ -8,11 +8,23 @@ from scipy import sparse
 
 from mercer.checks import check_number, refuse
 from mercer.gram.tiles import spans
-from mercer.kernels import Gaussian, Kernel, Linear, Polynomial, Sigmoid
+from mercer.kernels import (
+    AdditiveChiSquared,
+    ChiSquared,
+    Cosine,
+    Gaussian,
+    Kernel,
+    Laplacian,
+    Linear,
+    Polynomial,
+    Sigmoid,
+)
 from mercer.kernels.given import BlockFunction, Precomputed
-from mercer.kernels.samples import Samples
+from mercer.kernels.samples import Samples, take
+from mercer.machines.median_distance import median_distance
 
-GAMMA_RULES = ("scale", "auto")
+GAMMA_RULES = ("scale", "auto", "median")
+_METRICS = {"laplacian": "cityblock", "chi2": "chi2"}
 
 
 def _gaussian(gamma: float, degree: float, coef0: float) -> Kernel:
@@ -28,14 +40,21 @@ _WITH_GAMMA: dict[str, Callable[[float, float, float], Kernel]] = {
     "poly": _polynomial,
     "polynomial": _polynomial,
     "sigmoid": lambda gamma, degree, coef0: Sigmoid(gamma, coef0),
+    "laplacian": lambda gamma, degree, coef0: Laplacian(1 / gamma if gamma else np.inf),
+    "chi2": lambda gamma, degree, coef0: ChiSquared(gamma),
 }
-_WITHOUT_GAMMA: dict[str, Callable[[], Kernel]] = {"linear": Linear, "precomputed": Precomputed}
+_WITHOUT_GAMMA: dict[str, Callable[[], Kernel]] = {
+    "linear": Linear,
+    "cosine": Cosine,
+    "additive_chi2": AdditiveChiSquared,
+    "precomputed": Precomputed,
+}
+KERNEL_NAMES = (*_WITH_GAMMA, *_WITHOUT_GAMMA)
 
 
 def check_kernel_parameters(kernel: Any, gamma: Any, degree: Any, coef0: Any) -> None:
-    names = [*_WITH_GAMMA, *_WITHOUT_GAMMA]
-    if isinstance(kernel, type) or not (callable(kernel) or (isinstance(kernel, str) and kernel in names)):
-        raise refuse("kernel", kernel, f"a kernel object, a function, or one of {', '.join(map(repr, names))}")
+    if isinstance(kernel, type) or not (callable(kernel) or (isinstance(kernel, str) and kernel in KERNEL_NAMES)):
+        raise refuse("kernel", kernel, f"a kernel object, a function, or one of {', '.join(map(repr, KERNEL_NAMES))}")
     if isinstance(gamma, str):
         if gamma not in GAMMA_RULES:
             raise refuse("gamma", gamma, f"a number or one of {', '.join(map(repr, GAMMA_RULES))}")
@@ -56,7 +75,8 @@ def takes_numbers(kernel: Any) -> bool:
 def resolve_kernel(kernel: Any, gamma: Any, degree: float, coef0: float, X: Samples, weights: np.ndarray) -> Kernel:
     """A kernel object of the machine's own, with everything that depends on the training set settled."""
     if isinstance(kernel, Kernel):
-        return kernel._resolved(X)
+        # A row of weight 0 is a dropped row, and so adds no letter to an alphabet.
+        return kernel._resolved(X if kernel._numeric or weights.all() else take(X, np.flatnonzero(weights)))
     if callable(kernel):
         return BlockFunction(kernel)
     if kernel in _WITHOUT_GAMMA:
@@ -68,6 +88,11 @@ def resolve_gamma(kernel: str, gamma: Any, X: Samples, weights: np.ndarray) -> f
     if gamma == "scale":
         variance = _variance(X, weights)
         return 1 / (X.shape[1] * variance) if variance else 1.0
+    if gamma == "median":  # the width becomes the median distance
+        median = median_distance(X, weights, _METRICS.get(kernel, "euclidean"))
+        return 1 / (median if kernel in _METRICS else 2 * median**2) if median else 1.0
+    if gamma is None and kernel == "chi2":
+        return 1.0
     return 1 / X.shape[1] if gamma in ("auto", None) else float(gamma)
 
 

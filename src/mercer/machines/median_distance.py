@@ -1,0 +1,59 @@
+"""The median distance between training rows, from which ``gamma="median"`` takes a width."""
+
+import numpy as np
+from scipy import sparse
+
+from mercer.gram.tiles import spans
+from mercer.kernels import AdditiveChiSquared
+from mercer.kernels.coordinates import Coordinates
+from mercer.kernels.samples import Samples, as_numbers
+from mercer.kernels.vectors import Vectors
+
+_MOST_ROWS = 1000
+
+
+def median_distance(X: Samples, weights: np.ndarray, metric: str) -> float:
+    """Over pairs of rows that differ, each row counted by its weight; 0 if all rows are equal.
+
+    `metric` is "euclidean", "cityblock" or "chi2".
+    """
+    rows, weights = _representatives(X, weights)
+    pairs = np.triu_indices(len(rows), 1)
+    distances = _distances(as_numbers(X[rows]), metric)[pairs]
+    order = np.argsort(distances)[np.count_nonzero(distances <= 0) :]
+    if not len(order):
+        return 0.0
+    totals = np.cumsum((weights[pairs[0]] * weights[pairs[1]])[order])
+    middles = np.searchsorted(totals, totals[-1] * np.array([0.5 - 1e-11, 0.5 + 1e-11]))
+    return float(distances[order[middles]].mean())
+
+
+def _distances(X: Samples, metric: str) -> np.ndarray:
+    if metric == "euclidean":
+        vectors = Vectors.of(X, widths=np.ones(()))
+        return np.sqrt(vectors.squared_distances(vectors))
+    points = AdditiveChiSquared()._prepare(X) if metric == "chi2" else Coordinates.of(X, None)
+    return -points.negated_distances(points, chi_squared=metric == "chi2")
+
+
+def _representatives(X: Samples, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Distinct rows and their weights: all of them, or evenly spaced quantiles along one fixed direction.
+
+    So neither the order of the rows matters, nor whether a weight is written as repeats.
+    """
+    direction = np.random.default_rng(0).standard_normal(X.shape[1])
+    if sparse.issparse(X):
+        keys = X @ direction
+    else:  # not by BLAS, whose rounding depends on where a row stands
+        slabs = spans(len(X), max((1 << 17) // X.shape[1], 1))
+        keys = np.concatenate([np.multiply(X[slab], direction, order="C").sum(axis=1) for slab in slabs])
+    used = np.flatnonzero(weights)
+    _, firsts, groups = np.unique(keys[used], return_index=True, return_inverse=True)
+    rows, weights = used[firsts], np.bincount(groups, weights[used])
+    if len(rows) > _MOST_ROWS:
+        totals = np.cumsum(weights)
+        chosen, weights = np.unique(
+            np.searchsorted(totals, (np.arange(_MOST_ROWS) + 0.5) / _MOST_ROWS * totals[-1]), return_counts=True
+        )
+        rows = rows[chosen]
+    return rows, weights / weights.max()
