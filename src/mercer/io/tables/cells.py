@@ -1,0 +1,68 @@
+"""Single cells: their plain spelling, which of them mean "no value", and which mean the same."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+MISSING = frozenset({"?", "NA", "N/A", "n/a", "N/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "NaT", "NULL", "null", "\\N"})
+# These may be categories or labels, but not in a column of numbers or dates.
+NO_NUMBER = frozenset({"-", "--", "–", "—", ".", "..", "na", "n.a.", "n/a", "nan", "none", "null", "nil", "missing"})
+
+_INVISIBLE = dict.fromkeys(map(ord, "\0\ufeff\u200b\u200e\u200f\x1a")) | dict.fromkeys(map(ord, "\xa0\u202f"), " ")
+_PLAIN_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?")
+
+
+def spell(value: Any) -> str:
+    """A cell as text, without stray spaces and invisible characters. No value is the empty string."""
+    if isinstance(value, str):
+        if not value.isascii() or "\0" in value or "\x1a" in value:
+            value = unicodedata.normalize("NFC", value).translate(_INVISIBLE)
+        return value.strip()
+    if isinstance(value, float | np.floating):
+        return "" if np.isnan(value) else str(value).removesuffix(".0")
+    if value is None or value is pd.NA or value is pd.NaT:
+        return ""
+    return str(value).removesuffix(" 00:00:00")
+
+
+def folded(text: str) -> str:
+    """What is left when letter case, character width, spacing and the way a number is written do not count."""
+    text = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    if _PLAIN_NUMBER.fullmatch(text) and len(text) < 16:  # longer ones are codes, which a float would round
+        return spell(float(text) + 0.0)
+    return text
+
+
+def name_key(name: Any) -> str:
+    """Equal for two spellings of a column's name."""
+    return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", spell(name)).casefold()).strip()
+
+
+def default_names(width: int) -> list[str]:
+    return [f"column{position + 1}" for position in range(width)]
+
+
+def are_positions(names: Sequence[Any]) -> bool:
+    """Whether the columns are only numbered, by this package or by pandas."""
+    return all(isinstance(name, int | np.integer) or re.fullmatch(r"column\d+", str(name)) for name in names)
+
+
+def distinct(column: pd.Series) -> tuple[np.ndarray, list[Any]]:
+    """Each row's place in a list of the column's values, so that each value is looked at once."""
+    try:
+        codes, values = pd.factorize(column, use_na_sentinel=False)
+    except (TypeError, NotImplementedError):  # lists and the like cannot be hashed
+        codes, values = pd.factorize(np.array([spell(cell) for cell in column], object))
+    return codes, values.tolist()
+
+
+def spelled(column: pd.Series, missing: frozenset[str] = frozenset()) -> np.ndarray:
+    """A column's cells as text, with the empty string for those that are missing."""
+    codes, values = distinct(column)
+    return np.array(["" if text in missing else text for text in map(spell, values)], object)[codes]

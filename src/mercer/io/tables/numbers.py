@@ -1,0 +1,95 @@
+"""Numbers as people write them: 1,234.5 and 1.234,5, (12) and 12-, $12, 12 kg and 12%."""
+
+from __future__ import annotations
+
+import math
+import re
+import unicodedata
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+_CURRENCY = r"(?:[A-Z]{0,2}\$|[€£¥₹₩₽₺₪]|(?:USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|CNY|Rs\.?|kr\.?) )"
+_NUMBER = re.compile(
+    rf"(?P<sign>[-+]?) ?(?P<before>{_CURRENCY})? ?(?P<inner>-?)(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?\.?)"
+    r"(?P<exponent>[eE][-+]?[0-9]+)?(?P<trailing>-?) ?(?P<after>[%‰$€£¥₹₩₽₺₪]|°?[^\W\d_]{0,7}[23]?(?:/[^\W\d_]{1,4}[23]?)?)"
+)
+_DURATION = re.compile(r"([0-9]{1,3}):([0-5][0-9])(?::([0-5][0-9](?:\.[0-9]+)?))?")
+_SIGNS = str.maketrans({"−": "-", "–": "-", "’": "'"})
+_MISSING_CODES = (-99.0, -99.9, -99.99, -999.0, -999.9, -999.99, -999.25, -9999.0, -9999.9, -99999.0, -999999.0)
+
+
+def _form(mark: str, other: str) -> re.Pattern[str]:
+    grouped = rf"[1-9]\d{{0,2}}(?P<gap>[{other}' ])(?:\d{{3}}(?P=gap))*\d{{3}}|[1-9]\d?(?:{other}\d\d)+{other}\d{{3}}"
+    return re.compile(rf"(?P<whole>\d*|{grouped})(?:{mark}(?P<fraction>\d*))?")
+
+
+_FORMS = (_form(r"\.", ","), _form(",", r"\."))
+
+
+class Reading(NamedTuple):
+    """A cell's value if the decimal mark is a point, and if it is a comma. Most cells leave no doubt."""
+
+    point: float
+    comma: float
+    mark: str = ""
+    """The decimal mark that the cell proves."""
+    unit: str = ""
+
+    @property
+    def ambiguous(self) -> bool:
+        return self.point != self.comma
+
+
+def read_number(cell: Any) -> Reading | None:
+    """None if the cell is no finite number."""
+    if not isinstance(cell, str):
+        real = isinstance(cell, int | float | np.integer | np.floating) and not isinstance(cell, bool)
+        return Reading(float(cell), float(cell)) if real and abs(cell) < 1e308 else None
+    if len(cell) > 400:
+        return None
+    text = cell.strip() if cell.isascii() else unicodedata.normalize("NFKC", cell).translate(_SIGNS).strip()
+    if bracketed := text[:1] == "(" and text[-1:] == ")":
+        text = text[1:-1].strip()
+    match = _NUMBER.fullmatch(text)
+    if not match:
+        return _hours(text)
+    minuses = bracketed + (match["sign"] + match["inner"] + match["trailing"]).count("-")
+    point, comma = (_value(form, match["digits"], match["exponent"] or "") for form in _FORMS)
+    value = comma if point is None else point
+    if value is None or minuses > 1 or not math.isfinite(value):
+        return None
+    unit = (match["before"] or "").strip() + match["after"]
+    divisor = {"%": 100, "‰": 1000}.get(unit, 1) * (-1 if minuses else 1)
+    mark = "," if point is None else "." if comma is None else ""
+    return Reading(value / divisor, (value if comma is None else comma) / divisor, mark, unit)
+
+
+def _value(form: re.Pattern[str], digits: str, exponent: str) -> float | None:
+    match = form.fullmatch(digits)
+    return match and float(f"0{re.sub('[^0-9]', '', match['whole'])}.{match['fraction'] or ''}{exponent}")
+
+
+def _hours(text: str) -> Reading | None:
+    match = _DURATION.fullmatch(text)
+    if not match:
+        return None
+    hours = int(match[1]) + int(match[2]) / 60 + float(match[3] or 0) / 3600
+    return Reading(hours, hours)
+
+
+def proven_mark(cells: Iterable[Any]) -> str:
+    """The decimal mark of the first cell that can be read in only one way, or the empty string."""
+    readings = (read_number(cell) for cell in cells if isinstance(cell, str) and ("." in cell or "," in cell))
+    return next((reading.mark for reading in readings if reading and reading.mark), "")
+
+
+def missing_code(values: np.ndarray) -> float | None:
+    """A value such as −999 that stands for "not measured": the lowest, and far below all the others."""
+    values = values[np.isfinite(values)]
+    if len(values) < 10 or values.min() not in _MISSING_CODES:
+        return None
+    rest = values[values > values.min()]
+    apart = len(np.unique(rest)) > 2 and (rest.min() >= 0 or rest.min() - values.min() > np.ptp(rest))
+    return float(values.min()) if apart else None
