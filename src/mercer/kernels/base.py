@@ -161,7 +161,7 @@ class Kernel(ABC):
 
     def _arguments(self) -> dict[str, Any]:
         """What the constructor needs to make an equal kernel."""
-        return {name: getattr(self, name) for name in _argument_names(type(self))}  # type: ignore[arg-type]
+        return {name: getattr(self, name) for name in _argument_names(type(self))}
 
     @property
     def _label(self) -> str:

@@ -46,7 +46,7 @@ class Coordinates(Points):
         if widths is not None:
             centre = X.sum(axis=0) / max(n, 1) if like is None else like.centre
             X = (X - centre) / widths
-        return cls(np.require(X, requirements="CWE"), centre, cost)
+        return cls(np.require(X, requirements=["C", "W", "E"]), centre, cost)
 
     def __len__(self) -> int:
         return int(self.values.shape[0])

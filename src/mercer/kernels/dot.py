@@ -39,7 +39,7 @@ class DotKernel(Kernel):
 
 def applied(profile: Any, values: np.ndarray) -> np.ndarray:
     """Call a function that a user may have written, and hold it to the shape and precision of its argument."""
-    result = np.require(profile(values), values.dtype, "CWE")
+    result = np.require(profile(values), values.dtype, ["C", "W", "E"])
     if result.shape != values.shape:
         raise ValueError(
             f"A kernel's function must work elementwise: given shape {values.shape}, it returned {result.shape}."

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from mercer.compiled import loop
@@ -16,7 +18,7 @@ _FLOAT32_SCALES = 1e-15, 1e15
 class _Rescaled(Bundle):
     """The inner kernel's points, and 1 / √k(x, x) for each."""
 
-    def single(self) -> Bundle | None:
+    def single(self) -> Any:
         # The engine sees only a diagonal of ones, and so cannot tell that the inner values would overflow.
         scales, (least, most) = self.parts[1], _FLOAT32_SCALES
         return super().single() if ((scales == 0) | ((least < scales) & (scales < most))).all() else None

@@ -132,7 +132,8 @@ class _Parser:
         return kernel
 
     def call(self, name: _Token, function: Callable[..., Kernel]) -> Kernel:
-        parameters, arguments = list(inspect.signature(function).parameters), {}
+        parameters = list(inspect.signature(function).parameters)
+        arguments: dict[str, Any] = {}
         takes = f"{name.text} takes {', '.join(parameters) or 'no parameters'}"
         by_name = False
         for token in self.items(")") if self.accept("(") else ():

@@ -23,7 +23,7 @@ class Tokens(NamedTuple):
     @classmethod
     def of(cls, codes: np.ndarray, starts: np.ndarray, lengths: np.ndarray | int, tags: np.ndarray | int = 0) -> Tokens:
         lengths, tags = (np.full(len(starts), values, np.int32) for values in (lengths, tags))
-        return cls(np.require(codes, np.uint32, "CW"), np.require(starts, np.int64, "CW"), lengths, tags)
+        return cls(np.require(codes, np.uint32, ["C", "W"]), np.ascontiguousarray(starts, np.int64), lengths, tags)
 
     def take(self, chosen: np.ndarray) -> Tokens:
         return Tokens(self.codes, self.starts[chosen], self.lengths[chosen], self.tags[chosen])

@@ -26,7 +26,7 @@ class Wrapper(Kernel):
     def __init__(self, kernel: Kernel) -> None:
         if not isinstance(kernel, Kernel):
             raise refuse("kernel", kernel, "a kernel")
-        self.kernel = copy.deepcopy(kernel)
+        self.kernel: Kernel = copy.deepcopy(kernel)
 
     @property
     def is_psd(self) -> bool:
@@ -81,6 +81,7 @@ class Scaled(Wrapper):
 
     _own = ("amplitude",)
     _binding = PRODUCT
+    amplitude: float
 
     def __init__(self, kernel: Kernel, amplitude: float) -> None:
         self.amplitude = amplitude

@@ -1,0 +1,194 @@
+"""The finite feature map of a kernel, built up as the kernel is."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from itertools import product
+from math import prod, sqrt
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from mercer.features.base import NAME_BYTES, require_room
+from mercer.features.monomials import Monomials
+from mercer.kernels import Constant, Cosine, FeatureMap, Kernel, Linear, Polynomial
+from mercer.kernels.columns import OnColumns
+from mercer.kernels.composites import Composite, Product, Sum
+from mercer.kernels.dot import unit_rows
+from mercer.kernels.normalized import Normalized
+from mercer.kernels.samples import Samples, as_numbers, as_texts, take
+from mercer.kernels.strings import StringKernel
+from mercer.kernels.wrappers import Named, Power, Scaled
+
+
+class ExactMap(ABC):
+    size: int
+
+    @abstractmethod
+    def __call__(self, X: Samples) -> Any:
+        """A dense or sparse matrix with a row for each sample. It may be X itself."""
+
+    @abstractmethod
+    def names(self, columns: list[str]) -> list[str]:
+        """The features' names, given those of the input's columns."""
+
+
+def exact_map(kernel: Kernel, X: Samples) -> ExactMap:
+    """The map of a resolved kernel, with the width or the vocabulary of X."""
+    kind = type(kernel)
+    match kernel:
+        case Named():
+            return exact_map(kernel.kernel, X)
+        case Scaled() | Normalized():
+            return _Rescaled(kernel, exact_map(kernel.kernel, X))
+        case OnColumns():
+            return _OnColumns(kernel, X)
+        case Sum():
+            return _Joined(kernel, X)
+        case Product():
+            return _Crossed(kernel, X)
+        case StringKernel():
+            return _Counts(kernel, X)
+        case FeatureMap():
+            return _Given(kernel, X)
+        case Constant():
+            return _Powers(None, 0, factor=kernel.value)
+        case Power() if kernel.exponent % 1 == 0:
+            return _Powers(exact_map(kernel.kernel, X), kernel.exponent)
+        case Polynomial() if kind is Polynomial and kernel.is_psd:
+            return _Powers(_Columns(X), kernel.degree, kernel.gamma, kernel.coef0)
+        case Linear() | Cosine() if kind in (Linear, Cosine):
+            return _Columns(X, unit=kind is Cosine)
+    raise ValueError(
+        f"{kernel!r} has no exact feature map of finite size. Those that do are Linear, Cosine, Constant, FeatureMap, "
+        "Polynomial with a whole degree and coef0 of at least 0, the string kernels, and their combinations."
+    )
+
+
+class _Columns(ExactMap):
+    def __init__(self, X: Samples, unit: bool = False) -> None:
+        self.size, self.unit = as_numbers(take(X, slice(1))).shape[1], unit
+
+    def __call__(self, X: Samples) -> Any:
+        return unit_rows(as_numbers(X)) if self.unit else as_numbers(X)
+
+    def names(self, columns: list[str]) -> list[str]:
+        return columns
+
+
+class _Powers(ExactMap):
+    """factor · (gamma · k + coef0) ** degree, for the kernel k of the inner map."""
+
+    def __init__(
+        self, inner: ExactMap | None, degree: float, gamma: float = 1.0, coef0: float = 0.0, factor: float = 1.0
+    ) -> None:
+        self.inner, self.slope, self.scale = inner, sqrt(gamma), sqrt(factor)
+        self.monomials = Monomials(inner.size if inner else 0, int(degree), sqrt(coef0), multinomial=True)
+        self.size = self.monomials.size
+
+    def __call__(self, X: Samples) -> Any:
+        return self.monomials(self.slope * self.inner(X) if self.inner else np.empty((X.shape[0], 0)), self.scale)
+
+    def names(self, columns: list[str]) -> list[str]:
+        return self.monomials.names(self.inner.names(columns) if self.inner else [])
+
+
+class _Counts(ExactMap):
+    """Tokens in alphabetical order. Unseen ones are left out: they add nothing to a product with a training row."""
+
+    def __init__(self, kernel: StringKernel, X: Samples) -> None:
+        self.kernel, self.vocabulary = kernel, kernel._counts(as_texts(X), None)[1]
+        self.size = len(self.vocabulary)
+        self.order = np.argsort(np.array(kernel._feature_names(self.vocabulary), dtype=object))
+
+    def __call__(self, X: Samples) -> Any:
+        counts = self.kernel._counts(as_texts(X), self.vocabulary)[0][:, self.order]
+        counts.sort_indices()
+        return counts
+
+    def names(self, columns: list[str]) -> list[str]:
+        return sorted(self.kernel._feature_names(self.vocabulary))
+
+
+class _Given(ExactMap):
+    def __init__(self, kernel: FeatureMap, X: Samples) -> None:
+        self.kernel, self.size = kernel, kernel._features(X).shape[1]
+
+    def __call__(self, X: Samples) -> Any:
+        return self.kernel._features(X)
+
+    def names(self, columns: list[str]) -> list[str]:
+        return [f"phi{feature}" for feature in range(self.size)]
+
+
+class _Rescaled(ExactMap):
+    def __init__(self, kernel: Scaled | Normalized, inner: ExactMap) -> None:
+        self.kernel, self.inner, self.size = kernel, inner, inner.size
+
+    def __call__(self, X: Samples) -> Any:
+        if isinstance(self.kernel, Scaled):
+            return sqrt(self.kernel.amplitude) * self.inner(X)
+        return sparse.diags_array(self.kernel._prepare(X).parts[1]) @ self.inner(X)  # unseen tokens add to the length
+
+    def names(self, columns: list[str]) -> list[str]:
+        return self.inner.names(columns)
+
+
+class _OnColumns(ExactMap):
+    def __init__(self, kernel: OnColumns, X: Samples) -> None:
+        self.kernel, self.positions = kernel, kernel._positions(X)
+        self.inner = exact_map(kernel.kernel, kernel._select(X))
+        self.size = self.inner.size
+
+    def __call__(self, X: Samples) -> Any:
+        return self.inner(self.kernel._select(X))
+
+    def names(self, columns: list[str]) -> list[str]:
+        return self.inner.names([columns[position] for position in self.positions])
+
+
+class _Joined(ExactMap):
+    """A sum's parts side by side, named as `ColumnTransformer` would."""
+
+    def __init__(self, kernel: Composite, X: Samples) -> None:
+        self.parts = {label: exact_map(part, X) for label, part in kernel._named_parts().items()}
+        self.size = sum(part.size for part in self.parts.values())
+
+    def __call__(self, X: Samples) -> Any:
+        blocks = [part(X) for part in self.parts.values()]
+        if any(map(sparse.issparse, blocks)):
+            return sparse.hstack([sparse.csr_array(block) for block in blocks], format="csr")
+        return np.hstack(blocks)
+
+    def names(self, columns: list[str]) -> list[str]:
+        return [f"{label}__{name}" for label, part in self.parts.items() for name in part.names(columns)]
+
+
+class _Crossed(ExactMap):
+    """Every product of one feature from each part."""
+
+    def __init__(self, kernel: Composite, X: Samples) -> None:
+        self.parts = [exact_map(part, X) for part in kernel.parts]
+        self.size = prod(part.size for part in self.parts)
+        require_room(self.size, self.size * NAME_BYTES)
+
+    def __call__(self, X: Samples) -> Any:
+        total = self.parts[0](X)
+        for part in self.parts[1:]:
+            total = self._cross(total, part(X))
+        return total
+
+    def _cross(self, left: Any, right: Any) -> Any:
+        n, width = left.shape[0], left.shape[1] * right.shape[1]
+        if not (sparse.issparse(left) or sparse.issparse(right)):
+            require_room(self.size, 8 * n * width)
+            return (left[:, :, None] * right[:, None]).reshape(n, width)
+        left, right = sparse.coo_array(left), sparse.csr_array(right)
+        require_room(self.size, 32 * int(np.diff(right.indptr)[left.row].sum()))
+        pairs = right[left.row].tocoo()  # a copy of the right row for each entry on the left
+        columns = left.col[pairs.row].astype(np.int64) * right.shape[1] + pairs.col
+        return sparse.csr_array((left.data[pairs.row] * pairs.data, (left.row[pairs.row], columns)), (n, width))
+
+    def names(self, columns: list[str]) -> list[str]:
+        return [" * ".join(names) for names in product(*(part.names(columns) for part in self.parts))]

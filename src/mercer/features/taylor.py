@@ -1,0 +1,50 @@
+"""The Gaussian kernel's infinite feature map, cut off at a degree."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from mercer.checks import check_number, refuse
+from mercer.features.base import KernelFeatures, unscaled
+from mercer.features.monomials import Monomials
+from mercer.kernels import Gaussian, Kernel
+from mercer.kernels.samples import Samples, as_dense
+
+
+class TaylorFeatures(KernelFeatures):
+    """exp(−‖u‖²/2) · u^α / √α! for each |α| ≤ degree, where u = x / σ.
+
+    The series is taken about the origin, so it is accurate where ‖u‖² is well under the degree: centre the data.
+
+    Parameters
+    ----------
+    kernel : Gaussian, default=Gaussian()
+        It may be scaled.
+    degree : int, default=4
+        The highest power. With d columns there are (d + degree)! / (d! degree!) features.
+
+    Attributes
+    ----------
+    kernel_ : Kernel
+    """
+
+    def __init__(self, kernel: Kernel | None = None, degree: int = 4) -> None:
+        self.kernel, self.degree = kernel, degree
+
+    def _default_kernel(self) -> Kernel:
+        return Gaussian()
+
+    def _fit(self, kernel: Kernel, X: Samples) -> None:
+        check_number("degree", self.degree, least=0, whole=True)
+        gaussian, self._factor = unscaled(kernel)
+        if type(gaussian) is not Gaussian:
+            raise refuse("kernel", kernel, "a Gaussian")
+        self._widths = gaussian._widths(X.shape[1])
+        self._monomials = Monomials(X.shape[1], int(self.degree), 1.0, multinomial=False)
+
+    def _transform(self, X: Samples) -> np.ndarray:
+        scaled = as_dense(X) / self._widths
+        return self._monomials(scaled, self._factor * np.exp(-0.5 * np.einsum("ij,ij->i", scaled, scaled)))
+
+    def _names(self, columns: list[str]) -> list[str]:
+        return self._monomials.names(columns)
