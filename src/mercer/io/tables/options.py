@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 import os
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -60,6 +61,10 @@ class Expected:
     date_order: str | None = None
 
 
+class TableWarning(UserWarning):
+    """Something in a table was skipped or assumed."""
+
+
 class Notes:
     """Collects notices about one file, or about a data frame if there is no path, and words its errors."""
 
@@ -69,13 +74,20 @@ class Notes:
         self.unit = "line" if path else "row"
 
     def add(self, text: str, line: Any = None) -> None:
-        notice = text if line is None else f"{self.unit} {line}: {text}"
-        if notice not in self.notices:
-            self.notices.append(notice)
+        self.notices.append(self._placed(text, line))
 
     def error(self, cause: str, line: Any = None) -> DataError:
-        place = [self.name, "" if line is None else f"{self.unit} {line}"]
-        return DataError(f"{', '.join(filter(None, place))}: {cause}".removeprefix(": "))
+        return DataError(self._placed(cause, line))
+
+    def _placed(self, text: str, line: Any) -> str:
+        place = ", ".join(filter(None, [self.name, "" if line is None else f"{self.unit} {line}"]))
+        return f"{place}: {text}" if place else text
+
+    def warn(self) -> None:
+        """Issue the notices so far as warnings, and forget them."""
+        notices, self.notices = self.notices, []
+        for notice in dict.fromkeys(notices):
+            warnings.warn(notice, TableWarning, stacklevel=3)
 
     @property
     def name(self) -> str:

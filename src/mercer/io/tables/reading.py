@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -66,15 +65,14 @@ def read_table(
         values = frame[name].to_numpy() if missing is not None else without_code(frame[name], source.notes)
         whole = (np.abs(values) < 2**53).all() and (values == np.round(values)).all()
         frame[name] = values.astype(np.int64) if whole else values
-    for notice in source.notes.notices:
-        warnings.warn(f"{source.notes.name}: {notice}", stacklevel=2)
+    source.notes.warn()
     return frame.reset_index(drop=True)
 
 
 def typed_frame(source: Source, cells: pd.DataFrame, kinds: Mapping[str, str]) -> pd.DataFrame:
     """The cells as numbers, dates and text. The kinds given come before those that the file declares."""
     kinds = {name: kind for name, kind in (source.declared | dict(kinds)).items() if name in cells}
-    frame = source.parser.typed(cells, kinds)
+    frame = source.parser.typed(cells, kinds).rename_axis(source.notes.unit)
     return frame.astype({name: "category" for name, kind in kinds.items() if kind == "category"})
 
 

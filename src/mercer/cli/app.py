@@ -1,0 +1,47 @@
+"""The `mercer` command and its subcommands."""
+
+from typing import Annotated
+
+import typer
+
+import mercer
+from mercer.cli.cluster import cluster
+from mercer.cli.embed import embed
+from mercer.cli.evaluate import evaluate
+from mercer.cli.inspect import inspect
+from mercer.cli.predict import predict
+from mercer.cli.running import guarded
+from mercer.cli.train import train
+
+# Plain help, because importing Rich's renderer alone takes longer than all the rest.
+app = typer.Typer(
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    add_completion=False,
+    no_args_is_help=True,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"mercer {mercer.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _start(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Kernel machines for the tables you have: CSV, xlsx, Parquet, ARFF or LIBSVM.
+
+    \b
+      mercer train data.csv --target species -o species.model
+      mercer predict species.model new.csv
+    """
+
+
+for _command in (train, predict, evaluate, inspect, embed, cluster):
+    app.command()(guarded(_command))

@@ -1,0 +1,46 @@
+"""mercer embed"""
+
+from typing import Annotated, Any
+
+from typer import Option
+
+from mercer.cli import exploring, flags
+from mercer.cli.terminal import progress
+
+
+@flags.reads_table
+def embed(
+    data: flags.Data,
+    components: Annotated[int, Option("--components", "-n", metavar="N", min=1, help="Coordinates for each row.")] = 2,
+    output: flags.CsvOutput = None,
+    target: flags.Label = None,
+    plot: flags.Plot = None,
+    kernel: flags.Kernel = None,
+    gamma: flags.Gamma = None,
+    keep: flags.Keep = None,
+    ignore: flags.Ignore = None,
+    kind: flags.Kind = None,
+    landmarks: flags.Landmarks = None,
+    exact: flags.Exact = False,
+    seed: flags.Seed = 0,
+    jobs: flags.Jobs = None,
+    verbatim: flags.Verbatim = False,
+    as_json: flags.Json = False,
+    *,
+    reading: Any,
+) -> None:
+    """Give each row of a table a few coordinates, by kernel PCA.
+
+    Writes CSV with the columns component1, component2 and so on. The picture is coloured by --target.
+    """
+    exploring.check(data, output, plot)
+    with progress("Embedding"):
+        from mercer.io import recipes, unsupervised
+
+        wishes = recipes.Wishes(kernel, flags.given(gamma=gamma), exact, landmarks, seed, jobs)
+        dataset, kept = exploring.read(data, reading, target, kind, ignore, keep)
+        coordinates, figures = unsupervised.embed(dataset, wishes, components)
+        if plot:
+            exploring.draw(plot, coordinates, unsupervised.colours(dataset))
+    results = {f"component{j + 1}": column for j, column in enumerate(coordinates.T)}
+    exploring.deliver(dataset, kept, results, figures, output=output, as_json=as_json, verbatim=verbatim)

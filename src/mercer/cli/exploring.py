@@ -1,0 +1,79 @@
+"""What embed and cluster share: a table without a target goes in, and rows, figures and a picture come out."""
+
+from pathlib import Path
+from typing import Any
+
+from typer import BadParameter
+
+from mercer.cli import flags, wording
+from mercer.cli.csv_output import csv_output, kept_columns
+from mercer.cli.running import check_outputs, notices
+from mercer.cli.terminal import labelled, say, say_json
+
+_PICTURES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
+
+
+def read(
+    data: str,
+    reading: Any,
+    target: str | None,
+    kind: list[str] | None,
+    ignore: list[str] | None,
+    keep: list[str] | None,
+) -> tuple[Any, list[str]]:
+    """The data set, and the columns to copy to the output."""
+    from mercer.io.dataset import read_dataset
+    from mercer.io.targets import ONE_CLASS
+
+    dataset = read_dataset(
+        data, reading, target=target, task=ONE_CLASS, kinds=flags.kinds_of(kind), ignore=ignore or []
+    )
+    kept = [dataset.column(name, "--keep") for name in keep or []]
+    return dataset, [*kept, dataset.target_name] if dataset.target_name else kept
+
+
+def check(data: str, output: str | None, plot: str | None) -> None:
+    if plot and Path(plot).suffix.lower() not in _PICTURES:
+        raise BadParameter(f"the name must end in one of {', '.join(_PICTURES)}.", param_hint="--plot")
+    check_outputs([output, plot], [data])
+
+
+def draw(path: str, coordinates: Any, labels: Any) -> None:
+    from matplotlib.figure import Figure
+
+    from mercer.io.files import atomic_output
+    from mercer.plot import embedding
+
+    figure = Figure(figsize=(7, 5.5), layout="constrained")
+    embedding(coordinates, labels=labels, ax=figure.add_subplot())
+    with atomic_output(path) as stream:
+        figure.savefig(stream, format=Path(path).suffix[1:].lower(), dpi=150)
+
+
+def deliver(
+    dataset: Any,
+    kept: list[str],
+    results: dict[str, Any],
+    figures: dict[str, Any],
+    *,
+    output: str | None,
+    as_json: bool,
+    verbatim: bool,
+) -> None:
+    """The rows take standard output unless they have a file. With --json they are then part of the JSON."""
+    facts, to_file = dataset.describe() | figures, output not in (None, "-")
+    if to_file or not as_json:
+        with csv_output(output, verbatim) as write:
+            write([*kept_columns(dataset.cells, kept, list(results), dataset.source.notes), *results.items()])
+    if as_json:
+        rows = {} if to_file else {name: values.tolist() for name, values in results.items()}
+        say_json(facts | rows | {"notices": notices})
+        return
+    lines = wording.data_facts(facts) + wording.model_facts(facts)
+    for name, label in (("eigenvalues", "Spectrum"), ("sizes", "Sizes"), ("medoid_lines", "Medoids")):
+        if name in facts:
+            prefix = f"{dataset.source.notes.unit}s " if name == "medoid_lines" else ""
+            lines.append(
+                (label, prefix + wording.some([wording.number(value).replace(",", "") for value in facts[name]]))
+            )
+    say(*labelled(lines), error=not to_file)

@@ -1,0 +1,81 @@
+"""Arguments and flags that several commands share."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Annotated, Any
+
+from typer import Argument, BadParameter, Option
+
+Data = Annotated[
+    str, Argument(metavar="DATA", help="CSV, xlsx, Parquet, ARFF or LIBSVM, compressed or not; - for standard input.")
+]
+Model = Annotated[str, Argument(metavar="MODEL", help="A model from mercer train, mercer.save or LIBSVM.")]
+CsvOutput = Annotated[str | None, Option("--output", "-o", metavar="FILE", help="Write here, not to standard output.")]
+Json = Annotated[bool, Option("--json", help="Print the figures as JSON.")]
+Keep = Annotated[list[str] | None, Option(metavar="COLUMN", help="Copy this column to the output. Repeatable.")]
+Verbatim = Annotated[bool, Option("--verbatim", help="Put no ' before text that a spreadsheet would run as a formula.")]
+Ignore = Annotated[list[str] | None, Option(metavar="COLUMN", help="Do not learn from this column. Repeatable.")]
+Kind = Annotated[
+    list[str] | None,
+    Option(metavar="COLUMN=KIND", help="Treat a column as number, date, category, text or sequence. Repeatable."),
+]
+Kernel = Annotated[
+    str | None,
+    Option(metavar="TEXT", help="A name such as rbf, linear or poly, or a formula: 'matern(nu=1.5) + linear'."),
+]
+Gamma = Annotated[float | None, Option("--gamma", metavar="X", min=0, help="Of a named kernel, on the scaled columns.")]
+Landmarks = Annotated[int | None, Option(metavar="N", min=1, help="Approximate the kernel on this many rows.")]
+Exact = Annotated[bool, Option("--exact", help="Use no landmarks, however large the data.")]
+Seed = Annotated[int, Option(metavar="N", min=0, max=2**32 - 1, help="For all that is random.")]
+Jobs = Annotated[int | None, Option(metavar="N", min=1, help="Threads. By default, all cores.")]
+Label = Annotated[
+    str | None, Option("--target", metavar="COLUMN", help="A column of labels: not learned from, but copied out.")
+]
+Plot = Annotated[str | None, Option(metavar="FILE", help="Draw the rows in two dimensions: PNG, SVG or PDF.")]
+
+
+def _reading_flags(
+    format: Annotated[str | None, Option(metavar="NAME", help="csv, xlsx, parquet, arff or libsvm.")] = None,
+    sheet: Annotated[str | None, Option(metavar="NAME", help="A workbook's sheet, by name or from 1.")] = None,
+    separator: Annotated[str | None, Option(metavar="CHAR", help="One character, or tab, space or none.")] = None,
+    decimal: Annotated[str | None, Option(metavar="MARK", help="The decimal mark: . or ,")] = None,
+    encoding: Annotated[str | None, Option(metavar="NAME", help="Such as utf-8, cp1252 or shift-jis.")] = None,
+    header: Annotated[bool | None, Option("--header/--no-header", help="Whether there is a row of names.")] = None,
+    skip_rows: Annotated[int, Option(metavar="N", min=0, show_default=False, help="Lines to skip at the start.")] = 0,
+    date_order: Annotated[str | None, Option(metavar="ORDER", help="dmy or mdy, for dates like 01/02/2024.")] = None,
+    missing: Annotated[
+        list[str] | None, Option(metavar="TEXT", help="What means no value, in place of ?, NA and -999. Repeatable.")
+    ] = None,
+) -> None:
+    """Only the signature matters."""
+
+
+def reads_table(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the flags on how a file is written. It gets them together, as its parameter `reading`."""
+    own = [parameter for name, parameter in inspect.signature(command).parameters.items() if name != "reading"]
+    shared = [flag.replace(kind=flag.KEYWORD_ONLY) for flag in inspect.signature(_reading_flags).parameters.values()]
+
+    @functools.wraps(command)
+    def run(**arguments: Any) -> None:
+        from mercer.io.tables.options import Options
+
+        reading = Options(**{flag.name: arguments.pop(flag.name) for flag in shared})
+        command(**arguments, reading=reading)
+
+    run.__signature__ = inspect.Signature([*own, *shared])  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in [*own, *shared]}
+    return run
+
+
+def kinds_of(pairs: list[str] | None) -> dict[str, str]:
+    from mercer.io.encoder_kinds import KINDS
+
+    kinds = {name: kind.strip().lower() for name, _, kind in (pair.rpartition("=") for pair in pairs or [])}
+    if any(not name or kind not in KINDS for name, kind in kinds.items()):
+        raise BadParameter(f"expected COLUMN=KIND, with one of {', '.join(KINDS)}.", param_hint="--kind")
+    return kinds
+
+
+def given(**values: Any) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value is not None}

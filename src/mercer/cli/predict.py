@@ -1,0 +1,44 @@
+"""mercer predict"""
+
+import sys
+from contextlib import nullcontext
+from typing import Annotated, Any
+
+from typer import Option
+
+from mercer.cli import flags
+from mercer.cli.applying import model_and_rows
+from mercer.cli.csv_output import csv_output, kept_columns
+from mercer.cli.running import check_outputs
+from mercer.cli.terminal import progress
+
+
+@flags.reads_table
+def predict(
+    model: flags.Model,
+    data: flags.Data,
+    output: flags.CsvOutput = None,
+    proba: Annotated[bool, Option("--proba", help="Add each class's probability, or error bars.")] = False,
+    keep: flags.Keep = None,
+    verbatim: flags.Verbatim = False,
+    *,
+    reading: Any,
+) -> None:
+    """Write CSV with a prediction for each row of a table.
+
+    Columns are matched by name, in any order; the target and further columns may be there or not. A file of any
+    length is read piece by piece.
+    """
+    check_outputs([output], [model, data])
+    from mercer.io.predictions import prediction_columns
+
+    # Rows that arrive on the terminal are their own sign of progress.
+    spinner = nullcontext(len) if output in (None, "-") and sys.stdout.isatty() else progress("Predicting")
+    with csv_output(output, verbatim) as write, spinner as stage, model_and_rows(model, data, reading, None) as opened:
+        fitted, source, batches = opened
+        done = 0
+        for batch in batches:
+            results = prediction_columns(fitted, batch.X, proba)
+            write([*kept_columns(batch.cells, keep or [], list(results), source.notes), *results.items()])
+            done += len(batch.cells)
+            stage(f"Predicted {done:,} rows")

@@ -1,0 +1,117 @@
+"""What surrounds every command: notices in place of warnings, and one message in place of a traceback."""
+
+from __future__ import annotations
+
+import errno
+import functools
+import io
+import os
+import sys
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NoReturn
+
+import typer
+
+from mercer.cli.terminal import say
+
+notices: list[str] = []
+"""Those of the command that is running."""
+
+_MOST_NOTICES = 100
+_INTERRUPTED, _PIPE_CLOSED = 130, 141  # as a shell reports those signals
+
+
+def notice(text: str) -> None:
+    if text in notices or len(notices) > _MOST_NOTICES:
+        return
+    notices.append(text if len(notices) < _MOST_NOTICES else "further notices are not shown")
+    say(f"note: {notices[-1]}", error=True)
+
+
+def guarded(command: Callable[..., None]) -> Callable[..., None]:
+    @functools.wraps(command)
+    def run(**arguments: Any) -> None:
+        notices.clear()
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")
+        try:
+            with _warnings_as_notices(), _announcing_compilation():
+                command(**arguments)
+                sys.stdout.flush()
+        except KeyboardInterrupt:
+            _fail("interrupted", _INTERRUPTED)
+        except BrokenPipeError:
+            # Python flushes standard output once more as it exits.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            raise typer.Exit(_PIPE_CLOSED) from None
+        except (typer.Exit, typer.BadParameter):
+            raise
+        except Exception as error:
+            if os.environ.get("MERCER_TRACEBACK"):
+                raise
+            _fail(f"error: {_explanation(error)}", 1)
+
+    return run
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    say(*message.split("\n"), error=True)
+    raise typer.Exit(status)
+
+
+def _explanation(error: Exception) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    if isinstance(error, MemoryError):
+        return f"there is not enough memory. Try fewer rows or columns, or --landmarks. {error}".strip()
+    if isinstance(error, ValueError):
+        return str(error)
+    return f"unexpected {type(error).__name__}: {error}. Set MERCER_TRACEBACK=1 to see where it arose."
+
+
+@contextmanager
+def _warnings_as_notices() -> Iterator[None]:
+    with warnings.catch_warnings(action="always", category=UserWarning):
+        warnings.showwarning = lambda message, *details, **more: notice(" ".join(str(message).splitlines()))
+        yield
+
+
+@contextmanager
+def _announcing_compilation() -> Iterator[None]:
+    from numba.core import event
+
+    class Announcer(event.Listener):
+        due = True
+
+        def on_start(self, _: Any) -> None:
+            if self.due:
+                self.due = False
+                say("Compiling for this machine. That happens once, so later runs start sooner.", error=True)
+
+        def on_end(self, _: Any) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Announcer()):
+        yield
+
+
+def check_outputs(outputs: list[str | None], inputs: list[str]) -> None:
+    """Refuse before the work what could not be written after it, or would replace another file of this run."""
+    taken = [Path(name).resolve() for name in inputs if name != "-"]
+    for name in outputs:
+        if name is None or name == "-":
+            continue
+        path = Path(name).resolve()
+        if path.is_dir() or not path.parent.is_dir():
+            code = errno.EISDIR if path.is_dir() else errno.ENOENT
+            raise OSError(code, os.strerror(code), name)
+        if Path(name).exists() and not Path(name).is_file():  # a pipe or a device
+            continue
+        if not os.access(path.parent, os.W_OK):
+            raise OSError(errno.EACCES, os.strerror(errno.EACCES), name)
+        if path in taken:
+            raise ValueError(f"{name} would be overwritten, and this command also uses it. Choose another output.")
+        taken.append(path)

@@ -1,0 +1,104 @@
+"""mercer train"""
+
+from enum import StrEnum
+from typing import Annotated, Any
+
+from typer import BadParameter, Option
+
+from mercer.cli import flags, wording
+from mercer.cli.running import check_outputs, notices
+from mercer.cli.terminal import labelled, progress, say, say_json
+
+
+class Task(StrEnum):
+    classification = "classification"
+    regression = "regression"
+
+
+def _parameter(description: str, *names: str) -> Any:
+    return Option(*names, metavar="X", help=description)
+
+
+@flags.reads_table
+def train(
+    data: flags.Data,
+    output: Annotated[str, Option("--output", "-o", metavar="MODEL", help="Where to save the model.")],
+    target: Annotated[
+        str | None, Option(metavar="COLUMN", help="What to predict: a name, or a position from 1. By default the last.")
+    ] = None,
+    task: Annotated[Task | None, Option(help="By default, judged from the target.")] = None,
+    model: Annotated[
+        str | None, Option(metavar="NAME", help="svc or svr (the defaults), nu-svc, nu-svr, ridge, gp or one-class.")
+    ] = None,
+    kernel: flags.Kernel = None,
+    cost: Annotated[float | None, _parameter("The cost of slack, in svc, svr and nu-svr.", "--C", "-C")] = None,
+    gamma: flags.Gamma = None,
+    nu: Annotated[float | None, _parameter("Of nu-svc and nu-svr; the share outside for one-class (0.05).")] = None,
+    epsilon: Annotated[float | None, _parameter("The tube of svr, in standard deviations of the target.")] = None,
+    alpha: Annotated[float | None, _parameter("The penalty of ridge.")] = None,
+    degree: Annotated[int | None, Option(metavar="N", min=0, help="Of the kernel poly (3).")] = None,
+    coef0: Annotated[float | None, _parameter("Of the kernels poly (1) and sigmoid (0).")] = None,
+    balanced: Annotated[bool, Option("--balanced", help="Let every class weigh the same, however rare.")] = False,
+    proba: Annotated[bool, Option(help="Learn class probabilities, for predict --proba.")] = True,
+    ignore: flags.Ignore = None,
+    kind: flags.Kind = None,
+    holdout: Annotated[float, Option(metavar="SHARE", min=0, max=0.9, help="Of the rows, for the score.")] = 0.2,
+    folds: Annotated[int, Option(metavar="N", min=2, help="Of the search's cross-validation.")] = 5,
+    scoring: Annotated[str | None, Option(metavar="NAME", help="What the search maximises, such as f1_macro.")] = None,
+    time_budget: Annotated[float, Option(metavar="SECONDS", min=1, help="When the search settles for its best.")] = 50,
+    landmarks: flags.Landmarks = None,
+    exact: flags.Exact = False,
+    seed: flags.Seed = 0,
+    jobs: flags.Jobs = None,
+    report: Annotated[str | None, Option(metavar="FILE.html", help="Also write a report with pictures.")] = None,
+    as_json: flags.Json = False,
+    *,
+    reading: Any,
+) -> None:
+    """Learn to predict one column of a table from the others.
+
+    Encodes and scales the columns, searches the parameters that no flag sets, scores the result on rows that the
+    search did not see, and saves a model fitted on all rows.
+    """
+    if output == "-":
+        raise BadParameter("a model needs a file.", param_hint="--output")
+    check_outputs([output, report], [data])
+    with progress("Reading"):
+        from mercer import save
+        from mercer.io import recipes, training
+        from mercer.io.dataset import read_dataset
+        from mercer.io.description import describe
+
+        recipe = recipes.recipe_named(model) if model else None
+        if recipe and task and recipe.task != task:
+            raise BadParameter(f"{model} is not for {task}.", param_hint="--model")
+        parameters = flags.given(C=cost, gamma=gamma, nu=nu, epsilon=epsilon, alpha=alpha, degree=degree, coef0=coef0)
+        parameters |= {"class_weight": "balanced"} if balanced else {}
+        wishes = recipes.Wishes(kernel, parameters, exact, landmarks, seed, jobs)
+        asked = recipe.task if recipe else task and task.value
+        dataset = read_dataset(
+            data, reading, target=target, task=asked, kinds=flags.kinds_of(kind), ignore=ignore or []
+        )
+        recipe = recipe or recipes.default_recipe(dataset)
+        machine = recipes.build(recipe, dataset, wishes, probability=proba)
+    if not as_json:
+        decided = dataset.target and [("Target", f"{dataset.target_name}: {recipe.task}, {dataset.target.why}")]
+        say(*labelled(wording.data_facts(dataset.describe()) + (decided or [])))
+    scoring = scoring or ("balanced_accuracy" if balanced else None)
+    with progress("Training") as stage:
+        plan = training.Plan(wishes.fixed(), holdout, folds, scoring, time_budget, seed)
+        outcome = training.train(dataset, machine, plan, stage)
+        facts = describe(outcome.model)
+        save(outcome.model, output)
+        if report:
+            stage("Writing the report")
+            _write_report(report, facts, outcome)
+    if as_json:
+        say_json(facts | {"output": output, "notices": notices})
+    else:
+        classes = [("Classes", wording.some(facts["classes"]))] if "classes" in facts else []
+        say(*labelled([*classes, *wording.model_facts(facts), ("Saved", f"{output}, fitted on all rows")]))
+
+
+def _write_report(path: str, facts: dict[str, Any], outcome: Any) -> None:
+    raise NotImplementedError
