@@ -10,6 +10,14 @@ from mercer.gram.threads import parallel_map
 from mercer.gram.tiles import TILE_ROWS, spans, tile_width
 
 
+def check_finite(values: np.ndarray) -> np.ndarray:
+    if not np.isfinite(values).all():
+        raise ValueError(
+            "The kernel gives NaN or infinity on this data. Scale the features, or choose smaller kernel parameters."
+        )
+    return values
+
+
 class Gram(ABC):
     """A symmetric n × n matrix K. Row numbers are int64 arrays, and may repeat."""
 
@@ -58,13 +66,13 @@ class Gram(ABC):
         """The whole matrix as a new array in `dtype`. The caller has made sure that it fits."""
         everything = np.arange(self.n)
         if self.n <= 2 * TILE_ROWS:
-            return self.block(everything)
+            return check_finite(self.block(everything))
         matrix = np.empty((self.n, self.n), self.dtype)
         mirror = self.cost > 2  # copying a value across the diagonal costs about as much as a cheap kernel
 
         def fill(band: slice) -> None:
             for span in spans(band.stop if mirror else self.n, tile_width(TILE_ROWS)):
-                matrix[band, span] = tile = self.block(everything[band], everything[span])
+                matrix[band, span] = tile = check_finite(self.block(everything[band], everything[span]))
                 if mirror:
                     matrix[span, band] = tile.T
 

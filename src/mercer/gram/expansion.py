@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from mercer.gram.base import Gram
 from mercer.gram.threads import checkpoint, parallel_map, thread_count
 from mercer.gram.tiled import probe_rows
 from mercer.gram.tiles import TILE_ROWS, add_rows, spans, tile_width
@@ -38,13 +39,16 @@ class Expansion:
     def __reduce__(self) -> tuple[Any, ...]:
         return Expansion, (self.kernel, self.basis, self.coef, self.offsets, self.tol)
 
-    def __call__(self, X: Samples, finish: Finish = np.transpose) -> np.ndarray:
-        """The float64 values, samples × functions. X is prepared a slab at a time, and never copied whole."""
+    def __call__(self, X: Samples, finish: Finish = np.transpose, diagonal: bool = False) -> np.ndarray:
+        """The float64 values, samples × functions; with `diagonal`, k(x, x) follows as one more function.
+
+        X is prepared a slab at a time, and never copied whole.
+        """
         (n_functions, n_basis), n = self.coef.shape, X.shape[0]
         width = min(tile_width(n_basis), max(_OUTPUT_VALUES // max(n_functions, 1), 64))
         if not n_basis:
             return finish(np.repeat(self.offsets[:, None], n, axis=1))
-        if self.kernel._linear:
+        if self.kernel._linear and not diagonal:
             slabs = spans(n, max(_OUTPUT_VALUES // max(n_functions, X.shape[1]), 64))
             return np.concatenate([finish(self._linear(X if len(slabs) == 1 else take(X, slab))) for slab in slabs])
         points = self.points
@@ -56,11 +60,35 @@ class Expansion:
             # Rounding was measured on the basis, and says nothing of points with much larger kernel values.
             narrow = B.single() if single and np.abs(self.kernel._diag(B)).max() <= single[1] else None
             bands, B = (single[0], narrow) if single and narrow else (double or self._bands, B)
-            return [finish(self._evaluate(bands, B if len(B) <= width else B[span])) for span in spans(len(B), width)]
+            pieces = [B] if len(B) <= width else [B[span] for span in spans(len(B), width)]
+            if diagonal:
+                return [finish(np.vstack([self._evaluate(bands, piece), self.kernel._diag(piece)])) for piece in pieces]
+            return [finish(self._evaluate(bands, piece)) for piece in pieces]
 
         slab_rows = min(4 * width, max(-(-n // (2 * thread_count())), 256))
         slabs = parallel_map(evaluate, spans(n, slab_rows), points.cost * n * n_basis)
         return np.concatenate([piece for slab in slabs for piece in slab])
+
+    def from_gram(self, gram: Gram, basis_rows: np.ndarray, rows: np.ndarray, finish: Finish) -> np.ndarray:
+        """The same as a call, for a basis and samples that are rows of a Gram matrix."""
+        coef = sparse.csr_array(self.coef)
+        if gram.rounding * np.sqrt((coef * coef).sum(axis=1).max()) > self.tol:
+            gram = gram.exact()
+        results = []
+        for span in spans(len(rows), max(_OUTPUT_VALUES // max(coef.shape), 64)):
+            out = np.repeat(self.offsets[:, None], span.stop - span.start, axis=1)
+            if len(basis_rows):
+                tile = gram.block(basis_rows, rows[span])
+                add_rows(
+                    tile,
+                    0,
+                    coef.indices.astype(np.int64),
+                    coef.data.astype(tile.dtype),
+                    coef.indptr.astype(np.int64),
+                    out,
+                )
+            results.append(finish(out))
+        return np.concatenate(results)
 
     @cached_property
     def points(self) -> Points:
@@ -85,7 +113,7 @@ class Expansion:
     def _cut(self, points: Points, dtype: type, height: int) -> list[tuple[Points, Any]]:
         """Bands of basis points, each with its coefficients: a matrix for BLAS, or the arguments of `add_rows`."""
         if not sparse.issparse(self.coef) and len(self.coef) > _FEW_FUNCTIONS:
-            return [(points[band], self.coef[:, band].astype(dtype)) for band in spans(len(points), height)]
+            return [(points[band], self.coef[:, band].astype(dtype, copy=False)) for band in spans(len(points), height)]
         functions, columns, values = self._entries
         bands = []
         for band in spans(len(points), height):
@@ -131,5 +159,5 @@ class Expansion:
             if isinstance(coef, tuple):
                 add_rows(tile, 0, *coef, out)
             else:
-                out += np.dot(coef, tile)
+                out += coef @ tile
         return out

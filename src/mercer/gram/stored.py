@@ -31,6 +31,8 @@ class Table:
 
     def _combine(self, view: StoredGram, slots: np.ndarray, coef: np.ndarray) -> np.ndarray:
         """coef.T @ matrix[slots], at the view's rows."""
+        if coef.ndim == 2 and coef.shape[1] <= 2:
+            return np.column_stack([self._combine(view, slots, column) for column in coef.T])
         out = np.empty((self.matrix.shape[1], *coef.shape[1:]))
         cost = _READ_COST * len(slots) * view.n * np.prod(coef.shape[1:])
         pieces = view.runs
@@ -48,7 +50,9 @@ class Table:
                 return
             out[span] = 0
             for band in spans(len(slots), TILE_ROWS):
-                out[span] += np.dot(self.matrix[slots[band], span].T, coef[band].astype(self.matrix.dtype))
+                rows = slots[band]
+                stretch = slice(rows[0], rows[-1] + 1) if (np.diff(rows) == 1).all() else rows
+                out[span] += (coef[band].T.astype(self.matrix.dtype) @ self.matrix[stretch, span]).T
 
         parallel_map(fill, pieces, cost)
         return out[view.rows]

@@ -148,8 +148,8 @@ def thread_count() -> int:
 
 @contextmanager
 def deadline(moment: float) -> Iterator[None]:
-    """Raise Interrupted from the work inside once time.monotonic() passes `moment`."""
-    with _scoped(stops=(*_scope.get().stops, lambda: time.monotonic() > moment)):
+    """Raise Interrupted from the work inside once time.time() passes `moment`."""
+    with _scoped(stops=(*_scope.get().stops, lambda: time.time() > moment)):
         yield
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import cached_property
+from itertools import combinations_with_replacement
 
 import numpy as np
 
@@ -112,6 +113,19 @@ class TiledGram(Gram):
 
     def dot_rows(self, rows: np.ndarray, cols: np.ndarray, coef: np.ndarray) -> np.ndarray:
         return self._product(self._take(rows), cols, coef)
+
+    def gradient(self, upper: np.ndarray) -> np.ndarray:
+        """Σ W ∘ ∂K/∂log θ for all the kernel's learnable numbers θ, given the upper triangle of a symmetric W."""
+        bands = spans(self.n, TILE_ROWS)
+
+        def contract(pair: tuple[slice, slice]) -> np.ndarray:
+            rows, cols = pair
+            weights = 2 * upper[rows, cols]
+            if rows == cols:
+                weights = np.triu(weights, 1) + np.diag(upper[rows, cols].diagonal())
+            return np.hstack([[], *self.kernel._gradient(self.points[rows], self.points[cols], weights)])
+
+        return np.sum(parallel_map(contract, combinations_with_replacement(bands, 2), 10 * self.n**2), axis=0)
 
     def _spans(self, n: int, n_rows: int) -> list[slice]:
         """Columns for each task: a tile's worth, or fewer where that would leave a thread idle."""

@@ -4,25 +4,38 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from mercer.checks import check_number, refuse
 from mercer.gram.base import Gram
 from mercer.gram.expansion import Expansion, Finish
 from mercer.gram.memory import budget
+from mercer.gram.partitions import is_lazy, map_rows
+from mercer.gram.source import Part, Source
 from mercer.gram.threads import cores
 from mercer.gram.tiled import bind
 from mercer.kernels import Kernel
 from mercer.kernels.dot import CentredLinear
 from mercer.kernels.given import Precomputed
-from mercer.kernels.samples import Samples, take
-from mercer.machines.inputs import validate_samples
-from mercer.machines.named_kernels import check_kernel_parameters, resolve_kernel, takes_numbers
+from mercer.kernels.samples import Samples, as_numbers, take
+from mercer.machines.inputs import random_generator, validate_samples, validate_weights
+from mercer.machines.landmarks import Landmarked, choose_landmarks, draw_sample, open_source, scale_gamma
+from mercer.machines.named_kernels import check_kernel_parameters, resolve_kernel, takes_gamma, takes_numbers
+
+
+class Task(NamedTuple):
+    """Validated targets and weights. Rows of weight 0 take no part."""
+
+    targets: np.ndarray
+    """Class numbers, values to regress on, or zeros."""
+    weights: np.ndarray
+    """Class weights included."""
 
 
 class KernelMachine(BaseEstimator):
@@ -32,7 +45,10 @@ class KernelMachine(BaseEstimator):
     gamma: Any = None
     degree: Any = 3
     coef0: Any = 0.0
-    cache_size: float | None
+    kernel_params: dict[str, Any] | None = None
+    n_landmarks: int | None = None
+    random_state: Any = None
+    cache_size: float | None = None
     n_jobs: int | None
     kernel_: Kernel
     _kernel: Kernel
@@ -55,8 +71,28 @@ class KernelMachine(BaseEstimator):
     def _precomputed(self) -> bool:
         return isinstance(self.kernel, str) and self.kernel == "precomputed"
 
+    @property
+    def _given_kernel(self) -> Any:
+        if self.kernel_params and callable(self.kernel) and not isinstance(self.kernel, Kernel):
+            return partial(self.kernel, **self.kernel_params)
+        return self.kernel
+
+    @property
+    def _ignores_origin(self) -> bool:
+        """Whether the model is the same when all points shift together in feature space."""
+        return False
+
+    def _generator(self) -> np.random.Generator:
+        return random_generator(self.random_state)
+
+    # Fitting
+
     def _check_parameters(self) -> None:
-        check_kernel_parameters(self.kernel, self.gamma, self.degree, self.coef0)
+        check_kernel_parameters(self._given_kernel, self.gamma, self.degree, self.coef0)
+        if self.n_landmarks is not None:
+            check_number("n_landmarks", self.n_landmarks, least=1, whole=True)
+            if self._precomputed:
+                raise ValueError("n_landmarks saves computing the kernel matrix, so it does not go with 'precomputed'.")
         if self.cache_size is not None:
             check_number("cache_size", self.cache_size, above=0)
         if self.n_jobs is not None:
@@ -80,32 +116,60 @@ class KernelMachine(BaseEstimator):
             vars(self).update(before)
             raise
 
+    def _fit(self, X: Any, y: Any, sample_weight: Any, memo: Any = None) -> Self:
+        with self._fitting():
+            if self.n_landmarks is None:
+                X = self._training_samples(X)
+                task = self._prepare_fit(X, y, sample_weight)
+                self._fit_gram(X, task, self._gram(X), memo)
+            else:
+                source, sample = self._open(X, y, sample_weight)
+                by_scale = takes_gamma(self.kernel) and self.gamma == "scale"
+                self._settle_kernel(sample.X, sample.weights, scale_gamma(source, sample) if by_scale else None)
+                self._fit_landmarks(self._landmarked(source, sample))
+        return self
+
+    def _fit_gram(self, X: Samples, task: Task, gram: Gram, memo: Any = None) -> Any:
+        """The exact fit. `memo` is what an earlier fit on the same Gram matrix returned, to save this one work."""
+        raise NotImplementedError
+
+    def _fit_landmarks(self, landmarked: Landmarked) -> None:
+        raise NotImplementedError
+
     def _training_samples(self, X: Any) -> Samples:
-        X = validate_samples(self, X, numeric=takes_numbers(self.kernel), reset=True)
+        if is_lazy(X):
+            raise ValueError(
+                "An exact fit needs its rows in memory. To fit on a Dask collection, set n_landmarks on a machine "
+                "that has it; or call .compute() first."
+            )
+        numeric = takes_numbers(self._given_kernel)
+        X = validate_samples(self, X, numeric=numeric, reset=True, streamed=self.n_landmarks is not None)
         if self._precomputed and X.shape[0] != X.shape[1]:
             raise ValueError(
                 f"Precomputed matrix must be a square matrix. Input is a {X.shape[0]}x{X.shape[1]} matrix."
             )
         return X
 
-    def _require_fit(self) -> None:
-        if not self.__sklearn_is_fitted__():
-            check_is_fitted(self)
+    def _check_targets(self, y: Any, n: int) -> np.ndarray:
+        return np.zeros(n)
 
-    def _new_samples(self, X: Any) -> Samples:
-        self._require_fit()
-        return validate_samples(self, X, numeric=self.kernel_._numeric, reset=False)
+    def _task(self, targets: np.ndarray, weights: np.ndarray) -> Task:
+        return Task(targets, weights)
 
-    def _settle_kernel(self, X: Samples, weights: np.ndarray) -> None:
+    def _prepare_fit(self, X: Samples, y: Any, sample_weight: Any) -> Task:
+        """All that comes before the kernel values."""
+        weights = validate_weights(sample_weight, X.shape[0])
+        task = self._task(self._check_targets(y, len(weights)), weights)
+        self._settle_kernel(X, weights)  # class weights never change gamma
+        return task
+
+    def _settle_kernel(self, X: Samples, weights: np.ndarray, gamma: float | None = None) -> None:
         """Set `kernel_`, and `_kernel`, which is what the engine computes with."""
-        self.kernel_ = self._kernel = resolve_kernel(self.kernel, self.gamma, self.degree, self.coef0, X, weights)
-        if self.kernel_._linear and self._ignores_origin:
-            self._kernel = CentredLinear.around(X)
-
-    @property
-    def _ignores_origin(self) -> bool:
-        """Whether the model is the same when all points shift together in feature space."""
-        return False
+        kernel = resolve_kernel(self._given_kernel, gamma or self.gamma, self.degree, self.coef0, X, weights)
+        self.kernel_, self._kernel = (
+            kernel,
+            CentredLinear.around(X) if kernel._linear and self._ignores_origin else kernel,
+        )
 
     def _gram(self, X: Samples) -> Gram:
         return bind(self._kernel, X, budget(self.cache_size))
@@ -114,8 +178,43 @@ class KernelMachine(BaseEstimator):
         """A copy of those training rows, in the form in which an expansion keeps them."""
         return rows if isinstance(self.kernel_, Precomputed) else take(X, rows)
 
-    def _evaluate(self, X: Any, finish: Finish = np.transpose) -> np.ndarray:
-        """The model's functions at new samples: samples × functions, or what `finish` makes of them."""
+    def _open(self, X: Any, y: Any, sample_weight: Any, noise: Any = None) -> tuple[Source, Part]:
+        """The data as a source, and the sample of it from which landmarks are chosen."""
+        assert self.n_landmarks
+        numeric = takes_numbers(self._given_kernel)
+        if not is_lazy(X):
+            X = self._training_samples(X)
+        source = open_source(X, y, sample_weight, noise, numeric, clone(self)._check_targets)
+        sample = draw_sample(source, self.n_landmarks, self._generator())
+        if is_lazy(X) and X.ndim == 2:
+            validate_data(self, X._meta if hasattr(X, "columns") else sample.X, skip_check_array=True)
+        return source, sample._replace(X=as_numbers(sample.X)) if numeric else sample
+
+    def _landmarked(self, source: Source, sample: Part) -> Landmarked:
+        assert self.n_landmarks
+        landmarked = choose_landmarks(self._kernel, source, sample, self.n_landmarks, self._generator())
+        self.landmark_indices_, self.landmark_coverage_ = landmarked.indices, landmarked.coverage
+        return landmarked
+
+    # Predicting
+
+    def _require_fit(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+
+    def _new_samples(self, X: Any) -> Samples:
+        self._require_fit()
+        return validate_samples(self, X, numeric=self.kernel_._numeric, reset=False, streamed=True)
+
+    def _evaluate(
+        self, X: Any, finish: Finish = np.transpose, expansion: Expansion | None = None, diagonal: bool = False
+    ) -> np.ndarray:
+        """What `finish` makes of the model's functions at new samples; a lazy array for a Dask collection."""
+        self._require_fit()
+        functions = expansion or self._expansion
+        if is_lazy(X):
+            example = finish(np.zeros((len(functions.offsets) + diagonal, 1)))
+            return map_rows(partial(self._evaluate, finish=finish, expansion=expansion, diagonal=diagonal), X, example)
         X = self._new_samples(X)
         with cores(self.n_jobs):
-            return self._expansion(X, finish)
+            return functions(X, finish, diagonal)

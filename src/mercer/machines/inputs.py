@@ -5,13 +5,14 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator
+from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
 from mercer.kernels.samples import Samples, as_numbers, as_samples
 
 
-def validate_samples(machine: BaseEstimator, X: Any, *, numeric: bool, reset: bool) -> Samples:
-    """X as the engine takes it. Numbers become float64, but a memory-mapped float32 array is left on disk."""
+def validate_samples(machine: BaseEstimator, X: Any, *, numeric: bool, reset: bool, streamed: bool) -> Samples:
+    """X as the engine takes it. Numbers become float64, unless they are `streamed` and so converted slab by slab."""
     if not numeric:
         X = as_samples(X)
         if X.ndim == 0 or X.shape[0] == 0:
@@ -24,7 +25,7 @@ def validate_samples(machine: BaseEstimator, X: Any, *, numeric: bool, reset: bo
             return X
     if isinstance(X, list) and X and isinstance(X[0], str):
         as_numbers(X)  # its error points to the string kernels
-    dtype = [np.float64, np.float32] if isinstance(X, np.memmap) else np.float64
+    dtype = X.dtype if streamed and isinstance(X, np.ndarray) and X.dtype.kind in "fiu" else np.float64
     X = validate_data(machine, X, accept_sparse="csr", dtype=dtype, reset=reset)
     return as_numbers(X) if sparse.issparse(X) else X
 
@@ -48,8 +49,8 @@ def validate_targets(machine: BaseEstimator, y: Any, n: int, *, numeric: bool, s
     return y
 
 
-def validate_weights(sample_weight: Any, n: int) -> np.ndarray:
-    """One float64 weight a row. A weight is a repeated row, so it cannot be negative."""
+def validate_weights(sample_weight: Any, n: int, whole: bool = True) -> np.ndarray:
+    """One float64 weight a row. A weight is a repeated row, so it cannot be negative; nor can the `whole` be 0."""
     if sample_weight is None:
         return np.ones(n)
     if np.isscalar(sample_weight):
@@ -59,6 +60,23 @@ def validate_weights(sample_weight: Any, n: int) -> np.ndarray:
         raise ValueError(f"sample_weight has shape {weights.shape}, but there are {n} samples: give one weight each.")
     if (weights < 0).any():
         raise ValueError(f"sample_weight is negative at row {np.argmax(weights < 0)}. Use 0 to leave a row out.")
-    if not weights.any():
+    if whole and not weights.any():
         raise ValueError("Sample weights must contain at least one non-zero number.")
     return weights
+
+
+def validate_noise(noise: Any, n: int) -> np.ndarray:
+    """One known variance a row."""
+    variances = np.asarray(0.0 if noise is None else noise, np.float64)
+    if variances.shape not in ((), (n,)):
+        raise ValueError(f"noise has shape {variances.shape}, but there are {n} samples: give one variance each.")
+    if not (np.isfinite(variances) & (variances >= 0)).all():
+        raise ValueError("noise must hold finite variances of at least 0.")
+    return np.broadcast_to(variances, n)
+
+
+def random_generator(random_state: Any) -> np.random.Generator:
+    """None stands for a fixed seed: the same input and parameters give the same model."""
+    if isinstance(random_state, np.random.Generator):
+        return random_state
+    return np.random.default_rng(0 if random_state is None else check_random_state(random_state).randint(1 << 30))

@@ -10,7 +10,10 @@ from sklearn.base import OutlierMixin
 from mercer.checks import check_number
 from mercer.gram.base import Gram
 from mercer.kernels.samples import Samples
-from mercer.machines.svm import SupportVectorMachine, Task
+from mercer.machines.base import Task
+from mercer.machines.landmarks import Landmarked, target_moments
+from mercer.machines.streamed_svm import adopt_hyperplanes, novelty_loss, solve_each
+from mercer.machines.svm import SupportVectorMachine
 from mercer.solvers.dual import Dual, Solution
 
 
@@ -38,20 +41,22 @@ class OneClassSVM(OutlierMixin, SupportVectorMachine):
         max_iter: int = -1,
         n_jobs: int | None = None,
         warm_start: bool = False,
+        n_landmarks: int | None = None,
+        random_state: Any = None,
     ) -> None:
         self._keep(locals())
 
     def decision_function(self, X: Any) -> np.ndarray:
         """Positive inside the region and negative outside."""
-        return self._evaluate(X)[:, 0]
+        return self.score_samples(X) - self.offset_[0]
 
     def score_samples(self, X: Any) -> np.ndarray:
         """The decision function before `offset_` is subtracted."""
-        return self.decision_function(X) + self.offset_[0]
+        return self._evaluate(X)[:, 0] + self.offset_[0]
 
     def predict(self, X: Any) -> np.ndarray:
         """+1 inside the region and −1 outside."""
-        return self._evaluate(X, _sides)
+        return 2 * (self.decision_function(X) >= 0) - 1
 
     @property
     def _ignores_origin(self) -> bool:
@@ -60,9 +65,6 @@ class OneClassSVM(OutlierMixin, SupportVectorMachine):
     def _check_parameters(self) -> None:
         super()._check_parameters()
         check_number("nu", self.nu, above=0, most=1)
-
-    def _task(self, y: Any, sample_weight: np.ndarray) -> Task:
-        return Task(np.zeros(len(sample_weight)), sample_weight)
 
     def _dual(self, task: Task, gram: Gram) -> Dual:
         rows = task.weights.nonzero()[0]
@@ -77,9 +79,15 @@ class OneClassSVM(OutlierMixin, SupportVectorMachine):
 
     def _adopt(self, X: Samples, task: Task, gram: Gram, solution: Solution) -> None:
         super()._adopt(X, task, gram, solution)
+        self._place_boundary()
+
+    def _fit_landmarks(self, landmarked: Landmarked) -> None:
+        total = self.nu * target_moments(landmarked.source, landmarked.sample)[2]
+        mean = np.average(landmarked.features, axis=0, weights=landmarked.sample.weights)
+        loss = novelty_loss(total, total * max(mean @ mean, 1e-6 * np.mean(landmarked.span.factor**2)))
+        adopt_hyperplanes(self, landmarked, solve_each(self, landmarked, [loss]))
+        self._place_boundary()
+
+    def _place_boundary(self) -> None:
         self.offset_ = -self.intercept_
         self.margin_ *= abs(self.offset_[0]) if np.isfinite(self.margin_) else 0  # the distance from the origin
-
-
-def _sides(values: np.ndarray) -> np.ndarray:
-    return np.where(values[0] >= 0, 1, -1)

@@ -8,9 +8,21 @@ import numpy as np
 
 from mercer.checks import check_number
 from mercer.gram.base import Gram
+from mercer.gram.expansion import Expansion
+from mercer.machines.base import Task
 from mercer.machines.classifier import Classifier
-from mercer.machines.svm import Task
+from mercer.machines.landmarks import Landmarked
+from mercer.machines.pairs import class_pairs, lay_out
+from mercer.machines.streamed_svm import (
+    adopt_hyperplanes,
+    calibration_rows,
+    class_totals,
+    hinge_loss,
+    solve_each,
+    without_rows,
+)
 from mercer.solvers.dual import Dual
+from mercer.solvers.streamed_svm import Loss
 
 # Of the largest kernel value. Below these, a margin cannot be told from none.
 _LEAST_HARD_MARGIN, _LEAST_NU_MARGIN = 1e-11, 1e-9
@@ -35,6 +47,14 @@ class SVC(Classifier):
         Threads. By default all the cores allotted to this process.
     warm_start : bool, default=False
         Start from the previous fit's coefficients, if the number of rows is the same.
+    probability : bool, default=False
+        Calibrate on held-out decision values, seeded by `random_state`. `predict` is then the most probable class,
+        and `decision_function` gives log-odds, or log-probabilities for several classes; "ovo" values stay raw.
+    n_landmarks : int, optional
+        Approximate: solve the problem in the span of this many rows, in time linear in the number of rows. X may
+        then be memory-mapped or a Dask collection. `tol` bounds the relative gap, and `max_iter` the passes.
+    random_state : int, optional
+        Seeds the landmarks and the calibration. None stands for a fixed seed.
 
     Attributes
     ----------
@@ -44,6 +64,9 @@ class SVC(Classifier):
         Whether `tol` was reached, the violation left, primal less dual objective, and 1 / ‖w‖.
     slack_ : ndarray, laid out as `dual_coef_`
         How far each support vector falls short of its margin. See also `point_kinds`.
+    landmark_indices_, landmark_coverage_ : ndarray, float
+        With `n_landmarks`, the rows chosen and the share of the kernel's trace that they capture. Such a model
+        has no support vectors.
     """
 
     C: float
@@ -68,6 +91,7 @@ class SVC(Classifier):
         random_state: Any = None,
         n_jobs: int | None = None,
         warm_start: bool = False,
+        n_landmarks: int | None = None,
     ) -> None:
         self._keep(locals())
 
@@ -81,6 +105,29 @@ class SVC(Classifier):
         # The hard margin is half the distance between the convex hulls: the ν form with sums ±1 and no upper bound.
         dual = self._boxes(task, np.inf, _LEAST_HARD_MARGIN * _largest_value(gram))
         return dual.filled(np.tile([1.0, -1.0], dual.n_problems))
+
+    def _fit_landmarks(self, landmarked: Landmarked) -> None:
+        if np.isinf(self.C):
+            raise ValueError("The hard margin needs the exact kernel. With n_landmarks, use a finite C.")
+        labels, totals = landmarked.source.total(class_totals)
+        self._task(np.concatenate(labels), np.concatenate(totals))
+        pairs = class_pairs(len(self.classes_))
+        losses = [hinge_loss(self.classes_[pair], self.C * self.class_weight_[pair]) for pair in pairs]
+        adopt_hyperplanes(self, landmarked, solve_each(self, landmarked, losses))
+        if self._calibrated:
+            self._calibrate_landmarks(landmarked, losses)
+
+    def _calibrate_landmarks(self, landmarked: Landmarked, losses: list[Loss]) -> None:
+        """Fit once more without a sample of the rows, and calibrate on those."""
+        held, left_out = calibration_rows(landmarked.source, self.classes_)
+        losses = [without_rows(loss, left_out) for loss in losses]
+        planes = solve_each(self, landmarked, losses)
+        coef, offsets = np.array([plane.coef for plane in planes]), np.array([plane.offset for plane in planes])
+        values = Expansion(self._kernel, landmarked.span.basis, coef, offsets, self.tol)(held.X)
+        labels = np.searchsorted(self.classes_, held.y)
+        weights = held.weights * self.class_weight_[labels]
+        rows, _, edges = lay_out(labels, weights, len(self.classes_))
+        self._set_sigmoids(values[rows, np.arange(len(planes)).repeat(np.diff(edges[::2]))], weights[rows], edges)
 
     def _no_margin(self, problem: int) -> None:
         raise ValueError(

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -14,21 +13,11 @@ from mercer.gram.base import Gram
 from mercer.gram.expansion import Expansion
 from mercer.kernels.samples import Samples, as_dense
 from mercer.machines import svm_report
-from mercer.machines.base import KernelMachine
-from mercer.machines.inputs import validate_weights
+from mercer.machines.base import KernelMachine, Task
+from mercer.machines.svm_report import per_problem
 from mercer.solvers.decomposition import Settings
 from mercer.solvers.dual import Dual, Solution, Stop
 from mercer.solvers.svm import solve
-
-
-@dataclass(frozen=True)
-class Task:
-    """Validated training data. Rows of weight 0 take no part, which is also how folds leave rows out."""
-
-    targets: np.ndarray
-    """Class numbers, values to regress on, or zeros."""
-    weights: np.ndarray
-    """Class weights included."""
 
 
 class SupportVectorMachine(KernelMachine):
@@ -43,22 +32,25 @@ class SupportVectorMachine(KernelMachine):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit the model. A row's weight counts as that many copies of the row."""
-        previous = dict(vars(self)) if self.warm_start is True and hasattr(self, "dual_coef_") else None
-        with self._fitting():
-            X = self._training_samples(X)
-            task = self._prepare_fit(X, y, validate_weights(sample_weight, X.shape[0]))
-            gram = self._gram(X)
-            dual = self._dual(task, gram)
-            if previous:
-                dual = self._warmed(dual, task, previous)
-            solution = solve(gram, dual, self._settings())
-            self._adopt(X, task, gram, solution)
-            svm_report.warn_of_trouble(self, task, gram, solution)
-        return self
+        warm = self.warm_start and hasattr(self, "dual_coef_")
+        return self._fit(X, y, sample_weight, self._coefficients_by_row() if warm else None)
+
+    def _fit_gram(self, X: Samples, task: Task, gram: Gram, memo: Any = None) -> Solution:
+        """`memo` is an earlier solution on the same rows, or `_coefficients_by_row` to start near."""
+        dual, known = self._dual(task, gram), None
+        if isinstance(memo, Solution):
+            known = memo.rescaled(dual)
+            dual = dual.started_near(known[0])
+        elif memo is not None:
+            dual = self._warmed(dual, task, memo)
+        solution = solve(gram, dual, self._settings(), known)
+        self._adopt(X, task, gram, solution)
+        svm_report.warn_of_trouble(self, task, gram, solution)
+        return solution
 
     def point_kinds(self) -> np.ndarray:
         """Where each training row lies: "straw" (no support vector), on the "margin", or "outside" it."""
-        self._require_fit()
+        self._require_support()
         kinds = np.full(self.shape_fit_[0], "straw", "U7")
         kinds[self.support_] = np.where(self.slack_[0] > 0, "outside", "margin")
         return kinds
@@ -84,14 +76,10 @@ class SupportVectorMachine(KernelMachine):
         if not isinstance(self.verbose, np.bool_):
             check_number("verbose", self.verbose, least=0, whole=True)
 
-    def _prepare_fit(self, X: Samples, y: Any, sample_weight: np.ndarray) -> Task:
-        """All that comes before the kernel values."""
-        task = self._task(y, sample_weight)
-        self._settle_kernel(X, sample_weight)  # class weights never change gamma
-        return task
-
-    @abstractmethod
-    def _task(self, y: Any, sample_weight: np.ndarray) -> Task: ...
+    def _require_support(self) -> None:
+        self._require_fit()
+        if not hasattr(self, "slack_"):
+            raise ValueError("This model keeps no record of its training rows: it uses landmarks, or was converted.")
 
     @abstractmethod
     def _dual(self, task: Task, gram: Gram) -> Dual: ...
@@ -147,24 +135,23 @@ class SupportVectorMachine(KernelMachine):
         self.slack_ = packed(slack[used])
         self.fit_status_ = int(solution.stops.any())
         self.n_iter_: Any = int(solution.steps[0])
-        self.converged_ = _per_problem(solution.stops == Stop.CONVERGED)
-        self.kkt_violation_ = _per_problem(solution.violations / scales)
-        self.duality_gap_ = _per_problem(gaps)
-        self.margin_ = _per_problem(np.divide(1, norms, out=np.full_like(norms, np.inf), where=norms > 0))
+        self.converged_ = per_problem(solution.stops == Stop.CONVERGED)
+        self.kkt_violation_ = per_problem(solution.violations / scales)
+        self.duality_gap_ = per_problem(gaps)
+        self.margin_ = per_problem(np.divide(1, norms, out=np.full_like(norms, np.inf), where=norms > 0))
 
-    def _warmed(self, dual: Dual, task: Task, previous: dict[str, Any]) -> Dual:
-        """Start from the previous model's coefficients, if it had the same rows and classes."""
-        coef, slots = as_dense(previous["dual_coef_"]), self._slots(dual, task)
-        if previous["shape_fit_"][0] != len(task.weights) or len(coef) != np.max(slots) + 1:
+    def _coefficients_by_row(self) -> np.ndarray:
+        """`dual_coef_` with a column for every training row."""
+        by_row = np.zeros((self.dual_coef_.shape[0], max(self.shape_fit_[0], self.support_.max(initial=0) + 1)))
+        by_row[:, self.support_] = as_dense(self.dual_coef_)
+        return by_row
+
+    def _warmed(self, dual: Dual, task: Task, by_row: np.ndarray) -> Dual:
+        slots = self._slots(dual, task)
+        if by_row.shape != (np.max(slots) + 1, len(task.weights)):  # other rows or other classes
             return dual
-        by_row = np.zeros((len(coef), len(task.weights)))
-        by_row[:, previous["support_"]] = coef
         guess = by_row[slots, dual.rows]
         if dual.least_margin:  # undo the division by the margin
             mass = dual.by_problem(np.add, np.abs(guess))
             guess *= dual.spread(dual.by_problem(np.add, np.abs(dual.start)) / np.where(mass > 0, mass, 1))
         return dual.started_near(guess)
-
-
-def _per_problem(values: np.ndarray) -> Any:
-    return values.item() if len(values) == 1 else values

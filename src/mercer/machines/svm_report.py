@@ -5,33 +5,41 @@ from __future__ import annotations
 import sys
 import time
 import warnings
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier, is_regressor
 from sklearn.exceptions import ConvergenceWarning
 
 from mercer.gram.base import Gram
+from mercer.machines.base import Task
 from mercer.solvers.dual import Solution, Stop
-
-if TYPE_CHECKING:
-    from mercer.machines.svm import Task
 
 _FLAT = 0.01  # of the targets' range: a model that varies less than this is as good as constant
 _STANDARDISE = "standardise the features (for instance with StandardScaler)"
+_quiet = ContextVar("quiet", default=False)
 
 
 class Progress:
     """Prints the solver's state to standard output, at most twice a second."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, unit: str = "step", measure: str = "violation") -> None:
+        self.unit, self.measure = unit, measure
         self.name, self.began, self.due = name, time.monotonic(), 0.0
 
     def __call__(self, steps: int, violation: float) -> None:
         elapsed = time.monotonic() - self.began
         if elapsed >= self.due:
             self.due = elapsed + 0.5
-            print(f"[{self.name}] {elapsed:6.1f} s  step {steps:,}  violation {violation:.3g}", flush=True)
+            print(f"[{self.name}] {elapsed:6.1f} s  {self.unit} {steps:,}  {self.measure} {violation:.3g}", flush=True)
+
+
+def per_problem(values: np.ndarray) -> Any:
+    """An attribute's value: a plain number, unless there are several pairs of classes."""
+    return values.item() if len(values) == 1 else values
 
 
 def measures(solution: Solution, scales: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -40,7 +48,7 @@ def measures(solution: Solution, scales: np.ndarray) -> tuple[np.ndarray, np.nda
     excess = (solution.pull - dual.spread(solution.thresholds)) / dual.spread(scales)
     shortfall = np.where(dual.hi > 0, excess, -excess)
     loss, bounds = np.maximum(shortfall, 0), dual.hi - dual.lo
-    squared_norms = np.maximum(-dual.by_problem(np.add, beta * (solution.pull + dual.q)), 0) / scales**2
+    squared_norms = np.maximum(dual.by_problem(np.add, beta * solution.values), 0) / scales**2
     if np.isinf(bounds[0]):
         # The hard margin allows no slack: the primal point is w, stretched until the nearest row is on the margin.
         stretch = 1 / np.maximum(1 - dual.by_problem(np.maximum, loss), 1e-100)
@@ -50,21 +58,36 @@ def measures(solution: Solution, scales: np.ndarray) -> tuple[np.ndarray, np.nda
     return np.where(solution.free, 0, loss), np.maximum(gaps, 0), np.sqrt(squared_norms)
 
 
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Keep fits from warning. A search tries poor candidates on purpose, and reports on them once, by itself."""
+    token = _quiet.set(True)
+    try:
+        yield
+    finally:
+        _quiet.reset(token)
+
+
 def warn_of_trouble(machine: Any, task: Task, gram: Gram, solution: Solution) -> None:
+    if _quiet.get():
+        return
     name = type(machine).__name__
     if machine.verbose:
         summary = f"{solution.steps.sum():,} steps, violation {np.max(machine.kkt_violation_):.3g}"
         print(f"[{name}] finished: {summary}, {len(machine.support_):,} support vectors", flush=True)
     if solution.stops.any():
         reached = f"{name} stopped with a KKT violation of {np.max(machine.kkt_violation_):.3g} (tol={machine.tol})"
-        _warn(f"{reached}: {_why_short(machine, solution)}.", ConvergenceWarning)
+        warn(f"{reached}: {_why_short(machine, solution)}.", ConvergenceWarning)
     elif is_classifier(machine) or is_regressor(machine):
         trouble = _why_constant(machine, task, gram, solution) or _why_memorised(gram, solution)
         if trouble:
-            _warn(f"{name} {trouble}.", UserWarning)
+            warn(f"{name} {trouble}.", UserWarning)
 
 
-def _warn(message: str, category: type[Warning]) -> None:
+def warn(message: str, category: type[Warning]) -> None:
+    """Warn at the user's own line, unless fits are to be quiet."""
+    if _quiet.get():
+        return
     level, frame = 1, sys._getframe()
     while frame.f_back and frame.f_globals["__name__"].startswith("mercer."):
         level, frame = level + 1, frame.f_back
@@ -83,7 +106,7 @@ def _why_short(machine: Any, solution: Solution) -> str:
 
 def _why_constant(machine: Any, task: Task, gram: Gram, solution: Solution) -> str | None:
     dual = solution.dual
-    values = solution.pull + dual.q
+    values = solution.values
     span = 2.0 if is_classifier(machine) else float(np.ptp(task.targets[task.weights > 0]))
     if (
         dual.least_margin
@@ -109,7 +132,7 @@ def _why_memorised(gram: Gram, solution: Solution) -> str | None:
     if gram.n < 50 or np.count_nonzero(np.bincount(dual.rows[used])) < 0.95 * gram.n:
         return None
     own = solution.beta[used] * gram.diag()[dual.rows[used]]
-    from_others = -(solution.pull + dual.q)[used] - own
+    from_others = solution.values[used] - own
     if np.mean(np.abs(from_others) < _FLAT * np.abs(own)) < 0.75:
         return None
     return (

@@ -9,8 +9,11 @@ from sklearn.base import RegressorMixin
 
 from mercer.checks import check_number
 from mercer.gram.base import Gram
+from mercer.machines.base import Task
 from mercer.machines.inputs import validate_targets
-from mercer.machines.svm import SupportVectorMachine, Task
+from mercer.machines.landmarks import Landmarked, target_moments
+from mercer.machines.streamed_svm import adopt_hyperplanes, solve_each, tube_loss
+from mercer.machines.svm import SupportVectorMachine
 from mercer.solvers.dual import Dual
 
 
@@ -25,8 +28,8 @@ class _Regressor(RegressorMixin, SupportVectorMachine):
         super()._check_parameters()
         check_number("C", self.C, above=0)
 
-    def _task(self, y: Any, sample_weight: np.ndarray) -> Task:
-        return Task(validate_targets(self, y, len(sample_weight), numeric=True), sample_weight)
+    def _check_targets(self, y: Any, n: int) -> np.ndarray:
+        return validate_targets(self, y, n, numeric=True)
 
     def _tube(self, task: Task, epsilon: float, n_groups: int) -> Dual:
         """Two variables a row: the first half push the function up, the second half down."""
@@ -68,6 +71,8 @@ class SVR(_Regressor):
         max_iter: int = -1,
         n_jobs: int | None = None,
         warm_start: bool = False,
+        n_landmarks: int | None = None,
+        random_state: Any = None,
     ) -> None:
         self._keep(locals())
 
@@ -77,6 +82,11 @@ class SVR(_Regressor):
 
     def _dual(self, task: Task, gram: Gram) -> Dual:
         return self._tube(task, self.epsilon, n_groups=1)
+
+    def _fit_landmarks(self, landmarked: Landmarked) -> None:
+        (mean,), (variance,), _ = target_moments(landmarked.source, landmarked.sample)
+        loss = tube_loss(self.C, self.epsilon, np.sqrt(variance) or 1.0)
+        adopt_hyperplanes(self, landmarked, solve_each(self, landmarked, [loss], mean))
 
 
 class NuSVR(_Regressor):

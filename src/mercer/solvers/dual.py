@@ -85,34 +85,39 @@ class Dual:
 
     def filled(self, totals: np.ndarray) -> Dual:
         """Start with each group's sum at its total, by filling its variables to their bounds in order."""
-        return replace(self, start=self._topped_up(self.start, totals))
+        beta = self.start.copy()
+        for span, need in self._needs(beta, totals):
+            beta[span] = _moved(beta[span], (self.hi if need > 0 else self.lo)[span], need)
+        return replace(self, start=beta)
 
     def started_near(self, guess: np.ndarray) -> Dual:
         """Start from a feasible point near `guess`, which may have solved a different problem."""
         totals = self.by_group(np.add, self.start)
         beta = np.clip(guess, self.lo, self.hi)
-        excess = self.by_group(np.add, beta) - totals
-        excess[np.abs(excess) <= 1e-13 * self.by_group(np.add, np.abs(beta))] = 0
-        # Shrinking those of the excess's sign brings in no new support vectors.
-        culprits = np.where(beta * self.spread(excess) > 0, beta, 0.0)
-        mass = self.by_group(np.add, culprits)
-        share = np.divide(excess, mass, out=np.zeros_like(mass), where=mass != 0)
-        beta -= culprits * self.spread(np.minimum(share, 1))
-        return replace(self, start=self._topped_up(beta, totals))
+        for span, need in self._needs(beta, totals):
+            # Emptying the largest of the wrong sign disturbs the fewest, and brings in no new support vectors.
+            part = beta[span]
+            culprits = np.flatnonzero(part * need < 0)
+            culprits = culprits[np.argsort(-np.abs(part[culprits]), kind="stable")]
+            part[culprits] = _moved(part[culprits], np.zeros(len(culprits)), need)
+        return replace(self, start=beta).filled(totals)
 
-    def _topped_up(self, beta: np.ndarray, totals: np.ndarray) -> np.ndarray:
-        beta = beta.copy()
+    def _needs(self, beta: np.ndarray, totals: np.ndarray) -> list[tuple[slice, float]]:
+        """The groups whose sum is off by more than rounding, and what each lacks."""
         needs = totals - self.by_group(np.add, beta)
-        for group in np.flatnonzero(np.abs(needs) > 1e-13 * self.by_group(np.add, np.abs(beta))):
-            span, need = slice(self.edges[group], self.edges[group + 1]), abs(needs[group])
-            bounds = (self.hi if needs[group] > 0 else self.lo)[span]
-            reached = np.cumsum(np.abs(bounds - beta[span]))
-            full = int(np.searchsorted(reached, need * (1 + 1e-13), side="right"))
-            beta[span][:full] = bounds[:full]
-            left = need - (reached[full - 1] if full else 0)
-            if full < len(bounds) and left > 1e-13 * need:
-                beta[span][full] += np.copysign(left, needs[group])
-        return beta
+        off = np.flatnonzero(np.abs(needs) > 1e-13 * self.by_group(np.add, np.abs(beta)))
+        return [(slice(self.edges[group], self.edges[group + 1]), needs[group]) for group in off]
+
+
+def _moved(values: np.ndarray, goals: np.ndarray, need: float) -> np.ndarray:
+    """`values` taken to their goals, one after another, until their sum has changed by `need`."""
+    reached = np.cumsum(np.abs(goals - values))
+    full = int(np.searchsorted(reached, abs(need) * (1 + 1e-13), side="right"))
+    values = np.concatenate([goals[:full], values[full:]])
+    left = abs(need) - (reached[full - 1] if full else 0)
+    if full < len(values) and left > 1e-13 * abs(need):
+        values[full] += np.copysign(left, need)
+    return values
 
 
 def distinct(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -151,6 +156,22 @@ class Solution:
         rises, falls = dual.hi - beta > near, beta - dual.lo > near
         top = dual.by_group(np.maximum, np.where(rises, self.pull, -np.inf))
         return rises & falls, top, dual.by_group(np.minimum, np.where(falls, self.pull, np.inf))
+
+    @property
+    def values(self) -> np.ndarray:
+        """Kβ"""
+        return -(self.pull + self.dual.q)
+
+    def rescaled(self, dual: Dual) -> tuple[np.ndarray, np.ndarray]:
+        """β and Kβ as a guess for `dual`, the same problems with another C: what was on a bound stays on it."""
+        old, new = self.dual.hi - self.dual.lo, dual.hi - dual.lo
+        if np.isinf(old[0]) or np.isinf(new[0]):
+            return self.beta, self.values
+        bounded = np.abs(self.beta) == old
+        # Where nothing meets its bound, a larger C changes nothing.
+        scales = np.where(dual.by_problem(np.logical_or, bounded) | (new[0] < old[0]), new[0] / old[0], 1.0)
+        scales = dual.spread(scales)
+        return np.where(bounded, np.copysign(new, self.beta), scales * self.beta), scales * self.values
 
     @property
     def free(self) -> np.ndarray:

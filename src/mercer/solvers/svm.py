@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from mercer.gram.base import Gram
+from mercer.gram.base import Gram, check_finite
+from mercer.gram.stored import StoredGram
 from mercer.gram.threads import checkpoint, parallel_map, thread_count
 from mercer.gram.tiles import FLOAT32_ROWS, PROBE_ROWS, spans
 from mercer.solvers import smo
@@ -16,16 +17,17 @@ _SMALL = 400  # rows: up to here, holding the whole matrix costs less than choos
 _SMALL_STEPS = 10_000  # a small problem that needs more is better served by Newton steps
 _HARMLESS = 0.04  # of the tolerance: an error in the pulls that stopping a little early makes up for
 _ATTEMPTS = 5
+_WORTH_STORING = 6000  # rows
 
 
-def solve(gram: Gram, dual: Dual, settings: Settings, pull: np.ndarray | None = None) -> Solution:
-    """Solve every problem in `dual`. `pull`, if given, is that of `dual.start`."""
+def solve(gram: Gram, dual: Dual, settings: Settings, known: tuple[np.ndarray, np.ndarray] | None = None) -> Solution:
+    """Solve every problem in `dual`. `known` is some β near the start with its Kβ, which saves computing that."""
     count = dual.n_problems
     solution = Solution(dual, dual.start.copy(), -dual.q, np.zeros(count, np.int64), np.zeros(count, np.int64))
     sizes = dual.group_sizes.reshape(count, -1).sum(axis=1)
     left = np.arange(count)
     if gram.n <= _SMALL or (gram.n <= FLOAT32_ROWS and sizes.max() <= _SMALL):
-        left, pull = _solve_small(gram.exact(), solution, settings, int(sizes.max())), None
+        left = _solve_small(gram.exact(), solution, settings, int(sizes.max()))
     if not len(left):
         return solution
     gram = gram.quick(allowed_rounding(dual, settings.tol))
@@ -39,8 +41,8 @@ def solve(gram: Gram, dual: Dual, settings: Settings, pull: np.ndarray | None = 
             rows, part = part.compacted()
             part_gram = gram.subset(rows, share)
         beta, steps = solution.beta[span], int(solution.steps[number])
-        start = None if pull is None else pull[span].copy()
-        result = _solve_large(part_gram, part, beta, start, Descent(settings, len(beta), steps))
+        origin = (known[0][span], known[1][span]) if known else (np.zeros(len(beta)),) * 2
+        result = _solve_large(part_gram, part, beta, origin, Descent(settings, len(beta), steps))
         solution.pull[span], solution.steps[number], solution.stops[number] = result
 
     for number in left[alone]:
@@ -49,6 +51,14 @@ def solve(gram: Gram, dual: Dual, settings: Settings, pull: np.ndarray | None = 
     share = 1 / max(min(thread_count(), len(shared)), 1)
     parallel_map(lambda number: solve_one(number, share), shared)
     return solution
+
+
+def shared_among_solves(gram: Gram, dual: Dual, tol: float) -> Gram:
+    """The same matrix, ready for several solves of problems like `dual`, one after another."""
+    gram = gram.quick(allowed_rounding(dual, tol))
+    if gram.n <= _WORTH_STORING:
+        return StoredGram.of(gram)
+    return gram.cached() if dual.n_problems == 1 else gram
 
 
 def allowed_rounding(dual: Dual, tol: float) -> float:
@@ -60,7 +70,6 @@ def allowed_rounding(dual: Dual, tol: float) -> float:
 def _solve_small(gram: Gram, solution: Solution, settings: Settings, largest: int) -> np.ndarray:
     """Return the problems that need more than this."""
     dual, matrix = solution.dual, gram.dense()
-    _check_finite(matrix)
     K, work = np.empty((largest, largest)), np.empty((6, max(largest, 2)))
     solved = np.zeros(dual.n_problems, np.bool_)
     max_steps = _SMALL_STEPS if settings.max_steps is None else min(_SMALL_STEPS, settings.max_steps)
@@ -75,19 +84,20 @@ def _solve_small(gram: Gram, solution: Solution, settings: Settings, largest: in
 
 
 def _solve_large(
-    gram: Gram, dual: Dual, beta: np.ndarray, pull: np.ndarray | None, descent: Descent
+    gram: Gram, dual: Dual, beta: np.ndarray, known: tuple[np.ndarray, ...], descent: Descent
 ) -> tuple[np.ndarray, int, Stop]:
     """Descend, measure the error that rounding has left in the pulls, and repair those for which it matters."""
     tol, exact, working = float(descent.settings.tol), gram.exact(), gram.cached()
     everything = np.arange(len(beta))
-    if pull is None:
-        pull = -dual.q - (working.dot(dual.rows[beta != 0], beta[beta != 0])[dual.rows] if beta.any() else 0)
+    pull, moved = -dual.q - known[1], (beta != known[0]).nonzero()[0]
+    if len(moved):
+        pull -= working.dot(dual.rows[moved], (beta - known[0])[moved])[dual.rows]
     largest, error = 0.0, 0.0
     if gram.dtype == np.float64:
-        largest = np.abs(_check_finite(gram.diag())).max()
+        largest = np.abs(check_finite(gram.diag())).max()
     for attempt in range(_ATTEMPTS):
         descent.run(working, dual, beta, pull, tol * (1 - 2 * _HARMLESS))
-        _check_finite(pull)
+        check_finite(pull)
         if working.dtype == np.float32 and (descent.crawling or attempt >= 2):
             working, error = exact.cached(), 0.0
             largest = np.abs(exact.diag()).max()
@@ -119,11 +129,3 @@ def _true_pull(exact: Gram, dual: Dual, beta: np.ndarray, variables: np.ndarray)
     support = beta.nonzero()[0]
     rows, positions = distinct(dual.rows[variables])
     return -dual.q[variables] - exact.dot_rows(rows, dual.rows[support], beta[support])[positions]
-
-
-def _check_finite(values: np.ndarray) -> np.ndarray:
-    if not np.isfinite(values).all():
-        raise ValueError(
-            "The kernel gives NaN or infinity on this data. Scale the features, or choose smaller kernel parameters."
-        )
-    return values

@@ -1,0 +1,58 @@
+"""The landmark map as a transformer."""
+
+from __future__ import annotations
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+
+from mercer.checks import check_number
+from mercer.gram.expansion import Expansion
+from mercer.machines.base import KernelMachine
+from mercer.machines.landmarks import Landmarked
+
+
+class Landmarks(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelMachine):
+    """Features whose dot products are any kernel projected on the span of some training rows (Nyström's map).
+
+    The rows are chosen as the machines' `n_landmarks` chooses them. There are fewer features than `n_landmarks`
+    if fewer capture the whole kernel. The parameters are described under `mercer.SVC`.
+
+    Attributes
+    ----------
+    landmark_indices_ : ndarray
+        The training rows that were chosen, one for each feature.
+    landmark_coverage_ : float
+        The share of the kernel's trace that they capture.
+    """
+
+    def __init__(
+        self,
+        kernel: Any = "rbf",
+        n_landmarks: int = 100,
+        *,
+        gamma: float | str | None = "scale",
+        degree: float = 3,
+        coef0: float = 1,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self._keep(locals())
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Choose the landmarks."""
+        check_number("n_landmarks", self.n_landmarks, least=1, whole=True)
+        return self._fit(X, None, None)
+
+    def transform(self, X: Any) -> np.ndarray:
+        """The features of each sample."""
+        return self._evaluate(X)
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.landmark_indices_)
+
+    def _fit_landmarks(self, landmarked: Landmarked) -> None:
+        span = landmarked.span
+        self._expansion = Expansion(self._kernel, span.basis, span.features(np.eye(span.size)), np.zeros(span.size))

@@ -1,0 +1,99 @@
+"""The kernel between a few landmarks and all the rows of a source, streamed in tiles."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from mercer.gram.source import Part, Source, Totals, merged
+from mercer.gram.threads import checkpoint, parallel_map, thread_count
+from mercer.gram.tiles import spans
+from mercer.kernels.base import Kernel
+from mercer.kernels.points import Points
+from mercer.kernels.samples import Samples, take
+
+_PREPARED_ROWS = 4096
+_TILE_VALUES = 1 << 18
+
+
+class Tile(NamedTuple):
+    """Some rows of the source."""
+
+    values: np.ndarray
+    """Landmarks × rows, in float64: coefficients on landmarks can be large, and would magnify float32's rounding."""
+    diagonal: Callable[[], np.ndarray]
+    y: np.ndarray
+    weights: np.ndarray
+    noise: np.ndarray
+    numbers: np.ndarray
+
+
+@dataclass(frozen=True)
+class LandmarkSpan:
+    """A row's *features* are L⁻¹ k(landmarks, x), where L L' is the landmarks' own matrix.
+
+    Their dot products are the kernel projected on the span of the landmarks (the Nyström approximation).
+    """
+
+    kernel: Kernel
+    basis: Samples
+    factor: np.ndarray
+    """L"""
+
+    @property
+    def size(self) -> int:
+        return len(self.factor)
+
+    def features(self, values: np.ndarray) -> np.ndarray:
+        """From kernel values with the landmarks, or sums of them, to features."""
+        return solve_triangular(self.factor, values, lower=True, check_finite=False)
+
+    def coefficients(self, weights: np.ndarray) -> np.ndarray:
+        """From weights on the features to coefficients on the landmarks."""
+        return solve_triangular(self.factor, weights, lower=True, trans="T", check_finite=False)
+
+    def total(
+        self,
+        source: Source,
+        visit: Callable[[Tile], Totals],
+        select: Callable[[Part], np.ndarray] | None = None,
+        least_rows: int = 64,
+    ) -> Totals:
+        """The merged results of visiting every row, or those in the mask that `select` gives for each part."""
+        width = max(_TILE_VALUES // self.size, least_rows)
+        return source.total(partial(_visit_part, self.kernel, self.basis, visit, select, width))
+
+
+def _visit_part(
+    kernel: Kernel,
+    basis: Samples,
+    visit: Callable[[Tile], Totals],
+    select: Callable[[Part], np.ndarray] | None,
+    width: int,
+    part: Part,
+) -> Totals:
+    landmarks = kernel._prepare(basis)
+    rows = np.arange(len(part.numbers)) if select is None else select(part).nonzero()[0]
+
+    def tile(points: Points, chosen: np.ndarray) -> Tile:
+        columns = (column[chosen] for column in part[1:])
+        return Tile(kernel._block(landmarks, points), partial(kernel._diag, points), *columns)
+
+    def visit_share(share: slice) -> Totals:
+        totals: Totals = ()
+        for slab in spans(share.stop - share.start, _PREPARED_ROWS):
+            chosen = rows[share][slab]
+            points = kernel._prepare(take(part.X, chosen), like=landmarks)
+            for span in spans(len(chosen), width):
+                checkpoint()
+                totals = merged(totals, visit(tile(points[span], chosen[span])))
+        return totals
+
+    # One share a thread, so that few totals are alive at once and they add up in a fixed order.
+    shares = spans(len(rows), -(-len(rows) // thread_count()))
+    return merged(*parallel_map(visit_share, shares, landmarks.cost * len(landmarks) * len(rows)))

@@ -1,0 +1,152 @@
+"""k-means in a kernel's feature space."""
+
+from __future__ import annotations
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
+from sklearn.exceptions import ConvergenceWarning
+
+from mercer.checks import check_number
+from mercer.gram.base import Gram, check_finite
+from mercer.gram.expansion import Expansion
+from mercer.gram.memory import require_passes
+from mercer.gram.stored import StoredGram
+from mercer.gram.threads import parallel_map
+from mercer.kernels.samples import Samples
+from mercer.machines.base import KernelMachine, Task
+from mercer.machines.inputs import validate_weights
+from mercer.machines.landmarks import Landmarked
+from mercer.solvers.kmeans import Clustering, cluster, membership
+from mercer.solvers.streamed_kmeans import refine
+
+
+class KernelKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, KernelMachine):
+    """Clusters that minimise the squared feature-space distances to their means. No cluster is empty.
+
+    `kernel`, `gamma`, `degree`, `coef0`, `cache_size`, `n_jobs` and `n_landmarks` are described under `SVC`.
+
+    Parameters
+    ----------
+    n_clusters : int, default=8
+    n_init : int, default=10
+        The number of runs from different k-means++ seeds, of which the best is kept.
+    max_iter : int, default=300
+        The most steps in a run.
+    random_state : int, optional
+        None stands for a fixed seed.
+
+    Attributes
+    ----------
+    labels_ : ndarray
+    inertia_ : float
+        The weighted sum of squared distances to the cluster means.
+    medoid_indices_ : ndarray
+        For each cluster, the training row nearest to its mean.
+    n_iter_ : int
+    """
+
+    n_clusters: int
+    n_init: int
+    max_iter: int
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        kernel: Any = "rbf",
+        gamma: float | str | None = "scale",
+        *,
+        degree: float = 3,
+        coef0: float = 1,
+        n_init: int = 10,
+        max_iter: int = 300,
+        random_state: Any = None,
+        cache_size: float | None = None,
+        n_jobs: int | None = None,
+        n_landmarks: int | None = None,
+    ) -> None:
+        self._keep(locals())
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Find the clusters. A row's weight counts as that many copies of the row."""
+        self._fit(X, None, sample_weight)
+        if self.n_landmarks:
+            self.labels_ = self.predict(X)  # lazy for a Dask collection
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The nearest cluster to each sample."""
+        return self._evaluate(X, lambda values: values.argmin(axis=0).astype(np.int32))
+
+    def transform(self, X: Any) -> np.ndarray:
+        """The feature-space distance from each sample to each cluster's mean."""
+        return self._evaluate(X, lambda values: np.sqrt(np.maximum(values[:-1] + values[-1], 0)).T, diagonal=True)
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """The negative of the inertia on X."""
+        distances = np.asarray(self.transform(X)).min(axis=1)
+        return -float(validate_weights(sample_weight, len(distances)) @ distances**2)
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.medoid_indices_)
+
+    @property
+    def _ignores_origin(self) -> bool:
+        return True
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        for name in ("n_clusters", "n_init", "max_iter"):
+            check_number(name, getattr(self, name), least=1, whole=True)
+
+    def _best_run(self, gram: Gram, weights: np.ndarray) -> Clustering:
+        if np.count_nonzero(weights) < self.n_clusters:
+            raise ValueError(f"n_samples={np.count_nonzero(weights)} should be >= n_clusters={self.n_clusters}.")
+        require_passes(gram.n)
+        size = np.abs(check_finite(gram.diag())).max()
+        gram = StoredGram.of(gram)
+        seeds = self._generator().spawn(self.n_init)
+        runs = parallel_map(lambda rng: cluster(gram, weights, self.n_clusters, self.max_iter, rng), seeds, gram.n**2)
+        best = min(runs, key=lambda run: run.inertia)
+        if best.inertia <= 1e-12 * size * weights.sum():
+            members = np.array([np.argmax((best.labels == label) & (weights > 0)) for label in range(self.n_clusters)])
+            block = gram.block(members)
+            if np.tril(np.add.outer(block.diagonal(), block.diagonal()) - 2 * block <= 1e-12 * size, -1).any():
+                message = (
+                    f"There are fewer distinct points than n_clusters={self.n_clusters}, so some clusters coincide."
+                )
+                warnings.warn(message, ConvergenceWarning, stacklevel=5)
+        return best
+
+    def _fit_gram(self, X: Samples, task: Task, gram: Gram, memo: Any = None) -> None:
+        run = self._best_run(gram, task.weights)
+        members = membership(run.labels, task.weights, self.n_clusters)
+        self.labels_ = run.labels.astype(np.int32)
+        self.medoid_indices_ = np.where(members > 0, run.distances[:, None], np.inf).argmin(axis=0)
+        means = (members / members.sum(axis=0)).T
+        self._adopt(self._basis(X, np.arange(gram.n)), means, run.mean_norms, run.inertia, run.steps, run.converged)
+
+    def _fit_landmarks(self, landmarked: Landmarked) -> None:
+        sample = landmarked.sample
+        members = membership(
+            self._best_run(self._gram(sample.X), sample.weights).labels, sample.weights, self.n_clusters
+        )
+        start = landmarked.features.T @ (members / members.sum(axis=0))
+        found = refine(landmarked.span, landmarked.source, start, self.max_iter)
+        self.medoid_indices_ = found.medoids
+        self._adopt(landmarked.span.basis, found.coef, found.norms, found.inertia, found.passes, found.converged)
+
+    def _adopt(
+        self, basis: Samples, means: np.ndarray, norms: np.ndarray, inertia: float, steps: int, converged: bool
+    ) -> None:
+        # Each function is a squared distance less k(x, x).
+        self._expansion = Expansion(self._kernel, basis, np.ascontiguousarray(-2 * means), norms)
+        self.inertia_, self.n_iter_ = inertia, steps
+        if not converged:
+            cure = "Raise it" if self.kernel_.is_psd else "With an indefinite kernel it may never settle"
+            warnings.warn(
+                f"KernelKMeans stopped at max_iter={self.max_iter}. {cure}.", ConvergenceWarning, stacklevel=5
+            )

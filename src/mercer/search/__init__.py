@@ -1,0 +1,1 @@
+"""Model selection that shares kernel values and solutions among candidates and folds."""

@@ -1,0 +1,226 @@
+"""`KernelSearchCV`."""
+
+from __future__ import annotations
+
+import copy
+import time
+import warnings
+from collections.abc import Callable, Collection
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, is_classifier
+from sklearn.model_selection import ParameterGrid, check_cv
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_consistent_length, check_is_fitted
+
+from mercer.checks import check_flag, check_number, refuse
+from mercer.gram.partitions import is_lazy
+from mercer.gram.threads import cores
+from mercer.kernels.samples import as_samples
+from mercer.machines.inputs import random_generator, validate_weights
+from mercer.machines.svm_report import quietly
+from mercer.search.evaluation import configured
+from mercer.search.folds import Data, Split, last_step
+from mercer.search.paths import Rules
+from mercer.search.results import report_trouble, tabulate
+from mercer.search.scoring import SINGLE, Scoring
+from mercer.search.space import Space
+from mercer.search.trials import Trials, explore
+
+
+def _best_has(name: str) -> Callable[[KernelSearchCV], bool]:
+    def check(search: KernelSearchCV) -> bool:
+        if not search.refit:
+            raise AttributeError(f"{name} is available only after refitting on the best parameters: set refit=True.")
+        return bool(getattr(getattr(search, "best_estimator_", search.estimator), name)) or True
+
+    return check
+
+
+def _from_best(name: str) -> Any:
+    def method(self: KernelSearchCV, X: Any) -> Any:
+        check_is_fitted(self)
+        return getattr(self.best_estimator_, name)(X)
+
+    method.__name__, method.__doc__ = name, f"The best estimator's `{name}`."
+    return available_if(_best_has(name))(method)
+
+
+class KernelSearchCV(MetaEstimatorMixin, BaseEstimator):
+    """Cross-validated search that shares kernel values and solutions among its candidates and folds.
+
+    It has the parameters and results of ``sklearn.model_selection.GridSearchCV``, and its scores are those of
+    separate fits, up to the solver's tolerance. The estimator is an SVM or `KernelRidge`, alone or at the end of
+    a ``Pipeline``; any other is searched too, without the sharing.
+
+    Parameters
+    ----------
+    param_grid : dict or list of dicts, optional
+        With none, the penalty (C, nu or alpha), the kernel's width and epsilon are searched in ranges read from the
+        data, and on large data raced on growing subsets. `cv_results_` then also has "iter" and "n_resources".
+    fixed : sequence of str
+        With no grid, the parameters to leave as the estimator has them. "gamma" stands for any kernel's width.
+    time_budget : float, optional
+        Seconds, after which the best candidate so far is taken. The first candidate and the refit always finish.
+    n_jobs : int, optional
+        Threads; by default all allotted cores. Under joblib's Dask back end, the work goes to the cluster.
+    random_state : int, optional
+        Seeds the subsets. None stands for a fixed seed.
+    """
+
+    def __init__(
+        self,
+        estimator: Any,
+        param_grid: Any = None,
+        *,
+        cv: Any = 5,
+        scoring: Any = None,
+        refit: bool | str | Callable[[dict[str, Any]], int] = True,
+        fixed: Collection[str] = (),
+        time_budget: float | None = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+        pre_dispatch: int | str = "2*n_jobs",
+        error_score: float | str = np.nan,
+        return_train_score: bool = False,
+        random_state: Any = None,
+    ) -> None:
+        self.estimator, self.param_grid, self.cv, self.scoring, self.refit = estimator, param_grid, cv, scoring, refit
+        self.fixed, self.time_budget, self.n_jobs, self.verbose = fixed, time_budget, n_jobs, verbose
+        self.pre_dispatch = pre_dispatch  # accepted for GridSearchCV's sake: threads need no such limit
+        self.error_score, self.return_train_score, self.random_state = error_score, return_train_score, random_state
+
+    def fit(self, X: Any, y: Any = None, *, groups: Any = None, **params: Any) -> Self:
+        """Search, and refit the best candidate on all rows. `sample_weight` counts in the fits and the scores."""
+        began = time.time()
+        self._check_parameters()
+        data, scoring = self._data(X, y, params), Scoring(self.estimator, self.scoring)
+        if scoring.several and self.refit and not callable(self.refit) and self.refit not in scoring.scorers:
+            raise refuse("refit", self.refit, f"False, a function, or one of the metrics {list(scoring.scorers)}")
+        splits = self._splits(data, groups)
+        guide = self.refit if isinstance(self.refit, str) else next(iter(scoring.scorers))
+        rules = Rules(
+            scoring,
+            self.return_train_score,
+            raise_errors=self.error_score == "raise",
+            deadline=began + (np.inf if self.time_budget is None else self.time_budget),
+            thrifty=guide if self.param_grid is None else None,
+        )
+        trials, rng = Trials(self.estimator, data, splits, rules, self.verbose), random_generator(self.random_state)
+        with cores(self.n_jobs), quietly():
+            if self.param_grid is None:
+                explore(trials, Space(self.estimator, data, self.fixed, rng), guide, rng)
+            else:
+                trials.run(list(ParameterGrid(self.param_grid)))
+        self._conclude(trials)
+        if self.refit:
+            started = time.perf_counter()
+            self.best_estimator_ = configured(self.estimator, self.best_params_).fit(X, y, **data.params)
+            self.refit_time_ = time.perf_counter() - started
+        return self
+
+    predict = _from_best("predict")
+    predict_proba = _from_best("predict_proba")
+    predict_log_proba = _from_best("predict_log_proba")
+    decision_function = _from_best("decision_function")
+    score_samples = _from_best("score_samples")
+    transform = _from_best("transform")
+
+    def score(self, X: Any, y: Any = None, **params: Any) -> float:
+        """The best estimator's score by the search's own metric."""
+        _best_has("fit")(self)
+        check_is_fitted(self)
+        scorers = Scoring(self.best_estimator_, self.scoring).scorers
+        result = scorers.get(str(self.refit), next(iter(scorers.values())))(self.best_estimator_, X, y, **params)
+        return float(result[self.refit] if isinstance(result, dict) else result)
+
+    @property
+    def classes_(self) -> np.ndarray:
+        return self.best_estimator_.classes_
+
+    @property
+    def n_features_in_(self) -> int:
+        return int(self.best_estimator_.n_features_in_)
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        return self.best_estimator_.feature_names_in_
+
+    def __sklearn_tags__(self) -> Tags:
+        tags, inner = super().__sklearn_tags__(), copy.deepcopy(get_tags(self.estimator))
+        tags.estimator_type, tags.input_tags, tags.target_tags = (
+            inner.estimator_type,
+            inner.input_tags,
+            inner.target_tags,
+        )
+        tags.classifier_tags, tags.regressor_tags = inner.classifier_tags, inner.regressor_tags
+        return tags
+
+    def _check_parameters(self) -> None:
+        if self.time_budget is not None:
+            check_number("time_budget", self.time_budget, above=0, infinite=True)
+        if self.n_jobs is not None:
+            check_number("n_jobs", self.n_jobs, whole=True)
+        if self.error_score != "raise" and not isinstance(self.error_score, int | float | np.number):
+            raise refuse("error_score", self.error_score, "'raise' or a number")
+        if isinstance(self.fixed, str):
+            raise refuse("fixed", self.fixed, "a list of parameter names")
+        check_flag("return_train_score", self.return_train_score)
+
+    def _data(self, X: Any, y: Any, params: dict[str, Any]) -> Data:
+        if is_lazy(X):
+            raise ValueError("A search needs its rows in memory. Search on a sample, then fit the best on the whole.")
+        if y is None and get_tags(self.estimator).target_tags.required:
+            raise ValueError("KernelSearchCV requires y to be passed, but the target y is None.")
+        X, y = as_samples(X), None if y is None else np.asarray(y)
+        check_consistent_length(X, y)
+        params, weights = dict(params), None
+        if (given := params.pop("sample_weight", None)) is not None:
+            params[f"{last_step(self.estimator)[0]}sample_weight"] = weights = validate_weights(given, X.shape[0])
+        return Data(X, y, params, weights)
+
+    def _splits(self, data: Data, groups: Any) -> list[Split]:
+        classifier, everything = is_classifier(self.estimator), np.arange(data.n)
+        found = check_cv(self.cv, data.y, classifier=classifier).split(data.X, data.y, groups)
+        splits = [(everything[train], everything[test]) for train, test in found]
+        if not splits:
+            raise ValueError("cv gave no splits.")
+        if classifier:
+            classes, labels = np.unique(data.y, return_inverse=True)
+            if len(classes) < 2:
+                raise ValueError("The number of classes has to be greater than one; got 1 class.")
+            seen = np.all([np.bincount(labels.ravel()[train], minlength=len(classes)) for train, _ in splits], axis=0)
+            if not seen.all():
+                warnings.warn(
+                    f"Some folds have no training row of class {', '.join(map(repr, classes[~seen].tolist()))}, so "
+                    "they cannot predict it. The search goes on; for a fair score, collect more rows or merge classes.",
+                    stacklevel=3,
+                )
+        return splits
+
+    def _conclude(self, trials: Trials) -> None:
+        error_score = np.nan if isinstance(self.error_score, str) else self.error_score
+        report_trouble(trials.done, error_score)
+        scoring = trials.rules.scoring
+        met = (name for trial in trials.done for outcome in trial.outcomes for name in outcome.test)
+        metrics = list(dict.fromkeys(met)) or list(scoring.scorers)
+        sides = ["test", "train"] if self.return_train_score else ["test"]
+        for name in ("best_index_", "best_params_", "best_score_", "best_estimator_", "refit_time_"):
+            vars(self).pop(name, None)
+        self.cv_results_ = tabulate(trials.done, metrics, sides, error_score, raced=self.param_grid is None)
+        self.n_splits_, self.multimetric_ = len(trials.splits), metrics != [SINGLE]
+        self.scorer_ = scoring.scorers if scoring.several else scoring.scorers[SINGLE]
+        if self.param_grid is not None and len(trials.done) < trials.offered:
+            warnings.warn(f"time_budget ran out after {len(trials.done)} of {trials.offered} candidates.", stacklevel=3)
+        if callable(self.refit):
+            self.best_index_ = int(self.refit(self.cv_results_))
+        elif self.refit or not self.multimetric_:
+            metric = self.refit if self.multimetric_ else SINGLE
+            if metric not in metrics:
+                raise refuse("refit", self.refit, f"False, a function, or one of the metrics {metrics}")
+            self.best_index_ = int(self.cv_results_[f"rank_test_{metric}"].argmin())
+            self.best_score_ = float(self.cv_results_[f"mean_test_{metric}"][self.best_index_])
+        if hasattr(self, "best_index_"):
+            self.best_params_ = self.cv_results_["params"][self.best_index_]

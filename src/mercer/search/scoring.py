@@ -1,0 +1,51 @@
+"""Scoring a fitted candidate with scikit-learn's scorers."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from sklearn.metrics import check_scoring
+
+Scores = dict[str, float]
+SINGLE = "score"
+"""The name of the metric when there is only one."""
+
+
+class Scoring:
+    def __init__(self, estimator: Any, scoring: Any) -> None:
+        if isinstance(scoring, list | tuple | set):
+            if not scoring or not all(isinstance(name, str) for name in scoring) or len(set(scoring)) < len(scoring):
+                raise ValueError(
+                    f"A list of scorers must hold distinct names; give functions in a dict. Got {scoring!r}."
+                )
+            scoring = {name: name for name in scoring}
+        self.several = isinstance(scoring, Mapping)
+        named = scoring if self.several else {SINGLE: scoring}
+        self.scorers = {name: check_scoring(estimator, scorer) for name, scorer in named.items()}
+        self.only_predicts = all(isinstance(scorer, str | None) for scorer in named.values())
+        """Whether the scorers need nothing but predictions, so that they can be handed a pipeline's last step."""
+
+    def __call__(self, model: Any, X: Any, y: Any, weights: np.ndarray | None) -> Scores:
+        scores: Scores = {}
+        for name, scorer in self.scorers.items():
+            result = _weighted(scorer, model, X, y, weights)
+            scores |= (
+                {key: float(value) for key, value in result.items()}
+                if isinstance(result, dict)
+                else {name: float(result)}
+            )
+        return scores
+
+
+def _weighted(scorer: Any, model: Any, X: Any, y: Any, weights: np.ndarray | None) -> Any:
+    if weights is not None:
+        try:
+            return scorer(model, X, y, sample_weight=weights)
+        except TypeError as error:
+            if "sample_weight" not in str(error):
+                raise
+            warnings.warn(f"The scorer {scorer!r} takes no sample_weight, so its scores are unweighted.", stacklevel=2)
+    return scorer(model, X, y)

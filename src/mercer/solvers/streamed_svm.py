@@ -1,0 +1,133 @@
+"""An SVM on landmark features, by Newton's method on the primal, in passes over the data.
+
+    minimise ½‖w‖² + total · b + Σ max(lo · e, hi · e),   where e = −(w · features + b + q)
+
+This is the primal of the problem in `dual`. Each kink is rounded over a width that narrows until the rounding
+costs less than the tolerance. Nothing is kept for a row between passes.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg
+
+from mercer.gram.landmarks import LandmarkSpan, Tile
+from mercer.gram.source import Part, Source, Totals, lottery
+from mercer.gram.threads import threaded_blas
+
+_HESSIAN_ROWS = 6  # for each landmark
+_LENGTHS = np.append(0.5 ** np.arange(20), 0)
+_NARROWING = 0.3
+
+
+class Loss(NamedTuple):
+    terms: Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray, np.ndarray]]
+    """From targets and weights to q, lo and hi: one row of each for every variable that a sample has."""
+    unit: float
+    """The scale of the decision values."""
+    total: float = 0.0
+    select: Callable[[Part], np.ndarray] | None = None
+
+
+class Hyperplane(NamedTuple):
+    coef: np.ndarray
+    offset: float
+    norm: float
+    gap: float
+    """An estimate of how far the objective is from its optimum."""
+    passes: int
+    converged: bool
+
+
+def _rounded(excess: np.ndarray, lo: np.ndarray, hi: np.ndarray, width: float) -> tuple[np.ndarray, np.ndarray]:
+    """Where each variable stands in its kink, from −½ to ½, and its rounded loss."""
+    place = np.clip(excess / width, -0.5, 0.5)
+    return place, ((lo + hi) / 2 + (hi - lo) * place) * excess - (hi - lo) * width * (place**2 - 0.25) / 2
+
+
+def _visit(
+    terms: Callable[..., tuple[np.ndarray, ...]],
+    coef: np.ndarray,
+    offsets: np.ndarray,
+    widths: tuple[float, float],
+    share: float,
+    tile: Tile,
+) -> Totals:
+    """The losses along a step at the old width, and the state at its end at the new one."""
+    q, lo, hi = terms(tile.y, tile.weights)
+    start, step = np.dot(coef, tile.values) + offsets[:, None]
+    along = -(start + q) - _LENGTHS[:, None, None] * step
+    losses = _rounded(along, lo, hi, widths[0])[1].sum(axis=(1, 2))
+    excess = along[0]
+    place = np.clip(excess / widths[1], -0.5, 0.5)
+    beta, true_loss = (lo + hi) / 2 + (hi - lo) * place, np.maximum(lo * excess, hi * excess)
+    curvature = ((hi - lo) * (np.abs(place) < 0.5)).sum(axis=0) / widths[1]
+    kept = np.flatnonzero((curvature > 0) & (lottery(tile.numbers) < share))
+    roots = np.sqrt(curvature[kept] / share)
+    sample = [np.vstack([tile.values[:, kept], np.ones(len(kept))]) * roots] if len(kept) else []
+    sums = true_loss.sum(), (true_loss - beta * excess).sum(), (hi - lo).sum(), np.count_nonzero(curvature)
+    return losses, np.dot(tile.values, beta.sum(axis=0)), beta.sum(), *sums, sample
+
+
+def fit_hyperplane(
+    span: LandmarkSpan,
+    source: Source,
+    loss: Loss,
+    offset: float,
+    tol: float,
+    max_passes: int,
+    progress: Callable[[int, float], None] | None = None,
+) -> Hyperplane:
+    """Start from w = 0 and b = `offset`, and stop once the objective is within a share `tol` of its optimum."""
+    point, step = np.append(np.zeros(span.size), offset), np.zeros(span.size + 1)
+    most_rows = max(_HESSIAN_ROWS * span.size, 4000)
+    widths, share = (5 * loss.unit,) * 2, min(most_rows / source.n, 1.0)
+    gap, converged = np.inf, False
+    for passes in range(1, max_passes + 1):
+        both = np.array([point, step])
+        visit = partial(_visit, loss.terms, span.coefficients(both[:, :-1].T).T.copy(), both[:, -1], widths, share)
+        losses, sums, beta_sum, true_loss, rounding, mass, n_kinked, sample = span.total(source, visit, loss.select)
+        along = point + _LENGTHS[:, None] * step
+        objectives = losses + np.sum(along[:, :-1] ** 2, axis=1) / 2 + loss.total * along[:, -1]
+        best = int(objectives.argmin())
+        if objectives[0] - objectives[best] > (objectives[-1] - objectives[best]) / 2 + 1e-14 * abs(objectives[0]):
+            # The full step overshot. Go to the best point on the way, and look again at the old width.
+            point, step, widths = along[min(best, len(along) - 2)], np.zeros_like(step), (widths[0],) * 2
+            continue
+        point, width = along[0], widths[1]
+        gradient = np.append(point[:-1] - span.features(sums), loss.total - beta_sum)
+        step = -_newton(span, sample, gradient, 1e-3 * mass / (source.n * loss.unit))
+        remaining = -gradient @ step / 2
+        gap, size = rounding + remaining, point[:-1] @ point[:-1] / 2 + true_loss
+        if progress:
+            progress(passes, gap / max(size, 1e-300))
+        converged = gap <= max(tol * size, 1e-13 * mass * loss.unit)
+        if converged:
+            break
+        widths = width, width * _NARROWING if remaining < rounding else width
+        share = min(most_rows / max(n_kinked, 1), 3 * share, 1.0)
+    weights = point[:-1]
+    return Hyperplane(span.coefficients(weights), point[-1], float(np.linalg.norm(weights)), gap, passes, converged)
+
+
+def _newton(span: LandmarkSpan, sample: list[np.ndarray], gradient: np.ndarray, damping: float) -> np.ndarray:
+    """Solve (D + Z Z') x = gradient, where Z holds the rows in a kink, and D is 1 but `damping` for the intercept."""
+    scale = np.append(np.ones(span.size), damping**-0.5)
+    if not sample:
+        return gradient * scale**2
+    rows = np.hstack(sample)
+    sample.clear()
+    with threaded_blas():
+        for first in range(0, rows.shape[1], 2048):
+            rows[:-1, first : first + 2048] = span.features(rows[:-1, first : first + 2048])
+        rows[-1] *= scale[-1]
+        few = rows.shape[1] < len(rows)  # then Woodbury's identity gives the smaller system
+        system = rows.T @ rows if few else rows @ rows.T
+        system.flat[:: len(system) + 1] += 1 + 1e-14 * system.diagonal()
+        solve = partial(linalg.cho_solve, linalg.cho_factor(system.T, overwrite_a=True, check_finite=False))
+        scaled = scale * gradient
+        return scale * (scaled - rows @ solve(rows.T @ scaled) if few else solve(scaled))

@@ -1,0 +1,41 @@
+import pytest
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import mercer
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+
+# The checks on sample weights compare predictions to 1e-7, which takes a tight tolerance.
+TIGHT = {"tol": 1e-10}
+FEW = {"n_landmarks": 60}
+MACHINES = [
+    mercer.SVC(**TIGHT),
+    mercer.NuSVC(nu=0.2, **TIGHT),
+    mercer.SVR(**TIGHT),
+    mercer.NuSVR(**TIGHT),
+    mercer.OneClassSVM(**TIGHT),
+    mercer.SVC(kernel="linear", **TIGHT),
+    mercer.SVC(probability=True, **TIGHT),
+    mercer.KernelRidge(),
+    mercer.KernelRidge(kernel="rbf", fit_intercept=True),
+    mercer.KernelPCA(),
+    mercer.KernelKMeans(n_clusters=2, n_init=2),
+    mercer.GaussianProcessRegressor(),
+    mercer.SVC(**TIGHT, **FEW),
+    mercer.KernelRidge(**FEW),
+    mercer.KernelPCA(2, kernel="rbf", **FEW),
+]
+EQUIVALENCE = [f"check_sample_weight_equivalence_on_{form}_data" for form in ("dense", "sparse")]
+
+
+def excused(machine):
+    if isinstance(machine, mercer.KernelKMeans) or getattr(machine, "probability", False):
+        return dict.fromkeys(EQUIVALENCE, "Seeds and folds are drawn by row, and the check reorders the rows.")
+    if isinstance(machine, mercer.NuSVC):
+        return {"check_class_weight_classifiers": "Class weights of 1000 to 0.0001 make any usable nu infeasible."}
+    return {}
+
+
+@parametrize_with_checks(MACHINES, expected_failed_checks=excused)
+def test_follows_scikit_learns_contract(estimator, check):
+    check(estimator)
