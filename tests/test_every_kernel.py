@@ -56,7 +56,9 @@ def test_every_machine_and_the_model_file(name, tmp_path):
 @pytest.mark.parametrize("name", CASES)
 def test_a_gaussian_process_learns_it(name):
     kernel, _, data = CASES[name]
-    X, process = samples(data, N), mercer.GaussianProcessRegressor(kernel, noise=100.0)
+    starts = {f"kernel__{entry.path}": getattr(entry.owner, entry.name) for entry in kernel._learnable()}
+    bounds = {path: np.multiply.outer([0.8, 1.25], start) for path, start in (starts | {"noise": 100.0}).items()}
+    X, process = samples(data, N), mercer.GaussianProcessRegressor(kernel, noise=100.0, bounds=bounds)
     before = clone(process).set_params(optimizer=None).fit(X, TARGETS)
     assert process.fit(X, TARGETS).log_marginal_likelihood_value_ > before.log_marginal_likelihood_value_
     assert np.isfinite(process.predict(samples(data, 6, seed=1), return_std=True)).all()

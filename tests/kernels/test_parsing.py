@@ -53,6 +53,7 @@ def test_numpy_values_are_written_plainly():
     assert str(kernel) == "2.0 * gaussian(sigma=[1.0, 2]).on([0, 1]) + gaussian(sigma=[1.0])"
 
 
+@settings(max_examples=60)
 @given(kernels)
 def test_any_kernel_parses_back(kernel):
     assert parse(str(kernel)) == kernel

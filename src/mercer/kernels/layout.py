@@ -66,7 +66,7 @@ class Layout:
         places[self.common] = 1 + np.arange(len(self.common))
         dense = np.zeros((X.shape[0], len(dense_columns)))
         rest = SparseRows(np.empty(len(values)), np.empty_like(columns), np.zeros_like(starts), len(self.common))
-        _split(np.require(values, requirements="CW"), columns, starts, places, dense, *rest.arrays, rest.n_common)
+        _split(np.require(values, requirements=["C", "W"]), columns, starts, places, dense, *rest.arrays, rest.n_common)
         rest.values, rest.columns = rest.values[: rest.starts[-1]], rest.columns[: rest.starts[-1]]
         return dense, rest
 

@@ -87,7 +87,8 @@ class Scaled(Wrapper):
         self.amplitude = amplitude
         self._check()
         if isinstance(kernel, Scaled):
-            kernel, self.amplitude = kernel.kernel, amplitude * kernel.amplitude
+            self.amplitude = amplitude * kernel.amplitude
+            kernel = kernel.kernel
         super().__init__(kernel)
 
     def _check(self) -> None:

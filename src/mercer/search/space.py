@@ -46,7 +46,7 @@ class Space:
         machine._settle_kernel(sample, np.ones(len(rows)))
         axes = _kernel_axes(machine, sample) | _penalty_axes(machine, sample, data)
         names = {name.removeprefix(self.prefix) for name in fixed}
-        if unknown := names - {*machine.get_params(), "gamma"}:
+        if unknown := names - {*machine.get_params(), "gamma", "C", "nu", "alpha", "epsilon"}:
             raise ValueError(f"fixed names {sorted(unknown)}, which {type(machine).__name__} does not have.")
         self.axes = [axis for name, axis in axes.items() if name not in names]
 

@@ -66,7 +66,7 @@ def descend(
         work[RISE, t] = 0.0 if beta[t] < hi[t] else -np.inf
         work[FALL, t] = 0.0 if beta[t] > lo[t] else np.inf
         work[DIAG, t] = K[t, t]
-        largest = max(largest, abs(K[t, t]))
+        largest = max(largest, abs(K[t, t]), abs(K[0, t]))
         if beta[t] < hi[t] and (work[BEST, group] < 0 or pull[t] > pull[int(work[BEST, group])]):
             work[BEST, group] = t
     work[CAST, 0], work[CAST, 1] = 1 / violation, 1 / max(largest, 1e-30 if K.itemsize == 4 else 0.0)

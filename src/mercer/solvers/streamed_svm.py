@@ -63,9 +63,11 @@ def _visit(
     along = -(start + q) - _LENGTHS[:, None, None] * step
     losses = _rounded(along, lo, hi, widths[0])[1].sum(axis=(1, 2))
     excess = along[0]
-    place = np.clip(excess / widths[1], -0.5, 0.5)
+    # When the width narrows, rows in a kink are taken to stay there. Newton's step then follows the solution's path.
+    kinked = np.abs(excess) < widths[0] / 2
+    place = np.where(kinked, excess / widths[1], np.sign(excess) / 2)
     beta, true_loss = (lo + hi) / 2 + (hi - lo) * place, np.maximum(lo * excess, hi * excess)
-    curvature = ((hi - lo) * (np.abs(place) < 0.5)).sum(axis=0) / widths[1]
+    curvature = ((hi - lo) * kinked).sum(axis=0) / widths[1]
     kept = np.flatnonzero((curvature > 0) & (lottery(tile.numbers) < share))
     roots = np.sqrt(curvature[kept] / share)
     sample = [np.vstack([tile.values[:, kept], np.ones(len(kept))]) * roots] if len(kept) else []
@@ -86,7 +88,7 @@ def fit_hyperplane(
     point, step = np.append(np.zeros(span.size), offset), np.zeros(span.size + 1)
     most_rows = max(_HESSIAN_ROWS * span.size, 4000)
     widths, share = (5 * loss.unit,) * 2, min(most_rows / source.n, 1.0)
-    gap, converged = np.inf, False
+    gap, converged, retried = np.inf, False, False
     for passes in range(1, max_passes + 1):
         both = np.array([point, step])
         visit = partial(_visit, loss.terms, span.coefficients(both[:, :-1].T).T.copy(), both[:, -1], widths, share)
@@ -96,19 +98,23 @@ def fit_hyperplane(
         best = int(objectives.argmin())
         if objectives[0] - objectives[best] > (objectives[-1] - objectives[best]) / 2 + 1e-14 * abs(objectives[0]):
             # The full step overshot. Go to the best point on the way, and look again at the old width.
-            point, step, widths = along[min(best, len(along) - 2)], np.zeros_like(step), (widths[0],) * 2
+            shorter = step * _LENGTHS[-2] if best == len(along) - 1 and not retried else np.zeros_like(step)
+            point, step, widths, retried = along[best], shorter, (widths[0],) * 2, shorter.any()
             continue
         point, width = along[0], widths[1]
         gradient = np.append(point[:-1] - span.features(sums), loss.total - beta_sum)
         step = -_newton(span, sample, gradient, 1e-3 * mass / (source.n * loss.unit))
-        remaining = -gradient @ step / 2
-        gap, size = rounding + remaining, point[:-1] @ point[:-1] / 2 + true_loss
-        if progress:
-            progress(passes, gap / max(size, 1e-300))
-        converged = gap <= max(tol * size, 1e-13 * mass * loss.unit)
-        if converged:
-            break
-        widths = width, width * _NARROWING if remaining < rounding else width
+        if widths[0] == width:
+            remaining = -gradient @ step / 2
+            gap, size = rounding + remaining, point[:-1] @ point[:-1] / 2 + true_loss
+            goal = max(tol * size, 1e-13 * mass * loss.unit)
+            if progress:
+                progress(passes, gap / max(size, 1e-300))
+            if converged := gap <= goal:
+                break
+            widths = width, width * _NARROWING if rounding > max(remaining, goal / 2) else width
+        else:
+            widths = width, width
         share = min(most_rows / max(n_kinked, 1), 3 * share, 1.0)
     weights = point[:-1]
     return Hyperplane(span.coefficients(weights), point[-1], float(np.linalg.norm(weights)), gap, passes, converged)
