@@ -4,8 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from mercer.io.model_file import load as load
-    from mercer.io.model_file import save as save
+    from mercer.io.models.file import load as load
+    from mercer.io.models.file import save as save
     from mercer.machines.gaussian_process import GaussianProcessRegressor as GaussianProcessRegressor
     from mercer.machines.kmeans import KernelKMeans as KernelKMeans
     from mercer.machines.one_class import OneClassSVM as OneClassSVM
@@ -31,8 +31,8 @@ _HOMES = {
     "KernelKMeans": "machines.kmeans",
     "GaussianProcessRegressor": "machines.gaussian_process",
     "KernelSearchCV": "search.cv",
-    "save": "io.model_file",
-    "load": "io.model_file",
+    "save": "io.models.file",
+    "load": "io.models.file",
 }
 _SUBPACKAGES = ("features", "io", "kernels", "plot")
 

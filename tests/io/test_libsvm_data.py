@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 from scipy import sparse
 from sklearn.datasets import load_svmlight_file
 
-from mercer.io import DataError, iter_libsvm, libsvm_rows, read_libsvm, write_libsvm
-from mercer.io.libsvm_data import looks_like_libsvm
+from mercer.io import DataError, iter_libsvm, read_libsvm, write_libsvm
+from mercer.io.libsvm import rows as libsvm_rows
+from mercer.io.libsvm.data import looks_like_libsvm
 
 CLEAN = b"1 1:0.5 3:-2\n-1 2:7\n1\n"
 X_CLEAN = [[0.5, 0, -2], [0, 7, 0], [0, 0, 0]]

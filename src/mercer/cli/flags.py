@@ -69,7 +69,7 @@ def reads_table(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def kinds_of(pairs: list[str] | None) -> dict[str, str]:
-    from mercer.io.encoder_kinds import KINDS
+    from mercer.io.encoding.kinds import KINDS
 
     kinds = {name: kind.strip().lower() for name, _, kind in (pair.rpartition("=") for pair in pairs or [])}
     if any(not name or kind not in KINDS for name, kind in kinds.items()):

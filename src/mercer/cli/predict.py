@@ -30,7 +30,7 @@ def predict(
     length is read piece by piece.
     """
     check_outputs([output], [model, data])
-    from mercer.io.predictions import prediction_columns
+    from mercer.io.workflow.predictions import prediction_columns
 
     # Rows that arrive on the terminal are their own sign of progress.
     spinner = nullcontext(len) if output in (None, "-") and sys.stdout.isatty() else progress("Predicting")

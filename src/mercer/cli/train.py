@@ -65,9 +65,9 @@ def train(
     check_outputs([output, report], [data])
     with progress("Reading"):
         from mercer import save
-        from mercer.io import recipes, training
-        from mercer.io.dataset import read_dataset
-        from mercer.io.description import describe
+        from mercer.io.workflow import recipes, training
+        from mercer.io.workflow.dataset import read_dataset
+        from mercer.io.workflow.description import describe
 
         recipe = recipes.recipe_named(model) if model else None
         if recipe and task and recipe.task != task:

@@ -4,27 +4,27 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from mercer.io.encoder import TableEncoder as TableEncoder
+    from mercer.io.encoding.encoder import TableEncoder as TableEncoder
     from mercer.io.files import DataError as DataError
-    from mercer.io.libsvm_data import iter_libsvm as iter_libsvm
-    from mercer.io.libsvm_data import read_libsvm as read_libsvm
-    from mercer.io.libsvm_data import write_libsvm as write_libsvm
-    from mercer.io.libsvm_model import load_libsvm_model as load_libsvm_model
-    from mercer.io.libsvm_model import save_libsvm_model as save_libsvm_model
-    from mercer.io.sklearn_svm import from_sklearn as from_sklearn
+    from mercer.io.libsvm.data import iter_libsvm as iter_libsvm
+    from mercer.io.libsvm.data import read_libsvm as read_libsvm
+    from mercer.io.libsvm.data import write_libsvm as write_libsvm
+    from mercer.io.libsvm.model import load_libsvm_model as load_libsvm_model
+    from mercer.io.libsvm.model import save_libsvm_model as save_libsvm_model
+    from mercer.io.models.sklearn_svm import from_sklearn as from_sklearn
     from mercer.io.tables import read_table as read_table
 
 # Names load on first use, so that reading a file need not wait for scikit-learn and Numba.
 _HOMES = {
     "DataError": "files",
-    "TableEncoder": "encoder",
-    "from_sklearn": "sklearn_svm",
-    "iter_libsvm": "libsvm_data",
-    "load_libsvm_model": "libsvm_model",
-    "read_libsvm": "libsvm_data",
+    "TableEncoder": "encoding.encoder",
+    "from_sklearn": "models.sklearn_svm",
+    "iter_libsvm": "libsvm.data",
+    "load_libsvm_model": "libsvm.model",
+    "read_libsvm": "libsvm.data",
     "read_table": "tables",
-    "save_libsvm_model": "libsvm_model",
-    "write_libsvm": "libsvm_data",
+    "save_libsvm_model": "libsvm.model",
+    "write_libsvm": "libsvm.data",
 }
 
 __all__ = list(_HOMES)

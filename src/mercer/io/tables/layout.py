@@ -85,6 +85,7 @@ def _body(rows: Iterator[Row], width: int, header: list[Any] | None, head: list[
     held: list[Row] = []
     firsts = Counter(_first_text(cells) for _, cells in head)
     filled = max(sum(cell != "" for cell in cells) for _, cells in head)
+    margin = min(next((j for j, cell in enumerate(cells) if cell != ""), 0) for _, cells in head)
     for line, cells in rows:
         first = cells[0]
         if len(cells) != width or (type(first) is str and not first[-1:].isdigit()):
@@ -92,7 +93,8 @@ def _body(rows: Iterator[Row], width: int, header: list[Any] | None, head: list[
             if cells == header or (len(cells) != width and text.startswith("#")):
                 notes.add(f"skipped {'a repeat of the names' if cells == header else 'a comment'}", line)
                 continue
-            lone = (len(cells) != width or cells.count("") == width - 1) and is_remark(cells, filled)
+            sentence = cells.count("") == width - 1 and " " in text and firsts[text] < 2 and any(cells[: margin + 1])
+            lone = (len(cells) != width or sentence) and is_remark(cells, filled)
             if (lone or (width > 1 and firsts[text] < 2 and _TOTAL.fullmatch(text))) and len(held) < _MOST_FOOTER_ROWS:
                 held.append((line, cells))
                 continue

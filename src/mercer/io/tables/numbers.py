@@ -13,7 +13,8 @@ import numpy as np
 _CURRENCY = r"(?:[A-Z]{0,2}\$|[€£¥₹₩₽₺₪]|(?:USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|CNY|Rs\.?|kr\.?) )"
 _NUMBER = re.compile(
     rf"(?P<sign>[-+]?) ?(?P<before>{_CURRENCY})? ?(?P<inner>-?)(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?\.?)"
-    r"(?P<exponent>[eE][-+]?[0-9]+)?(?P<trailing>-?) ?(?P<after>[%‰$€£¥₹₩₽₺₪]|°?[^\W\d_]{0,7}[23]?(?:/[^\W\d_]{1,4}[23]?)?)"
+    r"(?P<exponent>[eE][-+]?[0-9]+)?(?P<trailing>-?) ?"
+    r"(?P<after>[%‰$€£¥₹₩₽₺₪]|°?[^\W\d_]{0,7}[23]?(?:/[^\W\d_]{1,4}[23]?)?)"
 )
 _DURATION = re.compile(r"([0-9]{1,3}):([0-5][0-9])(?::([0-5][0-9](?:\.[0-9]+)?))?")
 _SIGNS = str.maketrans({"−": "-", "–": "-", "’": "'"})

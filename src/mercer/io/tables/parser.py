@@ -17,7 +17,7 @@ from mercer.io.tables.numbers import Reading, proven_mark, read_number
 from mercer.io.tables.options import Expected, Notes, Options, counted, shown
 
 _SAMPLE = 2000  # cells that decide a column's type
-_PADDED_CODE = re.compile(r"0[0-9]{3,}")
+_PADDED_CODE = re.compile(r"0[0-9]{3,}|[0-9]{17,}")  # as a number it would lose its zeros or its last digits
 
 
 class Parser:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from mercer.io.files import PathLike
-from mercer.io.libsvm_data import LibsvmData, arrange
+from mercer.io.libsvm.data import LibsvmData, arrange
 from mercer.io.tables.numbers import missing_code
 from mercer.io.tables.options import Notes, Options, counted, shown
 from mercer.io.tables.source import Source, open_table

@@ -14,8 +14,8 @@ from typing import IO, Any
 import pandas as pd
 
 from mercer.io.files import DataError, PathLike, open_input
-from mercer.io.libsvm_data import looks_like_libsvm, read_rows
-from mercer.io.libsvm_rows import Rows
+from mercer.io.libsvm.data import looks_like_libsvm, read_rows
+from mercer.io.libsvm.rows import Rows
 from mercer.io.tables import workbook
 from mercer.io.tables.arff import arff_batches, looks_like_arff
 from mercer.io.tables.delimited import split_lines

@@ -79,7 +79,7 @@ def _guess_encoding(block: bytes) -> str:
     runs = re.findall(rb"[\x80-\xff]+", block)
     western = "latin-1" if re.search(rb"[\x81\x8d\x8f\x90\x9d]", block) else "cp1252"
     # Western accents stand alone among ASCII letters, and are too few for statistics to go by.
-    if western == "cp1252" and sum(len(run) > 2 for run in runs) < len(runs) / 10:
+    if western == "cp1252" and sum(len(run) > 2 for run in runs) <= len(runs) / 4:
         return western
     from charset_normalizer import from_bytes
 

@@ -1,0 +1,1 @@
+"""Mercer's model files, and SVMs fitted elsewhere."""

@@ -1,0 +1,139 @@
+"""Search on most rows, score on the others, and fit on all."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+import mercer
+from mercer.io.tables.options import TableWarning
+from mercer.io.workflow import scores
+from mercer.io.workflow.dataset import Dataset
+from mercer.io.workflow.table_model import TableModel
+from mercer.io.workflow.targets import CLASSIFICATION, ONE_CLASS, REGRESSION
+from mercer.kernels.samples import take
+
+_FEWEST_ROWS = 10  # to hold some out, and to search
+_MOST_HELD_OUT = 20_000
+
+
+@dataclass(frozen=True)
+class Plan:
+    fixed: tuple[str, ...] = ()
+    holdout: float = 0.2
+    folds: int = 5
+    scoring: str | None = None
+    time_budget: float | None = None
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class Outcome:
+    model: TableModel
+    search: Any
+    truth: np.ndarray | None
+    predicted: np.ndarray | None
+    """Of the rows held out."""
+
+
+def train(dataset: Dataset, machine: Any, plan: Plan, progress: Callable[[str], None]) -> Outcome:
+    """The model's `summary_` tells what was decided and how well it scored."""
+    task = dataset.target.task if dataset.target else ONE_CLASS
+    X, y = dataset.X, dataset.target.values.to_numpy() if dataset.target else None
+    kept, held = _split(X.shape[0], y if task == CLASSIFICATION else None, plan)
+    summary = dataset.describe() | {"task": task}
+    search = truth = predicted = None
+    with quiet():
+        trial = dataset.model(machine)
+        encoded, targets = trial._fit_encoding(take(X, kept), None if y is None else y[kept])
+    if _searchable(machine, task, targets):
+        progress("Searching")
+        search = _search(machine, plan).fit(encoded, targets)
+        machine = clone(machine).set_params(**search.best_params_)
+        summary["search"] = _describe(search, plan, task)
+    if len(held):
+        progress("Scoring on the rows held out")
+        with quiet(UserWarning):  # the final fit gives any warning that concerns the model that is saved
+            trial.machine_ = clone(machine).fit(encoded, targets)
+            truth, predicted = None if y is None else y[held], trial.predict(take(X, held))
+        if task == CLASSIFICATION:
+            predicted = np.array(trial.spellings_, object)[np.searchsorted(trial.classes_, predicted)]
+        summary["held_out"] = _scores(task, truth, predicted, trial)
+    del encoded, trial
+    progress("Fitting on all rows")
+    with quiet():
+        model = dataset.model(machine).fit(X, y)
+    model.summary_ = summary
+    return Outcome(model, search, truth, predicted)
+
+
+@contextmanager
+def quiet(category: type[Warning] = TableWarning) -> Iterator[None]:
+    """The table's notices were given when it was read."""
+    with warnings.catch_warnings(action="ignore", category=category):
+        yield
+
+
+def _split(n: int, labels: np.ndarray | None, plan: Plan) -> tuple[np.ndarray, np.ndarray]:
+    """Rows to learn from and rows to score on. Each class keeps its share, and at least two rows to learn from."""
+    held = np.zeros(n, bool)
+    if plan.holdout and n >= _FEWEST_ROWS:
+        random = np.random.default_rng(plan.seed)
+        share = min(plan.holdout, _MOST_HELD_OUT / n)
+        groups = np.zeros(n, int) if labels is None else pd.factorize(labels)[0]
+        for group in range(groups.max() + 1):
+            rows = random.permutation(np.flatnonzero(groups == group))
+            held[rows[: max(min(round(share * len(rows)), len(rows) - 2), 0)]] = True
+    if plan.holdout and not held.any():
+        warnings.warn(f"{n} rows are too few to hold some out, so there is no score", stacklevel=2)
+    return np.flatnonzero(~held), np.flatnonzero(held)
+
+
+def _searchable(machine: Any, task: str, targets: Any) -> bool:
+    """One class has no score to search by, and a Gaussian process learns its own parameters."""
+    if task == ONE_CLASS or isinstance(machine, mercer.GaussianProcessRegressor):
+        return False
+    repeated = (np.unique(targets, return_counts=True)[1] > 1).sum()
+    if len(targets) < _FEWEST_ROWS or (task == CLASSIFICATION and repeated < 2):
+        warnings.warn("there are too few rows to search the parameters, so they keep their defaults", stacklevel=2)
+        return False
+    return True
+
+
+def _search(machine: Any, plan: Plan) -> Any:
+    if machine.get_params().get("probability") and plan.scoring not in ("neg_log_loss", "neg_brier_score"):
+        machine = clone(machine).set_params(probability=False)
+    return mercer.KernelSearchCV(
+        machine,
+        cv=plan.folds,
+        scoring=plan.scoring,
+        refit=False,
+        fixed=plan.fixed,
+        time_budget=plan.time_budget,
+        n_jobs=machine.n_jobs,
+        verbose=1,
+        random_state=plan.seed,
+    )
+
+
+def _describe(search: Any, plan: Plan, task: str) -> dict[str, Any]:
+    return {
+        "candidates": len(search.cv_results_["params"]),
+        "folds": int(search.n_splits_),
+        "scoring": plan.scoring or ("accuracy" if task == CLASSIFICATION else "r2"),
+        "score": float(search.best_score_),
+        "searched": list(search.best_params_),
+    }
+
+
+def _scores(task: str, truth: Any, predicted: np.ndarray, model: TableModel) -> dict[str, Any]:
+    if task == CLASSIFICATION:
+        return scores.classification_scores(truth, predicted, model.spellings_)
+    return scores.regression_scores(truth, predicted) if task == REGRESSION else scores.one_class_scores(predicted)

@@ -1,0 +1,142 @@
+"""Small models that between them use all of the model file format.
+
+Running this file saves them, with their answers, under tests/io/saved/ for the current format version. Do that once,
+when the version is raised: the files of a released version are never written again.
+"""
+
+import json
+import warnings
+import zipfile
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn import svm
+from sklearn.model_selection import KFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, Normalizer, RobustScaler, StandardScaler
+
+import mercer
+from mercer import kernels as mk
+from mercer.features.fourier import RandomFourierFeatures
+from mercer.features.landmarks import Landmarks
+from mercer.io import TableEncoder, from_sklearn, save_libsvm_model
+from mercer.io.models.archive import FORMAT_VERSION
+from mercer.io.workflow.table_model import TableModel
+
+SAVED = Path(__file__).parent / "io" / "saved"
+
+# No generator is involved, whose stream might change.
+X = (np.arange(1, 73).reshape(24, 3) ** 2 % 29) / 10
+Y = (X[:, 0] > 1) * (1 + (X[:, 1] > 1))
+REAL = X @ [1, -2, 0.5]
+FRAME = pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "dna": [f"AC{'GT'[y % 2] * (1 + y)}A C" for y in Y]})
+TABLE = FRAME.assign(b=FRAME.b.where(Y > 0), day=pd.date_range("2020-01-01", periods=24, freq="9D")[np.argsort(REAL)])
+INPUTS = {"dense": X, "sparse": sparse.csr_array(X), "gram": X @ X.T, "frame": FRAME, "table": TABLE}
+
+
+def every_kernel():
+    numeric = mk.Gaussian([1.0, 2.0]) * mk.Cosine() + (0.5 * mk.Linear()).named("trend") + mk.Polynomial(2) ** 2
+    numeric += mk.AdditiveChiSquared() + mk.BSpline() + mk.ChiSquared() + mk.Constant() + mk.Exponential()
+    numeric += mk.Laplacian() + mk.Matern() + mk.Periodic() + mk.RationalQuadratic() + mk.Sigmoid()
+    text = mk.Spectrum(2).normalized() + mk.Mismatch(3, 1) + mk.BagOfWords() + mk.WeightedDegree(2)
+    return numeric.on(["a", "b"]) + text.on("dna")
+
+
+def _through_libsvm(model, y, folder):
+    save_libsvm_model(model.fit(X, y), folder / "libsvm.tmp")
+    model = mercer.load(folder / "libsvm.tmp")
+    (folder / "libsvm.tmp").unlink()
+    return model
+
+
+def _fitted(make, y=None, data="dense"):
+    return data, lambda folder: make().fit(INPUTS[data], y)
+
+
+def _imported(name, y):
+    return "dense", lambda folder: _through_libsvm(getattr(mercer, name)(), y, folder)
+
+
+def _scaled():
+    scalers = StandardScaler(), MinMaxScaler(), MaxAbsScaler(), RobustScaler(), Normalizer()
+    features = Landmarks(n_landmarks=4, random_state=0), RandomFourierFeatures(mk.Gaussian(), 4, random_state=0)
+    return make_pipeline(*scalers, "passthrough", *features, mercer.SVR())
+
+
+def _search():
+    folds = KFold(2, shuffle=True, random_state=np.random.RandomState(0))
+    return mercer.KernelSearchCV(mercer.SVC(), [{"C": np.array([1.0, 9.0])}, {"kernel": [mk.Gaussian()]}], cv=folds)
+
+
+FEW = {"n_landmarks": 6, "random_state": 0}
+MODELS = {
+    "svc": _fitted(lambda: mercer.SVC(probability=True, class_weight={0: 2}, random_state=0), Y),
+    "svc-kernels": _fitted(lambda: mercer.SVC(kernel=every_kernel()), np.array(["x", "é", "z"], object)[Y], "frame"),
+    "svc-landmarks": _fitted(lambda: mercer.SVC(**FEW), Y),
+    "nu-svc": _fitted(lambda: mercer.NuSVC(kernel="linear", nu=0.3, probability=True, random_state=0), Y, "sparse"),
+    "svr": _fitted(lambda: mercer.SVR(kernel="precomputed"), REAL, "gram"),
+    "svr-landmarks": _fitted(lambda: mercer.SVR(**FEW), REAL),
+    "nu-svr": _fitted(lambda: mercer.NuSVR(kernel="poly"), REAL),
+    "one-class": _fitted(lambda: mercer.OneClassSVM()),
+    "one-class-landmarks": _fitted(lambda: mercer.OneClassSVM(**FEW)),
+    "ridge": _fitted(lambda: mercer.KernelRidge(kernel="rbf", fit_intercept=True), REAL),
+    "ridge-landmarks": _fitted(lambda: mercer.KernelRidge(kernel="rbf", **FEW), REAL),
+    "pca": _fitted(lambda: mercer.KernelPCA(2, kernel="rbf", fit_inverse_transform=True)),
+    "pca-landmarks": _fitted(lambda: mercer.KernelPCA(2, kernel="rbf", **FEW)),
+    "k-means": _fitted(lambda: mercer.KernelKMeans(2, random_state=0)),
+    "k-means-landmarks": _fitted(lambda: mercer.KernelKMeans(2, **FEW)),
+    "process": _fitted(lambda: mercer.GaussianProcessRegressor(noise=0.1, optimizer=None), REAL),
+    "process-landmarks": _fitted(lambda: mercer.GaussianProcessRegressor(noise=0.1, optimizer=None, **FEW), REAL),
+    "pipeline": _fitted(_scaled, REAL),
+    "search": _fitted(_search, Y),
+    "table-classes": _fitted(lambda: TableModel(TableEncoder(), mercer.SVC()), Y, "table"),
+    "table-values": _fitted(lambda: TableModel(TableEncoder(), mercer.SVR(), base=1), REAL, "sparse"),
+    "from-sklearn": ("dense", lambda folder: from_sklearn(svm.SVC().fit(X, Y))),
+    **{f"libsvm-{name}": _imported(name, Y > 0) for name in ("SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM")},
+}
+
+
+def answers(model, data):
+    """What each of the model's methods gives."""
+    methods = [name for name in ("predict", "decision_function", "predict_proba", "transform") if hasattr(model, name)]
+    found = {name: getattr(model, name)(INPUTS[data])[:6] for name in methods}
+    if isinstance(model, mercer.GaussianProcessRegressor):
+        found["std"] = model.predict(INPUTS[data], return_std=True)[1][:6]
+    if getattr(model, "fit_inverse_transform", False):
+        found["inverse_transform"] = model.inverse_transform(found["transform"])
+    return {name: np.asarray(values).tolist() for name, values in found.items()}
+
+
+def stored_fields(paths):
+    """For each type of node in these files, the names of its fields."""
+    fields = defaultdict(set)
+
+    def note(node):
+        if isinstance(node.get("fields"), dict):
+            fields[node["type"]] |= node["fields"].keys()
+        return node
+
+    for path in paths:
+        with zipfile.ZipFile(path) as archive:
+            json.loads(archive.read("model.json"), object_hook=note)
+    return dict(fields)
+
+
+def save_all(folder):
+    """Returns the models."""
+    with warnings.catch_warnings(action="ignore"):
+        models = {name: make(folder) for name, (_, make) in MODELS.items()}
+    for name, model in models.items():
+        mercer.save(model, folder / f"{name}.mercer")
+    return models
+
+
+if __name__ == "__main__":
+    folder = SAVED / f"format-{FORMAT_VERSION}"
+    folder.mkdir(parents=True)
+    expected = {name: answers(model, MODELS[name][0]) for name, model in save_all(folder).items()}
+    lines = (f"{json.dumps(name)}: {json.dumps(values)}" for name, values in expected.items())
+    (folder / "answers.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
