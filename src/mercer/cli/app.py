@@ -9,6 +9,7 @@ from mercer.cli.cluster import cluster
 from mercer.cli.embed import embed
 from mercer.cli.evaluate import evaluate
 from mercer.cli.inspect import inspect
+from mercer.cli.plot import plot
 from mercer.cli.predict import predict
 from mercer.cli.running import guarded
 from mercer.cli.train import train
@@ -43,5 +44,5 @@ def _start(
     """
 
 
-for _command in (train, predict, evaluate, inspect, embed, cluster):
+for _command in (train, predict, evaluate, inspect, embed, cluster, plot):
     app.command()(guarded(_command))

@@ -41,5 +41,5 @@ def cluster(
         dataset, kept = exploring.read(data, reading, target, kind, ignore, keep)
         labels, figures = unsupervised.cluster(dataset, wishes, clusters)
         if plot:
-            exploring.draw(plot, unsupervised.embed(dataset, wishes, 2)[0], labels)
+            exploring.draw(plot, unsupervised.embed(dataset, wishes, min(2, len(labels)))[0], labels, "cluster")
     exploring.deliver(dataset, kept, {"cluster": labels}, figures, output=output, as_json=as_json, verbatim=verbatim)

@@ -41,6 +41,6 @@ def embed(
         dataset, kept = exploring.read(data, reading, target, kind, ignore, keep)
         coordinates, figures = unsupervised.embed(dataset, wishes, components)
         if plot:
-            exploring.draw(plot, coordinates, unsupervised.colours(dataset))
+            exploring.draw(plot, coordinates, unsupervised.colours(dataset), dataset.target_name)
     results = {f"component{j + 1}": column for j, column in enumerate(coordinates.T)}
     exploring.deliver(dataset, kept, results, figures, output=output, as_json=as_json, verbatim=verbatim)

@@ -1,16 +1,12 @@
 """What embed and cluster share: a table without a target goes in, and rows, figures and a picture come out."""
 
-from pathlib import Path
 from typing import Any
-
-from typer import BadParameter
 
 from mercer.cli import flags, wording
 from mercer.cli.csv_output import csv_output, kept_columns
+from mercer.cli.pictures import check_picture_name, picture
 from mercer.cli.running import check_outputs, notices
 from mercer.cli.terminal import labelled, say, say_json
-
-_PICTURES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
 
 
 def read(
@@ -33,21 +29,18 @@ def read(
 
 
 def check(data: str, output: str | None, plot: str | None) -> None:
-    if plot and Path(plot).suffix.lower() not in _PICTURES:
-        raise BadParameter(f"the name must end in one of {', '.join(_PICTURES)}.", param_hint="--plot")
+    check_picture_name(plot, "--plot")
     check_outputs([output, plot], [data])
 
 
-def draw(path: str, coordinates: Any, labels: Any) -> None:
-    from matplotlib.figure import Figure
+def draw(path: str, coordinates: Any, labels: Any, name: str | None) -> None:
+    """`name` is what the labels are."""
+    import pandas as pd
 
-    from mercer.io.files import atomic_output
     from mercer.plot import embedding
 
-    figure = Figure(figsize=(7, 5.5), layout="constrained")
-    embedding(coordinates, labels=labels, ax=figure.add_subplot())
-    with atomic_output(path) as stream:
-        figure.savefig(stream, format=Path(path).suffix[1:].lower(), dpi=150)
+    with picture(path) as ax:
+        embedding(coordinates, None if labels is None else pd.Series(labels).rename(name), ax=ax)
 
 
 def deliver(

@@ -1,0 +1,62 @@
+"""The picture that suits a saved model, drawn on the rows of a file."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mercer import plot
+from mercer.io.encoding.levels import positions
+from mercer.io.tables.cells import default_names, spelled
+from mercer.io.tables.matching import find_column
+from mercer.io.tables.options import TableWarning
+from mercer.io.tables.source import Source
+from mercer.io.workflow.feeding import Batch
+from mercer.io.workflow.predictions import labels_of, task_of
+from mercer.io.workflow.targets import CLASSIFICATION, REGRESSION, target_values
+from mercer.io.workflow.training import quiet
+from mercer.kernels.samples import as_dense, take
+
+
+def draw_model(model: Any, source: Source, batches: Iterable[Batch], columns: list[str], limits: Any, ax: Any) -> None:
+    task, (X, cells, target) = task_of(model), _joined(list(batches), source)
+    truth = None
+    if target and task in (CLASSIFICATION, REGRESSION):
+        truth = target_values(source, cells, target, task)
+        X = take(X, np.flatnonzero(cells.index.isin(truth.index)))
+    names = list(X.columns) if isinstance(X, pd.DataFrame) else default_names(X.shape[1] if X.ndim == 2 else 1)
+    found = [find_column(names, name, "--column", source.notes) for name in columns]
+    axes = found if isinstance(X, pd.DataFrame) else [names.index(name) for name in found]
+    # The rows are encoded several times over, and the grid with them. Once is enough for the table's notices.
+    first = model.transform(X) if task == "embedding" else model.predict(X)
+    with quiet(TableWarning):
+        if task == "embedding":
+            if columns or limits:
+                raise ValueError("This model's axes are its components, so --column and --limits do not apply.")
+            plot.embedding(first, pd.Series(spelled(cells[target]), name=target) if target else None, ax=ax)
+        elif task == REGRESSION:
+            if truth is None:
+                raise source.notes.error("a regression is drawn with its target. Name that column with --target")
+            if len(axes) > 1:
+                raise ValueError("A regression is drawn along one column, so give --column once.")
+            plot.regression(model, X, truth, column=axes[0] if axes else None, limits=limits, ax=ax)
+        else:
+            if len(axes) not in (0, 2):
+                raise ValueError("A boundary is drawn over two columns, so give --column twice.")
+            labels = None if truth is None else _as_classes(model, truth.to_numpy())
+            plot.decision_boundary(model, X, labels, columns=axes or None, limits=limits, ax=ax)
+
+
+def _joined(batches: list[Batch], source: Source) -> tuple[Any, pd.DataFrame, str | None]:
+    if not sum(len(batch.cells) for batch in batches):
+        raise source.notes.error("there are no rows to draw")
+    parts = [as_dense(batch.X) for batch in batches]
+    X = pd.concat(parts) if isinstance(parts[0], pd.DataFrame) else np.concatenate(parts)
+    return X, pd.concat(batch.cells for batch in batches), batches[0].target
+
+
+def _as_classes(model: Any, labels: np.ndarray) -> np.ndarray:
+    """The file's text as the model's own classes. Labels that it does not know stay text."""
+    places = positions(labels, labels_of(model))
+    return np.where(places < 0, labels, model.classes_.astype(object)[places])

@@ -1,0 +1,104 @@
+"""A fitted model as a picture sees it: the machine inside, and the rows along one or two columns."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils.validation import check_is_fitted
+
+from mercer.io.workflow.feeding import steps_of
+from mercer.io.workflow.table_model import TableModel
+from mercer.kernels.samples import as_dense, take
+
+_SLAB_VALUES = 4_000_000
+_SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
+
+
+class Opened:
+    """A machine, alone or inside a pipeline, a search or a model from `mercer train`."""
+
+    def __init__(self, model: Any) -> None:
+        check_is_fitted(model)
+        self.model = model
+        *self.steps, self.machine = steps_of(model)
+
+    def encoded(self, X: Any) -> Any:
+        """The rows as the machine gets them."""
+        if isinstance(self.model, TableModel):
+            return self.model._encoded(X)
+        for step in self.steps:
+            X = step.transform(X)
+        return X
+
+    @property
+    def target_scale(self) -> float:
+        """What one unit of the machine's output is worth in the model's."""
+        return float(self.model.scale_) if isinstance(self.model, TableModel) else 1.0
+
+    def was_fitted_on(self, X: Any) -> bool:
+        """Whether what an SVM recorded of its training rows applies to these."""
+        if not hasattr(self.machine, "slack_") or X.shape[0] != self.machine.shape_fit_[0]:
+            return False
+        rows = take(self.encoded(X), self.machine.support_)
+        given, kept = (np.asarray(as_dense(each)) for each in (rows, self.machine.support_vectors_))
+        if given.shape != kept.shape:
+            return False
+        return bool(np.allclose(given, kept, atol=1e-12) if given.dtype.kind == "f" else (given == kept).all())
+
+
+class Table:
+    """Rows, which a picture follows along some columns while it holds the others at typical values."""
+
+    def __init__(self, X: Any) -> None:
+        self.named = isinstance(X, pd.DataFrame)
+        self.X = X if self.named else np.asarray(as_dense(X))
+        if self.X.ndim == 0 or self.X.ndim > 2 or not len(self.X):
+            raise ValueError(f"X must have one or more rows of columns, but has the shape {self.X.shape}.")
+        self.frame = pd.DataFrame(self.X).infer_objects()
+        self.numeric = [
+            place
+            for place, (_, column) in enumerate(self.frame.items())
+            if column.dtype.kind in "iufb" and column.notna().any()
+        ]
+
+    def place(self, column: Any) -> int:
+        """Integers are positions, and anything else is a data frame's name."""
+        names = list(self.frame.columns)
+        if not (-len(names) <= int(column) < len(names) if isinstance(column, Integral) else column in names):
+            raise ValueError(f"There is no column {column!r} among the {len(names):,} of X.")
+        place = int(column) % len(names) if isinstance(column, Integral) else names.index(column)
+        if place not in self.numeric:
+            raise ValueError(f"The column {column!r} holds no numbers, so it cannot be an axis.")
+        return place
+
+    def name(self, place: int) -> str:
+        if self.named:
+            return str(self.frame.columns[place])
+        return "x" if self.frame.shape[1] == 1 else f"x{place + 1}".translate(_SUBSCRIPTS)
+
+    def points(self, places: Sequence[int]) -> np.ndarray:
+        return self.frame.iloc[:, list(places)].to_numpy(np.float64, na_value=np.nan)
+
+    def caveat(self, places: Sequence[int]) -> str:
+        others = self.frame.shape[1] - len(places)
+        return f"A slice, with {others:,} more column{'s' * (others > 1)} held at typical values" if others else ""
+
+    def along(self, places: Sequence[int], points: np.ndarray, function: Callable[[Any], Any]) -> np.ndarray:
+        """A function of rows, where those columns take the points' values."""
+        typical = [self._typical(place) for place in range(self.frame.shape[1])]
+        results = []
+        for slab in np.array_split(points, min(len(points) * len(typical) // _SLAB_VALUES + 1, len(points))):
+            columns = dict(enumerate(typical)) | dict(zip(places, slab.T, strict=True))
+            rows = pd.DataFrame(columns).set_axis(self.frame.columns, axis=1)
+            results.append(function(rows if self.named else rows.to_numpy()))
+        return np.concatenate(results)
+
+    def _typical(self, place: int) -> Any:
+        column = self.frame.iloc[:, place].dropna()
+        if column.empty:
+            return np.nan
+        return column.median() if column.dtype.kind in "iufM" else column.value_counts().index[0]
