@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from mercer.checks import refuse
 from mercer.gram.memory import TooLargeError, total_memory
+from mercer.gram.partitions import is_lazy, map_rows
 from mercer.kernels import Kernel
 from mercer.kernels.samples import Samples
 from mercer.kernels.wrappers import Named, Scaled
@@ -63,8 +64,10 @@ class KernelFeatures(TransformerMixin, BaseEstimator, ABC):
         return self
 
     def transform(self, X: Any) -> Any:
-        """The features of each sample."""
+        """The features of each sample; a lazy array for a Dask collection."""
         check_is_fitted(self, "kernel_")
+        if is_lazy(X):
+            return map_rows(self.transform, X, np.empty((0, len(self.get_feature_names_out()))))
         return self._transform(validate_samples(self, X, numeric=self.kernel_._numeric, reset=False, streamed=False))
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:

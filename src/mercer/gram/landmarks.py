@@ -18,7 +18,7 @@ from mercer.kernels.points import Points
 from mercer.kernels.samples import Samples, take
 
 _PREPARED_ROWS = 4096
-_TILE_VALUES = 1 << 18
+_TILE_VALUES = 1 << 20  # large, so that the interpreter's share of a visit is small
 
 
 class Tile(NamedTuple):

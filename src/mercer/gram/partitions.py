@@ -6,6 +6,7 @@ Visits keep no state on the workers, so a lost partition is simply computed agai
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -48,8 +49,13 @@ def _aligned(name: str, column: Any, lengths: list[int]) -> list[Any]:
     if column is None or np.isscalar(column):
         return [column] * len(lengths)
     if not is_lazy(column):
-        column = da.from_array(np.asarray(column), chunks=-1)
+        column = np.asarray(column)
+        column = da.from_array(
+            column, (tuple(lengths), *column.shape[1:]) if len(column) == sum(lengths) else -1, name=False
+        )
     blocks, own_lengths = _measured_blocks(column)
+    if own_lengths == lengths:
+        return blocks
     if sum(own_lengths) != sum(lengths):
         raise ValueError(f"Inconsistent numbers of samples: X has {sum(lengths)} and {name} has {sum(own_lengths)}.")
     edges, own_edges = np.cumsum([0, *lengths]), np.cumsum([0, *own_lengths])
@@ -80,17 +86,23 @@ class LazySource(Source):
         if not self.n:
             raise ValueError("Found input with 0 samples, while a minimum of 1 is required.")
         columns = [_aligned(name, column, lengths) for name, column in named_columns.items()]
-        make, firsts = dask.delayed(make_part, traverse=False), np.cumsum([0, *lengths[:-1]])
-        self.parts = [make(*part) for *part, length in zip(blocks, *columns, firsts, lengths, strict=True) if length]
+        firsts = np.cumsum([0, *lengths[:-1]])
+        self.make_part = make_part
+        self.parts = [part for *part, length in zip(blocks, *columns, firsts, lengths, strict=True) if length]
 
     def total(self, visit: Callable[[Part], Totals]) -> Totals:
         import dask
 
-        shared = dask.delayed(visit, traverse=False)  # sent once, however many partitions there are
-        level = [dask.delayed(_on_one_core)(shared, part) for part in self.parts]
+        # As a task of its own, the visit would lie on one worker and draw the partitions there.
+        task = dask.delayed(partial(_visit_partition, visit, self.make_part), traverse=False)
+        level = [task(*part) for part in self.parts]
         while len(level) > 1:
             level = [dask.delayed(merged)(*level[start : start + _FAN_IN]) for start in range(0, len(level), _FAN_IN)]
         return level[0].compute()
+
+
+def _visit_partition(visit: Callable[[Part], Totals], make_part: Callable[..., Part], *pieces: Any) -> Totals:
+    return _on_one_core(visit, make_part(*pieces))
 
 
 def _on_one_core(function: Callable[[Any], Any], argument: Any) -> Any:

@@ -20,7 +20,7 @@ from mercer.gram.threads import cores, threaded_blas
 from mercer.kernels.samples import Samples
 from mercer.machines.base import KernelMachine
 from mercer.machines.inputs import random_generator, validate_noise, validate_targets
-from mercer.machines.kernel_learning import Likelihood, default_kernel, maximise
+from mercer.machines.kernel_learning import Likelihood, default_kernel, maximise, survey
 from mercer.machines.landmarks import Landmarked, target_moments
 from mercer.solvers.marginal_likelihood import posterior
 from mercer.solvers.streamed_squares import moments
@@ -160,6 +160,8 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelMachine):
         likelihood = Likelihood(kernel, float(noise), X, targets, row_noise)
         limits = likelihood.limits(self.bounds or {})
         if self.optimizer:
+            if self.kernel is None:
+                survey(likelihood, limits)
             maximise(likelihood, limits, self.n_restarts_optimizer, self._generator())
         self.kernel_ = self._kernel = likelihood.kernel
         self.noise_ = likelihood.noise
@@ -180,7 +182,8 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelMachine):
         """The FITC approximation: what the landmarks miss of a row counts as that row's noise."""
         source, span, sample = landmarked[:3]
         size, mean = span.size, target_moments(source, sample)[0] * self.fit_intercept
-        jitter = max(1e-8 * float(np.mean(span.factor**2)) * size - self.noise_, 0.0)
+        (least_noises,) = source.total(lambda part: ([part.noise.min()],))
+        jitter = max(1e-8 * float(np.mean(span.factor**2)) * size - self.noise_ - min(least_noises), 0.0)
         second, _, log_precisions = moments(span, source, mean, weigh=partial(_precisions, self.noise_ + jitter))
         with threaded_blas():
             values, axes = linalg.eigh(second[:size, :size], driver="evd")

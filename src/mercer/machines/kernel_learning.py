@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from mercer.checks import refuse
 from mercer.gram.tiled import TiledGram
 from mercer.kernels import Gaussian, Kernel
 from mercer.kernels.samples import Samples, as_numbers
-from mercer.solvers.marginal_likelihood import IndefiniteError, posterior, sensitivity
+from mercer.solvers.marginal_likelihood import IndefiniteError, Posterior, posterior, sensitivity
 
 _RANGE = 1e5  # by default a parameter stays within this factor of its start
 _LEAST_NOISE = 1e-10  # of the targets' variance
@@ -57,10 +57,13 @@ class Likelihood:
             setattr(entry.owner, entry.name, piece.copy() if value.ndim else float(piece[0]))
         self.noise = float(point[-1])
 
-    def __call__(self, point: np.ndarray) -> tuple[float, np.ndarray]:
+    def posterior(self, point: np.ndarray) -> tuple[TiledGram, Posterior]:
         self.move_to(point)
         gram = TiledGram(self.kernel, self.kernel._prepare(self.X), None, 0)
-        fitted = posterior(gram, self.targets, self.noise + self.row_noise)
+        return gram, posterior(gram, self.targets, self.noise + self.row_noise)
+
+    def __call__(self, point: np.ndarray) -> tuple[float, np.ndarray]:
+        gram, fitted = self.posterior(point)
         weights = sensitivity(fitted)
         return fitted.log_likelihood, np.append(gram.gradient(weights), self.noise * weights.trace())
 
@@ -97,6 +100,25 @@ def _given_limits(path: str, given: Any, start: np.ndarray) -> np.ndarray:
     raise refuse(f"bounds[{path!r}]", given, '"fixed" or a pair (low, high) with 0 <= low <= high')
 
 
+def survey(likelihood: Likelihood, limits: np.ndarray) -> None:
+    """Start the default kernel at the likeliest of several widths, down to the spacing of the rows, and two noises.
+
+    From a width that is too large, learning tends to end at the local optimum that calls everything noise.
+    """
+    n, n_features = likelihood.X.shape
+    height, *widths, noise = likelihood.start
+
+    def value(point: np.ndarray) -> float:
+        return likelihood.posterior(point)[1].log_likelihood
+
+    points = [
+        np.clip([(1 - share) * height, *np.divide(widths, 3**thirds), max(noise, share * height)], *limits)
+        for thirds in range(1 + int(np.log(n) / np.log(3) / n_features))
+        for share in (0, 0.7)
+    ]
+    likelihood.start = max(points, key=value)
+
+
 def maximise(likelihood: Likelihood, limits: np.ndarray, n_restarts: int, rng: np.random.Generator) -> None:
     """Leave `likelihood` at the best point that L-BFGS-B finds."""
     point, free = np.clip(likelihood.start, *limits), limits[0] < limits[1]
@@ -115,18 +137,30 @@ def maximise(likelihood: Likelihood, limits: np.ndarray, n_restarts: int, rng: n
             return -best_value + 1e3 * (1 + abs(best_value)), np.zeros(len(logs))  # makes the search step back
         if value > best_value:
             best_value, best_point = value, point.copy()
-        # For each row, so that the first step, which is the gradient itself, has a sensible length.
         return -value, -gradient[free]
-
-    def per_row(logs: np.ndarray) -> tuple[float, np.ndarray]:
-        value, gradient = objective(logs)
-        return value / likelihood.targets.size, gradient / likelihood.targets.size
 
     reach = np.log(_RESTART_RANGE)
     for run in range(1 + n_restarts if free.any() else 0):
         origin = rng.uniform(np.maximum(start - reach, box[0]), np.minimum(start + reach, box[1])) if run else start
-        options = {"maxiter": _MOST_STEPS, "maxcor": 30, "ftol": 1e-8, "gtol": 1e-6}
-        if minimize(per_row, origin, jac=True, method="L-BFGS-B", bounds=box.T, options=options).status == 1:
+        if not _descend(objective, origin, box):
             message = f"The likelihood was still rising after {_MOST_STEPS} steps. Fit again, starting from kernel_."
             warnings.warn(message, ConvergenceWarning, stacklevel=5)
     likelihood.move_to(best_point)
+
+
+def _descend(objective: Callable[[np.ndarray], tuple[float, np.ndarray]], origin: np.ndarray, box: np.ndarray) -> bool:
+    """Whether L-BFGS-B came to rest.
+
+    Its first step is the gradient itself, which can leap to a corner of the box where the likelihood is flat.
+    The variables are rescaled so that this step changes no parameter by more than a factor e.
+    """
+    first = objective(origin)
+    unit = max(np.abs(first[1]).max(), 1.0) ** -0.5
+
+    def rescaled(moves: np.ndarray) -> tuple[float, np.ndarray]:
+        value, gradient = objective(origin + unit * moves) if moves.any() else first
+        return value, unit * gradient
+
+    options = {"maxiter": _MOST_STEPS, "maxcor": 30, "ftol": 1e-8, "gtol": 1e-4 * unit}
+    bounds = (box - origin).T / unit
+    return bool(minimize(rescaled, 0 * origin, jac=True, method="L-BFGS-B", bounds=bounds, options=options).status != 1)

@@ -12,15 +12,21 @@ from sklearn.exceptions import ConvergenceWarning
 from mercer.checks import check_number
 from mercer.gram.base import Gram, check_finite
 from mercer.gram.expansion import Expansion
-from mercer.gram.memory import require_passes
+from mercer.gram.memory import budget, require_passes
+from mercer.gram.partitions import is_lazy
+from mercer.gram.source import lottery
 from mercer.gram.stored import StoredGram
 from mercer.gram.threads import parallel_map
+from mercer.gram.tiled import bind
+from mercer.kernels import Linear
 from mercer.kernels.samples import Samples
 from mercer.machines.base import KernelMachine, Task
 from mercer.machines.inputs import validate_weights
 from mercer.machines.landmarks import Landmarked
-from mercer.solvers.kmeans import Clustering, cluster, membership
+from mercer.solvers.kmeans import Clustering, cluster
 from mercer.solvers.streamed_kmeans import refine
+
+_SEEDING_ROWS = 4000
 
 
 class KernelKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, KernelMachine):
@@ -74,6 +80,8 @@ class KernelKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMix
         self._fit(X, None, sample_weight)
         if self.n_landmarks:
             self.labels_ = self.predict(X)  # lazy for a Dask collection
+            if not is_lazy(X):  # clusters that coincide keep a row each
+                self.labels_[self.medoid_indices_] = np.arange(self.n_clusters)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -86,7 +94,7 @@ class KernelKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMix
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The negative of the inertia on X."""
-        distances = np.asarray(self.transform(X)).min(axis=1)
+        distances = np.asarray(np.min(self.transform(X), axis=1))
         return -float(validate_weights(sample_weight, len(distances)) @ distances**2)
 
     @property
@@ -110,10 +118,11 @@ class KernelKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMix
         gram = StoredGram.of(gram)
         seeds = self._generator().spawn(self.n_init)
         runs = parallel_map(lambda rng: cluster(gram, weights, self.n_clusters, self.max_iter, rng), seeds, gram.n**2)
-        best = min(runs, key=lambda run: run.inertia)
+        # Runs often find the same clusters under other numbers, and rounding must not choose between them.
+        least = min(run.inertia for run in runs)
+        best = next(run for run in runs if run.inertia <= (1 + 1e-9) * least)
         if best.inertia <= 1e-12 * size * weights.sum():
-            members = np.array([np.argmax((best.labels == label) & (weights > 0)) for label in range(self.n_clusters)])
-            block = gram.block(members)
+            block = gram.block(best.medoids)
             if np.tril(np.add.outer(block.diagonal(), block.diagonal()) - 2 * block <= 1e-12 * size, -1).any():
                 message = (
                     f"There are fewer distinct points than n_clusters={self.n_clusters}, so some clusters coincide."
@@ -123,19 +132,18 @@ class KernelKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMix
 
     def _fit_gram(self, X: Samples, task: Task, gram: Gram, memo: Any = None) -> None:
         run = self._best_run(gram, task.weights)
-        members = membership(run.labels, task.weights, self.n_clusters)
-        self.labels_ = run.labels.astype(np.int32)
-        self.medoid_indices_ = np.where(members > 0, run.distances[:, None], np.inf).argmin(axis=0)
-        means = (members / members.sum(axis=0)).T
-        self._adopt(self._basis(X, np.arange(gram.n)), means, run.mean_norms, run.inertia, run.steps, run.converged)
+        self.labels_, self.medoid_indices_ = run.labels.astype(np.int32), run.medoids
+        basis = self._basis(X, np.arange(gram.n))
+        self._adopt(basis, run.means, run.mean_norms, run.inertia, run.steps, run.converged)
 
     def _fit_landmarks(self, landmarked: Landmarked) -> None:
+        """The runs compete on a sample, and the best is refined on all rows."""
         sample = landmarked.sample
-        members = membership(
-            self._best_run(self._gram(sample.X), sample.weights).labels, sample.weights, self.n_clusters
-        )
-        start = landmarked.features.T @ (members / members.sum(axis=0))
-        found = refine(landmarked.span, landmarked.source, start, self.max_iter)
+        rows = np.sort(np.argsort(lottery(sample.numbers))[: max(_SEEDING_ROWS, 10 * self.n_clusters)])
+        features = landmarked.features[rows]
+        run = self._best_run(bind(Linear(), features, budget(None)), sample.weights[rows])
+        start, medoids = (run.means @ features).T, sample.numbers[rows[run.medoids]]
+        found = refine(landmarked.span, landmarked.source, start, medoids, self.max_iter)
         self.medoid_indices_ = found.medoids
         self._adopt(landmarked.span.basis, found.coef, found.norms, found.inertia, found.passes, found.converged)
 

@@ -70,7 +70,7 @@ def choose_landmarks(
     gram = bind(kernel, sample.X, budget(None))
     pivots, features, residual = pivoted_cholesky(gram, n_landmarks, rng, sample.weights)
     if not len(pivots):
-        raise ValueError("No row can serve as a landmark: k(x, x) is 0 or negative on all that were sampled.")
+        raise ValueError("No row can serve as a landmark: the sampled rows are all equal, or k(x, x) <= 0 on all.")
     # The landmarks explain themselves perfectly, so only the other rows speak for the data at large.
     others = np.ones(gram.n, np.bool_)
     others[pivots] = False

@@ -15,6 +15,7 @@ from mercer.solvers.low_rank import pivoted_cholesky
 _FLOAT32_ROWS = 5000
 _FLOAT32_TOL, _FLOAT64_TOL = 1e-5, 1e-10  # of each eigenvalue, in its residual
 _MOST_BLOCKS = 12
+_TINY = 1e-150
 
 
 class Spectrum(NamedTuple):
@@ -61,7 +62,7 @@ def iterative_spectrum(gram: Gram, count: int, tol: float, max_passes: int) -> S
 
 
 def _lengths(vectors: np.ndarray) -> np.ndarray:
-    return np.maximum(np.sqrt(np.einsum("ij,ij->j", vectors, vectors)), 1e-150)
+    return np.maximum(np.sqrt(np.einsum("ij,ij->j", vectors, vectors)), _TINY)
 
 
 def _krylov(gram: Gram, start: np.ndarray, count: int, tol: float, noise: float, max_passes: int) -> Spectrum:
@@ -83,7 +84,7 @@ def _krylov(gram: Gram, start: np.ndarray, count: int, tol: float, noise: float,
             least, values, rotation = min(least, values[0]), values[::-1], rotation[:, ::-1]
             vectors = basis @ rotation[:, :width]
             residuals = images @ rotation[:, :width] - vectors * values[:width]
-            open_ = _lengths(residuals) > np.maximum(tol * np.abs(values[:width]), noise)
+            open_ = _lengths(residuals) > np.maximum(tol * np.abs(values[:width]), noise + _TINY)
             if not open_[:count].any():
                 break
             if basis.shape[1] >= _MOST_BLOCKS * width:

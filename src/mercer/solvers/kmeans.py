@@ -12,8 +12,10 @@ from mercer.gram.threads import checkpoint
 
 class Clustering(NamedTuple):
     labels: np.ndarray
-    distances: np.ndarray
-    """From each row to its own cluster's mean, squared."""
+    medoids: np.ndarray
+    """Each cluster's row nearest to its mean."""
+    means: np.ndarray
+    """Clusters × rows: each row's share in the mean."""
     mean_norms: np.ndarray
     """‖mean‖² for each cluster."""
     inertia: float
@@ -52,7 +54,8 @@ def cluster(gram: Gram, weights: np.ndarray, n_clusters: int, max_steps: int, rn
         entered = membership(proposed[moved], weights[moved], n_clusters)
         sums += gram.dot(moved, entered - members[moved])
         labels, members[moved] = proposed, entered
-    return Clustering(labels, distances, norms, float(weights @ distances), steps, not len(moved))
+    medoids = np.where(members > 0, distances[:, None], np.inf).argmin(axis=0)
+    return Clustering(labels, medoids, (members / sizes).T, norms, float(weights @ distances), steps, not len(moved))
 
 
 def _seeded(

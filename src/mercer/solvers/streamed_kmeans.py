@@ -32,17 +32,17 @@ def _visit(coef: np.ndarray, norms: np.ndarray, tile: Tile) -> Totals:
     return np.dot(tile.values, members), members.sum(axis=0), np.vdot(members.T, distances), [central]
 
 
-def refine(span: LandmarkSpan, source: Source, centres: np.ndarray, max_passes: int) -> Centres:
-    """`centres` is features × clusters. A move that would leave a cluster empty is not made."""
+def refine(span: LandmarkSpan, source: Source, centres: np.ndarray, medoids: np.ndarray, max_passes: int) -> Centres:
+    """`centres` is features × clusters, and `medoids` a row of each. No move is made that empties a cluster."""
     result = None
     for passes in range(1, max_passes + 1):
         coef, norms = span.coefficients(centres).T.copy(), np.sum(centres**2, axis=0)
         sums, sizes, inertia, central = span.total(source, partial(_visit, coef, norms))
-        if result and not sizes.all():
-            return result._replace(converged=True)
+        if not sizes.all():
+            return result._replace(converged=True) if result else Centres(coef, norms, float(inertia), medoids, 1, True)
         distances, numbers = np.array([pair[0] for pair in central]), np.array([pair[1] for pair in central])
         medoids = numbers[distances.argmin(axis=0), np.arange(len(coef))]
-        means = np.divide(span.features(sums), sizes, out=centres.copy(), where=sizes > 0)
+        means = span.features(sums) / sizes
         settled = sizes @ np.sum((means - centres) ** 2, axis=0) <= _SETTLED * inertia + 1e-20 * sizes @ norms
         result, centres = Centres(coef, norms, float(inertia), medoids, passes, bool(settled)), means
         if settled:

@@ -13,8 +13,9 @@ from mercer.gram.threads import threaded_blas
 from mercer.solvers.conjugate_gradients import conjugate_gradients
 
 _PRECONDITIONER_ROWS = 10  # for each landmark
+_LEAST_SHARE = 0.02  # of the rows: these cost as much as a pass or two, and save several
 _ONE_PASS = 5e10  # rows × landmarks²: up to here the normal equations beat iterating
-_ACCURACY = 1e-5
+_ACCURACY = 2e-4  # of the error that the sample's own solution has
 _MOST_PASSES = 200
 
 Weigh = Callable[[Tile, np.ndarray], np.ndarray]
@@ -49,13 +50,13 @@ def ridge(
 ) -> tuple[np.ndarray, np.ndarray, bool]:
     """The coefficients and intercepts for the targets less `shift`, and whether they converged.
 
-    Conjugate gradients, preconditioned by the normal equations of a sample, as in Falkon (Rudi, Carratino and
-    Rosasco, 2017). Where the sample is everything, the preconditioner is already the answer.
+    The normal equations of a sample give a start, and precondition conjugate gradients as in Falkon (Rudi,
+    Carratino and Rosasco, 2017). Where the sample is everything, the start is already the answer.
     """
     size = span.size
     unknowns = size + intercept
     cheap = source.n * size**2 < _ONE_PASS * len(alphas) ** 0.5
-    share = 1.0 if cheap else min(max(_PRECONDITIONER_ROWS * size, 10_000) / source.n, 1.0)
+    share = 1.0 if cheap else float(np.clip(max(_PRECONDITIONER_ROWS * size, 10_000) / source.n, _LEAST_SHARE, 1))
     sampled = moments(span, source, shift, share)[0]
     penalty = (np.arange(unknowns) < size).astype(float)
     with threaded_blas():
@@ -71,23 +72,22 @@ def ridge(
             [linalg.cho_solve(factors[alpha], column, check_finite=False) for alpha, column in columns]
         )
 
-    def correlate(values: Callable[[Tile], np.ndarray]) -> np.ndarray:
-        """Σ w (features, 1) values'"""
+    def residual(vectors: np.ndarray, targets: bool) -> np.ndarray:
+        """Of the normal equations; without `targets`, as if they were all 0."""
+        coef, offsets = span.coefficients(vectors[:size]), vectors[size:].sum(axis=0)
 
         def visit(tile: Tile) -> Totals:
-            weighted = tile.weights[:, None] * values(tile)
-            return np.dot(tile.values, weighted), weighted.sum(axis=0)
+            wanted = tile.y.reshape(len(tile.y), -1) - shift if targets else 0
+            errors = tile.weights[:, None] * (wanted - offsets - np.dot(tile.values.T, coef))
+            return np.dot(tile.values, errors), errors.sum(axis=0)
 
         sums, totals = span.total(source, visit)
-        return np.vstack([span.features(sums), totals])[:unknowns]
+        return np.vstack([span.features(sums), totals])[:unknowns] - penalty[:, None] * alphas * vectors
 
-    def multiply(vectors: np.ndarray) -> np.ndarray:
-        coef, offsets = span.coefficients(vectors[:size]), vectors[size:].sum(axis=0)
-        return correlate(lambda tile: np.dot(tile.values.T, coef) + offsets) + penalty[:, None] * alphas * vectors
-
-    if share == 1:
-        solution, passes = precondition(sampled[:unknowns, size + 1 :]), 1
-    else:
-        rhs = correlate(lambda tile: tile.y.reshape(len(tile.y), -1) - shift)
-        solution, passes = conjugate_gradients(multiply, precondition, rhs, _ACCURACY, _MOST_PASSES)
+    solution, passes = precondition(sampled[:unknowns, size + 1 :] / share), 0
+    if share < 1:
+        correction, passes = conjugate_gradients(
+            lambda vectors: -residual(vectors, False), precondition, residual(solution, True), _ACCURACY, _MOST_PASSES
+        )
+        solution += correction
     return span.coefficients(solution[:size]), solution[size:].sum(axis=0), passes < _MOST_PASSES

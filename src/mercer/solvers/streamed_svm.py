@@ -125,14 +125,22 @@ def _newton(span: LandmarkSpan, sample: list[np.ndarray], gradient: np.ndarray, 
     scale = np.append(np.ones(span.size), damping**-0.5)
     if not sample:
         return gradient * scale**2
-    rows = np.hstack(sample)
-    sample.clear()
+    few = sum(piece.shape[1] for piece in sample) <= span.size  # then Woodbury's identity gives the smaller system
+
+    def next_rows() -> np.ndarray:
+        """The sample is the largest thing held, so it is used up a batch at a time."""
+        count = 1 + np.searchsorted(np.cumsum([piece.shape[1] for piece in sample]), span.size, "right")
+        rows = np.hstack(sample[:count])
+        del sample[:count]
+        rows[:-1], rows[-1] = span.features(rows[:-1]), rows[-1] * scale[-1]
+        return rows
+
     with threaded_blas():
-        for first in range(0, rows.shape[1], 2048):
-            rows[:-1, first : first + 2048] = span.features(rows[:-1, first : first + 2048])
-        rows[-1] *= scale[-1]
-        few = rows.shape[1] < len(rows)  # then Woodbury's identity gives the smaller system
+        rows = next_rows()
         system = rows.T @ rows if few else rows @ rows.T
+        while sample:
+            rows = next_rows()
+            system += rows @ rows.T
         system.flat[:: len(system) + 1] += 1 + 1e-14 * system.diagonal()
         solve = partial(linalg.cho_solve, linalg.cho_factor(system.T, overwrite_a=True, check_finite=False))
         scaled = scale * gradient

@@ -1,0 +1,221 @@
+import tracemalloc
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.datasets import load_svmlight_file, make_blobs
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.kernel_approximation import Nystroem
+from sklearn.linear_model import Ridge
+from sklearn.metrics import log_loss
+from sklearn.svm import SVC as ReferenceSVC
+
+from mercer import SVC, SVR, GaussianProcessRegressor, KernelKMeans, KernelPCA, KernelRidge, OneClassSVM
+from mercer.features import Landmarks
+from mercer.kernels import Gaussian, Spectrum
+
+MACHINES = [
+    KernelRidge(0.1, fit_intercept=True),
+    SVC(C=3, tol=1e-8),
+    SVR(C=3, tol=1e-8),
+    OneClassSVM(nu=0.2, tol=1e-8),
+    KernelPCA(3),
+    KernelKMeans(3, n_init=2),
+    GaussianProcessRegressor(noise=0.1, optimizer=None),
+]
+EVERY_MACHINE = pytest.mark.parametrize("machine", MACHINES, ids=lambda machine: type(machine).__name__)
+
+
+def problem(n, width=3, seed=0):
+    rng = np.random.default_rng(seed)
+    X = rng.uniform(-1, 1, (n, width))
+    return X, np.sin(3 * X[:, 0]) + X[:, 1] ** 2 + 0.2 * rng.standard_normal(n)
+
+
+def fitted(machine, X, y, *weights, **parameters):
+    return clone(machine).set_params(**parameters).fit(X, y > 0.3 if isinstance(machine, SVC) else y, *weights)
+
+
+def outputs(model, X):
+    if isinstance(model, GaussianProcessRegressor):
+        return np.array(model.predict(X, return_std=True))
+    return next(getattr(model, name) for name in ("decision_function", "transform", "predict") if hasattr(model, name))(
+        X
+    )
+
+
+class Counted(Gaussian):
+    values = 0
+
+    def profile(self, squared_distance):
+        Counted.values += squared_distance.size
+        return super().profile(squared_distance)
+
+
+@EVERY_MACHINE
+def test_as_many_landmarks_as_rows_give_the_exact_model(machine):
+    X, y = problem(80)
+    exact, model = (fitted(machine, X, y, kernel=Gaussian(0.6), n_landmarks=m) for m in (None, 500))
+    assert not hasattr(exact, "landmark_coverage_")
+    assert model.landmark_coverage_ == pytest.approx(1)
+    assert_allclose(outputs(model, X + 0.1), outputs(exact, X + 0.1), atol=1e-4)
+
+
+@EVERY_MACHINE
+def test_strings(machine):
+    rng = np.random.default_rng(0)
+    words = ["".join(rng.choice(list("acgt"), 12)) for _ in range(90)]
+    y = np.array([word.count("ac") for word in words]) + 0.1 * rng.standard_normal(90)
+    exact, model = (
+        fitted(machine, words[:80], y[:80], kernel=Spectrum(2).normalized(), n_landmarks=m) for m in (None, 30)
+    )
+    assert len(model.landmark_indices_) == 16  # there are no more pairs of letters
+    assert_allclose(outputs(model, words[80:]), outputs(exact, words[80:]), atol=1e-3)
+
+
+@EVERY_MACHINE
+@pytest.mark.parametrize("n_landmarks", [None, 20])
+def test_sparse_input_and_callables_give_the_same_model(machine, n_landmarks):
+    X, y = problem(80, 6)
+    X[abs(X) < 0.5] = 0
+    expected = outputs(fitted(machine, X, y, kernel=Gaussian(), n_landmarks=n_landmarks), X)
+    for kernel, rows in (Gaussian(), sparse.csr_array(X)), (lambda A, B: Gaussian()(A, B), X):
+        model = fitted(machine, rows, y, kernel=kernel, n_landmarks=n_landmarks)
+        assert_allclose(outputs(model, rows), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("machine", MACHINES[:4], ids=lambda machine: type(machine).__name__)
+def test_weights_mean_what_they_mean_in_the_exact_model(machine):
+    X, y = problem(80)
+    weights = np.random.default_rng(0).integers(0, 4, 80)
+    exact, model = (fitted(machine, X, y, weights, kernel="rbf", gamma="scale", n_landmarks=m) for m in (None, 80))
+    assert weights[model.landmark_indices_].all()
+    assert_allclose(outputs(model, X), outputs(exact, X), atol=1e-4)
+
+
+def test_several_classes_with_class_weights():
+    X, y = make_blobs(120, centers=4, cluster_std=2, random_state=0)
+    y = np.array(list("dbca"))[y]
+    model = SVC(class_weight={"a": 3}, decision_function_shape="ovo", tol=1e-8)
+    exact = clone(model).fit(X, y)
+    assert_allclose(
+        model.set_params(n_landmarks=120).fit(X, y).decision_function(X), exact.decision_function(X), atol=1e-3
+    )
+
+
+def test_probabilities_are_nearly_as_good_as_the_true_ones():
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((4000, 2))
+    truth = 1 / (1 + np.exp(-2 * X[:, 0] - 1))
+    y = rng.random(4000) < truth
+    model = SVC(kernel="linear", probability=True, n_landmarks=10).fit(X[:2000], y[:2000])
+    assert log_loss(y[2000:], model.predict_proba(X[2000:])) < log_loss(y[2000:], truth[2000:]) + 0.01
+
+
+def test_an_svm_solves_the_problem_on_the_transformers_features():
+    X, y = problem(1500)
+    model = SVC(C=2, gamma=1, n_landmarks=15, tol=1e-7, random_state=3).fit(X, y > 0)
+    features = Landmarks(gamma=1, n_landmarks=15, random_state=3).fit_transform(X)
+    reference = ReferenceSVC(C=2, kernel="linear", tol=1e-6).fit(features, y > 0)
+    assert_allclose(model.decision_function(X), reference.decision_function(features), atol=2e-3)
+
+
+@pytest.mark.parametrize("fit_intercept", [False, True])
+def test_iterated_ridge_solves_the_problem_on_the_transformers_features(fit_intercept, monkeypatch):
+    monkeypatch.setattr("mercer.solvers.streamed_squares._ONE_PASS", 0)  # or it takes a far larger problem
+    X, y = problem(40_000)
+    Y, weights, alphas = np.column_stack([y + 100, y * y, 0 * y]), 1 + X[:, 0], np.array([0.01, 5, 1])
+    model = KernelRidge(alphas, kernel="rbf", gamma=1, fit_intercept=fit_intercept, n_landmarks=40).fit(X, Y, weights)
+    features = Landmarks(gamma=1, n_landmarks=40).fit(model.X_fit_).transform(X)
+    reference = Ridge(alphas, fit_intercept=fit_intercept).fit(features, Y, weights)
+    assert_allclose(model.predict(X[:500]), reference.predict(features[:500]), atol=1e-4)
+
+
+def test_too_few_passes_warn():
+    X, y = problem(200)
+    with pytest.warns(ConvergenceWarning, match="2 passes"):
+        assert not SVR(n_landmarks=20, max_iter=2).fit(X, y).converged_
+
+
+@pytest.mark.parametrize("machine", [KernelRidge(), SVC(), SVR(), OneClassSVM(nu=0.1), KernelPCA(2)], ids=repr)
+def test_the_work_for_a_row_does_not_grow_with_the_rows(machine):
+    def values_a_row(n):
+        Counted.values = 0
+        fitted(machine, *problem(n), kernel=Counted(0.6), n_landmarks=30, n_jobs=1)
+        return Counted.values / n
+
+    assert values_a_row(60_000) <= 1.2 * values_a_row(6000) <= 1.2 * 30 * 25
+
+
+@EVERY_MACHINE
+def test_a_memory_map_is_not_copied_whole(machine, tmp_path):
+    X = np.lib.format.open_memmap(tmp_path / "X.npy", "w+", np.float32, (50_000, 100))
+    X[:, 0] = y = np.arange(len(X)) % 3
+    X.flush()
+    X = np.load(tmp_path / "X.npy", mmap_mode="r")
+    options = {"kernel": "rbf", "n_landmarks": 5, "n_jobs": 1}
+    options |= {"tol": 0.1} if hasattr(machine, "C") or hasattr(machine, "nu") else {}
+    outputs(fitted(machine, X[:100], y[:100], **options), X[:100])  # loads compiled code
+    tracemalloc.start()
+    outputs(fitted(machine, X, y, **options), X)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < X.nbytes
+
+
+def test_coverage_is_the_share_of_the_trace_that_the_features_hold():
+    X, _ = problem(9000)
+    for n_landmarks in (5, 40):
+        model = Landmarks(Gaussian(0.5), n_landmarks).fit(X)
+        assert model.landmark_coverage_ == pytest.approx(np.sum(model.transform(X) ** 2) / len(X), abs=0.02)
+
+
+def test_landmarks_find_the_small_clusters_that_a_uniform_choice_misses():
+    X, _ = make_blobs([1900] + [10] * 10, cluster_std=0.05, center_box=(-50, 50), random_state=0)
+    chosen, uniform = Landmarks(gamma=1, n_landmarks=20), Nystroem(gamma=1, n_components=20, random_state=0)
+    assert np.sum(chosen.fit_transform(X) ** 2, axis=1).min() > 0.8
+    assert np.sum(uniform.fit_transform(X) ** 2, axis=1).min() < 0.01
+
+
+def test_the_seed_alone_decides_the_landmarks():
+    X, _ = problem(300)
+    first, again, other = (Landmarks(n_landmarks=9, random_state=seed).fit(X).landmark_indices_ for seed in (1, 1, 2))
+    assert_array_equal(first, again)
+    assert set(first) != set(other)
+
+
+@pytest.mark.parametrize("n_landmarks", [12, 150])
+def test_error_bars_are_calibrated_however_few_the_landmarks(n_landmarks):
+    (X, y), (new, truth) = problem(3000), problem(3000, seed=1)
+    kernel = GaussianProcessRegressor(1.0 * Gaussian()).fit(X[:200], y[:200]).kernel_
+    model = GaussianProcessRegressor(kernel, noise=0.04, optimizer=None, n_landmarks=n_landmarks).fit(X, y)
+    mean, std = model.predict(new, return_std=True)
+    assert 0.93 < np.mean(abs(truth - mean) < 1.96 * np.sqrt(std**2 + model.noise_)) < 0.985
+    assert model.predict([[50, 0, 0]], return_std=True)[1] == pytest.approx(kernel.amplitude**0.5)
+
+
+def test_a_gaussian_process_on_all_rows_learns_and_scores_as_the_exact_one():
+    X, y = problem(100)
+    exact, model = (GaussianProcessRegressor(n_landmarks=m).fit(X, y, noise=0.04 + X[:, 0] / 100) for m in (None, 100))
+    assert model.log_marginal_likelihood_value_ == pytest.approx(exact.log_marginal_likelihood_value_, abs=1e-4)
+    assert_allclose(model.predict(X[:5], return_cov=True)[1], exact.predict(X[:5], return_cov=True)[1], atol=1e-6)
+
+
+@pytest.mark.parametrize("machine", [KernelRidge(), KernelPCA(2), KernelKMeans(), GaussianProcessRegressor()], ids=repr)
+def test_a_problem_too_large_for_the_exact_method_is_refused(machine):
+    with pytest.raises(MemoryError, match=r"2,000,000 rows needs 32,000\.0 GB.*n_landmarks"):
+        fitted(machine, np.zeros((2_000_000, 1)), np.zeros(2_000_000), kernel="rbf")
+
+
+@pytest.mark.parametrize("n_landmarks", [0, -1, 2.5, "many"])
+def test_a_bad_number_of_landmarks_is_named(n_landmarks):
+    with pytest.raises(ValueError, match="n_landmarks"):
+        KernelRidge(n_landmarks=n_landmarks).fit(*problem(9))
+
+
+def test_accuracy_on_a9a_is_near_the_exact_models(data):
+    X, y = load_svmlight_file(data / "libsvm/a9a.gz")
+    exact, model = (SVC(gamma=0.05, n_landmarks=m).fit(X[:5000], y[:5000]) for m in (None, 300))
+    assert model.score(X[-10_000:], y[-10_000:]) > exact.score(X[-10_000:], y[-10_000:]) - 0.005
