@@ -45,7 +45,10 @@ def train(
     holdout: Annotated[float, Option(metavar="SHARE", min=0, max=0.9, help="Of the rows, for the score.")] = 0.2,
     folds: Annotated[int, Option(metavar="N", min=2, help="Of the search's cross-validation.")] = 5,
     scoring: Annotated[str | None, Option(metavar="NAME", help="What the search maximises, such as f1_macro.")] = None,
-    time_budget: Annotated[float, Option(metavar="SECONDS", min=1, help="When the search settles for its best.")] = 50,
+    search_rows: Annotated[int, Option(metavar="N", min=100, help="The search uses a sample of this size.")] = 8000,
+    time_budget: Annotated[
+        float | None, Option(metavar="SECONDS", min=1, help="End the search early. The model may then vary by run.")
+    ] = None,
     landmarks: flags.Landmarks = None,
     exact: flags.Exact = False,
     seed: flags.Seed = 0,
@@ -75,6 +78,8 @@ def train(
         parameters = flags.given(C=cost, gamma=gamma, nu=nu, epsilon=epsilon, alpha=alpha, degree=degree, coef0=coef0)
         parameters |= {"class_weight": "balanced"} if balanced else {}
         wishes = recipes.Wishes(kernel, parameters, exact, landmarks, seed, jobs)
+        scoring = scoring or ("balanced_accuracy" if balanced else None)
+        plan = training.Plan(wishes.fixed(), holdout, folds, scoring, search_rows, time_budget, seed)
         asked = recipe.task if recipe else task and task.value
         dataset = read_dataset(
             data, reading, target=target, task=asked, kinds=flags.kinds_of(kind), ignore=ignore or []
@@ -84,21 +89,17 @@ def train(
     if not as_json:
         decided = dataset.target and [("Target", f"{dataset.target_name}: {recipe.task}, {dataset.target.why}")]
         say(*labelled(wording.data_facts(dataset.describe()) + (decided or [])))
-    scoring = scoring or ("balanced_accuracy" if balanced else None)
     with progress("Training") as stage:
-        plan = training.Plan(wishes.fixed(), holdout, folds, scoring, time_budget, seed)
         outcome = training.train(dataset, machine, plan, stage)
         facts = describe(outcome.model)
         save(outcome.model, output)
         if report:
             stage("Writing the report")
-            _write_report(report, facts, outcome)
+            from mercer.cli.report import write_report
+
+            write_report(report, dataset, outcome, plan)
     if as_json:
         say_json(facts | {"output": output, "notices": notices})
     else:
         classes = [("Classes", wording.some(facts["classes"]))] if "classes" in facts else []
         say(*labelled([*classes, *wording.model_facts(facts), ("Saved", f"{output}, fitted on all rows")]))
-
-
-def _write_report(path: str, facts: dict[str, Any], outcome: Any) -> None:
-    raise NotImplementedError

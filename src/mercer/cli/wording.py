@@ -1,5 +1,6 @@
 """Figures as lines of text."""
 
+import re
 from collections import Counter
 from typing import Any
 
@@ -35,11 +36,12 @@ def model_facts(facts: dict[str, Any]) -> list[tuple[str, str]]:
     parameters = [f"{name}={number(value)}" for name, value in facts["parameters"].items()]
     size = [f"{facts['support_vectors']:,} support vectors"] if "support_vectors" in facts else []
     lines = [("Model", ", ".join([facts["machine"], *parameters, *size]))]
-    if kernel := facts.get("kernel"):
+    if kernel := re.sub(r"\d+\.\d{5,}(e-?\d+)?", lambda long: f"{float(long[0]):.5g}", facts.get("kernel", "")):
         lines.append(("Kernel", kernel if len(kernel) <= 300 else f"{kernel[:150]} … {kernel[-150:]}"))
     if search := facts.get("search"):
         best = share(search["score"]) if "accuracy" in search["scoring"] else number(search["score"])
-        tried = f"{search['candidates']} candidates, {search['folds']} folds"
+        tried = f"{search['candidates']} candidate{'s' * (search['candidates'] > 1)}, {search['folds']} folds"
+        tried += f" of {search['rows']:,} rows" if "rows" in search else ""
         lines.append(("Search", f"{tried}; best {search['scoring']} {best}"))
     if held := facts.get("held_out"):
         lines.append(("Held out", f"{headline(held)}, on {held['rows']:,} rows that the search did not see"))

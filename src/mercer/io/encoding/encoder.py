@@ -149,6 +149,11 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             parts.insert(0, numbers.on(self.get_feature_names_out()[: -len(parts)]))
         return sum(parts[1:], parts[0])
 
+    def _take_columns_of(self, other: TableEncoder) -> None:
+        """Give the output of an encoder that saw more rows, so that a kernel on its columns finds them all."""
+        for own, full in zip(self.columns_, other.columns_, strict=True):
+            own.update({key: full[key] for key in ("levels", "missing") if key in full})
+
     def _numbers(self, typed: pd.DataFrame, notes: Notes) -> np.ndarray:
         edges = np.cumsum([0, *(len(columns.output_names(column)) for column in self._numeric())])
         out = np.zeros((len(typed), edges[-1]))

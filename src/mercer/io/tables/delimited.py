@@ -97,10 +97,11 @@ def _joined(text: str, separator: str, width: int, ahead: deque[tuple[int, str]]
         size += len(parts[-1])
         if '"' not in parts[-1]:
             continue
-        cells, unclosed = _split("\n".join(parts), separator)
+        cells, unclosed = _split(joined := "\n".join(parts), separator)
         if not unclosed:
-            rows_as_they_are = width > 1 and all(part.count(separator) == width - 1 for part in parts if part)
-            if rows_as_they_are or any("\n" in cell and cell.lstrip()[0] == '"' for cell in cells if cell.strip()):
+            # Tab-separated files are often written with no quoting at all, and their cells never hold a tab.
+            unquoted = separator == "\t" and all(part.count("\t") == width - 1 > 0 for part in parts if part)
+            if unquoted or any("\n" in (match["bare"] or "") for match in _patterns(separator)[0].finditer(joined)):
                 return None
             for _ in parts[1:]:
                 ahead.popleft()
@@ -115,7 +116,7 @@ def _patterns(separator: str) -> tuple[re.Pattern[str], re.Pattern[str]]:
     pad = "" if separator == " " else " *+" if separator == "\t" else r"[ \t]*+"
     end = rf"(?:([{gap}]{'+' if separator == ' ' else ''})|\Z)"
     doubled, escaped = r'"((?:[^"]++|"")*+)"', r'"((?:[^"\\]++|\\.)*+)"'
-    cell = rf"(?:{pad}(?:{doubled}|{escaped}|'([^'{gap}]*+)'){pad}|([^{gap}]*+)){end}"
+    cell = rf"(?:{pad}(?:{doubled}|{escaped}|'([^'{gap}]*+)'){pad}|(?P<bare>[^{gap}]*+)){end}"
     return re.compile(cell, re.S), re.compile(rf'{pad}"(?:[^"]++|"")*+\Z')
 
 

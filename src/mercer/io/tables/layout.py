@@ -44,7 +44,7 @@ def batches(
     else:
         notes.add("the first row is read as data, not as names; if it holds the names, give --header")
     header = None if start.header is None else head[start.header][1]
-    body = _body(chain(head[start.data :], rows), width, header, head, notes)
+    body = _body(chain(head[start.data :], rows), width, header, head, expected, notes)
     size = None if whole else max(BATCH_CELLS // width, 10)
     columns: dict[int, str] = {}
     while batch := list(islice(body, size)):
@@ -80,7 +80,9 @@ def _aligned_names(names: list[Any], width: int, rows: list[Row]) -> tuple[list[
     return (names[:width], width) if len(names) > width and not any(map(spell, names[width:])) else (names, len(names))
 
 
-def _body(rows: Iterator[Row], width: int, header: list[Any] | None, head: list[Row], notes: Notes) -> Iterator[Row]:
+def _body(
+    rows: Iterator[Row], width: int, header: list[Any] | None, head: list[Row], expected: Expected, notes: Notes
+) -> Iterator[Row]:
     """The data rows. One that looks like a total or a footnote is held back until it is known to be at the end."""
     held: list[Row] = []
     firsts = Counter(_first_text(cells) for _, cells in head)
@@ -93,9 +95,10 @@ def _body(rows: Iterator[Row], width: int, header: list[Any] | None, head: list[
             if cells == header or (len(cells) != width and text.startswith("#")):
                 notes.add(f"skipped {'a repeat of the names' if cells == header else 'a comment'}", line)
                 continue
-            sentence = cells.count("") == width - 1 and " " in text and firsts[text] < 2 and any(cells[: margin + 1])
+            novel = firsts[text] < 2 and text.casefold() not in expected.categories
+            sentence = cells.count("") == width - 1 and " " in text and novel and any(cells[: margin + 1])
             lone = (len(cells) != width or sentence) and is_remark(cells, filled)
-            if (lone or (width > 1 and firsts[text] < 2 and _TOTAL.fullmatch(text))) and len(held) < _MOST_FOOTER_ROWS:
+            if (lone or (width > 1 and novel and _TOTAL.fullmatch(text))) and len(held) < _MOST_FOOTER_ROWS:
                 held.append((line, cells))
                 continue
         if held:

@@ -26,7 +26,8 @@ def match_columns(
         absent = [name for name in needed if name not in found]
         spare = [name for name in given if name not in found.values()]
         subject = f"column {listed(absent)} is" if len(absent) == 1 else f"columns {listed(absent)} are"
-        raise notes.error(f"the model's {subject} missing{_hint(absent[0], spare)}")
+        unnamed = ". If the first row is data, give --no-header" if notes.path and not found else ""
+        raise notes.error(f"the model's {subject} missing{_hint(absent[0], spare) or unnamed}")
     used = set(needed)
     orders = [layout, [n for n in layout if n != target], [n for n in layout if n in used or n == target], needed]
     order = next((order for order in orders if len(order) == len(given)), None)

@@ -59,6 +59,8 @@ class Expected:
     """Of the columns that the model needs."""
     decimal: str | None = None
     date_order: str | None = None
+    categories: frozenset[str] = frozenset()
+    """Case-folded. A last row that begins with one, such as "average", is no row of totals."""
 
 
 class TableWarning(UserWarning):

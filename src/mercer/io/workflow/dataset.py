@@ -86,4 +86,8 @@ def read_dataset(
     parser = source.parser
     missing = None if options.missing is None else list(options.missing)
     encoder = TableEncoder(given or None, decimal=parser.decimal, date_order=parser.date_order, missing=missing)
-    return Dataset(source, cells.loc[kept], X, target, values, encoder.fit(X), base)
+    try:
+        encoder.fit(X)
+    except ValueError as error:  # the encoder knows no file
+        raise notes.error(str(error)) from None
+    return Dataset(source, cells.loc[kept], X, target, values, encoder, base)

@@ -68,8 +68,11 @@ class Feeder:
 
     @property
     def expected(self) -> Expected:
-        usual = (self.encoder.decimal_, self.encoder.date_order_) if self.encoder else ()
-        return Expected(self.layout, self.kinds, *usual)
+        if self.encoder is None:
+            return Expected(self.layout, self.kinds)
+        levels = [level for column in self.encoder.columns_ for level in column.get("levels", ())]
+        categories = frozenset(map(str.casefold, [*levels, *getattr(self.model, "spellings_", ())]))
+        return Expected(self.layout, self.kinds, self.encoder.decimal_, self.encoder.date_order_, categories)
 
     def batches(self, source: Source, target: str | None = None) -> Iterator[Batch]:
         """`target` names the column of the truth, where that is not the one that the model expects."""

@@ -68,11 +68,15 @@ class Wishes:
     def fixed(self) -> tuple[str, ...]:
         """What a search must leave alone."""
         kernel = self.parsed_kernel()
-        values = kernel.get_params() if isinstance(kernel, Kernel) else {}
-        widths = [np.any(np.asarray(value) != 1) for name, value in values.items() if name.endswith("sigma")]
+        widths = [np.any(np.asarray(value) != 1) for value in _widths(kernel).values()]
         spelled_out = any(widths) or bool(widths and re.search(r"sigma|\(\s*[\d.]", self.kernel or ""))
         names = {*self.parameters, *(["gamma"] if spelled_out else [])}
         return tuple(sorted(names & {"C", "nu", "alpha", "gamma", "epsilon"}))
+
+
+def _widths(kernel: Kernel | str | None) -> dict[str, Any]:
+    values = kernel.get_params() if isinstance(kernel, Kernel) else {}
+    return {name: value for name, value in values.items() if name.endswith("sigma")}
 
 
 def recipe_named(name: str) -> Recipe:
@@ -99,6 +103,8 @@ def build(recipe: Recipe, dataset: Dataset, wishes: Wishes, **settings: Any) -> 
     settings |= {"random_state": wishes.seed, "n_jobs": wishes.n_jobs}
     chosen = recipe.defaults | {name: value for name, value in settings.items() if name in accepted} | own
     chosen |= _kernel_parameters(dataset, wishes, "gamma" in accepted, settings.get("gamma", "scale"))
+    if "bounds" in accepted and "gamma" in wishes.fixed():  # a Gaussian process would learn the width anew
+        chosen["bounds"] = {f"kernel__{name}": "fixed" for name in _widths(chosen["kernel"])}
     if n_landmarks := _landmarks(recipe, dataset.X.shape[0], wishes):
         chosen["n_landmarks"] = n_landmarks
     machine.set_params(**chosen)._check_parameters()

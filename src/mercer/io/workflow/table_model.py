@@ -63,9 +63,11 @@ class TableModel(BaseEstimator):
         self.machine_ = clone(self.machine).fit(*self._fit_encoding(X, y))
         return self
 
-    def _fit_encoding(self, X: Any, y: Any) -> tuple[Any, Any]:
+    def _fit_encoding(self, X: Any, y: Any, like: TableEncoder | None = None) -> tuple[Any, Any]:
         """Fit all but the machine, and return what it is to be fitted on."""
         self.encoder_ = clone(self.encoder).fit(X)
+        if like is not None:
+            self.encoder_._take_columns_of(like)
         self.summary_: dict[str, Any] = {}
         if is_classifier(self.machine):
             labels = spelled(pd.Series(y))

@@ -35,7 +35,7 @@ def read_target(source: Source, cells: pd.DataFrame, name: str, task: str | None
     values = target_values(source, cells, name, task)
     if task == CLASSIFICATION:
         values = pd.Series(unify(values.to_numpy(object), name, source.notes), values.index, object, name)
-        _check_classes(Counter(values), name, source)
+        _check_classes(values, name, source)
     if values.nunique() < 2:
         cause = f"the target {shown(name)} is {shown(values.iloc[0])} in every row, so there is nothing to tell apart"
         raise source.notes.error(f"{cause}. Choose another with --target, or give --model one-class")
@@ -81,14 +81,16 @@ def _suggested_task(source: Source, cells: pd.DataFrame, name: str) -> tuple[str
     return REGRESSION, f"as it holds {len(levels):,} different numbers" + "; --task classification overrides" * whole
 
 
-def _check_classes(counts: Counter[str], name: str, source: Source) -> None:
-    n = counts.total()
+def _check_classes(labels: pd.Series, name: str, source: Source) -> None:
+    counts, n = Counter(labels), len(labels)
     if len(counts) > MAX_CLASSES or (len(counts) > 0.6 * n and n >= 10):
         limit = f"more than the limit of {MAX_CLASSES:,}" if len(counts) > MAX_CLASSES else "too many to be classes"
         cause = f"the target {shown(name)} has {len(counts):,} different values in {n:,} rows, {limit}"
         raise source.notes.error(f"{cause}. Choose another with --target, or give --task regression")
     if single := [label for label, count in counts.items() if count == 1]:
-        source.notes.add(f"the target {shown(name)} has only one row of {listed(single)}")
+        source.notes.add(
+            f"the target {shown(name)} has only one row of {listed(single)}", labels.eq(single[0]).idxmax()
+        )
     for label, _ in counts.most_common()[:-21:-1]:
         if other := lookalike(label, list(counts)):
             source.notes.add(f"the labels {shown(label)} and {shown(other)} look alike, but count as two classes")

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import difflib
+import re
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -10,10 +12,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
+from sklearn.metrics import get_scorer_names
 
 import mercer
-from mercer.io.tables.options import TableWarning
+from mercer.io.tables.options import TableWarning, listed
 from mercer.io.workflow import scores
 from mercer.io.workflow.dataset import Dataset
 from mercer.io.workflow.table_model import TableModel
@@ -30,8 +33,15 @@ class Plan:
     holdout: float = 0.2
     folds: int = 5
     scoring: str | None = None
+    search_rows: int = 8000
+    """Bounds the search's work without a clock, so that a busy machine finds the same model."""
     time_budget: float | None = None
     seed: int = 0
+
+    def __post_init__(self) -> None:
+        if self.scoring and self.scoring not in (names := get_scorer_names()):
+            close = difflib.get_close_matches(self.scoring, names) or ["balanced_accuracy", "f1_macro", "roc_auc", "r2"]
+            raise ValueError(f"--scoring takes one of scikit-learn's names, such as {listed(close)}.")
 
 
 @dataclass(frozen=True)
@@ -52,12 +62,13 @@ def train(dataset: Dataset, machine: Any, plan: Plan, progress: Callable[[str], 
     search = truth = predicted = None
     with quiet():
         trial = dataset.model(machine)
-        encoded, targets = trial._fit_encoding(take(X, kept), None if y is None else y[kept])
+        encoded, targets = trial._fit_encoding(take(X, kept), None if y is None else y[kept], dataset.encoder)
     if _searchable(machine, task, targets):
         progress("Searching")
-        search = _search(machine, plan).fit(encoded, targets)
+        rows = _searched_rows(targets, task, plan)
+        search = _search(machine, take(encoded, rows), targets[rows], plan)
         machine = clone(machine).set_params(**search.best_params_)
-        summary["search"] = _describe(search, plan, task)
+        summary["search"] = _describe(search, plan, task) | {"rows": len(rows)}
     if len(held):
         progress("Scoring on the rows held out")
         with quiet(UserWarning):  # the final fit gives any warning that concerns the model that is saved
@@ -85,15 +96,26 @@ def _split(n: int, labels: np.ndarray | None, plan: Plan) -> tuple[np.ndarray, n
     """Rows to learn from and rows to score on. Each class keeps its share, and at least two rows to learn from."""
     held = np.zeros(n, bool)
     if plan.holdout and n >= _FEWEST_ROWS:
-        random = np.random.default_rng(plan.seed)
         share = min(plan.holdout, _MOST_HELD_OUT / n)
-        groups = np.zeros(n, int) if labels is None else pd.factorize(labels)[0]
-        for group in range(groups.max() + 1):
-            rows = random.permutation(np.flatnonzero(groups == group))
+        for rows in _shuffled_classes(n, labels, plan.seed):
             held[rows[: max(min(round(share * len(rows)), len(rows) - 2), 0)]] = True
     if plan.holdout and not held.any():
         warnings.warn(f"{n} rows are too few to hold some out, so there is no score", stacklevel=2)
     return np.flatnonzero(~held), np.flatnonzero(held)
+
+
+def _searched_rows(targets: np.ndarray, task: str, plan: Plan) -> np.ndarray:
+    """A sample in which each class has its share and a rare one is not lost. Shuffled, as files are often sorted."""
+    classes = _shuffled_classes(len(targets), targets if task == CLASSIFICATION else None, plan.seed)
+    share = plan.search_rows / len(targets)
+    return np.concatenate([rows[: max(round(share * len(rows)), plan.folds)] for rows in classes])
+
+
+def _shuffled_classes(n: int, labels: np.ndarray | None, seed: int) -> list[np.ndarray]:
+    """Each class's rows, in random order. Without labels, all rows are one class."""
+    random = np.random.default_rng(seed)
+    groups = np.zeros(n, int) if labels is None else pd.factorize(labels)[0]
+    return [random.permutation(np.flatnonzero(groups == group)) for group in range(groups.max() + 1)]
 
 
 def _searchable(machine: Any, task: str, targets: Any) -> bool:
@@ -107,12 +129,17 @@ def _searchable(machine: Any, task: str, targets: Any) -> bool:
     return True
 
 
-def _search(machine: Any, plan: Plan) -> Any:
-    if machine.get_params().get("probability") and plan.scoring not in ("neg_log_loss", "neg_brier_score"):
-        machine = clone(machine).set_params(probability=False)
-    return mercer.KernelSearchCV(
+def _search(machine: Any, X: Any, y: np.ndarray, plan: Plan) -> Any:
+    most_folds = len(y) // 2  # a score of regression needs two rows
+    if is_classifier(machine):
+        _, codes, counts = np.unique(y, return_inverse=True, return_counts=True)
+        # Scores such as f1 take 1 for the positive class. Let that be the later of two, as in decision_function.
+        y = codes if plan.scoring and len(counts) == 2 else y
+        most_folds = counts.max()
+        machine = clone(machine).set_params(probability=bool(re.search("log_loss|brier|auc_ov", plan.scoring or "")))
+    search = mercer.KernelSearchCV(
         machine,
-        cv=plan.folds,
+        cv=int(min(plan.folds, most_folds)),
         scoring=plan.scoring,
         refit=False,
         fixed=plan.fixed,
@@ -121,6 +148,12 @@ def _search(machine: Any, plan: Plan) -> Any:
         verbose=1,
         random_state=plan.seed,
     )
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The least populated class")  # the search names a class that is too rare
+        search.fit(X, y)
+    if plan.scoring and np.isnan(search.best_score_):
+        raise ValueError(f"--scoring {plan.scoring} gives no score for this target. Choose another.")
+    return search
 
 
 def _describe(search: Any, plan: Plan, task: str) -> dict[str, Any]:

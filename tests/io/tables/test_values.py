@@ -1,0 +1,73 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from mercer.io import DataError
+
+NAN = np.nan
+
+
+@pytest.fixture
+def column(read):
+    return lambda cells, **options: read("x;y\n" + "".join(f"{cell};k\n" for cell in cells), **options).x
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["1e3", "+.5", "-2."], [1000, 0.5, -2]),
+        (["1,234.5", "2,000", "7"], [1234.5, 2000, 7]),
+        (["1.234,5", "2.000", "0,25"], [1234.5, 2000, 0.25]),
+        (["1\xa0234,5", "1'000", "１２"], [1234.5, 1000, 12]),
+        (["(12)", "12-", "−12"], [-12, -12, -12]),
+        (["$5", "-$1,200.50", "$0.25"], [5, -1200.5, 0.25]),
+        (["5%", "12.5 %"], [0.05, 0.125]),
+        (["5 kg", "4.5 kg"], [5, 4.5]),
+        (["12:30", "0:45"], [12.5, 0.75]),
+        (["1", "?", "NA", "", "-", "null", "2"], [1, NAN, NAN, NAN, NAN, NAN, 2]),
+    ],
+)
+def test_numbers(column, cells, values):
+    np.testing.assert_array_equal(column(cells), values)
+
+
+@pytest.mark.parametrize("word", ["oops", "#DIV/0!", "inf", "1e400", "12k", "1_0"])
+def test_a_stray_word_is_reported_with_its_line_and_leaves_numbers(read, column, word):
+    np.testing.assert_array_equal(column([1, 2, word, 4]), [1, 2, NAN, 4])
+    assert f"line 4: '{word}' in column 'x' is not a number" in read.notices
+
+
+@pytest.mark.parametrize("cells", [["01234", "98765"], ["1", "2", "3+", "3+", "1"], ["1.2.3", "1.2.4"], ["9" * 20] * 2])
+def test_codes_stay_text(column, cells):
+    assert column(cells).tolist() == cells
+
+
+def test_a_doubtful_mark_is_asked_about_unless_the_file_settles_it(read, column):
+    with pytest.raises(DataError, match=r"line 2: '1,234' in column 'x' could have a decimal mark.*--decimal"):
+        column(["1,234", "2,500"])
+    assert column(["1,234", "2,500"], decimal=",").tolist() == [1.234, 2.5]
+    assert column(["1,234", "2,500"], decimal=".").tolist() == [1234, 2500]
+    assert read("x;y\n1,234;0,5\n").x.tolist() == [1.234]
+
+
+def test_a_code_far_below_the_values_is_missing_unless_told_otherwise(read, column):
+    cells = [-99.99, *range(310, 320)]
+    assert column(cells).isna().sum() == 1
+    assert "-99.99 in column 'x' (1 row)" in read.notices
+    assert column(cells, missing=[""])[0] == -99.99
+    assert column([-99, *range(-90, 10, 10)])[0] == -99
+
+
+@pytest.mark.parametrize(
+    "cell",
+    ["2024/1/31", "31/01/2024", "1/31/24", "31.01.2024", "31 Jan 2024", "January 31, 2024", "2024-01-31T02:00+02:00"],
+)
+def test_dates(column, cell):
+    assert column([cell, cell])[0] == pd.Timestamp(2024, 1, 31)
+
+
+def test_a_doubtful_date_is_asked_about_unless_the_file_settles_it(column):
+    with pytest.raises(DataError, match=r"line 2: '01/02/2024' .*--date-order"):
+        column(["01/02/2024", "03/04/2024"])
+    assert column(["01/02/2024"], date_order="mdy")[0].month == 1
+    assert column(["01/02/2024", "13/04/2024"])[0].month == 2
