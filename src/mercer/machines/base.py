@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from mercer.checks import check_number, refuse
+from mercer.checks import check_number
 from mercer.gram.base import Gram
 from mercer.gram.expansion import Expansion, Finish
 from mercer.gram.memory import budget
@@ -24,7 +24,15 @@ from mercer.kernels import Kernel
 from mercer.kernels.dot import CentredLinear
 from mercer.kernels.given import Precomputed
 from mercer.kernels.samples import Samples, as_numbers, take
-from mercer.machines.inputs import random_generator, validate_samples, validate_weights
+from mercer.machines.inputs import (
+    check_jobs,
+    check_random_state,
+    random_generator,
+    validate_matrix,
+    validate_samples,
+    validate_weights,
+    weighted_rows,
+)
 from mercer.machines.landmarks import Landmarked, choose_landmarks, draw_sample, open_source, scale_gamma
 from mercer.machines.named_kernels import check_kernel_parameters, resolve_kernel, takes_gamma, takes_numbers
 
@@ -95,10 +103,8 @@ class KernelMachine(BaseEstimator):
                 raise ValueError("n_landmarks saves computing the kernel matrix, so it does not go with 'precomputed'.")
         if self.cache_size is not None:
             check_number("cache_size", self.cache_size, above=0)
-        if self.n_jobs is not None:
-            check_number("n_jobs", self.n_jobs, whole=True)
-            if self.n_jobs == 0:
-                raise refuse("n_jobs", 0, "None, a number of threads, or negative to count back from all cores")
+        check_jobs(self.n_jobs)
+        check_random_state(self.random_state)
 
     @contextmanager
     def _fitting(self) -> Iterator[None]:
@@ -144,11 +150,7 @@ class KernelMachine(BaseEstimator):
             )
         numeric = takes_numbers(self._given_kernel)
         X = validate_samples(self, X, numeric=numeric, reset=True, streamed=self.n_landmarks is not None)
-        if self._precomputed and X.shape[0] != X.shape[1]:
-            raise ValueError(
-                f"Precomputed matrix must be a square matrix. Input is a {X.shape[0]}x{X.shape[1]} matrix."
-            )
-        return X
+        return validate_matrix(X) if self._precomputed else X
 
     def _check_targets(self, y: Any, n: int) -> np.ndarray:
         return np.zeros(n)
@@ -166,10 +168,9 @@ class KernelMachine(BaseEstimator):
     def _settle_kernel(self, X: Samples, weights: np.ndarray, gamma: float | None = None) -> None:
         """Set `kernel_`, and `_kernel`, which is what the engine computes with."""
         kernel = resolve_kernel(self._given_kernel, gamma or self.gamma, self.degree, self.coef0, X, weights)
-        self.kernel_, self._kernel = (
-            kernel,
-            CentredLinear.around(X) if kernel._linear and self._ignores_origin else kernel,
-        )
+        self.kernel_ = self._kernel = kernel
+        if kernel._linear and self._ignores_origin:
+            self._kernel = CentredLinear.around(weighted_rows(X, weights))
 
     def _gram(self, X: Samples) -> Gram:
         return bind(self._kernel, X, budget(self.cache_size))

@@ -77,8 +77,9 @@ class Classifier(ClassifierMixin, SupportVectorMachine):
         self._require_support()
         kinds = (as_dense(self.dual_coef_) != 0) * (1 + (self.slack_ > 0) + (self.slack_ > 1 + self.tol))
         if pair is not None:
-            found = [number for number, label in enumerate(self.classes_) if label in tuple(pair)]
-            if len(found) != 2 or len(pair) != 2:
+            labels = tuple(pair) if np.iterable(pair) else ()
+            found = [number for number, label in enumerate(self.classes_) if label in labels]
+            if len(found) != 2 or len(labels) != 2:
                 raise refuse("pair", pair, f"two of the classes {self.classes_.tolist()}")
             classes, wanted = np.repeat(np.arange(len(self.classes_)), self.n_support_), np.zeros_like(kinds)
             for own, other in (found, found[::-1]):

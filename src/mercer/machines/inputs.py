@@ -4,11 +4,14 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn import utils
 from sklearn.base import BaseEstimator
-from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
-from mercer.kernels.samples import Samples, as_numbers, as_samples
+from mercer.checks import check_number, refuse
+from mercer.kernels.samples import Samples, as_numbers, as_samples, take
+
+_ASYMMETRY = 1e-3  # of the largest value: more than rounding, even in a matrix that was saved as text
 
 
 def validate_samples(machine: BaseEstimator, X: Any, *, numeric: bool, reset: bool, streamed: bool) -> Samples:
@@ -36,10 +39,26 @@ def _is_ready(X: Any) -> bool:
     return bool(np.isfinite(X).all())
 
 
+def validate_matrix(K: Samples) -> Samples:
+    """A precomputed training matrix. Its symmetry is checked on a sample of the rows."""
+    n, width = K.shape
+    if n != width:
+        raise ValueError(f"Precomputed matrix must be a square matrix. Input is a {n}x{width} matrix.")
+    step = n // 64 + 1
+    rows = K[::step]
+    if abs(rows - K[:, ::step].T).max() > _ASYMMETRY * abs(rows).max():
+        raise ValueError(
+            "Precomputed matrix must be symmetric: the kernel between the training rows and themselves, in one order. "
+            "For a similarity that is not symmetric, pass (K + K.T) / 2."
+        )
+    return K
+
+
 def validate_targets(machine: BaseEstimator, y: Any, n: int, *, numeric: bool, several: bool = False) -> np.ndarray:
     if y is None:
         raise ValueError(f"{type(machine).__name__} requires y to be passed, but the target y is None.")
     if not (type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "iuf" and np.isfinite(y).all()):
+        _refuse_missing(y)
         y = check_array(y, ensure_2d=False, dtype=None, input_name="y", estimator=machine)
         y = y if several else column_or_1d(y, warn=True)
     if len(y) != n:
@@ -47,6 +66,16 @@ def validate_targets(machine: BaseEstimator, y: Any, n: int, *, numeric: bool, s
     if numeric and y.dtype != np.float64:
         return check_array(y, ensure_2d=False, dtype=np.float64, input_name="y", estimator=machine)
     return y
+
+
+def _refuse_missing(y: Any) -> None:
+    """None, NaN or pandas' NA among objects, such as text labels."""
+    labels = np.asarray(y)
+    if labels.dtype == object and labels.ndim:
+        for position, label in enumerate(labels.flat):
+            if label is None or str(label != label) != "False":  # NA is neither equal to itself nor unequal
+                row = np.unravel_index(position, labels.shape)[0]
+                raise ValueError(f"Input y contains NaN or another missing value, at row {row}. Drop such rows.")
 
 
 def validate_weights(sample_weight: Any, n: int, whole: bool = True) -> np.ndarray:
@@ -65,6 +94,11 @@ def validate_weights(sample_weight: Any, n: int, whole: bool = True) -> np.ndarr
     return weights
 
 
+def weighted_rows(X: Samples, weights: np.ndarray) -> Samples:
+    """A row of weight 0 is a dropped row, and so has no say in what a kernel reads from the data."""
+    return X if weights.all() else take(X, np.flatnonzero(weights))
+
+
 def validate_noise(noise: Any, n: int) -> np.ndarray:
     """One known variance a row."""
     variances = np.asarray(0.0 if noise is None else noise, np.float64)
@@ -75,8 +109,20 @@ def validate_noise(noise: Any, n: int) -> np.ndarray:
     return np.broadcast_to(variances, n)
 
 
+def check_jobs(n_jobs: Any) -> None:
+    if n_jobs is not None:
+        check_number("n_jobs", n_jobs, whole=True)
+        if n_jobs == 0:
+            raise refuse("n_jobs", 0, "None, a number of threads, or negative to count back from all cores")
+
+
+def check_random_state(random_state: Any) -> None:
+    if not isinstance(random_state, np.random.Generator | np.random.RandomState | None):
+        check_number("random_state", random_state, least=0, most=2**32 - 1, whole=True)
+
+
 def random_generator(random_state: Any) -> np.random.Generator:
     """None stands for a fixed seed: the same input and parameters give the same model."""
     if isinstance(random_state, np.random.Generator):
         return random_state
-    return np.random.default_rng(0 if random_state is None else check_random_state(random_state).randint(1 << 30))
+    return np.random.default_rng(0 if random_state is None else utils.check_random_state(random_state).randint(1 << 30))

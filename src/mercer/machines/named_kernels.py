@@ -20,7 +20,8 @@ from mercer.kernels import (
     Sigmoid,
 )
 from mercer.kernels.given import BlockFunction, Precomputed
-from mercer.kernels.samples import Samples, take
+from mercer.kernels.samples import Samples
+from mercer.machines.inputs import weighted_rows
 from mercer.machines.median_distance import median_distance
 
 GAMMA_RULES = ("scale", "auto", "median")
@@ -75,8 +76,7 @@ def takes_numbers(kernel: Any) -> bool:
 def resolve_kernel(kernel: Any, gamma: Any, degree: float, coef0: float, X: Samples, weights: np.ndarray) -> Kernel:
     """A kernel object of the machine's own, with everything that depends on the training set settled."""
     if isinstance(kernel, Kernel):
-        # A row of weight 0 is a dropped row, and so adds no letter to an alphabet.
-        return kernel._resolved(X if kernel._numeric or weights.all() else take(X, np.flatnonzero(weights)))
+        return kernel._resolved(X if kernel._numeric else weighted_rows(X, weights))
     if callable(kernel):
         return BlockFunction(kernel)
     if kernel in _WITHOUT_GAMMA:
@@ -87,6 +87,8 @@ def resolve_kernel(kernel: Any, gamma: Any, degree: float, coef0: float, X: Samp
 def resolve_gamma(kernel: str, gamma: Any, X: Samples, weights: np.ndarray) -> float:
     if gamma == "scale":
         variance = _variance(X, weights)
+        if not np.isfinite(variance):
+            raise ValueError("The input holds values so large that their squares overflow. Scale the features.")
         return 1 / (X.shape[1] * variance) if variance else 1.0
     if gamma == "median":  # the width becomes the median distance
         median = median_distance(X, weights, _METRICS.get(kernel, "euclidean"))

@@ -103,7 +103,7 @@ class SVC(Classifier):
         if np.isfinite(self.C):
             return self._boxes(task, self.C)
         # The hard margin is half the distance between the convex hulls: the ν form with sums ±1 and no upper bound.
-        dual = self._boxes(task, np.inf, _LEAST_HARD_MARGIN * _largest_value(gram))
+        dual = self._boxes(task, np.inf, _LEAST_HARD_MARGIN * _largest_value(gram, task))
         return dual.filled(np.tile([1.0, -1.0], dual.n_problems))
 
     def _fit_landmarks(self, landmarked: Landmarked) -> None:
@@ -172,7 +172,8 @@ class NuSVC(Classifier):
         check_number("nu", self.nu, above=0, most=1)
 
     def _dual(self, task: Task, gram: Gram) -> Dual:
-        dual = self._boxes(task, 1.0, _LEAST_NU_MARGIN * _largest_value(gram) * task.weights[task.weights > 0].mean())
+        typical_weight = task.weights[task.weights > 0].mean()
+        dual = self._boxes(task, 1.0, _LEAST_NU_MARGIN * _largest_value(gram, task) * typical_weight)
         sides = dual.by_group(np.add, dual.hi - dual.lo).reshape(-1, 2)
         most = 2 * sides.min(axis=1) / sides.sum(axis=1)
         if self.nu > most.min() * (1 + 1e-12):
@@ -183,5 +184,5 @@ class NuSVC(Classifier):
         return dual.filled(np.outer(self.nu * sides.sum(axis=1) / 2, [1, -1]).ravel())
 
 
-def _largest_value(gram: Gram) -> float:
-    return float(np.abs(gram.diag()).max()) or 1.0
+def _largest_value(gram: Gram, task: Task) -> float:
+    return float(np.abs(gram.diag()[task.weights > 0]).max()) or 1.0

@@ -11,7 +11,7 @@ from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
-from sklearn.base import is_classifier, is_regressor
+from sklearn.base import is_outlier_detector, is_regressor
 from sklearn.exceptions import ConvergenceWarning
 
 from mercer.gram.base import Gram
@@ -19,6 +19,7 @@ from mercer.machines.base import Task
 from mercer.solvers.dual import Solution, Stop
 
 _FLAT = 0.01  # of the targets' range: a model that varies less than this is as good as constant
+_EQUAL = 1e-14  # kernel values that differ by no more than this share come from equal rows
 _STANDARDISE = "standardise the features (for instance with StandardScaler)"
 _quiet = ContextVar("quiet", default=False)
 
@@ -78,10 +79,8 @@ def warn_of_trouble(machine: Any, task: Task, gram: Gram, solution: Solution) ->
     if solution.stops.any():
         reached = f"{name} stopped with a KKT violation of {np.max(machine.kkt_violation_):.3g} (tol={machine.tol})"
         warn(f"{reached}: {_why_short(machine, solution)}.", ConvergenceWarning)
-    elif is_classifier(machine) or is_regressor(machine):
-        trouble = _why_constant(machine, task, gram, solution) or _why_memorised(gram, solution)
-        if trouble:
-            warn(f"{name} {trouble}.", UserWarning)
+    elif trouble := _why_memorised(gram, solution) or _why_constant(machine, task, gram, solution):
+        warn(f"{name} {trouble}.", UserWarning)
 
 
 def warn(message: str, category: type[Warning]) -> None:
@@ -105,19 +104,19 @@ def _why_short(machine: Any, solution: Solution) -> str:
 
 
 def _why_constant(machine: Any, task: Task, gram: Gram, solution: Solution) -> str | None:
-    dual = solution.dual
-    values = solution.values
-    span = 2.0 if is_classifier(machine) else float(np.ptp(task.targets[task.weights > 0]))
-    if (
-        dual.least_margin
-        or (dual.by_problem(np.maximum, values) - dual.by_problem(np.minimum, values)).max() >= _FLAT * span
-    ):
+    dual, values = solution.dual, solution.values
+    span = float(np.ptp(task.targets[task.weights > 0])) if is_regressor(machine) else 2.0
+    variation = (dual.by_problem(np.maximum, values) - dual.by_problem(np.minimum, values)).max()
+    if dual.least_margin or variation >= (machine.tol if is_outlier_detector(machine) else _FLAT * span):
         return None
     if span <= 2.02 * getattr(machine, "epsilon", 0) + machine.tol:
         width = f"epsilon={machine.epsilon}" if hasattr(machine, "epsilon") else f"tol={machine.tol}"
         return f"is nearly constant: the targets span only {span:.3g}, all within {width}. Lower it, or standardise y"
     sample = gram.block(dual.rows[:: len(dual.rows) // 64 + 1])
-    if np.ptp(sample) <= _FLAT * np.abs(sample).max():
+    contrast = np.ptp(sample) / (np.abs(sample).max() or 1)
+    if is_outlier_detector(machine) and not _EQUAL < contrast <= _FLAT:
+        return None  # its rows may well all lie on the boundary
+    if contrast <= _FLAT:
         return (
             "is nearly constant: the kernel hardly varies over the data, as when gamma is tiny or one feature's "
             f"offset or scale swamps the rest. Raise gamma, or {_STANDARDISE}"
@@ -128,12 +127,14 @@ def _why_constant(machine: Any, task: Task, gram: Gram, solution: Solution) -> s
 
 
 def _why_memorised(gram: Gram, solution: Solution) -> str | None:
-    dual, used = solution.dual, solution.beta.nonzero()[0]
-    if gram.n < 50 or np.count_nonzero(np.bincount(dual.rows[used])) < 0.95 * gram.n:
+    dual, coef = solution.dual, solution.beta
+    if gram.n < 50 or np.count_nonzero(coef) < len(coef) / 8:
         return None
-    own = solution.beta[used] * gram.diag()[dual.rows[used]]
-    from_others = solution.values[used] - own
-    if np.mean(np.abs(from_others) < _FLAT * np.abs(own)) < 0.75:
+    if dual.n_problems == 1:  # a regression has two variables a row
+        coef = np.bincount(dual.rows, coef)[dual.rows]
+    own, used = coef * gram.diag()[dual.rows], coef != 0
+    lonely = np.abs(solution.values - own) < _FLAT * np.where(used, np.abs(own), np.abs(own).mean())
+    if lonely.mean() < 0.75 or lonely[used].mean() < 0.75:
         return None
     return (
         "has memorised its rows and is nearly constant elsewhere: the kernel is so narrow that most rows have no "
