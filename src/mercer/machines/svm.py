@@ -60,7 +60,8 @@ class SupportVectorMachine(KernelMachine):
         """For the linear kernel, the weight of each feature in each decision function."""
         if not self.__sklearn_is_fitted__() or not self.kernel_._linear:
             raise AttributeError("coef_ is only available after fitting with a linear kernel")
-        return self._expansion.hyperplanes[0].copy()
+        weights = self._expansion.hyperplanes[0].copy()
+        return type(self.dual_coef_)(weights) if sparse.issparse(getattr(self, "dual_coef_", None)) else weights
 
     @property
     def _ignores_origin(self) -> bool:

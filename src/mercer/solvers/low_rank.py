@@ -36,7 +36,8 @@ def pivoted_cholesky(gram: Gram, rank: int, rng: np.random.Generator, weights: n
         if not odds.any():
             break
         drawn = np.unique(rng.choice(gram.n, min(_BLOCK, max(size, 8)), p=odds / odds.sum()))
-        known, scale = factor[drawn, :size], np.sqrt(residual[drawn])
+        # The tilt keeps rounding from choosing among pivots that the scaling makes equal.
+        known, scale = factor[drawn, :size], np.sqrt(residual[drawn]) * (1 + 1e-4 * np.arange(len(drawn)))
         block = (gram.block(drawn) - known @ known.T) / np.outer(scale, scale)
         corner, order, count, _ = dpstrf(block, tol=_NOVEL, lower=True)
         if not count or block.diagonal().max() <= _NOVEL:
