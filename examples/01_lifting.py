@@ -23,13 +23,15 @@ left, right = figure.add_subplot(121, projection="3d"), figure.add_subplot(122, 
 
 plot.embedding(lifted[:, [0, 2, 1]], y, view="3d", legend=False, ax=left)
 w, b = plane.coef_[0], plane.intercept_[0]
-share, height = np.meshgrid([-0.3, 1.3], [-0.9, 0.9])
+share, height = np.meshgrid([-0.2, 1.2], [-0.8, 0.8])
 level = -b - w[1] * height
-left.plot_surface(share * level / w[0], (1 - share) * level / w[2], height, color="0.5", alpha=0.3, shade=False)
-left.view_init(elev=18, azim=-52)
+corners = share * level / w[0], (1 - share) * level / w[2], height
+left.plot_surface(*corners, color="0.7", edgecolor="k", alpha=0.3)
+left.set_box_aspect(None, zoom=1)
+left.view_init(elev=14, azim=-60)
 left.set(xlabel="x₁²", ylabel="x₂²", zlabel="√2 x₁x₂")
 left.set_title("Among three features, a plane parts the rings")
 
 plot.decision_boundary(curve, X, y, ax=right)
-right.set_title("The kernel ⟨x, z⟩² finds that plane without the features")
+right.set_title("The same plane, found by the kernel ⟨x, z⟩²")
 plt.show()

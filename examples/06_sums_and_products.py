@@ -6,11 +6,11 @@ from mercer import plot
 from mercer.kernels import Gaussian, Polynomial
 
 near, far = Gaussian(sigma=1), Polynomial(degree=2, coef0=1)
-anchors, weights, limits = [(-1, 0.5), (1, 0)], [1, -1], (-3, 3, -3, 3)
+anchors, weights, limits = [(-0.8, 1), (1.2, 0.6)], [1, -1], (-3, 3, -3, 3)
 kernels = {
     "Gaussian k₁: local": near,
     "Polynomial k₂: global": far,
-    "20 k₁ + k₂: a bump on a trend": 20 * near + far,
+    "40 k₁ + k₂: bumps on a trend": 40 * near + far,
     "k₁ · k₂: a trend that fades": near * far,
 }
 
@@ -19,7 +19,7 @@ for ax, (title, kernel) in zip(axes.flat, kernels.items(), strict=False):
     plot.isolines(kernel, anchors, weights, limits=limits, ax=ax).set_title(title)
 
 # With a different anchor in each factor, this is a function of x, and no longer a kernel.
-a, b, c, d = (-1, -1), (1.5, -0.5), (1, 1), (-1, 1.5)
+a, b, c, d = (-1.3, 0.3), (-0.7, -1), (0.9, -0.4), (0.6, 1.1)
 for ax, sign in zip(axes[1, 1:], (1, -1), strict=True):
 
     def composition(x, sign=sign):

@@ -12,13 +12,13 @@ from mercer.kernels import Cosine, Gaussian, Linear
 warnings.filterwarnings("ignore", "SVC is nearly constant")  # some of these fits are meant to fail
 
 problems = {
-    "two directions": [(3, 1), (1.8, 0.6), (1, 3), (0.6, 1.8)],
+    "two rays": [(3, 1), (1.8, 0.6), (1, 3), (0.6, 1.8)],
     "one ray": [(0.8, 0.8), (1.4, 1.4), (2.6, 2.6), (3.2, 3.2)],
     "crossed": [(1, 1), (3, 3), (1, 3), (3, 1)],
 }
 kernels = Linear(), Cosine(), Gaussian(sigma=1)
 
-figure, axes = plt.subplots(3, 3, figsize=(8.5, 8.5), layout="constrained")
+figure, axes = plt.subplots(3, 3, figsize=(9.2, 9), layout="constrained")
 for row, (name, centres) in zip(axes, problems.items(), strict=True):
     X, blob = make_blobs(48, centers=np.array(centres), cluster_std=0.2, random_state=1)
     y = blob // 2

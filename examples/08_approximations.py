@@ -14,9 +14,10 @@ gaussian, x = Gaussian(sigma=1), np.linspace(-4, 4, 401)[:, None]
 # A B-spline of degree n is n + 1 boxes convolved, so its variance is (n + 1) / 12.
 for n in (1, 3, 7):
     spline = BSpline(degree=n, width=np.sqrt(12 / (n + 1))).normalized()
-    splines.plot(x, spline(x, [[0]]), label=f"degree {n}")
+    error = np.abs(spline(x, [[0]]) - gaussian(x, [[0]])).max()
+    splines.plot(x, spline(x, [[0]]), label=f"degree {n}: off by {error:.3f}")
 splines.plot(x, gaussian(x, [[0]]), "k:", label="Gaussian")
-splines.set(title="B-splines of variance 1", xlabel="x", ylabel="k(x, 0)")
+splines.set(title="B-splines of variance 1", xlabel="x", ylabel="k(x, 0)", xlim=(0, 3.5))
 
 for degree in (1, 3, 6):
     features = TaylorFeatures(gaussian, degree=degree).fit(x)

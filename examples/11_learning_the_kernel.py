@@ -9,7 +9,7 @@ from mercer.kernels import Gaussian
 
 figure, ((scores, boundary), (before, after)) = plt.subplots(2, 2, figsize=(12, 7.4), layout="constrained")
 
-X, y = make_moons(160, noise=0.25, random_state=0)
+X, y = make_moons(200, noise=0.25, random_state=2)
 grid = {"C": 4.0 ** np.arange(-2, 5), "kernel__sigma": 2.0 ** np.arange(-4, 4)}
 search = KernelSearchCV(SVC(kernel=Gaussian()), grid, scoring="accuracy").fit(X, y)
 plot.search(search, ax=scores)
@@ -22,5 +22,5 @@ for ax, name, optimizer in ((before, "A guess", None), (after, "Learned", "fmin_
     process = GaussianProcessRegressor(1.0 * Gaussian(sigma=0.15), noise=0.2, optimizer=optimizer).fit(X, y)
     plot.regression(process, X, y, legend=ax is after, ax=ax)
     found = f"σ = {process.kernel_.get_params()['sigma']:.2f}, noise {process.noise_**0.5:.2f}"
-    ax.set(title=f"{name}: {found}, log likelihood {process.log_marginal_likelihood_value_:.0f}", ylim=(-2.6, 2.6))
+    ax.set(title=f"{name}: {found}, log p(y) = {process.log_marginal_likelihood_value_:.0f}", ylim=(-2.6, 2.6))
 plt.show()

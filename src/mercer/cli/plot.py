@@ -15,8 +15,8 @@ from mercer.cli.terminal import progress
 @flags.reads_table
 def plot(
     output: Annotated[str, Option("--output", "-o", metavar="FILE", help="The picture: PNG, SVG or PDF.")],
-    model: Annotated[str | None, Argument(metavar="[MODEL]", help="A saved model, to draw on DATA.")] = None,
-    data: Annotated[str | None, Argument(metavar="[DATA]", help="The rows to draw with it.")] = None,
+    model: Annotated[str | None, Argument(metavar="MODEL", help="A saved model, to draw on DATA.")] = None,
+    data: Annotated[str | None, Argument(metavar="DATA", help="The rows to draw with it.")] = None,
     target: Annotated[
         str | None, Option(metavar="COLUMN", help="The column of true values, if it is not the model's own.")
     ] = None,

@@ -22,10 +22,18 @@ from mercer.io.workflow.description import describe
 from mercer.io.workflow.targets import CLASSIFICATION
 from mercer.io.workflow.training import Outcome, Plan
 from mercer.plot.marks import dots
+from mercer.plot.models import Opened
 from mercer.plot.style import COLOURS, INK, short
 
 _MOST_COLUMNS, _MOST_CLASSES, _MOST_CANDIDATES = 200, 30, 5
 _FIGURES = ("converged", "kkt_violation", "duality_gap", "margin", "noise", "landmark_coverage")
+_PLACES = {
+    "straw": "not support vectors",
+    "margin": "on the margin",
+    "inside": "inside the margin",
+    "wrong": "on the wrong side",
+    "outside": "outside the tube or region",
+}
 
 
 def write_report(path: str, dataset: Dataset, outcome: Outcome, plan: Plan) -> None:
@@ -34,7 +42,7 @@ def write_report(path: str, dataset: Dataset, outcome: Outcome, plan: Plan) -> N
     body = [
         element("p", f"From {known['file']}, by Mercer {mercer.__version__}."),
         facts(line for line in wording.model_facts(known) if line[0] == "Held out"),
-        *_data(dataset, known),
+        *_data(dataset, Opened(outcome.model).without_codes(dataset.X), known),
         *_search(outcome.search, known),
         *(_errors(unseen_predictions(dataset, outcome, plan), known) if dataset.target else ()),
         *_model(outcome.model.machine_, known),
@@ -43,7 +51,7 @@ def write_report(path: str, dataset: Dataset, outcome: Outcome, plan: Plan) -> N
         stream.write(page(title, body).encode(errors="backslashreplace"))
 
 
-def _data(dataset: Dataset, known: dict[str, Any]) -> Iterator[Html]:
+def _data(dataset: Dataset, X: Any, known: dict[str, Any]) -> Iterator[Html]:
     yield element("h2", "The data as read")
     lines = wording.data_facts(known)
     if dataset.target:
@@ -51,7 +59,7 @@ def _data(dataset: Dataset, known: dict[str, Any]) -> Iterator[Html]:
     yield facts(lines)
     if notices:
         yield element("ul", *(element("li", text) for text in notices))
-    columns = [(name, kind, dataset.X[name]) for name, kind in list(known["columns"].items())[:_MOST_COLUMNS]]
+    columns = [(name, kind, X[name]) for name, kind in list(known["columns"].items())[:_MOST_COLUMNS]]
     if dataset.target:
         columns.insert(0, (dataset.target_name, "target", dataset.target.values))
     if columns:
@@ -83,6 +91,7 @@ def _search(search: Any, known: dict[str, Any]) -> Iterator[Html]:
     yield facts(line for line in wording.model_facts(known) if line[0] == "Search")
     ax = plot.search(search, ax=new_axes(6.4, 4))
     yield image(ax, "A heat map of the candidates' cross-validated scores")
+    yield element("p", "The search steps from a coarse grid towards better scores. What it did not try is blank.")
     results, scoring = search.cv_results_, known["search"]["scoring"]
     spell = share if "accuracy" in scoring else number
     rows = [
@@ -146,8 +155,7 @@ def _residuals(unseen: Unseen) -> Iterator[Html]:
     ax.set(xlabel="prediction", ylabel="residual: truth − prediction")
     tally = ax.inset_axes((1.02, 0, 0.18, 1), sharey=ax)
     tally.hist(residuals, 40, orientation="horizontal", color=COLOURS[0])
-    tally.tick_params(labelleft=False)
-    tally.set_xlabel("rows")
+    tally.set_axis_off()
     yield image(ax, "The residuals against the predictions, and their histogram")
 
 
@@ -156,8 +164,7 @@ def _model(machine: Any, known: dict[str, Any]) -> Iterator[Html]:
     lines = [line for line in wording.model_facts(known) if line[0] in ("Model", "Kernel")]
     if hasattr(machine, "slack_"):
         kinds = Counter(machine.point_kinds().tolist()).most_common()
-        places = {"straw": "not support vectors", "margin": "on the margin", "wrong": "on the wrong side"}
-        lines.append(("Rows", ", ".join(f"{n:,} {places.get(kind, f'{kind} the margin')}" for kind, n in kinds)))
+        lines.append(("Rows", ", ".join(f"{count:,} {_PLACES[kind]}" for kind, count in kinds)))
     if figures := [f"{name}={number(known[name])}" for name in _FIGURES if name in known]:
         lines.append(("Fit", ", ".join(figures)))
     yield facts(lines)

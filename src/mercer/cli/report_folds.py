@@ -1,5 +1,6 @@
 """Predictions to judge a model by: each made by a fit that had not seen its row."""
 
+import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,7 +30,8 @@ def unseen_predictions(dataset: Dataset, outcome: Outcome, plan: Plan) -> Unseen
         return held
     try:
         return _cross_validated(outcome.model, dataset.X, dataset.target.values.to_numpy(), plan)
-    except ValueError:  # a fold is left with one class, or with too few rows for nu
+    except ValueError as error:  # a fold is left with one class, or with too few rows for nu
+        warnings.warn(f"the report could not cross-validate, as a fold failed: {error}", stacklevel=2)
         return held
 
 
@@ -39,9 +41,12 @@ def _cross_validated(model: Any, X: Any, y: np.ndarray, plan: Plan) -> Unseen:
     order = order[np.argsort(y[order], kind="stable")]
     predicted = np.empty_like(y)
     with quiet(UserWarning):  # the model that is saved has given its own warnings
+        # Encoded once, as in the search: a kernel may name an encoded column that some fold would lack.
+        trial = clone(model)
+        encoded, targets = trial._fit_encoding(X, y)
         for fold in range(n_folds):
             test = order[fold::n_folds]
             train = np.setdiff1d(order, test)
-            fitted = clone(model).fit(take(X, train), y[train])
-            predicted[test] = prediction_columns(fitted, take(X, test))["prediction"]
+            trial.machine_ = clone(model.machine).fit(take(encoded, train), targets[train])
+            predicted[test] = prediction_columns(trial, take(X, test))["prediction"]
     return Unseen(y, predicted, n_folds)

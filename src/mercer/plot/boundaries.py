@@ -9,6 +9,7 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba
 from numpy.typing import ArrayLike
@@ -48,21 +49,23 @@ def decision_boundary(
     pair : two classes, optional
         Of an SVM with more classes, the two whose own boundary, margins and support vectors to show.
     columns : two positions or names, optional
-        The axes: by default the first two columns of numbers. Others are held at their median or commonest value.
+        The axes: by default the two columns of numbers in which the classes differ most. Others are held at their
+        median or commonest value.
     limits : (left, right, bottom, top), optional
     """
-    opened, table = Opened(model), Table(X)
+    opened = Opened(model)
+    table = Table(opened.without_codes(X))
     machine = opened.machine
     if is_regressor(machine) or not hasattr(machine, "predict"):
         raise ValueError(f"{type(machine).__name__} predicts no classes. Draw it with regression or embedding.")
-    places = _places(table, columns)
-    points, problem = table.points(places), _problem(machine, pair)
-    bounds = limits_around(points, 0.1) if limits is None else given_limits(limits, 2)
-    labels = model.predict(table.X) if y is None else one_each(y, len(points), "y")
-    known = _outcomes(model, machine)
+    labels = model.predict(table.X) if y is None else one_each(y, len(table.X), "y")
+    known, problem = _outcomes(model, machine), _problem(machine, pair)
     codes, classes = classes_of(labels, known)
     if is_outlier_detector(machine):
         classes[:2] = "inlier", "outlier"
+    places = _telling_places(table, codes) if columns is None else _given_places(table, columns)
+    points = table.points(places)
+    bounds = limits_around(points, 0.1) if limits is None else given_limits(limits, 2)
     mesh, rows = grid(bounds)
 
     def surface(function: Callable[[Any], Any]) -> np.ndarray:
@@ -84,17 +87,24 @@ def decision_boundary(
     kinds = _kinds(opened, table.X, None if y is None else codes, known, pair)
     drawn = draw_classes(ax, points, codes, classes), draw_kinds(ax, points, kinds)
     ax.set(xlim=bounds[0], ylim=bounds[1])
+    table.format_axes(ax, places)
     name_axes(ax, table.name(places[0]), table.name(places[1]), table.caveat(places) or type(machine).__name__)
     if legend:
         add_legend(ax, *drawn, lines)
     return ax
 
 
-def _places(table: Table, columns: Sequence[Any] | None) -> list[int]:
-    if columns is None:
-        if len(table.numeric) < 2:
-            raise ValueError(f"A boundary is drawn over two columns of numbers, and the data has {len(table.numeric)}.")
-        return table.numeric[:2]
+def _telling_places(table: Table, codes: np.ndarray) -> list[int]:
+    """The two columns whose variance the classes explain best."""
+    if len(table.numeric) < 2:
+        cause = f"A boundary is drawn over two columns of numbers, and the data has {len(table.numeric)}"
+        raise ValueError(f"{cause}. An embedding can show these rows.")
+    values = pd.DataFrame(table.points(table.numeric))
+    explained = (values.groupby(codes).transform("mean").var() / values.var()).round(9).fillna(-1)
+    return sorted(table.numeric[j] for j in explained.nlargest(2).index)
+
+
+def _given_places(table: Table, columns: Sequence[Any]) -> list[int]:
     places = [] if np.ndim(columns) == 0 else [table.place(column) for column in columns]
     if len(places) != 2 or places[0] == places[1]:
         raise refuse("columns", columns, "two different columns")

@@ -116,7 +116,7 @@ def _draw_surface(ax: Axes, mesh: list[np.ndarray], values: np.ma.MaskedArray, h
     if len(heights):
         lines = ax.contour(*mesh, values, heights, colors=INK, linewidths=0.6, linestyles="solid")
         lines.set_label("isolines")
-        ax.clabel(lines, fmt="%.3g", fontsize="x-small", inline_spacing=2)
+        ax.clabel(lines, fmt="%g", fontsize="x-small", inline_spacing=2)
     if min(values.max(), -values.min()) > _ROUNDING * largest:
         # Where all kernels have vanished, f is 0 over a whole area, whose edge is no change of sign.
         vanished = binary_opening((values == 0).filled(False), np.ones((2, 2)))
@@ -125,7 +125,7 @@ def _draw_surface(ax: Axes, mesh: list[np.ndarray], values: np.ma.MaskedArray, h
 
 def _draw_anchors(ax: Axes, anchors: np.ndarray, weights: np.ndarray | None) -> None:
     faces = INK if weights is None else np.where(weights < 0, "white", INK)
-    ax.scatter(*anchors.T, s=28, c=faces, edgecolors=INK, zorder=4, label="anchors")
+    ax.scatter(anchors[:, 0], anchors[:, 1], s=28, c=faces, edgecolors=INK, zorder=4, label="anchors")
     if weights is None or len(anchors) > _MOST_NAMED_ANCHORS:
         return
     for anchor, weight in zip(anchors, weights, strict=True):

@@ -58,6 +58,7 @@ def embedding(
     if view == "3d":
         ax.set(zlabel=names[2])
         ax.locator_params(nbins=4)
+        ax.set_box_aspect(None, zoom=0.85)  # or the third label would stand outside the axes
     if legend and values is not None:
         title = short(getattr(labels, "name", None) or "")
         if _is_scale(values):

@@ -43,7 +43,8 @@ def regression(
         column, or if there are several, the prediction.
     limits : (left, right), optional
     """
-    opened, table = Opened(model), Table(X)
+    opened = Opened(model)
+    table = Table(opened.without_codes(X))
     if not is_regressor(opened.machine):
         raise ValueError(f"{type(opened.machine).__name__} is no regression. Draw it with decision_boundary.")
     targets, predicted = one_each(y, len(table.X), "y").astype(np.float64), model.predict(table.X)
@@ -68,6 +69,7 @@ def regression(
     ax.scatter(across, targets, color="0.6" if fitted else "0.3", label="rows", **dots(len(targets)))
     signs = draw_kinds(ax, np.column_stack([across, targets]), opened.machine.point_kinds()) if fitted else []
     ax.set_xlim(*bounds)
+    table.format_axes(ax, places)
     title = (places and table.caveat(places)) or type(opened.machine).__name__
     name_axes(ax, table.name(places[0]) if places else "prediction", getattr(y, "name", None) or "y", title)
     if legend:
@@ -100,6 +102,6 @@ def _epsilon(opened: Opened, training_residuals: np.ndarray | None) -> float | N
 def _bands(opened: Opened, epsilon: float | None, deviation: np.ndarray) -> dict[str, Any]:
     """Half-heights by label, the widest first."""
     if not hasattr(opened.machine, "noise_"):
-        return {} if epsilon is None else {f"tube, ε = {epsilon:.3g}": epsilon}
+        return {} if epsilon is None else {f"tube, ε = {epsilon:.4g}": epsilon}
     noise = opened.machine.noise_ * opened.target_scale**2
     return {"95% of new rows": _Z95 * np.sqrt(deviation**2 + noise), "95% for the function": _Z95 * deviation}

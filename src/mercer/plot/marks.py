@@ -12,6 +12,7 @@ from mercer.plot.style import COLOURS, INK, colour, short
 
 _SHAPES = "o^sDvP"  # for when the colours run out
 _MOST_VECTOR_POINTS = 5000  # more would make an SVG slow to open
+_STRAW = "unmarked: straw vector"
 _KINDS: dict[str, tuple[str, dict[str, Any]]] = {
     "margin": ("margin vector", {"marker": "o", "facecolors": "none", "edgecolors": INK}),
     "inside": ("inside the margin", {"marker": "s", "facecolors": "none", "edgecolors": INK}),
@@ -30,8 +31,8 @@ def one_each(values: Any, n: int, name: str) -> np.ndarray:
 def classes_of(labels: np.ndarray, known: Sequence[Any] = ()) -> tuple[np.ndarray, list[Any]]:
     """Each label's number, and the classes: the known ones, then the others in order."""
     codes, found = pd.factorize(labels, sort=True, use_na_sentinel=False)
-    numbers = {label: number for number, label in enumerate(dict.fromkeys([*known, *found]))}
-    return np.array([numbers[label] for label in dict.fromkeys(found)])[codes], list(numbers)
+    numbers = {label: number for number, label in enumerate(known)}
+    return np.array([numbers.setdefault(label, len(numbers)) for label in found])[codes], list(numbers)
 
 
 def dots(n: int) -> dict[str, Any]:
@@ -66,5 +67,5 @@ def draw_kinds(ax: Any, points: np.ndarray, kinds: np.ndarray) -> list[Any]:
         for kind, (label, sign) in _KINDS.items()
         if (kinds == kind).any()
     ]
-    bare = [ax.scatter([], [], color="0.6", linewidths=0, label="straw vector")] if (kinds == "straw").any() else []
+    bare = [ax.scatter([], [], color="0.6", linewidths=0, label=_STRAW)] if (kinds == "straw").any() else []
     return bare + signs

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib import dates
 from sklearn.utils.validation import check_is_fitted
 
 from mercer.io.workflow.feeding import steps_of
@@ -33,6 +34,13 @@ class Opened:
         for step in self.steps:
             X = step.transform(X)
         return X
+
+    def without_codes(self, X: Any) -> Any:
+        """The rows with a gap wherever the model takes a number, such as −999, for one."""
+        if not (isinstance(self.model, TableModel) and isinstance(X, pd.DataFrame)):
+            return X
+        codes = {each["name"]: each["code"] for each in self.model.encoder_.columns_ if each.get("code") is not None}
+        return X.replace(codes, np.nan) if codes else X
 
     @property
     def target_scale(self) -> float:
@@ -62,7 +70,7 @@ class Table:
         self.numeric = [
             place
             for place, (_, column) in enumerate(self.frame.items())
-            if column.dtype.kind in "iufb" and column.notna().any()
+            if column.dtype.kind in "iufbM" and column.notna().any()
         ]
 
     def place(self, column: Any) -> int:
@@ -81,7 +89,14 @@ class Table:
         return "x" if self.frame.shape[1] == 1 else f"x{place + 1}".translate(_SUBSCRIPTS)
 
     def points(self, places: Sequence[int]) -> np.ndarray:
-        return self.frame.iloc[:, list(places)].to_numpy(np.float64, na_value=np.nan)
+        """Dates become Matplotlib's count of days."""
+        return np.column_stack([_as_numbers(self.frame.iloc[:, place]) for place in places])
+
+    def format_axes(self, ax: Any, places: Sequence[int]) -> None:
+        for axis, place in zip((ax.xaxis, ax.yaxis), places, strict=False):
+            if self.frame.dtypes.iloc[place].kind == "M":
+                axis.set_major_locator(locator := dates.AutoDateLocator())
+                axis.set_major_formatter(dates.ConciseDateFormatter(locator))
 
     def caveat(self, places: Sequence[int]) -> str:
         others = self.frame.shape[1] - len(places)
@@ -92,7 +107,8 @@ class Table:
         typical = [self._typical(place) for place in range(self.frame.shape[1])]
         results = []
         for slab in np.array_split(points, min(len(points) * len(typical) // _SLAB_VALUES + 1, len(points))):
-            columns = dict(enumerate(typical)) | dict(zip(places, slab.T, strict=True))
+            moving = {place: _like(self.frame.iloc[:, place], slab[:, j]) for j, place in enumerate(places)}
+            columns = dict(enumerate(typical)) | moving
             rows = pd.DataFrame(columns).set_axis(self.frame.columns, axis=1)
             results.append(function(rows if self.named else rows.to_numpy()))
         return np.concatenate(results)
@@ -102,3 +118,16 @@ class Table:
         if column.empty:
             return np.nan
         return column.median() if column.dtype.kind in "iufM" else column.value_counts().index[0]
+
+
+def _as_numbers(column: pd.Series) -> np.ndarray:
+    if column.dtype.kind == "M":
+        return dates.date2num(column.to_numpy("datetime64[us]"))
+    return column.to_numpy(np.float64, na_value=np.nan)
+
+
+def _like(column: pd.Series, numbers: np.ndarray) -> Any:
+    """The inverse of `_as_numbers`."""
+    if column.dtype.kind != "M":
+        return numbers
+    return pd.to_datetime(numbers, unit="D", origin=dates.get_epoch(), utc=True).tz_convert(column.dt.tz)

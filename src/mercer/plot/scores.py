@@ -37,7 +37,7 @@ def search(
     results = model.cv_results_
     metrics = [name.removeprefix(_PREFIX) for name in results if name.startswith(_PREFIX)]
     refit = getattr(model, "refit", None)
-    metric = metric or (refit if refit in metrics else metrics[0])
+    metric = metric or str(refit if refit in metrics else metrics[0])
     check_choice("metric", metric, metrics)
     names = dict.fromkeys(name for params in results["params"] for name in params)
     steps = {name: _steps([params.get(name, "not set") for params in results["params"]]) for name in names}
@@ -78,7 +78,7 @@ def _steps(values: list[Any]) -> tuple[np.ndarray, list[str]]:
     distinct = dict(zip(keys, values, strict=True))
     order = [*sorted(key for key in distinct if isinstance(key, tuple)), *(k for k in distinct if isinstance(k, str))]
     places = {key: place for place, key in enumerate(order)}
-    names = [short(", ".join(f"{part:.3g}" for part in key) if isinstance(key, tuple) else key) for key in order]
+    names = [short(", ".join(f"{part:.4g}" for part in key) if isinstance(key, tuple) else key) for key in order]
     return np.array([places[key] for key in keys]), names
 
 

@@ -57,8 +57,8 @@ def add_legend(ax: Axes, *groups: Sequence[Any], title: str = "") -> None:
     place = beside if ax.figure.figure.get_layout_engine() else {"loc": "upper right"}
     # The texts are set afterwards, since Matplotlib leaves out a label that starts with an underscore.
     legend = ax.legend([artist for artist, _ in entries], [" "] * len(entries), fontsize="small", **place)
-    legend.set_title(title, {"size": "small"})
-    legend.get_title().set_parse_math(False)
+    legend.set_title(title)
+    legend.get_title().set(fontsize="small", parse_math=False)
     for text, handle, (_, label) in zip(legend.get_texts(), legend.legend_handles, entries, strict=True):
         text.set(text=label, parse_math=False)
         if handle is not None and hasattr(handle, "set_sizes"):
