@@ -1,7 +1,8 @@
 """Small models that between them use all of the model file format.
 
-Running this file saves them, with their answers, under tests/io/saved/ for the current format version. Do that once,
-when the version is raised: the files of a released version are never written again.
+`python tests/saved_models.py` saves them, with their answers, in tests/io/saved/format-N for the current version N.
+Run it when the version is raised. It refuses a folder that exists, because the files of a released version are never
+written again; until a version is released, delete its folder first.
 """
 
 import json

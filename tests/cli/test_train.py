@@ -125,7 +125,7 @@ def test_rows_without_a_target_and_tiny_files_are_told_of(run):
         ("-C -1", "'C' parameter must be"),
         ("--exact --landmarks 5", "contradict"),
         ("--scoring f1_makro", "such as 'f1_macro'"),
-        (f"{SET} --scoring f1", "--scoring f1 gives no score"),
+        (f"{SET} --scoring f1", "Target is multiclass"),
         ("--ignore 1 --ignore 2 --ignore 3 --ignore 4 --ignore 5", "plants.csv: There is no column to learn from"),
         ("-o plants.csv", "would be overwritten"),
         ("-o nowhere/model", "nowhere/model: No such file"),

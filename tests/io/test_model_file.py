@@ -16,7 +16,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
-from mercer import SVC, KernelSearchCV, load, save
+from mercer import SVC, KernelKMeans, KernelSearchCV, load, save
 from mercer import kernels as mk
 from mercer.io import DataError
 from mercer.io.models import archive as model_archive
@@ -135,6 +135,13 @@ def test_plain_data_comes_back_with_its_types(path):
 
 
 @pytest.mark.filterwarnings("error")
+def test_a_fit_on_dask_is_saved_without_its_lazy_labels(path):
+    rows = pytest.importorskip("dask.array").from_array(X, chunks=(12, -1))
+    model = KernelKMeans(2, n_landmarks=6, random_state=0).fit(rows)
+    save(model, path)
+    np.testing.assert_array_equal(load(path).predict(X), model.labels_.compute())
+
+
 def test_a_pipeline_that_passes_frames_on(path):
     frame = pd.DataFrame(X, columns=list("abc"))
     model = make_pipeline(StandardScaler().set_output(transform="pandas"), SVC(kernel=mk.Gaussian().on(["a", "b"])))

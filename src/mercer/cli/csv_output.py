@@ -45,13 +45,15 @@ def csv_output(path: str | None, verbatim: bool) -> Iterator[Callable[[Columns],
 
 
 def _texts(values: Any, cell: Callable[[str], str]) -> list[str]:
-    from mercer.io.tables.cells import spell
+    import pandas as pd
+
+    from mercer.io.tables.cells import spell, spelled
 
     if values.dtype.kind in "iu":
         return list(map(str, values.tolist()))
     if values.dtype.kind == "f":
         return list(map(spell, values.tolist()))
-    texts = [spell(value) for value in values]
+    texts = spelled(pd.Series(values))
     written = {text: cell(text) for text in dict.fromkeys(texts)}
     return [written[text] for text in texts]
 

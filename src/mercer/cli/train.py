@@ -45,7 +45,9 @@ def train(
     holdout: Annotated[float, Option(metavar="SHARE", min=0, max=0.9, help="Of the rows, for the score.")] = 0.2,
     folds: Annotated[int, Option(metavar="N", min=2, help="Of the search's cross-validation.")] = 5,
     scoring: Annotated[str | None, Option(metavar="NAME", help="What the search maximises, such as f1_macro.")] = None,
-    search_rows: Annotated[int, Option(metavar="N", min=100, help="The search uses a sample of this size.")] = 8000,
+    search_rows: Annotated[
+        int | None, Option(metavar="N", min=100, help="The search's sample: 8,000 rows, or 3,000 in regression.")
+    ] = None,
     time_budget: Annotated[
         float | None, Option(metavar="SECONDS", min=1, help="End the search early. The model may then vary by run.")
     ] = None,

@@ -57,6 +57,7 @@ def headline(scores: dict[str, Any]) -> str:
 
 
 def score_lines(scores: dict[str, Any]) -> list[str]:
+    figures: list[tuple[str, str]]
     figures = [(name, share(scores[name])) for name in ("inside", "accuracy", "balanced_accuracy") if name in scores]
     figures += [(name, number(scores[name])) for name in ("r2", "rmse", "mae", "rows") if name in scores]
     lines = aligned(figures)

@@ -82,8 +82,9 @@ def test_sheets(read):
         (zipped(one="a", two="b"), "must hold one table, and this holds 'one', 'two'"),
         ("svm_type c_svc\n", "a LIBSVM model"),
         ("1 1:2\n1 1:nan\n", "line 2"),
+        ("ham 1:2 3:0.5\nspam 1:4 2:1\n", "line 1: .*label"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_refusals(read, content, cause):
     with pytest.raises(DataError, match=cause):

@@ -70,6 +70,7 @@ def test_without_names_no_row_is_lost(read):
     assert read(ROWS).to_dict("list") == dict(zip(["column1", "column2", "column3"], TABLE.values(), strict=True))
     assert "--header" in read.notices
     assert read("red,yes\nblue,no\nred,no\nblue,yes\n").shape == (4, 2)
+    assert read("".join(f"+,gene{n}\n" if n < 20 else f"-,{n}\n" for n in range(60))).shape == (60, 2)
     assert read("0,1,2\n5,3,1\n7,2,9\n").shape == (2, 3)  # pandas numbers its columns so
 
 

@@ -67,7 +67,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn each column's kind and encoding. `y` is not used."""
         Options(decimal=self.decimal, date_order=self.date_order)  # refuses bad values
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         self.columns_: list[Column] = []
         self.sparse_ = learn_sparse(X) if sparse.issparse(X) else None
         self.decimal_, self.date_order_ = self.decimal, self.date_order

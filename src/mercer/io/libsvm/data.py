@@ -115,8 +115,10 @@ def looks_like_libsvm(head: str) -> bool:
     rows = (line.partition("#")[0].split() for line in head.lstrip("\ufeff").splitlines())
     # The first row with more than a label decides.
     words = next((words for words in rows if len(words) > 1 or ":" in "".join(words)), [])
-    pairs = [bool(re.fullmatch(r"(\d+|qid):[^\s:,;]*", word)) for word in words[:2]]
-    return any(pairs) and (all(pairs) or bool(re.fullmatch(r"[-+.\deE]+", words[0])))
+    pairs = [bool(re.fullmatch(r"(\d+|qid):[^\s:,;]*", word)) for word in words[:4]]
+    if len(pairs) > 2 and all(pairs[1:]) and not any(re.fullmatch(r"\d\d?:\d\d", word) for word in words[1:3]):
+        return True  # whatever the label is, these are features and not times of day
+    return any(pairs[:2]) and (all(pairs[:2]) or bool(re.fullmatch(r"[-+.\deE]+", words[0])))
 
 
 def write_libsvm(path: PathLike, X: Any, y: Any, *, base: int = 1) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 
 from sklearn.pipeline import Pipeline
 
+from mercer.gram.partitions import is_lazy
 from mercer.io.models.archive import Refusal
 from mercer.kernels import Kernel
 from mercer.machines.classifier import Classifier
@@ -69,7 +70,8 @@ def describe(value: Any, where: str) -> tuple[str, dict[str, Any]]:
     if isinstance(value, Pipeline):
         return name, {"steps": list(value.steps), "verbose": value.verbose}
     if _is_ours(name):
-        stored = (key for key in vars(value) if not key.startswith(_NOT_STORED))
+        # A Dask array, such as the labels_ of a streamed fit, is a recipe that refers to the training data.
+        stored = (key for key, item in vars(value).items() if not key.startswith(_NOT_STORED) and not is_lazy(item))
         return name, {key: vars(value)[key] for key in stored if not _is_behaviour(type(value), key)}
     public = getattr(value, "cvargs", {}) | vars(value)  # repeated splitters keep n_splits in the former
     wanted = _parameters(type(value))

@@ -43,7 +43,9 @@ def arff_batches(lines: Lines, notes: Notes, whole: bool) -> tuple[dict[str, str
 
 def _read_header(lines: Lines, notes: Notes) -> tuple[list[str], list[str], list[str]]:
     """The attributes' names and kinds, and the values that a sparse row leaves out."""
-    names, kinds, zeros = [], [], []
+    names: list[str] = []
+    kinds: list[str] = []
+    zeros: list[str] = []
     for number, text in lines:
         if text.lower().startswith("@relation"):
             continue

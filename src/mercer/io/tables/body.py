@@ -32,10 +32,14 @@ class Body:
         for j in sorted({*range(width)[:_MOST_COLUMNS], width - 1}):
             self.counts[j] = Counter(spell(row[j]) for row in rows)
             below = [text for row in rows[len(rows) // 3 :] if _is_filled(text := spell(row[j]))][-60:]
-            if below and sum(map(is_value, below)) >= len(below) / 2:
+            if below and sum(map(is_value, below)) >= len(below) / 2 and not self._has_many_words(j):
                 self.typed.add(j)
             elif len(rows) > 2 and len(self.counts[j]) <= len(rows) / 2 + 1 and below:
                 self.categories.add(j)
+
+    def _has_many_words(self, j: int) -> bool:
+        """Among names such as S10, AMPC and 867, a word in the first row is nothing special."""
+        return sum(_is_filled(text) and not is_value(text) for text in self.counts[j]) > 5 + len(self.rows) / 5
 
     def tally(self, row: list[Any]) -> tuple[int, int, int]:
         """How many cells are values where values belong, words there, and categories that other rows have."""

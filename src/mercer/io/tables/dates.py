@@ -61,7 +61,7 @@ def date_of_number(number: float) -> Dating | None:
         moment = _moment(f"{number // 10_000:.0f}", int(number) // 100 % 100, int(number) % 100, timedelta())
     else:
         return None
-    return moment and Dating(moment, moment)
+    return Dating(moment, moment) if moment else None
 
 
 def _split_time(text: str) -> tuple[str, timedelta]:

@@ -159,8 +159,8 @@ class Parser:
         return self.expected.date_order
 
     def _report_strays(self, column: pd.Series, codes: np.ndarray, values: list, read: list, noun: str) -> None:
-        blank = np.array([result is None and self.is_blank(value) for value, result in zip(values, read, strict=True)])
-        strays = np.flatnonzero((np.array([result is None for result in read]) & ~blank)[codes]) if values else []
+        unread = [result is None and not self.is_blank(value) for value, result in zip(values, read, strict=True)]
+        strays = np.flatnonzero(np.array(unread, bool)[codes])
         if not len(strays):
             return
         line = column.index[strays[0]]

@@ -11,7 +11,7 @@ from mercer.io.workflow.predictions import labels_of, task_of
 from mercer.io.workflow.targets import CLASSIFICATION
 
 _PARAMETERS = ("C", "nu", "epsilon", "alpha", "class_weight", "n_components", "n_clusters", "n_landmarks")
-_WORST = {"converged": np.all, "kkt_violation": np.max, "duality_gap": np.max, "margin": np.min}
+_WORST: dict[str, Any] = {"converged": np.all, "kkt_violation": np.max, "duality_gap": np.max, "margin": np.min}
 _FIGURES = ("noise", "landmark_coverage", "inertia")
 
 

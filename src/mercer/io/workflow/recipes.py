@@ -139,7 +139,8 @@ def _kernel_parameters(dataset: Dataset, wishes: Wishes, takes_names: bool, gamm
     if isinstance(kernel, Kernel):
         return {"kernel": encoder._kernel(numbers=kernel)}
     name = kernel or "rbf"
-    values = {"gamma": gamma if name == "rbf" else "scale", "degree": 3, "coef0": float("poly" in name)} | given
+    values: dict[str, Any] = {"gamma": gamma if name == "rbf" else "scale", "degree": 3, "coef0": float("poly" in name)}
+    values |= given
     for flag in given:
         if not {"gamma": takes_gamma(name), "degree": "poly" in name}.get(flag, "poly" in name or name == "sigmoid"):
             raise ValueError(f"--{flag} does not apply to the kernel {name}.")
@@ -151,7 +152,8 @@ def _kernel_parameters(dataset: Dataset, wishes: Wishes, takes_names: bool, gamm
     with warnings.catch_warnings(action="ignore"):
         X = encoder.transform(dataset.X[:2000])
     X = X.iloc[:, : -len(encoder._strings())].to_numpy(np.float64) if has_strings else X
-    return {"kernel": encoder._kernel(numbers=resolve_kernel(name, *values.values(), X, np.ones(X.shape[0])))}
+    numbers = resolve_kernel(name, values["gamma"], values["degree"], values["coef0"], X, np.ones(X.shape[0]))
+    return {"kernel": encoder._kernel(numbers=numbers)}
 
 
 def _on_columns(kernel: Kernel, dataset: Dataset) -> Kernel:

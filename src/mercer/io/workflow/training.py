@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.base import clone, is_classifier
+from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
 from sklearn.metrics import get_scorer_names
 
 import mercer
@@ -25,6 +26,9 @@ from mercer.kernels.samples import take
 
 _FEWEST_ROWS = 10  # to hold some out, and to search
 _MOST_HELD_OUT = 20_000
+# These bound the search without a clock, so that a busy machine finds the same model. Regression has a third
+# parameter, and keeps most rows as support vectors.
+_SEARCHED_ROWS = {CLASSIFICATION: 8000, REGRESSION: 3000}
 
 
 @dataclass(frozen=True)
@@ -33,8 +37,7 @@ class Plan:
     holdout: float = 0.2
     folds: int = 5
     scoring: str | None = None
-    search_rows: int = 8000
-    """Bounds the search's work without a clock, so that a busy machine finds the same model."""
+    search_rows: int | None = None
     time_budget: float | None = None
     seed: int = 0
 
@@ -68,6 +71,9 @@ def train(dataset: Dataset, machine: Any, plan: Plan, progress: Callable[[str], 
         rows = _searched_rows(targets, task, plan)
         search = _search(machine, take(encoded, rows), targets[rows], plan)
         machine = clone(machine).set_params(**search.best_params_)
+        if task == REGRESSION and "C" in search.best_params_:
+            # C weighs a sum over the rows. Keeping it for many more would slow the fit for little gain.
+            machine.set_params(C=float(machine.C * np.sqrt(len(rows) / len(targets))))
         summary["search"] = _describe(search, plan, task) | {"rows": len(rows)}
     if len(held):
         progress("Scoring on the rows held out")
@@ -107,7 +113,7 @@ def _split(n: int, labels: np.ndarray | None, plan: Plan) -> tuple[np.ndarray, n
 def _searched_rows(targets: np.ndarray, task: str, plan: Plan) -> np.ndarray:
     """A sample in which each class has its share and a rare one is not lost. Shuffled, as files are often sorted."""
     classes = _shuffled_classes(len(targets), targets if task == CLASSIFICATION else None, plan.seed)
-    share = plan.search_rows / len(targets)
+    share = (plan.search_rows or _SEARCHED_ROWS[task]) / len(targets)
     return np.concatenate([rows[: max(round(share * len(rows)), plan.folds)] for rows in classes])
 
 
@@ -150,10 +156,9 @@ def _search(machine: Any, X: Any, y: np.ndarray, plan: Plan) -> Any:
     )
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The least populated class")  # the search names a class that is too rare
-        search.fit(X, y)
-    if plan.scoring and np.isnan(search.best_score_):
-        raise ValueError(f"--scoring {plan.scoring} gives no score for this target. Choose another.")
-    return search
+        for category in (ConvergenceWarning, FitFailedWarning):  # a search is meant to reach candidates that fail
+            warnings.simplefilter("ignore", category)
+        return search.fit(X, y)
 
 
 def _describe(search: Any, plan: Plan, task: str) -> dict[str, Any]:
