@@ -1,0 +1,34 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(abspath $(VENV))/bin
+
+.PHONY: demo test lint benchmark
+
+# Train, evaluate and predict on the breast cancer data that scikit-learn ships.
+demo: $(VENV)/.with-base
+	mkdir -p build/demo
+	cd build/demo && $(BIN)/python -c "from sklearn.datasets import load_breast_cancer; \
+		data = load_breast_cancer(as_frame=True); \
+		table = data.data.assign(diagnosis=data.target_names[data.target]).sample(frac=1, random_state=0); \
+		table[:450].to_csv('train.csv', index=False); table[450:].to_csv('test.csv', index=False)"
+	cd build/demo && $(BIN)/mercer train train.csv --target diagnosis -o cancer.mercer
+	cd build/demo && $(BIN)/mercer evaluate cancer.mercer test.csv
+	cd build/demo && $(BIN)/mercer predict cancer.mercer test.csv --proba --keep diagnosis -o predictions.csv
+	head -n 5 build/demo/predictions.csv
+
+test: $(VENV)/.with-test
+	$(BIN)/pytest -q -n auto --dist loadfile
+
+lint: $(VENV)/.with-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+benchmark: $(VENV)/.with-benchmark
+	$(BIN)/python -m benchmark $(ARGS)
+
+$(VENV)/.with-%: pyproject.toml
+	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --editable '.$(if $(filter base,$*),,[$*])'
+	touch $@
