@@ -1,6 +1,7 @@
 """Fitting and predicting on a real cluster of two worker processes on loopback."""
 
 import os
+import pickle
 import tracemalloc
 from pathlib import Path
 
@@ -118,6 +119,7 @@ def test_the_labels_of_k_means_stay_on_the_cluster():
     model, expected = (KernelKMeans(3, n_init=1, **FEW).fit(rows) for rows in (da.from_array(X, (300, 3)), X))
     assert_same(model.labels_.compute(), expected.labels_)
     assert_same(model.medoid_indices_, expected.medoid_indices_)
+    assert len(pickle.dumps(model)) < X.nbytes
 
 
 def test_the_data_is_never_gathered():
@@ -176,10 +178,19 @@ def test_nothing_is_computed_until_it_is_asked_for():
         predictions.compute()
 
 
+def test_a_later_fit_does_not_change_a_lazy_answer():
+    model = SVC().fit(X[:50], LABELS[:50])
+    expected, predictions = model.predict(X), model.predict(da.from_array(X, (300, 3)))
+    model.fit(X[50:100], y[50:100] > 0)
+    assert_same(predictions.compute(), expected)
+
+
 def test_bad_input_is_named():
     lazy = da.from_array(X, (300, 3))
     with pytest.raises(ValueError, match="n_landmarks"):
         KernelRidge().fit(lazy, y)
+    with pytest.raises(ValueError, match="on rows in memory"):
+        RandomFourierFeatures().fit(lazy)
     with pytest.raises(ValueError, match="X has 600 and y has 599"):
         KernelRidge(**FEW).fit(lazy, y[1:])
     with pytest.raises(ValueError, match="NaN"):

@@ -129,6 +129,12 @@ def test_the_defaults_follow_the_units_of_the_data():
     )
 
 
+@pytest.mark.parametrize("frequency", [0.3, 4, 10])
+def test_the_default_kernel_finds_a_wave_of_any_length(frequency):
+    x, noise = np.linspace(0, 10, 150), 0.2 * np.random.default_rng(0).standard_normal(150)
+    assert GaussianProcessRegressor().fit(x[:, None], np.sin(frequency * x) + noise).noise_ == pytest.approx(0.04, 0.3)
+
+
 def test_needs_no_babysitting():
     model = GaussianProcessRegressor().fit(1000 * np.arange(5)[:, None], 10 + np.arange(5))
     assert model.predict([[1500]]) == pytest.approx(11.5, abs=0.02)
@@ -193,5 +199,4 @@ def test_mauna_loa(data):
     book = GaussianProcessRegressor(kernel, noise=0.19**2, optimizer=None).fit(years[:, None], co2)
     assert book.log_marginal_likelihood_value_ == pytest.approx(-116.3576, abs=1e-4)
     learned = GaussianProcessRegressor(kernel, noise=0.19**2).fit(years[:, None], co2)
-    print(learned.log_marginal_likelihood_value_, learned.kernel_)
     assert learned.log_marginal_likelihood_value_ > book.log_marginal_likelihood_value_ + 1

@@ -149,14 +149,22 @@ def test_the_work_for_a_row_does_not_grow_with_the_rows(machine):
     assert values_a_row(60_000) <= 1.2 * values_a_row(6000) <= 1.2 * 30 * 25
 
 
-@EVERY_MACHINE
-def test_a_memory_map_is_not_copied_whole(machine, tmp_path):
-    X = np.lib.format.open_memmap(tmp_path / "X.npy", "w+", np.float32, (50_000, 100))
-    X[:, 0] = y = np.arange(len(X)) % 3
+@pytest.fixture(scope="module")
+def mapped(tmp_path_factory):
+    path = tmp_path_factory.mktemp("mapped") / "X.npy"
+    X = np.lib.format.open_memmap(path, "w+", np.float32, (160_000, 100))
+    X[:, :2], y = problem(len(X), 2)
     X.flush()
-    X = np.load(tmp_path / "X.npy", mmap_mode="r")
-    options = {"kernel": "rbf", "n_landmarks": 5, "n_jobs": 1}
-    options |= {"tol": 0.1} if hasattr(machine, "C") or hasattr(machine, "nu") else {}
+    return np.load(path, mmap_mode="r"), y
+
+
+@pytest.mark.parametrize(
+    "machine",
+    [KernelRidge(), SVC(tol=0.3), KernelPCA(2), GaussianProcessRegressor(optimizer=None)],
+    ids=lambda machine: type(machine).__name__,
+)
+def test_a_memory_map_is_not_copied_whole(machine, mapped):
+    (X, y), options = mapped, {"kernel": "rbf", "n_landmarks": 5, "n_jobs": 1}
     outputs(fitted(machine, X[:100], y[:100], **options), X[:100])  # loads compiled code
     tracemalloc.start()
     outputs(fitted(machine, X, y, **options), X)
@@ -196,6 +204,7 @@ def test_error_bars_are_calibrated_however_few_the_landmarks(n_landmarks):
     assert model.predict([[50, 0, 0]], return_std=True)[1] == pytest.approx(kernel.amplitude**0.5)
 
 
+@pytest.mark.filterwarnings("error")
 def test_a_gaussian_process_on_all_rows_learns_and_scores_as_the_exact_one():
     X, y = problem(100)
     exact, model = (GaussianProcessRegressor(n_landmarks=m).fit(X, y, noise=0.04 + X[:, 0] / 100) for m in (None, 100))

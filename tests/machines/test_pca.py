@@ -47,6 +47,13 @@ def test_the_linear_kernel_gives_ordinary_pca(offset, n_landmarks):
     assert_allclose(ours.explained_variance_ratio_, theirs.explained_variance_ratio_)
 
 
+@pytest.mark.parametrize("n_landmarks", [None, 10])
+def test_reports_the_gamma_that_it_used(n_landmarks):
+    model = KernelPCA(2, kernel="rbf", gamma="scale", n_landmarks=n_landmarks).fit(cloud(80))
+    assert model.gamma_ == pytest.approx(1 / (4 * cloud(80).var()))
+    assert model.gamma_ == pytest.approx(0.5 / model.kernel_.sigma**2)
+
+
 def test_variance_ratios_are_of_the_whole_variance():
     everything = KernelPCA(kernel="rbf").fit(cloud(100)).explained_variance_ratio_
     assert everything.sum() == pytest.approx(1)

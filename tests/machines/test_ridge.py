@@ -90,6 +90,14 @@ def test_leave_one_out_with_a_precomputed_kernel():
     assert_allclose(KernelRidge(kernel="precomputed").fit(Gaussian()(X), y).loo_residuals(), expected)
 
 
+def test_leave_one_out_with_an_indefinite_kernel():
+    X, y, _, _ = problem(200)
+    model = KernelRidge(0.01, kernel="sigmoid", gamma=3, coef0=-2)
+    with pytest.warns(LinAlgWarning):
+        residual, refitted = model.fit(X, y).loo_residuals()[0], model.fit(X[1:], y[1:]).predict(X[:1])[0]
+    assert residual == pytest.approx(y[0] - refitted)
+
+
 def test_the_model_keeps_its_own_copy_of_the_rows():
     X, y, _, new = problem(15)
     model = KernelRidge(kernel="rbf").fit(X, y)

@@ -55,6 +55,8 @@ class KernelFeatures(TransformerMixin, BaseEstimator, ABC):
         kernel = self._default_kernel() if self.kernel is None else self.kernel
         if not isinstance(kernel, Kernel):
             raise refuse("kernel", kernel, "a kernel object, such as Gaussian(sigma=2), or None")
+        if is_lazy(X):
+            raise ValueError(f"Fit {type(self).__name__} on rows in memory. It can then transform a Dask collection.")
         for stale in ("kernel_", "feature_names_in_", "n_features_in_"):
             self.__dict__.pop(stale, None)
         X = validate_samples(self, X, numeric=kernel._numeric, reset=True, streamed=False)

@@ -5,6 +5,7 @@ Visits keep no state on the workers, so a lost partition is simply computed agai
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable
 from functools import partial
 from itertools import pairwise
@@ -79,7 +80,6 @@ class LazySource(Source):
     """`make_part(X, *columns, first_row)` validates a partition where it lies."""
 
     def __init__(self, X: Any, named_columns: dict[str, Any], make_part: Callable[..., Part]) -> None:
-        import dask
 
         blocks, lengths = _measured_blocks(X)
         self.n = sum(lengths)
@@ -115,7 +115,7 @@ def map_rows(function: Callable[[Any], np.ndarray], X: Any, example: np.ndarray)
     import dask
     import dask.array as da
 
-    empty = example[:0]
+    empty, function = example[:0], copy.deepcopy(function)  # its model may be fitted again before it is called
     shared = dask.delayed(lambda block: function(block) if np.shape(block)[0] else empty, traverse=False)
     pieces = [
         da.from_delayed(dask.delayed(_on_one_core)(shared, block), (length, *empty.shape[1:]), meta=empty)

@@ -105,7 +105,7 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelMachine):
         """
         if return_std and return_cov:
             raise RuntimeError("At most one of return_std or return_cov can be requested.")
-        mean = self._evaluate(X, lambda values: values[0] if np.ndim(self.intercept_) == 0 else values.T)
+        mean = self._evaluate(X, self._shaped)
         if not (return_std or return_cov):
             return mean
         spread = self._evaluate(X, _deviations, self._explained, diagonal=True) if return_std else self._covariance(X)
@@ -119,6 +119,9 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelMachine):
         rng = np.random.default_rng() if random_state is None else random_generator(random_state)
         draws = rng.standard_normal((*mean.shape, n_samples))
         return mean[..., None] + np.tensordot(vectors * np.sqrt(np.maximum(values, 0)), draws, 1)
+
+    def _shaped(self, values: np.ndarray) -> np.ndarray:
+        return values[0] if np.ndim(self.intercept_) == 0 else values.T
 
     def _covariance(self, X: Any) -> np.ndarray:
         if is_lazy(X) or self._precomputed:

@@ -97,6 +97,10 @@ class KernelKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMix
         distances = np.asarray(np.min(self.transform(X), axis=1))
         return -float(validate_weights(sample_weight, len(distances)) @ distances**2)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Lazy labels stay behind: they would take the training data wherever the model goes."""
+        return {name: value for name, value in super().__getstate__().items() if not is_lazy(value)}
+
     @property
     def _n_features_out(self) -> int:
         return len(self.medoid_indices_)

@@ -126,6 +126,12 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelMachine
         if self.fit_inverse_transform and self._precomputed:
             raise ValueError("Cannot fit_inverse_transform with a precomputed kernel: there are no samples to return.")
 
+    def _settle_kernel(self, X: Samples, weights: np.ndarray, gamma: float | None = None) -> None:
+        if isinstance(self.kernel, str):
+            name = self.kernel if takes_gamma(self.kernel) else "rbf"
+            gamma = self.gamma_ = gamma or resolve_gamma(name, self.gamma, X, weights)
+        super()._settle_kernel(X, weights, gamma)
+
     def _spectrum(self, gram: Gram) -> Spectrum:
         count = min(self.n_components or gram.n, gram.n)
         prefer_dense = self.eigen_solver == "dense" or (
@@ -190,9 +196,6 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelMachine
 
     def _finish(self, rows: Samples, coordinates: np.ndarray) -> None:
         self.X_fit_ = rows
-        if isinstance(self.kernel, str):
-            name = self.kernel if takes_gamma(self.kernel) else "rbf"
-            self.gamma_ = resolve_gamma(name, self.gamma, rows, np.ones(rows.shape[0]))
         if self.fit_inverse_transform:
             self._preimage = fit_preimage(self.kernel_, coordinates, rows, self.alpha, self.cache_size)
             self.dual_coef_, self.X_transformed_fit_ = self._preimage.coef.T, self._preimage.basis

@@ -17,7 +17,7 @@ from mercer.gram.threads import cores
 from mercer.kernels.samples import Samples
 from mercer.machines.base import KernelMachine, Task
 from mercer.machines.inputs import validate_targets
-from mercer.machines.landmarks import Landmarked, target_moments
+from mercer.machines.landmarks import Landmarked
 from mercer.solvers import streamed_squares
 from mercer.solvers.ridge import fastest_inverse, fit_ridge, leave_one_out_scales
 
@@ -124,7 +124,7 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelMachine):
 
     def _fit_landmarks(self, landmarked: Landmarked) -> None:
         source, span, sample = landmarked[:3]
-        shift = target_moments(source, sample)[0] * self.fit_intercept
+        shift = sample.y.reshape(len(sample.y), -1).mean(axis=0) * self.fit_intercept  # the intercept mends the rest
         alphas = self._alpha_for_each(len(shift))
         coef, offsets, converged = streamed_squares.ridge(span, source, shift, alphas, self.fit_intercept)
         self._adopt(span.basis, coef, offsets + shift, sample.y.ndim)

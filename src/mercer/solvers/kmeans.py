@@ -34,7 +34,7 @@ def cluster(gram: Gram, weights: np.ndarray, n_clusters: int, max_steps: int, rn
     """One run. No cluster is empty, given that at least `n_clusters` rows have weight."""
     diagonal, everything = gram.diag(), np.arange(gram.n)
     tie = 1e-13 * np.abs(diagonal).max()
-    labels, distances = _seeded(gram, diagonal, weights, n_clusters, rng)
+    labels, distances = _seeded(gram, diagonal, weights, n_clusters, tie, rng)
     _fill_empty(labels, distances, weights, n_clusters)
     members = membership(labels, weights, n_clusters)
     sums = gram.dot(everything, members)
@@ -59,7 +59,7 @@ def cluster(gram: Gram, weights: np.ndarray, n_clusters: int, max_steps: int, rn
 
 
 def _seeded(
-    gram: Gram, diagonal: np.ndarray, weights: np.ndarray, n_clusters: int, rng: np.random.Generator
+    gram: Gram, diagonal: np.ndarray, weights: np.ndarray, n_clusters: int, tie: float, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """Greedy k-means++: each row's nearest seed, and its squared distance from it."""
     everything = np.arange(gram.n)
@@ -71,7 +71,7 @@ def _seeded(
         trials = rng.choice(gram.n, 2 + int(np.log(n_clusters)) if number else 1, p=odds / odds.sum())
         distances = np.maximum(diagonal[trials, None] + diagonal - 2 * gram.block(trials, everything), 0)
         best = distances[(np.minimum(distances, nearest) @ weights).argmin()]
-        labels[best < nearest] = number
+        labels[best < nearest - tie] = number
         nearest = np.minimum(nearest, best)
     return labels, nearest
 

@@ -11,7 +11,7 @@ from functools import partial
 
 import numpy as np
 from scipy import linalg
-from scipy.linalg.lapack import dpotrf, dpotrs, dtrtri
+from scipy.linalg.lapack import dgetrf, dgetri, dpotrf, dpotrs, dtrtri
 
 from mercer.gram.base import Gram
 from mercer.gram.memory import fits, require_matrices, require_passes
@@ -87,7 +87,11 @@ def leave_one_out_scales(gram: Gram, weights: np.ndarray, alpha: float, intercep
         factor, failed = dpotrf(_shifted(gram, roots, alpha), lower=True, overwrite_a=True)
         if failed:
             del factor
-            full = linalg.inv(_shifted(gram, roots, alpha), overwrite_a=True, check_finite=False)
+            # Not scipy.linalg.inv, which in SciPy 1.17 crashes when it overwrites an indefinite matrix.
+            factor, pivots, singular = dgetrf(_shifted(gram, roots, alpha), overwrite_a=True)
+            if singular:
+                raise ValueError("Leave-one-out residuals need a kernel matrix that is not singular. Raise alpha.")
+            full = dgetri(factor, pivots, overwrite_lu=True)[0]
             diagonal, for_ones = full.diagonal(), full @ roots
         else:
             for_ones = dpotrs(factor, roots, lower=True)[0]

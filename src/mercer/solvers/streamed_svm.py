@@ -110,7 +110,7 @@ def fit_hyperplane(
             goal = max(tol * size, 1e-13 * mass * loss.unit)
             if progress:
                 progress(passes, gap / max(size, 1e-300))
-            if converged := gap <= goal:
+            if converged := bool(gap <= goal):
                 break
             widths = width, width * _NARROWING if rounding > max(remaining, goal / 2) else width
         else:
