@@ -1,5 +1,5 @@
 import pytest
-from sklearn.utils.estimator_checks import parametrize_with_checks
+from sklearn.utils.estimator_checks import check_estimator
 
 import mercer
 
@@ -24,6 +24,7 @@ MACHINES = [
     mercer.SVC(**TIGHT, **FEW),
     mercer.KernelRidge(**FEW),
     mercer.KernelPCA(2, kernel="rbf", **FEW),
+    mercer.KernelSearchCV(mercer.SVC(), {"C": [1]}, cv=2, error_score="raise"),
 ]
 EQUIVALENCE = [f"check_sample_weight_equivalence_on_{form}_data" for form in ("dense", "sparse")]
 
@@ -36,6 +37,8 @@ def excused(machine):
     return {}
 
 
-@parametrize_with_checks(MACHINES, expected_failed_checks=excused)
-def test_follows_scikit_learns_contract(estimator, check):
-    check(estimator)
+@pytest.mark.parametrize("machine", MACHINES, ids=repr)
+def test_follows_scikit_learns_contract(machine):
+    results = check_estimator(machine, expected_failed_checks=excused(machine), on_fail=None)
+    assert {result["check_name"]: result["exception"] for result in results if result["status"] == "failed"} == {}
+    assert sum(result["status"] == "passed" for result in results) > 40

@@ -58,7 +58,7 @@ def validate_targets(machine: BaseEstimator, y: Any, n: int, *, numeric: bool, s
     if y is None:
         raise ValueError(f"{type(machine).__name__} requires y to be passed, but the target y is None.")
     if not (type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "iuf" and np.isfinite(y).all()):
-        _refuse_missing(y)
+        refuse_missing(y)
         y = check_array(y, ensure_2d=False, dtype=None, input_name="y", estimator=machine)
         y = y if several else column_or_1d(y, warn=True)
     if len(y) != n:
@@ -68,7 +68,7 @@ def validate_targets(machine: BaseEstimator, y: Any, n: int, *, numeric: bool, s
     return y
 
 
-def _refuse_missing(y: Any) -> None:
+def refuse_missing(y: Any) -> None:
     """None, NaN or pandas' NA among objects, such as text labels."""
     labels = np.asarray(y)
     if labels.dtype == object and labels.ndim:

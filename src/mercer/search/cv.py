@@ -6,20 +6,23 @@ import copy
 import time
 import warnings
 from collections.abc import Callable, Collection
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
+from sklearn import config_context, get_config
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, is_classifier
 from sklearn.model_selection import ParameterGrid, check_cv
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
+from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
 from mercer.checks import check_flag, check_number, refuse
 from mercer.gram.partitions import is_lazy
 from mercer.gram.threads import cores
 from mercer.kernels.samples import as_samples
-from mercer.machines.inputs import random_generator, validate_weights
+from mercer.machines.inputs import check_jobs, check_random_state, random_generator, refuse_missing, validate_weights
 from mercer.machines.svm_report import quietly
 from mercer.search.evaluation import configured
 from mercer.search.folds import Data, Split, last_step
@@ -60,6 +63,7 @@ class KernelSearchCV(MetaEstimatorMixin, BaseEstimator):
     param_grid : dict or list of dicts, optional
         With none, the penalty (C, nu or alpha), the kernel's width and epsilon are searched in ranges read from the
         data, and on large data raced on growing subsets. `cv_results_` then also has "iter" and "n_resources".
+        A regression's `tol` is scaled to targets whose spread is far from 1.
     fixed : sequence of str
         With no grid, the parameters to leave as the estimator has them. "gamma" stands for any kernel's width.
     time_budget : float, optional
@@ -107,9 +111,10 @@ class KernelSearchCV(MetaEstimatorMixin, BaseEstimator):
             raise_errors=self.error_score == "raise",
             deadline=began + (np.inf if self.time_budget is None else self.time_budget),
             thrifty=guide if self.param_grid is None else None,
+            config=get_config() | {"enable_metadata_routing": False},  # parameters go to their steps by name
         )
         trials, rng = Trials(self.estimator, data, splits, rules, self.verbose), random_generator(self.random_state)
-        with cores(self.n_jobs), quietly():
+        with cores(self.n_jobs), quietly(), config_context(**rules.config):
             if self.param_grid is None:
                 explore(trials, Space(self.estimator, data, self.fixed, rng), guide, rng)
             else:
@@ -117,7 +122,8 @@ class KernelSearchCV(MetaEstimatorMixin, BaseEstimator):
         self._conclude(trials)
         if self.refit:
             started = time.perf_counter()
-            self.best_estimator_ = configured(self.estimator, self.best_params_).fit(X, y, **data.params)
+            with config_context(**rules.config):
+                self.best_estimator_ = configured(self.estimator, self.best_params_).fit(X, y, **data.params)
             self.refit_time_ = time.perf_counter() - started
         return self
 
@@ -161,8 +167,12 @@ class KernelSearchCV(MetaEstimatorMixin, BaseEstimator):
     def _check_parameters(self) -> None:
         if self.time_budget is not None:
             check_number("time_budget", self.time_budget, above=0, infinite=True)
-        if self.n_jobs is not None:
-            check_number("n_jobs", self.n_jobs, whole=True)
+        if isinstance(self.estimator, type) or not hasattr(self.estimator, "fit"):
+            raise refuse("estimator", self.estimator, "an estimator, such as SVC()")
+        if self.param_grid is not None and not len(ParameterGrid(self.param_grid)):
+            raise refuse("param_grid", self.param_grid, "None, or a grid with at least one candidate")
+        check_jobs(self.n_jobs)
+        check_random_state(self.random_state)
         if self.error_score != "raise" and not isinstance(self.error_score, int | float | np.number):
             raise refuse("error_score", self.error_score, "'raise' or a number")
         if isinstance(self.fixed, str):
@@ -176,6 +186,7 @@ class KernelSearchCV(MetaEstimatorMixin, BaseEstimator):
             raise ValueError("KernelSearchCV requires y to be passed, but the target y is None.")
         X, y = as_samples(X), None if y is None else np.asarray(y)
         check_consistent_length(X, y)
+        refuse_missing(y)
         params, weights = dict(params), None
         if (given := params.pop("sample_weight", None)) is not None:
             params[f"{last_step(self.estimator)[0]}sample_weight"] = weights = validate_weights(given, X.shape[0])
@@ -188,6 +199,7 @@ class KernelSearchCV(MetaEstimatorMixin, BaseEstimator):
         if not splits:
             raise ValueError("cv gave no splits.")
         if classifier:
+            check_classification_targets(data.y)
             classes, labels = np.unique(data.y, return_inverse=True)
             if len(classes) < 2:
                 raise ValueError("The number of classes has to be greater than one; got 1 class.")
@@ -215,7 +227,10 @@ class KernelSearchCV(MetaEstimatorMixin, BaseEstimator):
         if self.param_grid is not None and len(trials.done) < trials.offered:
             warnings.warn(f"time_budget ran out after {len(trials.done)} of {trials.offered} candidates.", stacklevel=3)
         if callable(self.refit):
-            self.best_index_ = int(self.refit(self.cv_results_))
+            index = self.refit(self.cv_results_)
+            if not (isinstance(index, Integral) and 0 <= int(index) < len(trials.done)):
+                raise ValueError(f"refit must return the index of one of the {len(trials.done)} candidates, not {index!r}.")
+            self.best_index_ = int(index)
         elif self.refit or not self.multimetric_:
             metric = self.refit if self.multimetric_ else SINGLE
             if metric not in metrics:

@@ -16,7 +16,7 @@ from mercer.machines.named_kernels import takes_numbers
 from mercer.machines.ridge import KernelRidge
 from mercer.machines.svm import SupportVectorMachine
 from mercer.machines.svm_report import quietly
-from mercer.search.folds import Data, Fold, Split, make_folds, split_pipeline
+from mercer.search.folds import Data, Fold, Split, last_step, make_folds, split_pipeline
 from mercer.search.paths import FoldState, Outcome, Rules, run_path, run_separately
 
 Item = TypeVar("Item")
@@ -48,6 +48,8 @@ def evaluate(
     outcomes: list[Outcome] = []
     for group in _grouped(candidates, lambda number: _earlier(candidates[number], prefix)):
         estimators = {number: configured(estimator, candidates[number]) for number in group}
+        for each in estimators.values():
+            _weigh_every_class(last_step(each)[1], data.y)
         shared = [number for number in group if usual and _can_share(estimators[number], data)]
         side_by_side = _side_by_side(estimators[group[0]], data.n)
         share = 1 / thread_count() if side_by_side and not remote else 1.0
@@ -64,6 +66,13 @@ def evaluate(
             results = parallel_map(lambda unit: unit(), units, np.inf if side_by_side else 0)
         outcomes += [outcome for result in results for outcome in result]
     return outcomes
+
+
+def _weigh_every_class(machine: Any, y: Any) -> None:
+    """A fold that lacks a class would take its weight for a misspelling, unless all the others have one too."""
+    weights = getattr(machine, "class_weight", None)
+    if isinstance(weights, dict) and weights.keys() <= (classes := dict.fromkeys(np.unique(y).tolist(), 1.0)).keys():
+        machine.class_weight = classes | weights
 
 
 def _has_chosen_backend() -> bool:

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn import config_context
 from sklearn.base import clone, is_classifier
 from sklearn.dummy import DummyClassifier
 from sklearn.pipeline import Pipeline
@@ -43,7 +44,6 @@ class Outcome:
     fit_time: float = 0.0
     score_time: float = 0.0
     error: Exception | None = None
-    fitted: bool = False
     converged: bool = True
 
 
@@ -55,13 +55,15 @@ class Rules(NamedTuple):
     """By time.time(), which means the same in every process. Candidate 0 is always finished."""
     thrifty: str | None
     """A metric: leave a path once it is falling, and cut short a fit that crawls."""
+    config: dict[str, Any]
+    """scikit-learn's settings, which other threads do not inherit."""
     report: Callable[[list[Outcome]], None] | None = None
 
 
 @contextmanager
 def _attempt(outcome: Outcome, rules: Rules) -> Iterator[None]:
     try:
-        with deadline(rules.deadline if outcome.candidate else np.inf):
+        with deadline(rules.deadline if outcome.candidate else np.inf), config_context(**rules.config):
             checkpoint()
             yield
     except Interrupted:
@@ -81,7 +83,7 @@ def _until_deadline() -> Iterator[None]:
 
 
 def _score(outcome: Outcome, rules: Rules, model: Any, train: Data, test: Data, started: float) -> None:
-    outcome.fit_time, outcome.fitted = time.perf_counter() - started, True
+    outcome.fit_time = time.perf_counter() - started
     outcome.test = rules.scoring(model, test.X, test.y, test.score_weights)
     outcome.score_time = time.perf_counter() - started - outcome.fit_time
     if rules.train_scores:
@@ -163,15 +165,17 @@ class FoldState:
 
 def run_path(states: list[FoldState], path: dict[int, dict[str, Any]], share: float, rules: Rules) -> list[Outcome]:
     """All the candidates of a path, in order, on folds that share one Gram matrix."""
+    machine, family, setup, whole = states[0].machine, states[0].fold.family, Outcome(min(path), -1), None
+    with _until_deadline(), _attempt(setup, rules):
+        store = len(states) * len(path) >= _WORTH_STORING and not machine._kernel._linear
+        error = 0.0 if isinstance(machine, KernelRidge) else np.inf
+        whole = family.gram(machine._kernel, int(budget(machine.cache_size) * share), error, store)
+    if whole is None:
+        return [Outcome(number, s.fold.number, error=setup.error) for number in path for s in states if setup.error]
     outcomes: list[Outcome] = []
-    machine, family = states[0].machine, states[0].fold.family
-    with _until_deadline():
-        with deadline(np.inf if 0 in path else rules.deadline):
-            store = len(states) * len(path) >= _WORTH_STORING and not machine._kernel._linear
-            error = 0.0 if isinstance(machine, KernelRidge) else np.inf
-            whole = family.gram(machine._kernel, int(budget(machine.cache_size) * share), error, store)
-        best, worse = -np.inf, 0
-        for number, penalties in path.items():
+    best, worse = -np.inf, 0
+    for number, penalties in path.items():
+        with _until_deadline():  # for each candidate, since the one that must finish may come later
             results = _run_candidate(states, number, penalties, whole, len(path), rules)
             outcomes += results
             if rules.report:

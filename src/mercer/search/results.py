@@ -81,8 +81,8 @@ def report_trouble(trials: list[Trial], error_score: float) -> None:
     outcomes = [outcome for trial in trials for outcome in trial.outcomes]
     errors = Counter(f"{type(outcome.error).__name__}: {outcome.error}" for outcome in outcomes if outcome.error)
     causes = "".join(f"\n  {count} × {cause}" for cause, count in errors.most_common(3))
-    if not any(outcome.fitted for outcome in outcomes):
-        raise ValueError(f"All the {len(outcomes)} fits failed:{causes}") from outcomes[0].error
+    if errors.total() == len(outcomes):
+        raise ValueError(f"All the {len(outcomes)} fits failed or could not be scored:{causes}") from outcomes[0].error
     if errors:
         message = f"{errors.total()} of {len(outcomes)} fits failed or could not be scored, and count as {error_score}:"
         warnings.warn(message + causes, FitFailedWarning, stacklevel=3)

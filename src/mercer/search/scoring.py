@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from sklearn.metrics import check_scoring
+from sklearn.metrics import check_scoring, log_loss
 
 Scores = dict[str, float]
 SINGLE = "score"
@@ -25,6 +25,7 @@ class Scoring:
         self.several = isinstance(scoring, Mapping)
         named = scoring if self.several else {SINGLE: scoring}
         self.scorers = {name: check_scoring(estimator, scorer) for name, scorer in named.items()}
+        self.scorers |= {name: _neg_log_loss for name, scorer in named.items() if scorer == "neg_log_loss"}
         self.only_predicts = all(isinstance(scorer, str | None) for scorer in named.values())
         """Whether the scorers need nothing but predictions, so that they can be handed a pipeline's last step."""
 
@@ -38,6 +39,11 @@ class Scoring:
                 else {name: float(result)}
             )
         return scores
+
+
+def _neg_log_loss(model: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
+    """Unlike scikit-learn's scorer, it does not need every class among the rows that it scores."""
+    return -float(log_loss(y, model.predict_proba(X), labels=model.classes_, sample_weight=sample_weight))
 
 
 def _weighted(scorer: Any, model: Any, X: Any, y: Any, weights: np.ndarray | None) -> Any:

@@ -8,12 +8,13 @@ from itertools import product
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone, is_regressor
+from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.pipeline import Pipeline
 
 from mercer.kernels import Kernel, Linear
 from mercer.kernels.samples import take
 from mercer.machines.base import KernelMachine
+from mercer.machines.inputs import validate_weights
 from mercer.machines.named_kernels import resolve_gamma, takes_gamma
 from mercer.machines.ridge import KernelRidge
 from mercer.machines.svm import SupportVectorMachine
@@ -46,6 +47,8 @@ class Space:
         machine._settle_kernel(sample, np.ones(len(rows)))
         axes = _kernel_axes(machine, sample) | _penalty_axes(machine, sample, data)
         names = {name.removeprefix(self.prefix) for name in fixed}
+        if any(name.endswith("__sigma") for name in names):  # the widths move together
+            names.add("gamma")
         if unknown := names - {*machine.get_params(), "gamma", "C", "nu", "alpha", "epsilon"}:
             raise ValueError(f"fixed names {sorted(unknown)}, which {type(machine).__name__} does not have.")
         self.axes = [axis for name, axis in axes.items() if name not in names]
@@ -81,14 +84,12 @@ def _kernel_axes(machine: KernelMachine, sample: Any) -> dict[str, Axis]:
     coarse = (0, 2, -2, 4, -4)
     if takes_gamma(machine.kernel):
         gamma = _rounded(resolve_gamma(machine.kernel, "median", sample, np.ones(sample.shape[0])))
-        machine.gamma = gamma
-        machine._settle_kernel(sample, np.ones(sample.shape[0]))
         if machine.kernel in ("poly", "polynomial", "sigmoid"):
             gamma, coarse = _rounded(1 / (np.mean(Linear().diag(sample)) or 1)), (0, 2, -2)
             if machine.kernel != "sigmoid" and machine.coef0 == 0:
                 coarse = (0,)  # gamma then only scales the kernel, as the penalty does
-            machine.gamma = gamma
-            machine._settle_kernel(sample, np.ones(sample.shape[0]))
+        machine.gamma = gamma
+        machine._settle_kernel(sample, np.ones(sample.shape[0]))
         reach = 14 if len(coarse) > 1 else 0
         return {"gamma": Axis(lambda k: {"gamma": gamma * 2.0**k}, coarse, -reach, reach)}
     params = machine.kernel.get_params() if isinstance(machine.kernel, Kernel) else {}
@@ -111,7 +112,7 @@ def _kernel_axes(machine: KernelMachine, sample: Any) -> dict[str, Axis]:
     return {"gamma": Axis(lambda k: narrowed(k + shift), coarse, -14, 14)}
 
 
-def _penalty_axes(machine: KernelMachine, sample: Any, data: Data) -> dict[str, Axis]:
+def _penalty_axes(machine: SupportVectorMachine | KernelRidge, sample: Any, data: Data) -> dict[str, Axis]:
     matrix = machine._gram(sample).dense()
     variance = _rounded(max(matrix.diagonal().mean() - matrix.mean(), 0) or 1.0)
     if isinstance(machine, KernelRidge):
@@ -122,10 +123,22 @@ def _penalty_axes(machine: KernelMachine, sample: Any, data: Data) -> dict[str, 
         axes["C"] = Axis(lambda k: {"C": spread / variance * 2.0**k}, (-2, 0, 2, 4, 6, 8), -12, 14)
     if hasattr(machine, "nu"):
         coarse = (2,) if axes else (2, 4, 6, 8, 1)
-        axes["nu"] = Axis(lambda k: {"nu": 2 ** (-k / 2)}, coarse, 1, 24)
+        most = _most_nu(machine, data)
+        axes["nu"] = Axis(lambda k: {"nu": most * 2 ** (-k / 2)}, coarse, 1, 24)
     if hasattr(machine, "epsilon"):
         axes["epsilon"] = Axis(lambda k: {"epsilon": spread * 2.0**-k}, (3,), 0, 9)
+    if abs(np.log2(spread)) >= 4:  # tol is in the targets' units, and would swamp them or never be reached
+        axes["tol"] = Axis(lambda k: {"tol": machine.tol * spread}, (0,), 0, 0)
     return axes
+
+
+def _most_nu(machine: KernelMachine, data: Data) -> float:
+    """The largest feasible nu, which unequal classes bring below 1."""
+    if not is_classifier(machine):
+        return 1.0
+    task = machine._task(machine._check_targets(data.y, data.n), validate_weights(data.score_weights, data.n))
+    totals = np.bincount(task.targets, task.weights)
+    return float(2 * totals.min() / (totals.min() + totals.max()))
 
 
 def _rounded(value: float) -> float:

@@ -99,7 +99,7 @@ def fit_hyperplane(
         if objectives[0] - objectives[best] > (objectives[-1] - objectives[best]) / 2 + 1e-14 * abs(objectives[0]):
             # The full step overshot. Go to the best point on the way, and look again at the old width.
             shorter = step * _LENGTHS[-2] if best == len(along) - 1 and not retried else np.zeros_like(step)
-            point, step, widths, retried = along[best], shorter, (widths[0],) * 2, shorter.any()
+            point, step, widths, retried = along[best], shorter, (widths[0],) * 2, bool(shorter.any())
             continue
         point, width = along[0], widths[1]
         gradient = np.append(point[:-1] - span.features(sums), loss.total - beta_sum)
@@ -110,7 +110,7 @@ def fit_hyperplane(
             goal = max(tol * size, 1e-13 * mass * loss.unit)
             if progress:
                 progress(passes, gap / max(size, 1e-300))
-            if converged := bool(gap <= goal):
+            if converged := gap <= goal:
                 break
             widths = width, width * _NARROWING if rounding > max(remaining, goal / 2) else width
         else:

@@ -74,6 +74,11 @@ def test_without_names_no_row_is_lost(read):
     assert read("0,1,2\n5,3,1\n7,2,9\n").shape == (2, 3)  # pandas numbers its columns so
 
 
+def test_names_that_could_be_data_are_told_of(read):
+    assert list(read("length,spam\n1,spam\n2,ham\n3,spam\n4,ham\n")) == ["length", "spam"]
+    assert "--no-header" in read.notices
+
+
 def test_options_overrule_the_judgement(read):
     assert list(read("10,20\n1,2\n3,4\n", header=True)) == ["10", "20"]
     assert read("a,b\nc,d\n", header=False).shape == (2, 2)

@@ -31,10 +31,11 @@ class Body:
         self.counts: dict[int, Counter[str]] = {}
         for j in sorted({*range(width)[:_MOST_COLUMNS], width - 1}):
             self.counts[j] = Counter(spell(row[j]) for row in rows)
-            below = [text for row in rows[len(rows) // 3 :] if _is_filled(text := spell(row[j]))][-60:]
+            texts = [text for row in rows[len(rows) // 3 :] if (text := spell(row[j]))]
+            below = list(filter(_is_filled, texts))[-60:]
             if below and sum(map(is_value, below)) >= len(below) / 2 and not self._has_many_words(j):
                 self.typed.add(j)
-            elif len(rows) > 2 and len(self.counts[j]) <= len(rows) / 2 + 1 and below:
+            elif len(rows) > 2 and len(self.counts[j]) <= len(rows) / 2 + 1 and texts:
                 self.categories.add(j)
 
     def _has_many_words(self, j: int) -> bool:

@@ -22,6 +22,8 @@ class Start:
     """The place of the names among the first rows."""
     data: int
     """The place of the first data row."""
+    doubtful: bool = False
+    """Whether one of the names is also a value in its column."""
 
 
 def find_start(rows: list[Row], has_header: bool | None, expected: Expected) -> Start:
@@ -36,9 +38,10 @@ def find_start(rows: list[Row], has_header: bool | None, expected: Expected) -> 
     first = next((i for i, row in full if not _is_title(row, body.filled) or body.tally(row)[2]), 0)
     if has_header is False:
         return Start(width, None, first)
-    header = _named_row(cells, expected)
+    header, doubtful = _named_row(cells, expected), False
     if header is None:
         header = _likely_header(rows, body, first, expected)
+        doubtful = header is not None and not has_header and body.tally(cells[header])[2] > 0
     if header is None and not has_header:
         return Start(width, None, first)
     header = first if header is None else header
@@ -47,7 +50,7 @@ def find_start(rows: list[Row], has_header: bool | None, expected: Expected) -> 
         data += 1
     # The names say how wide the rows should be, unless nearly all rows differ from them in the same way.
     named = len(without_comment_mark(cells[header], width))
-    return Start(width if widths[width] > 2 else max(width, named), header, data)
+    return Start(width if widths[width] > 2 else max(width, named), header, data, doubtful)
 
 
 def is_remark(cells: list[Any], width: int) -> bool:

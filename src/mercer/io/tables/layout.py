@@ -43,6 +43,8 @@ def batches(
         names, width = _aligned_names(head[start.header][1], width, head[start.data :])
     else:
         notes.add("the first row is read as data, not as names; if it holds the names, give --header")
+    if start.doubtful:
+        notes.add("the first row is read as names, though it resembles the rows below; if it is data, give --no-header")
     header = None if start.header is None else head[start.header][1]
     body = _body(chain(head[start.data :], rows), width, header, head, expected, notes)
     size = None if whole else max(BATCH_CELLS // width, 10)
