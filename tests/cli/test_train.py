@@ -117,6 +117,11 @@ def test_rows_without_a_target_and_tiny_files_are_told_of(run):
     [
         ("--target speces", "'speces', which is not there. Is 'species' meant"),
         ("--target id", "90 different values in 90 rows"),
+        ("--target id", "Choose another with --target, such as 'soil'"),
+        ("--target price --model svc", "or treat it as regression"),
+        ("--target price --scoring f1", "--scoring f1 is for classes"),
+        ("--kernel chi2", "no negative values, and the columns have some once they are scaled"),
+        ("--kernel 'linear + chisquared'", "once they are scaled"),
         ("--task regression", "line 2: .* in column 'species' is not a number"),
         ("--model forest", "Choose from svc"),
         ("--kernel gausian", "Did you mean gaussian"),

@@ -3,7 +3,7 @@
 from typing import Any
 
 from mercer.cli import flags, wording
-from mercer.cli.csv_output import csv_output, kept_columns
+from mercer.cli.csv_output import check_csv_name, csv_output, kept_columns
 from mercer.cli.pictures import check_picture_name, picture
 from mercer.cli.running import check_outputs, notices
 from mercer.cli.terminal import labelled, say, say_json
@@ -29,6 +29,7 @@ def read(
 
 
 def check(data: str, output: str | None, plot: str | None) -> None:
+    check_csv_name(output)
     check_picture_name(plot, "--plot")
     check_outputs([output, plot], [data])
 

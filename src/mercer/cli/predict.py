@@ -8,7 +8,7 @@ from typer import Option
 
 from mercer.cli import flags
 from mercer.cli.applying import model_and_rows
-from mercer.cli.csv_output import csv_output, kept_columns
+from mercer.cli.csv_output import check_csv_name, csv_output, kept_columns
 from mercer.cli.running import check_outputs
 from mercer.cli.terminal import progress
 
@@ -29,6 +29,7 @@ def predict(
     Columns are matched by name, in any order; the target and further columns may be there or not. A file of any
     length is read piece by piece.
     """
+    check_csv_name(output)
     check_outputs([output], [model, data])
     from mercer.io.workflow.predictions import prediction_columns
 

@@ -15,6 +15,7 @@ from typing import Any, NoReturn
 
 import typer
 
+from mercer.cli.compiling import announcing_compilation
 from mercer.cli.terminal import say
 
 notices: list[str] = []
@@ -38,7 +39,7 @@ def guarded(command: Callable[..., None]) -> Callable[..., None]:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")
         try:
-            with _warnings_as_notices(), _announcing_compilation():
+            with _warnings_as_notices(), announcing_compilation():
                 command(**arguments)
                 sys.stdout.flush()
         except KeyboardInterrupt:
@@ -76,25 +77,6 @@ def _explanation(error: Exception) -> str:
 def _warnings_as_notices() -> Iterator[None]:
     with warnings.catch_warnings(action="always", category=UserWarning):
         warnings.showwarning = lambda message, *details, **more: notice(" ".join(str(message).splitlines()))
-        yield
-
-
-@contextmanager
-def _announcing_compilation() -> Iterator[None]:
-    from numba.core import event
-
-    class Announcer(event.Listener):
-        due = True
-
-        def on_start(self, _: Any) -> None:
-            if self.due:
-                self.due = False
-                say("Compiling for this machine. That happens once, so later runs start sooner.", error=True)
-
-        def on_end(self, _: Any) -> None:
-            pass
-
-    with event.install_listener("numba:compile", Announcer()):
         yield
 
 

@@ -1,4 +1,5 @@
 import io
+import tarfile
 import zipfile
 from functools import cache
 
@@ -89,6 +90,16 @@ def test_sheets(read):
 def test_refusals(read, content, cause):
     with pytest.raises(DataError, match=cause):
         read(content)
+
+
+@pytest.mark.parametrize("form", [tarfile.GNU_FORMAT, tarfile.PAX_FORMAT])
+def test_a_tar_archive_is_not_taken_for_the_text_inside(read, form):
+    packed, entry, text = io.BytesIO(), tarfile.TarInfo("table.csv"), sample("csv")
+    entry.size = len(text)
+    with tarfile.open(fileobj=packed, mode="w:gz", format=form) as archive:
+        archive.addfile(entry, io.BytesIO(text))
+    with pytest.raises(DataError, match="a tar archive"):
+        read(packed.getvalue())
 
 
 @pytest.mark.parametrize(

@@ -150,3 +150,12 @@ def test_limits(read, monkeypatch):
 def test_what_pandas_writes_comes_back(read, rows, separator):
     frame = pd.DataFrame([(x, f"{words}z".lstrip(), n) for x, words, n in rows], columns=["x", "words", "n"])
     assert read(frame.to_csv(index=False, sep=separator)).to_dict("list") == frame.to_dict("list")
+
+
+@pytest.mark.parametrize("gap", ["", '""'])
+def test_an_empty_row_in_a_single_column_is_told_of(read, gap):
+    assert read(f"x\n5\n{gap}\n2\n{gap}\n7\n").x.tolist() == [5, 2, 7]
+    assert read.notices.count("empty rows") == 1
+    assert "line 3" in read.notices
+    assert len(read('note\n"two\nlines"\none\n\n')) == 2
+    assert not read.notices

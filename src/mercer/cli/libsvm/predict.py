@@ -68,4 +68,4 @@ def _with_probabilities(model: Any, X: Any) -> tuple[Any, Any]:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    return Tool("mercer-svm-predict", "test_file model_file output_file", _FLAGS, _predict).run(argv)
+    return Tool("mercer-svm-predict", "test_file model_file output_file", _FLAGS, _predict, compiles=True).run(argv)

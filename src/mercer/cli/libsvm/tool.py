@@ -10,8 +10,11 @@ import os
 import sys
 import warnings
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
+
+from mercer.cli.compiling import announcing_compilation
 
 Options = dict[str, Any]
 
@@ -66,6 +69,7 @@ class Tool:
     flags: dict[str, Flag]
     work: Callable[..., None]
     """Called with the options and the files."""
+    compiles: bool = False
 
     def run(self, argv: Sequence[str] | None) -> int:
         """The exit status."""
@@ -75,7 +79,8 @@ class Tool:
             return 0
         try:
             options, files = self.parse(arguments)
-            with warnings.catch_warnings():
+            announce = self.compiles and not options["quiet"]
+            with warnings.catch_warnings(), announcing_compilation() if announce else nullcontext():
                 warnings.showwarning = _warner()
                 self.work(options, *files)
             sys.stdout.flush()

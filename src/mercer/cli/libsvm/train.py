@@ -48,4 +48,4 @@ def _train(options: Options, training_file: str, model_file: str | None = None) 
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    return Tool("mercer-svm-train", "training_file [model_file]", _FLAGS, _train).run(argv)
+    return Tool("mercer-svm-train", "training_file [model_file]", _FLAGS, _train, compiles=True).run(argv)

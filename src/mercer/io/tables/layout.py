@@ -47,6 +47,7 @@ def batches(
         notes.add("the first row is read as names, though it resembles the rows below; if it is data, give --no-header")
     header = None if start.header is None else head[start.header][1]
     body = _body(chain(head[start.data :], rows), width, header, head, expected, notes)
+    body = _noting_gaps(body, notes) if width == 1 else body
     size = None if whole else max(BATCH_CELLS // width, 10)
     columns: dict[int, str] = {}
     while batch := list(islice(body, size)):
@@ -108,6 +109,19 @@ def _body(
             held.clear()
         yield (line, cells) if len(cells) == width else _fitted((line, cells), width, notes)
     _note_skipped(held, "below the table, as a total or a note", notes)
+
+
+def _noting_gaps(rows: Iterator[Row], notes: Notes) -> Iterator[Row]:
+    """In a table of one column, an empty row may have been meant as a missing value."""
+    following: int | None = None
+    for line, cells in rows:
+        if following is not None and line > following:
+            notes.add("empty rows like this are skipped; if they stand for missing values, write NA there", following)
+            yield line, cells
+            yield from rows
+            return
+        following = line + 1 + (cells[0].count("\n") if notes.unit == "line" and isinstance(cells[0], str) else 0)
+        yield line, cells
 
 
 def _first_text(cells: list[Any]) -> str:

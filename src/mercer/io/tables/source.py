@@ -96,6 +96,8 @@ def _format(head: bytes, options: Options, notes: Notes) -> str:
         return "xlsx"
     if head.startswith(b"PAR1\x15"):
         return "parquet"
+    if head[257:263] in (b"ustar\0", b"ustar ") and b"\0" in head[:257]:
+        raise notes.error("this is a tar archive. Unpack the table first, or pipe it in with tar -xOf ARCHIVE TABLE")
     text = head.decode(options.encoding or wide_encoding(head) or "utf-8", "replace").removeprefix("\ufeff")
     start = text[:4096].replace("\0", "") or text[:4096]
     if (

@@ -8,12 +8,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 import mercer
 from mercer.io.tables.options import counted
 from mercer.io.workflow.dataset import Dataset
 from mercer.io.workflow.targets import CLASSIFICATION, ONE_CLASS, REGRESSION
-from mercer.kernels import Kernel, parse
+from mercer.kernels import AdditiveChiSquared, ChiSquared, Kernel, parse
 from mercer.machines.named_kernels import KERNEL_NAMES, check_kernel_parameters, resolve_kernel, takes_gamma
 
 
@@ -127,6 +128,7 @@ def _kernel_parameters(dataset: Dataset, wishes: Wishes, takes_names: bool, gamm
     encoder, kernel = dataset.encoder, wishes.parsed_kernel()
     given = {name: value for name, value in wishes.parameters.items() if name in _KERNEL_PARAMETERS}
     has_strings, has_numbers = bool(encoder._strings()), bool(encoder._numeric() or encoder.sparse_)
+    _check_signs(dataset, kernel)
     if isinstance(kernel, Kernel):
         if given:
             raise ValueError(
@@ -154,6 +156,21 @@ def _kernel_parameters(dataset: Dataset, wishes: Wishes, takes_names: bool, gamm
     X = X.iloc[:, : -len(encoder._strings())].to_numpy(np.float64) if has_strings else X
     numbers = resolve_kernel(name, values["gamma"], values["degree"], values["coef0"], X, np.ones(X.shape[0]))
     return {"kernel": encoder._kernel(numbers=numbers)}
+
+
+def _check_signs(dataset: Dataset, kernel: Kernel | str | None) -> None:
+    parts = [kernel, *kernel.get_params().values()] if isinstance(kernel, Kernel) else []
+    named = isinstance(kernel, str) and kernel.endswith("chi2")
+    if not (named or any(isinstance(part, AdditiveChiSquared | ChiSquared) for part in parts)):
+        return
+    with warnings.catch_warnings(action="ignore"):
+        X = dataset.encoder.transform(dataset.X[:2000])
+    X = X.select_dtypes("number").to_numpy() if isinstance(X, pd.DataFrame) else X
+    if X.size and X.min() < 0 and ".on(" not in repr(kernel):
+        raise ValueError(
+            "The chi-squared kernels take no negative values, and the columns have some once they are scaled. "
+            "Use another kernel, or fit the raw counts from Python."
+        )
 
 
 def _on_columns(kernel: Kernel, dataset: Dataset) -> Kernel:

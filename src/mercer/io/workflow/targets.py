@@ -35,7 +35,7 @@ def read_target(source: Source, cells: pd.DataFrame, name: str, task: str | None
     values = target_values(source, cells, name, task)
     if task == CLASSIFICATION:
         values = pd.Series(unify(values.to_numpy(object), name, source.notes), values.index, object, name)
-        _check_classes(values, name, source)
+        _check_classes(values, cells, name, source)
     if values.nunique() < 2:
         cause = f"the target {shown(name)} is {shown(values.iloc[0])} in every row, so there is nothing to tell apart"
         raise source.notes.error(f"{cause}. Choose another with --target, or give --model one-class")
@@ -81,12 +81,14 @@ def _suggested_task(source: Source, cells: pd.DataFrame, name: str) -> tuple[str
     return REGRESSION, f"as it holds {len(levels):,} different numbers" + "; --task classification overrides" * whole
 
 
-def _check_classes(labels: pd.Series, name: str, source: Source) -> None:
+def _check_classes(labels: pd.Series, cells: pd.DataFrame, name: str, source: Source) -> None:
     counts, n = Counter(labels), len(labels)
     if len(counts) > MAX_CLASSES or (len(counts) > 0.6 * n and n >= 10):
         limit = f"more than the limit of {MAX_CLASSES:,}" if len(counts) > MAX_CLASSES else "too many to be classes"
         cause = f"the target {shown(name)} has {len(counts):,} different values in {n:,} rows, {limit}"
-        raise source.notes.error(f"{cause}. Choose another with --target, or give --task regression")
+        numeric = source.parser.kind_of(cells[name]) == "number"
+        cure = ", or treat it as regression with --task or --model" if numeric else _likely_target(cells, name)
+        raise source.notes.error(f"{cause}. Choose another with --target{cure}")
     if single := [label for label, count in counts.items() if count == 1]:
         source.notes.add(
             f"the target {shown(name)} has only one row of {listed(single)}", labels.eq(single[0]).idxmax()
@@ -95,6 +97,13 @@ def _check_classes(labels: pd.Series, name: str, source: Source) -> None:
         if other := lookalike(label, list(counts)):
             source.notes.add(f"the labels {shown(label)} and {shown(other)} look alike, but count as two classes")
             break
+
+
+def _likely_target(cells: pd.DataFrame, name: str) -> str:
+    """Labels are often the first column, as in a file of labelled texts."""
+    first = cells.columns[0]
+    few = first != name and 1 < cells[first].nunique() <= min(MAX_CLASSES, len(cells) / 2)
+    return f", such as {shown(first)}" if few else ""
 
 
 def as_classes(labels: np.ndarray) -> np.ndarray:

@@ -29,6 +29,7 @@ _MOST_HELD_OUT = 20_000
 # These bound the search without a clock, so that a busy machine finds the same model. Regression has a third
 # parameter, and keeps most rows as support vectors.
 _SEARCHED_ROWS = {CLASSIFICATION: 8000, REGRESSION: 3000}
+_OF_REGRESSION = re.compile(r"^r2$|variance|error|deviance|pinball|tweedie")
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,7 @@ class Outcome:
 def train(dataset: Dataset, machine: Any, plan: Plan, progress: Callable[[str], None]) -> Outcome:
     """The model's `summary_` tells what was decided and how well it scored."""
     task = dataset.target.task if dataset.target else ONE_CLASS
+    _check_scoring(plan.scoring, task)
     X, y = dataset.X, dataset.target.values.to_numpy() if dataset.target else None
     kept, held = _split(X.shape[0], y if task == CLASSIFICATION else None, plan)
     summary = dataset.describe() | {"task": task}
@@ -96,6 +98,11 @@ def quiet(category: type[Warning] = TableWarning) -> Iterator[None]:
     """The table's notices were given when it was read."""
     with warnings.catch_warnings(action="ignore", category=category):
         yield
+
+
+def _check_scoring(scoring: str | None, task: str) -> None:
+    if scoring and task == REGRESSION and not _OF_REGRESSION.search(scoring):
+        raise ValueError(f"--scoring {scoring} is for classes, and this is regression. Use r2 or the like, or --task.")
 
 
 def _split(n: int, labels: np.ndarray | None, plan: Plan) -> tuple[np.ndarray, np.ndarray]:
