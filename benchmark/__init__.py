@@ -1,0 +1,1 @@
+"""Time Mercer beside its peers, on Linux or macOS: `python -m benchmark --help`."""

@@ -1,0 +1,53 @@
+"""Small problems, where overhead decides: a warm fit, and the prediction of one row."""
+
+from typing import Any
+
+from benchmark import cells, synthetic
+from benchmark.case import MERCER, SKLEARN, Case, Figures, Group, Record
+from benchmark.data import Data, Loader
+from benchmark.fitting import Task, builder, held_out_score
+from benchmark.measuring import Repeats
+
+
+def _predict_one_row(model: Any, data: Data) -> Any:
+    return model.predict(data.X_test[:1])
+
+
+def _score_all_rows(model: Any, data: Data, one_prediction: Any) -> Figures:
+    return held_out_score(model, data, model.predict(data.X_test))
+
+
+def _case(name: str, title: str, machine: str, load: Loader) -> Case:
+    task = Task(load, _predict_one_row, _score_all_rows, Repeats(runs=500, seconds=0.7))
+    entrants = {MERCER: task.ours(builder(f"mercer.{machine}")), SKLEARN: task.peer(builder(f"sklearn.svm.{machine}"))}
+    return Case(name, title, entrants)
+
+
+def _row(record: Record) -> list[str]:
+    ours, peer = record["entrants"][MERCER], record["entrants"].get(SKLEARN, {})
+    row = [record["title"], cells.shape(record)]
+    for step in ("fit", "predict"):
+        row += [f"{cells.duration(ours, step)} / {cells.duration(peer, step)}", cells.time_ratio(ours, peer, step)]
+    return [*row, f"{cells.score(ours)} / {cells.score(peer)}"]
+
+
+def _render(records: list[Record]) -> list[str]:
+    header = ["Machine", "Rows × features", "Fit", "Ratio", "Predict one row", "Ratio", "Accuracy or R²"]
+    return [
+        "Default parameters on synthetic data. A pair of figures is Mercer's, then scikit-learn's, so a ratio under 1 "
+        "favours Mercer.",
+        cells.table(header, map(_row, records)),
+    ]
+
+
+_PROBLEMS = [
+    ("binary", "SVC, 2 classes", "SVC", synthetic.clusters, {"per_class": 3}),
+    ("3-class", "SVC, 3 classes", "SVC", synthetic.clusters, {"per_class": 3, "classes": 3}),
+    ("svr", "SVR", "SVR", synthetic.friedman, {}),
+]
+_CASES = [
+    _case(f"small-{name}-{rows}", title, machine, synthetic.loader(generate, rows, 1000, **options))
+    for name, title, machine, generate, options in _PROBLEMS
+    for rows in (100, 300, 1000)
+]
+GROUP = Group("small", "Small problems", _CASES, _render)

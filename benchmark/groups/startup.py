@@ -1,0 +1,59 @@
+"""The wait before a first result, timed from outside as whole processes."""
+
+import os
+import sys
+import tempfile
+from collections.abc import Sequence
+from functools import partial
+
+from benchmark import cells
+from benchmark.case import MERCER, SKLEARN, Case, Figures, Group, Record, Settings
+from benchmark.measuring import MERCER_COMMAND, ONCE, Repeats, median_time, output_of
+
+_SMALL_FIT = """
+import numpy as np
+from {module} import SVC
+
+X = np.random.default_rng(0).standard_normal((200, 5))
+SVC().fit(X, X[:, 0] * X[:, 1] > 0)
+"""
+_REPEATS = Repeats(runs=9, seconds=6)
+
+
+def _small_fit(module: str) -> list[str]:
+    return [sys.executable, "-c", _SMALL_FIT.format(module=module)]
+
+
+def _warm(command: Sequence[str], settings: Settings) -> Figures:
+    output_of(command)
+    return {"fit": median_time(partial(output_of, command), _REPEATS, settings.limit)[0]}
+
+
+def _compiling(settings: Settings) -> Figures:
+    command = _small_fit("mercer")
+    output_of(command)  # so that reading the libraries from disk does not count as compiling
+    with tempfile.TemporaryDirectory() as empty_cache:
+        fit = partial(output_of, command, os.environ | {"NUMBA_CACHE_DIR": empty_cache})
+        cold, _ = median_time(fit, ONCE, settings.limit)
+        warm, _ = median_time(fit, _REPEATS, settings.limit)
+    return {"fit": cold - warm, "cold": cold, "warm": warm}
+
+
+def _render(records: list[Record]) -> list[str]:
+    rows = [
+        [record["title"], *(cells.duration(record["entrants"].get(name, {})) for name in (MERCER, SKLEARN))]
+        for record in records
+    ]
+    return [cells.table(["In a fresh process", MERCER, SKLEARN], rows)]
+
+
+_CASES = [
+    Case("startup-compile", "compiling for the first SVC fit, once per install", {MERCER: _compiling}),
+    Case(
+        "startup-fit",
+        "importing, and fitting an SVC on 200 rows",
+        {MERCER: partial(_warm, _small_fit("mercer")), SKLEARN: partial(_warm, _small_fit("sklearn.svm"))},
+    ),
+    Case("startup-help", "`mercer --help`", {MERCER: partial(_warm, [*MERCER_COMMAND, "--help"])}),
+]
+GROUP = Group("startup", "Starting up", _CASES, _render)

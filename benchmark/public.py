@@ -1,0 +1,146 @@
+"""Public data sets, read from the folder that `MERCER_DATA` names. None is part of the project.
+
+libsvm/dna.scale, satimage.scale.gz and their .t files    Statlog, as the LIBSVM data collection has them
+libsvm/a9a.gz, a9a.t.gz                                   UCI Adult (Becker and Kohavi), binarised by Platt
+libsvm/cod-rna.gz, standardised                           Uzilov, Keegan and Mathews
+tables/letter.csv.gz, shuttle.csv.gz                      Slate; Statlog. From the R package mlbench
+tables/diamonds.csv.gz                                    Wickham. From the R package ggplot2
+text/SMSSpamCollection                                    Almeida and Gómez Hidalgo
+
+Fashion-MNIST (Xiao, Rasul and Vollgraf) is read from Debian's package, or from fashion-mnist/ in that folder.
+"""
+
+import gzip
+import os
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.datasets import load_svmlight_file, load_svmlight_files
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.preprocessing import MinMaxScaler, StandardScaler
+
+from benchmark.case import MissingError, Settings
+from benchmark.data import Data, Loader
+
+_DEBIAN_FASHION = Path("/usr/share/datasets/fashion-mnist")
+
+
+def locate(name: str) -> Path:
+    folder = os.environ.get("MERCER_DATA")
+    if not folder or not Path(folder, name).exists():
+        raise MissingError(f"needs {name} in the folder that MERCER_DATA names")
+    return Path(folder, name)
+
+
+def loader(read: Callable[[], Data], rows: int | None = None) -> Loader:
+    """Load the first `rows` training rows, or all of them."""
+
+    def load(settings: Settings) -> Data:
+        data = read()
+        if rows:
+            data = replace(data, X=data.X[:rows], y=data.y[:rows])
+        return data.sample(settings.rows(len(data.y)), settings.rows(len(data.y_test)))
+
+    return load
+
+
+def dna() -> Data:
+    return _libsvm_files("dna.scale", "dna.scale.t").transformed(lambda X: X.toarray())
+
+
+def satimage() -> Data:
+    return _libsvm_files("satimage.scale.gz", "satimage.scale.t.gz").transformed(lambda X: X.toarray())
+
+
+def a9a() -> Data:
+    return _libsvm_files("a9a.gz", "a9a.t.gz").transformed(_with_int32_indices)
+
+
+def cod_rna() -> Data:
+    X, y = load_svmlight_file(locate("libsvm/cod-rna.gz"))
+    return Data.cut(*_shuffled(X.toarray(), y), 50_000)
+
+
+def letter() -> Data:
+    return _statlog("letter", "lettr", 15_000)
+
+
+def shuttle() -> Data:
+    return _statlog("shuttle", "Class", 43_500)
+
+
+def diamonds() -> Data:
+    """The target is the centred logarithm of the price."""
+    import pandas as pd
+
+    table = pd.read_csv(locate("tables/diamonds.csv.gz"))
+    log_price = np.log(table["price"].to_numpy())
+    X = pd.get_dummies(table.drop(columns="price")).to_numpy(float)
+    return _scaled(Data.cut(*_shuffled(X, log_price - log_price.mean()), 43_000), StandardScaler())
+
+
+def sms() -> Data:
+    """Tf-idf of the 2 to 4 characters within words."""
+    messages = [line.partition("\t") for line in locate("text/SMSSpamCollection").read_text("utf-8").splitlines()]
+    X = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 4)).fit_transform(text for _, _, text in messages)
+    is_spam = np.array([label == "spam" for label, _, _ in messages], dtype=int)
+    return Data.cut(_with_int32_indices(X.sorted_indices()), is_spam, 4500)
+
+
+def fashion_shirts() -> Data:
+    """T-shirts against shirts, the hardest pair of classes."""
+    (X, y), (X_test, y_test) = _fashion("train"), _fashion("t10k")
+    kept, kept_test = np.isin(y, (0, 6)), np.isin(y_test, (0, 6))
+    return Data(X[kept] / 255, y[kept], X_test[kept_test] / 255, y_test[kept_test])
+
+
+def fashion_quarter() -> Data:
+    (X, y), (X_test, y_test) = _fashion("train"), _fashion("t10k")
+    return Data(X[:15_000] / 255, y[:15_000], X_test[:5000] / 255, y_test[:5000])
+
+
+def fashion_standardised() -> Data:
+    pixels = Data(*_fashion("train"), *_fashion("t10k")).transformed(lambda X: X.astype(float))
+    return _scaled(pixels, StandardScaler(copy=False))
+
+
+def _fashion(part: str) -> tuple[np.ndarray, np.ndarray]:
+    try:
+        folder = _DEBIAN_FASHION if _DEBIAN_FASHION.exists() else locate("fashion-mnist")
+    except MissingError as error:
+        raise MissingError(f"{error}, or `apt-get install dataset-fashion-mnist`") from None
+    images = gzip.decompress((folder / f"{part}-images-idx3-ubyte.gz").read_bytes())
+    labels = gzip.decompress((folder / f"{part}-labels-idx1-ubyte.gz").read_bytes())
+    # The offsets pass over the IDX headers.
+    return np.frombuffer(images, np.uint8, offset=16).reshape(-1, 28 * 28), np.frombuffer(labels, np.uint8, offset=8)
+
+
+def _libsvm_files(*names: str) -> Data:
+    return Data(*load_svmlight_files([locate(f"libsvm/{name}") for name in names]))
+
+
+def _statlog(name: str, target: str, training_rows: int) -> Data:
+    import pandas as pd
+
+    table = pd.read_csv(locate(f"tables/{name}.csv.gz"))
+    _, y = np.unique(table[target], return_inverse=True)
+    X = np.ascontiguousarray(table.drop(columns=target), dtype=float)
+    return _scaled(Data.cut(X, y, training_rows), MinMaxScaler((-1, 1)))
+
+
+def _scaled(data: Data, scaler: Any) -> Data:
+    return data.transformed(scaler.fit(data.X).transform)
+
+
+def _shuffled(X: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    order = np.random.default_rng(0).permutation(len(y))
+    return np.ascontiguousarray(X[order]), y[order]
+
+
+def _with_int32_indices(X: Any) -> sparse.csr_matrix:
+    """scikit-learn's SVMs take no others."""
+    return sparse.csr_matrix((X.data, X.indices.astype(np.int32), X.indptr.astype(np.int32)), shape=X.shape)
