@@ -104,6 +104,16 @@ def test_text_beside_a_category_that_only_held_out_rows_have(run, plants):
     assert facts["held_out"]["accuracy"] == 1
 
 
+@pytest.mark.parametrize("model", ["svr --epsilon 0.05", "ridge"])
+@pytest.mark.parametrize(
+    ("scoring", "usual"),
+    [("root_mean_squared_error", 5e3), ("mean_absolute_percentage_error", 4e-3), ("root_mean_squared_log_error", 4e-3)],
+)
+def test_the_search_scores_in_the_targets_own_units(run, model, scoring, usual):
+    facts = run.json(f"train plants.csv --target price -o model --gamma 0.02 --model {model} --scoring neg_{scoring}")
+    assert usual / 3 < -facts["search"]["score"] < usual * 3
+
+
 def test_rows_without_a_target_and_tiny_files_are_told_of(run):
     Path("few.csv").write_text("x,y\n1,a\n2,a\n3,\n7,b\n8,b\n")
     facts = run.json("train few.csv -o model")

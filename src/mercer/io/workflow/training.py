@@ -22,6 +22,7 @@ from mercer.io.workflow import scores
 from mercer.io.workflow.dataset import Dataset
 from mercer.io.workflow.table_model import TableModel
 from mercer.io.workflow.targets import CLASSIFICATION, ONE_CLASS, REGRESSION
+from mercer.io.workflow.unit_scorer import UnitScorer
 from mercer.kernels.samples import take
 
 _FEWEST_ROWS = 10  # to hold some out, and to search
@@ -71,7 +72,10 @@ def train(dataset: Dataset, machine: Any, plan: Plan, progress: Callable[[str], 
     if _searchable(machine, task, targets):
         progress("Searching")
         rows = _searched_rows(targets, task, plan)
-        search = _search(machine, take(encoded, rows), targets[rows], plan)
+        scoring: str | UnitScorer | None = plan.scoring
+        if task == REGRESSION and plan.scoring and y is not None:
+            scoring = UnitScorer(plan.scoring, trial.centre_, trial.scale_, float(y.min()))
+        search = _search(machine, take(encoded, rows), targets[rows], plan, scoring)
         machine = clone(machine).set_params(**search.best_params_)
         if task == REGRESSION and "C" in search.best_params_:
             # C weighs a sum over the rows. Keeping it for many more would slow the fit for little gain.
@@ -142,7 +146,7 @@ def _searchable(machine: Any, task: str, targets: Any) -> bool:
     return True
 
 
-def _search(machine: Any, X: Any, y: np.ndarray, plan: Plan) -> Any:
+def _search(machine: Any, X: Any, y: np.ndarray, plan: Plan, scoring: str | UnitScorer | None) -> Any:
     most_folds = len(y) // 2  # a score of regression needs two rows
     if is_classifier(machine):
         _, codes, counts = np.unique(y, return_inverse=True, return_counts=True)
@@ -153,7 +157,7 @@ def _search(machine: Any, X: Any, y: np.ndarray, plan: Plan) -> Any:
     search = mercer.KernelSearchCV(
         machine,
         cv=int(min(plan.folds, most_folds)),
-        scoring=plan.scoring,
+        scoring=scoring,
         refit=False,
         fixed=plan.fixed,
         time_budget=plan.time_budget,
