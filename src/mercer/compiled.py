@@ -1,6 +1,7 @@
 """The one way in which loops are compiled.
 
-A compiled function and those it calls share a file: Numba's disk cache notices changes to that file alone.
+A compiled function and those it calls share a file: Numba's disk cache notices changes to that file alone. Loops
+allocate nothing, so they go without Numba's reference counting, which is slow to compile.
 """
 
 from collections.abc import Callable
@@ -8,18 +9,24 @@ from typing import Any
 
 import numba
 
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+
 
 def _compile(function: Callable[..., Any], fastmath: set[str]) -> Callable[..., Any]:
-    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": fastmath, "no_cfunc_wrapper": True}
     try:
-        return numba.njit(cache=True, **options)(function)
+        return numba.njit(cache=True, fastmath=fastmath, **_OPTIONS)(function)
     except RuntimeError:  # neither the install nor the user's cache folder is writable
-        return numba.njit(**options)(function)
+        return numba.njit(fastmath=fastmath, **_OPTIONS)(function)
 
 
 def loop(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile with fused multiply-adds, keeping the order of operations and all infinities."""
     return _compile(function, {"contract"})
+
+
+def inner_loop(function: Callable[..., Any]) -> Callable[..., Any]:
+    """The same for a function that only compiled code calls. It must not be called from Python."""
+    return numba.njit(fastmath={"contract"}, no_cpython_wrapper=True, **_OPTIONS)(function)
 
 
 def reduction(function: Callable[..., Any]) -> Callable[..., Any]:

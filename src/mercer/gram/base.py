@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,6 +18,15 @@ def check_finite(values: np.ndarray) -> np.ndarray:
             "The kernel gives NaN or infinity on this data. Scale the features, or choose smaller kernel parameters."
         )
     return values
+
+
+class Held(NamedTuple):
+    """Kernel values in memory, for compiled code: entry (i, j) is matrix[slots[i], columns[j]]."""
+
+    matrix: np.ndarray
+    slots: np.ndarray
+    """−1 for a row that is not there."""
+    columns: np.ndarray
 
 
 class Gram(ABC):
@@ -55,8 +66,20 @@ class Gram(ABC):
         return self
 
     def cached(self) -> Gram:
-        """The same matrix for a solver that returns to the same columns: behind a cache, if that pays."""
+        """The same matrix for a solver that returns to the same columns: stored or cached, if that pays."""
         return self
+
+    def held(self, rows: np.ndarray) -> Held | None:
+        """What is in memory of K[rows, rows]; None if values are never kept."""
+        return None
+
+    def keep(self, rows: np.ndarray) -> None:  # noqa: B027 (only a cache has any use for it)
+        """A hint that other rows than these will hardly be needed again."""
+
+    def against(self, rows: np.ndarray) -> Callable[[np.ndarray | slice], np.ndarray]:
+        """A function from some columns to the tile of `rows` with them, for one who wants many such tiles."""
+        everything = np.arange(self.n)
+        return lambda cols: self.block(rows, everything[cols])
 
     def dot_rows(self, rows: np.ndarray, cols: np.ndarray, coef: np.ndarray) -> np.ndarray:
         """K[rows, cols] @ coef in float64."""
@@ -71,8 +94,9 @@ class Gram(ABC):
         mirror = self.cost > 2  # copying a value across the diagonal costs about as much as a cheap kernel
 
         def fill(band: slice) -> None:
+            against = self.against(everything[band])
             for span in spans(band.stop if mirror else self.n, tile_width(TILE_ROWS)):
-                matrix[band, span] = tile = check_finite(self.block(everything[band], everything[span]))
+                matrix[band, span] = tile = check_finite(against(span))
                 if mirror:
                     matrix[span, band] = tile.T
 

@@ -7,7 +7,11 @@ import numpy as np
 from mercer.compiled import loop
 from mercer.gram.base import Gram
 from mercer.gram.stored import StoredGram, Table
-from mercer.gram.tiles import TILE_ROWS, gather, spans
+from mercer.gram.threads import parallel_map
+from mercer.gram.tiles import TILE_ROWS, even_spans, gather, spans, tile_width
+
+_RELEASED = -1  # as a time of last use; 0 stands for never
+_WORTH_RECYCLING = 64 << 20  # bytes: a smaller cache keeps all its rows
 
 
 class RowCache(Table):
@@ -21,10 +25,13 @@ class RowCache(Table):
         self.slot_of = np.full(origin.n, -1)
         self.row_in = np.full(capacity, -1)
         self.last_used = np.zeros(capacity, np.int64)
-        self.filled = self.clock = 0
+        self.clock = 0
 
     def diag(self) -> np.ndarray:
         return self.origin.diag()
+
+    def slots(self, rows: np.ndarray) -> np.ndarray:
+        return self.slot_of[rows]
 
     def block(self, rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
         slots = self.slot_of[rows]
@@ -35,13 +42,13 @@ class RowCache(Table):
         if len(absent):
             unknown = np.flatnonzero(self.slot_of[cols] < 0)
             fresh = self.origin.block(rows[absent], None if cols is rows else cols[unknown])
-            _complete(out, absent, rows[absent], self.slot_of[cols], fresh, self.matrix)
+            _complete(out, absent, rows[absent], self.slot_of[cols], 0, len(cols), fresh, self.matrix)
         return out
 
     def dot(self, view: StoredGram, cols: np.ndarray, coef: np.ndarray) -> np.ndarray:
         out = np.zeros((view.n, *coef.shape[1:]))
         absent = self.slot_of[cols] < 0
-        if self.filled + np.count_nonzero(absent) > len(self.matrix) and 4 * view.n < self.origin.n:
+        if np.count_nonzero(absent) > np.count_nonzero(self.last_used <= 0) and 4 * view.n < self.origin.n:
             # Whole rows would push others out, for the sake of a few of their values.
             out += self.origin.dot_rows(view.rows, cols[absent], coef[absent])
             cols, coef = cols[~absent], coef[~absent]
@@ -57,20 +64,34 @@ class RowCache(Table):
         absent = np.unique(rows[slots < 0])
         if not len(absent):
             return slots
-        for span in spans(len(absent), min(2 * TILE_ROWS, max(64, (1 << 23) // self.origin.n))):
+        for span in spans(len(absent), 2 * TILE_ROWS):
             new = absent[span]
             places = self._vacate(len(new))
-            # The matrix is symmetric, so the rows already held supply their own columns of the new ones.
-            fresh = self.origin.block(new, np.flatnonzero(self.slot_of < 0))
-            _complete(self.matrix, places, new, self.slot_of, fresh, self.matrix)
+            self._compute(new, places)
             self.slot_of[new], self.row_in[places], self.last_used[places] = places, new, self.clock
         return self.slot_of[rows]
 
+    def _compute(self, rows: np.ndarray, places: np.ndarray) -> None:
+        """The matrix is symmetric, so the rows already held supply their own columns of the new ones."""
+        unknown, against = np.flatnonzero(self.slot_of < 0), self.origin.against(rows)
+        pieces = even_spans(len(unknown), 4 * tile_width(len(rows)))
+        edges = [0, *(unknown[piece.start] for piece in pieces[1:]), self.origin.n]
+
+        def fill(number: int) -> None:
+            fresh = against(unknown[pieces[number]])
+            _complete(self.matrix, places, rows, self.slot_of, *edges[number : number + 2], fresh, self.matrix)
+
+        parallel_map(fill, range(len(pieces)), self.origin.cost * len(unknown) * (len(rows) + 20))
+
+    def keep(self, rows: np.ndarray) -> None:
+        if np.count_nonzero(self.row_in >= 0) * self.matrix[0].nbytes > _WORTH_RECYCLING:
+            self.clock += 1
+            slots = self.slot_of[rows]
+            self.last_used[self.row_in >= 0] = _RELEASED
+            self.last_used[slots[slots >= 0]] = self.clock
+
     def _vacate(self, count: int) -> np.ndarray:
-        if self.filled + count <= len(self.matrix):
-            self.filled += count
-            return np.arange(self.filled - count, self.filled)
-        self.filled = len(self.matrix)
+        """Slots for new rows: released ones, then those never used, then the least recently used."""
         places = np.argsort(self.last_used, kind="stable")[:count]
         evicted = self.row_in[places]
         self.slot_of[evicted[evicted >= 0]] = -1
@@ -79,18 +100,23 @@ class RowCache(Table):
 
 @loop
 def _complete(
-    out: np.ndarray, places: np.ndarray, rows: np.ndarray, slots: np.ndarray, fresh: np.ndarray, held: np.ndarray
+    out: np.ndarray,
+    places: np.ndarray,
+    rows: np.ndarray,
+    slots: np.ndarray,
+    start: int,
+    stop: int,
+    fresh: np.ndarray,
+    held: np.ndarray,
 ) -> None:
-    """Fill out[places] with the Gram's `rows`: column j from `held` where slots[j] is a row, else from `fresh`."""
+    """Fill out[places, start:stop] with `rows`: column j from `held` where slots[j] is a row, else from `fresh`."""
     used = 0
-    for first in range(0, len(slots), 64):  # few enough columns that the held rows' lines stay in the cache
-        position = used
-        for i in range(len(rows)):
-            place, row, position = np.uint64(places[i]), np.uint64(rows[i]), used
-            for j in range(np.uint64(first), np.uint64(min(first + 64, len(slots)))):
-                if slots[j] < 0:
-                    out[place, j] = fresh[i, np.uint64(position)]
-                    position += 1
-                else:
-                    out[place, j] = held[np.uint64(slots[j]), row]
-        used = position
+    for j in range(np.uint64(start), np.uint64(stop)):
+        slot = slots[j]
+        if slot < 0:
+            for i in range(len(rows)):
+                out[np.uint64(places[i]), j] = fresh[i, np.uint64(used)]
+            used += 1
+        else:
+            for i in range(len(rows)):
+                out[np.uint64(places[i]), j] = held[np.uint64(slot), np.uint64(rows[i])]

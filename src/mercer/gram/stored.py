@@ -6,10 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
-from mercer.gram.base import Gram
+from mercer.gram.base import Gram, Held
 from mercer.gram.threads import parallel_map, thread_count
 from mercer.gram.tiles import TILE_ROWS, gather, spans, weighted_rows
 
+_WORTH_COPYING = 2000  # rows
 _READ_COST = 0.2  # nanoseconds a value
 _WORTH_SKIPPING = 512  # columns: a shorter gap between wanted columns is read through
 
@@ -22,6 +23,12 @@ class Table:
 
     def diag(self) -> np.ndarray:
         return self.matrix.diagonal().astype(np.float64)
+
+    def slots(self, rows: np.ndarray) -> np.ndarray:
+        return rows
+
+    def keep(self, rows: np.ndarray) -> None:
+        pass
 
     def block(self, rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
         return gather(self.matrix, rows, cols)
@@ -69,10 +76,10 @@ class StoredGram(Gram):
         self.rounding = table.origin.rounding if table.origin else 0.0
 
     @classmethod
-    def of(cls, gram: Gram) -> Gram:
+    def of(cls, gram: Gram, again: bool = False) -> Gram:
         """The same matrix held whole, if it fits the budget."""
         size = gram.n**2 * gram.dtype.itemsize
-        if isinstance(gram, StoredGram) or size > gram.budget:
+        if (isinstance(gram, StoredGram) and not again) or size > gram.budget:
             return gram
         return cls(Table(gram.dense(), gram), np.arange(gram.n), gram.budget - size)
 
@@ -99,6 +106,18 @@ class StoredGram(Gram):
 
     def subset(self, rows: np.ndarray, share: float = 1.0) -> Gram:
         return StoredGram(self.table, self.rows[rows], int(self.budget * share))
+
+    def cached(self) -> Gram:
+        """A small part of a wide table is read faster from a copy of its own."""
+        width = sum(run.stop - run.start for run in self.runs)
+        return StoredGram.of(self, again=True) if self.n <= _WORTH_COPYING and 2 * self.n < width else self
+
+    def held(self, rows: np.ndarray) -> Held:
+        columns = self.rows[rows]
+        return Held(self.table.matrix, self.table.slots(columns), columns)
+
+    def keep(self, rows: np.ndarray) -> None:
+        self.table.keep(self.rows[rows])
 
     def exact(self) -> Gram:
         if self.dtype == np.float64 or self.table.origin is None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import cached_property
 from itertools import combinations_with_replacement
 
@@ -11,13 +12,14 @@ from mercer.gram.base import Gram
 from mercer.gram.cache import RowCache
 from mercer.gram.stored import StoredGram, Table
 from mercer.gram.threads import checkpoint, parallel_map, thread_count
-from mercer.gram.tiles import FLOAT32_ROWS, PROBE_ROWS, TILE_ROWS, spans, tile_width, weighted_rows
+from mercer.gram.tiles import FLOAT32_ROWS, PROBE_ROWS, TILE_ROWS, even_spans, spans, tile_width, weighted_rows
 from mercer.kernels.base import Kernel
 from mercer.kernels.given import Precomputed
 from mercer.kernels.points import Points
 from mercer.kernels.samples import Samples, as_dense
 
 _WORTH_CACHING = 2.0  # nanoseconds a value; storing one in fresh memory and reading it back takes about half that
+_WORTH_STORING = 5e6  # nanoseconds for the whole matrix
 _FLOAT32_ERROR = 1e-4  # of the largest value: beyond this, the points themselves have lost too many digits
 
 
@@ -46,7 +48,7 @@ class TiledGram(Gram):
     @cached_property
     def points(self) -> Points:
         """The rows side by side, as tiles want them. A subset that is asked for little never needs this copy."""
-        return self.source if self.rows is None else self.source[self.rows]
+        return self.source[slice(None) if self.rows is None else self.rows]
 
     def _take(self, rows: np.ndarray) -> Points:
         return self.source[rows if self.rows is None else self.rows[rows]]
@@ -79,6 +81,8 @@ class TiledGram(Gram):
         return gram if in_range and gram.rounding <= min(allowed_error, _FLOAT32_ERROR * largest) else self
 
     def cached(self) -> Gram:
+        if self.n**2 * self.cost <= _WORTH_STORING * thread_count():
+            return StoredGram.of(self)
         capacity = min(self.n, self.budget // (self.n * self.dtype.itemsize))
         if self.cost < _WORTH_CACHING or capacity < min(self.n, 64) or self.kernel._linear:
             return self
@@ -108,6 +112,10 @@ class TiledGram(Gram):
         parallel_map(fill, self._spans(width, len(rows)), self.cost * out.size)
         return out
 
+    def against(self, rows: np.ndarray) -> Callable[[np.ndarray | slice], np.ndarray]:
+        A = self._take(rows)
+        return lambda cols: self.kernel._block(A, self.points[cols] if isinstance(cols, slice) else self._take(cols))
+
     def dot(self, cols: np.ndarray, coef: np.ndarray) -> np.ndarray:
         return self._product(self.points, cols, coef)
 
@@ -129,10 +137,7 @@ class TiledGram(Gram):
 
     def _spans(self, n: int, n_rows: int) -> list[slice]:
         """Columns for each task: a tile's worth, or fewer where that would leave a thread idle."""
-        width = tile_width(n_rows)
-        if self.cost * n * n_rows > 6e5:
-            width = min(width, max(-(-n // thread_count()), 64))
-        return spans(n, width)
+        return (even_spans if self.cost * n * n_rows > 6e5 else spans)(n, tile_width(n_rows))
 
     def _product(self, targets: Points, cols: np.ndarray, coef: np.ndarray) -> np.ndarray:
         bands = [(self._take(cols[band]), coef[band]) for band in spans(len(cols), TILE_ROWS)]

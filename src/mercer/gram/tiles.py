@@ -3,6 +3,7 @@
 import numpy as np
 
 from mercer.compiled import loop
+from mercer.gram.threads import thread_count
 
 TILE_ROWS = 256
 TILE_VALUES = 1 << 17
@@ -19,6 +20,12 @@ def spans(n: int, most: int) -> list[slice]:
     if most >= 64:
         step = -(-step // 32) * 32
     return [slice(start, min(start + step, n)) for start in range(0, n, max(step, 1))]
+
+
+def even_spans(n: int, most: int) -> list[slice]:
+    """The same, in a number of slices that keeps all threads busy to the end."""
+    count = -(-n // (most * thread_count())) * thread_count()
+    return spans(n, max(-(-n // max(count, 1)), 64))
 
 
 def tile_width(n_rows: int) -> int:

@@ -4,34 +4,34 @@ import math
 
 import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
+from numpy.polynomial.chebyshev import chebpts1
 
 from mercer.compiled import loop
 
 # 2^t = 2^round(t) · 2^rest. Adding ROUNDER leaves round(t) in the low bits, from where a shift makes it an exponent.
 _LOG2E = math.log2(math.e)
 _ROUNDER_32, _ROUNDER_64 = 1.5 * 2**23 + 127, 1.5 * 2**52 + 1023
-_FIT_32 = Chebyshev.interpolate(np.exp2, 6, domain=[-0.5, 0.5]).convert(kind=Polynomial)
-_SERIES_32 = tuple(np.float32(term) for term in _FIT_32.coef[::-1])
+# 2^rest ≈ 1 + rest · series, to 3e-7. No node of the fit is 0, as there are six.
+_FIT_32 = Chebyshev.fit(_NODES := chebpts1(6) / 2, (np.exp2(_NODES) - 1) / _NODES, 4).convert(kind=Polynomial)
+_SERIES_32 = tuple(np.float32(term) for term in _FIT_32.coef)
 _SERIES_64 = tuple(math.log(2) ** power / math.factorial(power) for power in range(12, -1, -1))
-# Below these, the result is 0: a product of two values must not be subnormal, which processors handle slowly.
+# The least exponents: a product of two values must not be subnormal, which processors handle slowly.
 _LEAST_32, _LEAST_64 = -60.0, -500.0
 
 
 @loop
 def _exp_32(tile: np.ndarray, by_row: np.ndarray, by_column: np.ndarray) -> None:
-    zero, rounder = np.float32(0), np.float32(_ROUNDER_32)
+    scale, least, rounder = np.float32(_LOG2E), np.float32(_LEAST_32), np.float32(_ROUNDER_32)
+    c1, c2, c3, c4, c5 = _SERIES_32
     for i in range(tile.shape[0]):
-        offset = by_row[i]
+        offset = by_row[i] * scale
         for j in range(tile.shape[1]):
-            t = (tile[i, j] - offset - by_column[j]) * np.float32(_LOG2E)
-            t = t if t < zero else zero
+            t = (tile[i, j] - by_column[j]) * scale - offset
+            t = t if t > least else least
             shifted = np.float32(t + rounder)
             rest = t - (shifted - rounder)
-            value = _SERIES_32[0]
-            for k in range(1, len(_SERIES_32)):
-                value = value * rest + _SERIES_32[k]
-            value *= np.int32(shifted.view(np.int32) << 23).view(np.float32)
-            tile[i, j] = value if t > np.float32(_LEAST_32) else zero
+            power, square = np.int32(shifted.view(np.int32) << 23).view(np.float32), rest * rest
+            tile[i, j] = (((c5 * rest + c4) * square + (c3 * rest + c2)) * square + c1 * rest) * power + power
 
 
 @loop

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -15,9 +17,11 @@ from mercer.kernels.sparse_rows import SparseRows
 
 # A squared distance this small beside the squared norms has lost too many digits, and is taken again directly.
 _CANCELLED = {np.dtype(np.float32): 1e-3, np.dtype(np.float64): 1e-5}
+_CENTRE_ROWS = 2048  # any centre amid the data serves
+_WORTH_DEFERRING, _SLAB_VALUES = 1 << 22, 1 << 15
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False)
 class Vectors(Points):
     dense: np.ndarray
     rest: SparseRows | None
@@ -36,19 +40,18 @@ class Vectors(Points):
         dense, rest = layout.split(X)
         centre = None
         if widths is not None:
-            centre = dense.sum(axis=0) / max(len(dense), 1) if like is None else like.centre
-            dense = np.subtract(dense, centre, order="C")
-            dense /= widths if widths.ndim == 0 or layout.dense is None else widths[layout.dense]
+            sample = dense[:: len(dense) // _CENTRE_ROWS + 1]
+            centre = sample.sum(axis=0) / max(len(sample), 1) if like is None else like.centre
+            if rest is None and dense.size > _WORTH_DEFERRING:
+                return _Deferred(dense, centre, widths, layout)
+            dense = _moved(dense, centre, widths if widths.ndim == 0 or layout.dense is None else widths[layout.dense])
             if rest is not None:
                 rest.values /= widths if widths.ndim == 0 else widths[layout.original_columns(rest)]
         dense = np.ascontiguousarray(dense)
         norms = np.einsum("ij,ij->i", dense, dense)
         if rest is not None:
             norms += np.bincount(np.repeat(np.arange(len(dense)), np.diff(rest.starts)), rest.values**2, len(dense))
-        reach = float(norms.max(initial=0)) / 2
-        if not np.isfinite(reach):
-            raise ValueError("The input holds values so large that their squares overflow. Scale the features.")
-        return cls(dense, rest, norms / 2, reach, layout, centre, layout.cost)
+        return cls(dense, rest, norms / 2, _reach(norms), layout, centre, layout.cost)
 
     def _with(self, dense: np.ndarray, rest: SparseRows | None, half_norms: np.ndarray) -> Vectors:
         return Vectors(dense, rest, half_norms, self.reach, self.layout, self.centre, self.cost)
@@ -63,8 +66,10 @@ class Vectors(Points):
     def single(self) -> Vectors | None:
         if self.reach > 1e30:
             return None
-        rest = self.rest and self.rest.single()
-        return self._with(self.dense.astype(np.float32), rest, self.half_norms.astype(np.float32))
+        return self._with(self._dense_single(), self.rest and self.rest.single(), self.half_norms.astype(np.float32))
+
+    def _dense_single(self) -> np.ndarray:
+        return self.dense.astype(np.float32)
 
     def combination(self, coef: np.ndarray) -> Vectors:
         """The one point Σ coef · x, for dot products alone: it has no norm."""
@@ -99,6 +104,47 @@ class Vectors(Points):
         if self.rest:
             return self.dense, *self.rest.arrays
         return self.dense, np.empty(0, self.dense.dtype), np.empty(0, np.int64), np.zeros(len(self) + 1, np.int64)
+
+
+class _Deferred(Vectors):
+    """Large dense data, centred only as its rows are asked for. Work in float32 never needs that copy in float64."""
+
+    def __init__(self, given: np.ndarray, centre: np.ndarray | None, widths: np.ndarray, layout: Layout) -> None:
+        self.given, self.centre, self.widths = given, centre, widths
+        self.rest, self.layout, self.cost = None, layout, layout.cost
+        norms = np.concatenate([np.vecdot(slab, slab) for _, slab in self._slabs()])
+        self.half_norms, self.reach = norms / 2, _reach(norms)
+
+    @cached_property
+    def dense(self) -> np.ndarray:  # type: ignore[override]
+        return _moved(self.given, self.centre, self.widths)
+
+    def __getitem__(self, rows: Index) -> Vectors:
+        return self._with(_moved(self.given[rows], self.centre, self.widths), None, self.half_norms[rows])
+
+    def _dense_single(self) -> np.ndarray:
+        single = np.empty(self.given.shape, np.float32)
+        for rows, slab in self._slabs():
+            single[rows] = slab
+        return single
+
+    def _slabs(self) -> Iterator[tuple[slice, np.ndarray]]:
+        step = _SLAB_VALUES // self.given.shape[1] + 1
+        for rows in (slice(first, first + step) for first in range(0, len(self.given), step)):
+            yield rows, _moved(self.given[rows], self.centre, self.widths)
+
+
+def _moved(dense: np.ndarray, centre: np.ndarray | None, widths: np.ndarray) -> np.ndarray:
+    moved = np.subtract(dense, centre, order="C")  # type: ignore[arg-type]
+    moved *= 1 / widths
+    return moved
+
+
+def _reach(norms: np.ndarray) -> float:
+    reach = float(norms.max(initial=0)) / 2
+    if not np.isfinite(reach):
+        raise ValueError("The input holds values so large that their squares overflow. Scale the features.")
+    return reach
 
 
 @loop

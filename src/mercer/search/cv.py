@@ -229,7 +229,7 @@ class KernelSearchCV(MetaEstimatorMixin, BaseEstimator):
         if callable(self.refit):
             index = self.refit(self.cv_results_)
             if not (isinstance(index, Integral) and 0 <= int(index) < len(trials.done)):
-                raise ValueError(f"refit must return the index of one of the {len(trials.done)} candidates, not {index!r}.")
+                raise ValueError(f"refit must return a candidate's index, below {len(trials.done)}, not {index!r}.")
             self.best_index_ = int(index)
         elif self.refit or not self.multimetric_:
             metric = self.refit if self.multimetric_ else SINGLE

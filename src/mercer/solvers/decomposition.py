@@ -1,25 +1,26 @@
-"""The outer loop for one problem: solve a small block, update every pull, and set aside what has settled."""
+"""The outer loop for one problem: solve a block, update every pull, and set aside what has settled."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mercer.gram.base import Gram
+from mercer.gram.base import Gram, Held
 from mercer.gram.threads import checkpoint
 from mercer.solvers import active_set, smo
-from mercer.solvers.dual import Dual, Stop, distinct
-from mercer.solvers.working_set import choose, near_threshold
+from mercer.solvers.dual import Dual, Stop
 
-EPSILON = float(np.finfo(np.float64).eps)
-_BLOCK_GAIN = 0.2  # a block is solved to this share of the violation it starts with
-_SHRUNK_GAIN = 0.02  # and the variables left after shrinking, to this share
-_REACH = 0.3
-_KEEP = 0.5
-_SIZE = 256
-_PATIENCE = 40  # SMO steps for each variable of a block, before it counts as crawling
+# Each level is solved to a share of the violation that it starts with.
+_BLOCK_GAIN, _HELD_GAIN, _SHRUNK_GAIN = 0.3, 0.2, 0.04
+_SIZE = 512  # fresh variables in a block
+_CACHED_SIZE, _FEW_ROWS = 256, 6000  # fewer in a small problem, whose rows are too dear to compute on a poor guess
+_MOST_KEPT = 1024  # free variables carried over to the next block
+_SHRINK_EVERY = 3  # rounds
+_REACH = 0.3  # of the violation: rows farther than this from their threshold may leave the cache
+_PATIENCE = 40_000  # SMO steps in one go, before Newton steps are considered
+_MOST_NEWTON = 2048  # free variables in a block
 _IDLE_ROUNDS = 30
 
 
@@ -33,100 +34,137 @@ class Settings:
     """Called after each round with the steps so far and the violation."""
 
 
+def _unsettled(dual: Dual, beta: np.ndarray, pull: np.ndarray, centres: Sequence[float]) -> np.ndarray:
+    """A mask of the violators, and of the variables that are no farther from violating than most of those are."""
+    free = (beta > dual.lo) & (beta < dual.hi)
+    excess = np.empty(len(beta))
+    for span, centre in zip((slice(dual.split), slice(dual.split, None)), centres, strict=True):
+        own = pull[span][free[span]]
+        excess[span] = pull[span] - (np.median(own) if len(own) else centre)
+    score = np.where(free, np.abs(excess), np.where(beta < dual.hi, excess, -excess))
+    score[dual.lo == dual.hi] = -np.inf
+    return score >= -np.quantile(score[score >= 0], 0.9)
+
+
 class Descent:
     """The state that lasts over all rounds and levels of shrinking."""
 
     def __init__(self, settings: Settings, n_variables: int, steps: int = 0) -> None:
-        self.settings, self.steps, self.n_variables = settings, steps, n_variables
+        self.settings, self.steps = settings, steps
         self.max_steps = max(10_000_000, 200 * n_variables) if settings.max_steps is None else settings.max_steps
         self.crawling = False
         """Set once SMO has proved too slow. From then on, blocks need float64 and get Newton steps."""
         self.stop = Stop.CONVERGED
         self.gain = 0.0
+        """How far the objective has fallen. Rounds that add next to nothing to this are idle."""
 
     def run(self, gram: Gram, dual: Dual, beta: np.ndarray, pull: np.ndarray, tol: float, floor: float = 0) -> None:
         """Improve `beta` and `pull` in place, until the violation is within `tol` or at most `floor`."""
-        kept = previous = np.empty(0, np.int64)
+        marks = np.zeros(len(beta), np.int8)
         least, idle, rounds = np.inf, 0, 0
         while True:
             checkpoint()
-            violation, target, first, second = smo.survey(
-                pull, beta, dual.lo, dual.hi, dual.split, tol, dual.least_margin
-            )
+            violation, target, *centres = smo.survey(pull, beta, dual.lo, dual.hi, dual.split, tol, dual.least_margin)
             target = max(target, floor)
             if self.settings.progress:
                 self.settings.progress(self.steps, violation)
-            if violation <= target or self.stop or (self.crawling and gram.dtype != np.float64):
+            if not violation > target or self.stop or (self.crawling and gram.dtype != np.float64):
                 return
             if self.steps >= self.max_steps or idle > _IDLE_ROUNDS:
                 self.stop = Stop.ROUNDING if idle > _IDLE_ROUNDS else Stop.STEP_LIMIT
                 return
-            size, gain = self._block_size(gram), self.gain
+            held, gain = None if self.crawling else gram.held(dual.rows), self.gain
+            complete = held is not None and held.slots.min() >= 0
+            cached = held is not None and not complete
+            may_shrink = self.settings.shrinking and rounds % _SHRINK_EVERY == 0 and len(beta) > 2 * _SIZE
             rounds += 1
-            if self.settings.shrinking and rounds % 3 == 0 and len(beta) > 3 * size:
-                active = near_threshold(dual, beta, pull, (first, second), _REACH * violation)
-                if np.count_nonzero(active) < _KEEP * len(beta):
-                    self._run_shrunk(gram, dual, beta, pull, active, max(target, _SHRUNK_GAIN * violation))
+            if may_shrink and not cached:
+                active = _unsettled(dual, beta, pull, centres)
+                if 2 * np.count_nonzero(active) < len(beta):
+                    self.run_part(gram, dual, beta, pull, beta.copy(), active, max(target, _SHRUNK_GAIN * violation))
                     continue
-            if self.crawling:
-                kept, size = self._all_free(gram, dual, beta, kept)
-            chosen = choose(dual, beta, pull, kept, size)
-            whole = len(chosen) == len(beta)
-            aim = max(0.95 * target, violation * (1e-3 if whole or self.crawling else _BLOCK_GAIN))
-            free = self._improve(gram, dual, beta, pull, chosen, aim)
-            # Free variables that stay together stop undoing each other's steps. The newest have first claim.
-            kept = free if 2 * len(free) <= size else np.setdiff1d(free, previous, assume_unique=True)[: size // 2]
-            previous = kept
+            if held and complete:
+                self._smo(held, dual, beta, pull, tol, floor)
+            else:
+                if cached:
+                    gram.keep(dual.rows[dual.near_threshold(beta, pull, centres, _REACH * violation)])
+                size = _CACHED_SIZE if cached and gram.n < _FEW_ROWS else _SIZE
+                chosen = self._choose(gram, dual, beta, pull, marks, size if cached else _MOST_KEPT, size)
+                aim = max(0.95 * target, violation * (1e-3 if self.crawling else _BLOCK_GAIN))
+                moved = self._improve(gram, dual, beta, pull, chosen, aim)
+                if held and 4 * np.count_nonzero(held.slots[moved] < 0) < size:
+                    self._polish(gram, dual, beta, pull, max(0.95 * target, _HELD_GAIN * violation))
             idle = 0 if violation < 0.99 * least or self.gain - gain > 1e-10 * gain else idle + 1
             least = min(least, violation)
-            if rounds % 8 == 0 and self.steps > _PATIENCE * self.n_variables:
-                # Newton steps cost about the cube of the number of free variables, in nanoseconds.
-                self.crawling |= self.steps > np.count_nonzero((beta > dual.lo) & (beta < dual.hi)) ** 3 / 1000
+            if rounds % 8 == 0 and self.steps > 40 * len(beta):
+                self._consider_newton(dual, beta)
 
-    def _block_size(self, gram: Gram) -> int:
-        return _SIZE if gram.n < 8000 else 2 * _SIZE
+    def _consider_newton(self, dual: Dual, beta: np.ndarray) -> None:
+        """Newton steps cost about the cube of the number of free variables, in nanoseconds."""
+        free = np.count_nonzero((beta > dual.lo) & (beta < dual.hi))
+        self.crawling |= self.steps > max(min(free, _MOST_NEWTON) ** 3 / 1000, _PATIENCE / 2)
 
-    def _all_free(self, gram: Gram, dual: Dual, beta: np.ndarray, recent: np.ndarray) -> tuple[np.ndarray, int]:
-        """As many of the free variables as a block has room for, and the size of that block."""
-        fresh = self._block_size(gram)
-        room = max(min(smo.MAX_VARIABLES, int(np.sqrt(gram.budget / 40))) - fresh, fresh)
-        free = np.flatnonzero((beta > dual.lo) & (beta < dual.hi))
-        if len(free) > room:
-            free = np.random.default_rng(self.steps).choice(free, room, replace=False)
-        return free, min(len(free) + max(fresh, len(free) // 2), room + fresh)
+    def _choose(
+        self, gram: Gram, dual: Dual, beta: np.ndarray, pull: np.ndarray, marks: np.ndarray, kept: int, fresh: int
+    ) -> np.ndarray:
+        if self.crawling:
+            kept, fresh = max(min(_MOST_NEWTON, int(np.sqrt(gram.budget / 160))), _SIZE), _SIZE // 2
+        chosen, scores = np.empty(2 * kept + 2, np.int64), np.empty(2 * kept + 2)
+        return chosen[: smo.choose(pull, beta, dual.lo, dual.hi, dual.split, kept, fresh, marks, chosen, scores)]
+
+    def _smo(self, held: Held, dual: Dual, beta: np.ndarray, pull: np.ndarray, tol: float, floor: float) -> None:
+        patience = min(_PATIENCE, 400_000_000 // len(beta))  # also short enough for Ctrl-C
+        before, old_pull = beta.copy(), pull.copy()
+        limit = min(patience, self.max_steps - self.steps)
+        (steps,) = smo.descend(held, dual, slice(0, 1), beta, pull, beta.copy(), tol, floor, limit)
+        self.steps += int(steps)
+        self.gain += abs((beta - before) @ (old_pull + pull)) / 2
+        if steps == patience:
+            self._consider_newton(dual, beta)
+
+    def _polish(self, gram: Gram, dual: Dual, beta: np.ndarray, pull: np.ndarray, aim: float) -> None:
+        """Work on the variables whose rows are held, so that the next rows to compute are truly needed."""
+        held = gram.held(dual.rows)
+        assert held
+        absent = held.slots < 0
+        part = replace(dual, lo=np.where(absent, beta, dual.lo), hi=np.where(absent, beta, dual.hi))
+        self._smo(held, part, beta, pull, 0.0, aim)
 
     def _improve(
         self, gram: Gram, dual: Dual, beta: np.ndarray, pull: np.ndarray, chosen: np.ndarray, aim: float
     ) -> np.ndarray:
-        """Solve the block of the chosen variables, and return those of them that end up free."""
-        rows, before, lo, hi, old_pull = dual.rows[chosen], beta[chosen], dual.lo[chosen], dual.hi[chosen], pull[chosen]
-        K, after, size = gram.block(rows), before.copy(), len(chosen)
-        block = K, old_pull.copy(), after, lo, hi, int(chosen.searchsorted(dual.split)), aim
+        """Solve the block of the chosen variables, and return those that moved."""
+        part = dual.restricted(chosen, beta)
+        K, after, block_pull = gram.block(part.rows), part.start.copy(), pull[chosen]
         if self.crawling:
-            self.steps += active_set.descend(*block, min(20 * size, self.max_steps - self.steps))
-        patience = _PATIENCE * min(size, 1000)
-        steps = smo.descend(*block, min(patience, self.max_steps - self.steps), np.empty((6, max(size, 2)), K.dtype))
-        self.steps += steps
-        self.crawling |= steps == patience
-        moved = (after != before).nonzero()[0]
-        change = (after - before)[moved]
+            limit = min(20 * len(K), self.max_steps - self.steps)
+            self.steps += active_set.descend(K, block_pull, after, part.lo, part.hi, part.split, aim, limit)
+            self.gain += abs((after - part.start) @ (pull[chosen] + block_pull)) / 2
+        self._smo(Held(K, *[np.arange(len(K))] * 2), part, after, block_pull, 0.0, aim)
+        moved = (after != part.start).nonzero()[0]
         beta[chosen] = after
         if len(moved):
-            pull -= gram.dot(rows[moved], change)[dual.rows]
-            self.gain += abs(change @ (old_pull[moved] + pull[chosen[moved]])) / 2
-        return chosen[(after > lo) & (after < hi)]
+            pull -= gram.dot(part.rows[moved], (after - part.start)[moved])[dual.rows]
+        return chosen[moved]
 
-    def _run_shrunk(
-        self, gram: Gram, dual: Dual, beta: np.ndarray, pull: np.ndarray, active: np.ndarray, floor: float
+    def run_part(
+        self,
+        gram: Gram,
+        dual: Dual,
+        beta: np.ndarray,
+        pull: np.ndarray,
+        origin: np.ndarray,
+        active: np.ndarray,
+        floor: float,
     ) -> None:
-        """Work on the active variables alone, then bring the pulls of the rest up to date in one product."""
-        inside, outside = active.nonzero()[0], (~active).nonzero()[0]
+        """Work on the active variables alone, then bring the pulls of the rest up to date in one product.
+
+        `pull` comes in as that of `origin`.
+        """
+        inside = active.nonzero()[0]
+        pull[inside] -= dual.product(gram, beta - origin, inside)
         rows, part = dual.restricted(inside, beta).compacted()
         part_beta, part_pull = part.start.copy(), pull[inside]
-        self.run(gram.subset(rows), part, part_beta, part_pull, 0.0, 0.98 * floor)
-        moved = (part_beta != part.start).nonzero()[0]
+        self.run(gram.subset(rows).cached(), part, part_beta, part_pull, 0.0, 0.98 * floor)
         beta[inside], pull[inside] = part_beta, part_pull
-        if len(moved):
-            rest, positions = distinct(dual.rows[outside])
-            change = (part_beta - part.start)[moved]
-            pull[outside] -= gram.dot_rows(rest, dual.rows[inside[moved]], change)[positions]
+        pull[~active] -= dual.product(gram, beta - origin, ~active)

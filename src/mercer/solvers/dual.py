@@ -10,11 +10,14 @@ fall pulls below it. The *violation* is the most by which those two overlap, whi
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property
 
 import numpy as np
+
+from mercer.gram.base import Gram
 
 _AT_BOUND = 1e-10  # of a variable's own size: rounding must not make it count as free
 
@@ -82,6 +85,24 @@ class Dual:
         values = values.ravel()
         per_group = values if len(values) == len(self.group_sizes) else values.repeat(self.n_groups)
         return per_group.repeat(self.group_sizes)
+
+    def product(self, gram: Gram, beta: np.ndarray, variables: np.ndarray | None = None) -> np.ndarray:
+        """Kβ for each variable, or for some of them."""
+        used, targets = beta.nonzero()[0], self.rows if variables is None else self.rows[variables]
+        if not len(used) or not len(targets):
+            return np.zeros(len(targets))
+        if variables is None:
+            return gram.dot(self.rows[used], beta[used])[targets]
+        rows, positions = distinct(targets)
+        return gram.dot_rows(rows, self.rows[used], beta[used])[positions]
+
+    def near_threshold(
+        self, beta: np.ndarray, pull: np.ndarray, thresholds: Sequence[float], reach: float
+    ) -> np.ndarray:
+        """In a single problem, a mask of the variables that would move if their threshold shifted by `reach`."""
+        excess = pull - thresholds[0]
+        excess[self.split :] = pull[self.split :] - thresholds[1]
+        return ((excess >= -reach) & (beta < self.hi)) | ((excess <= reach) & (beta > self.lo))
 
     def filled(self, totals: np.ndarray) -> Dual:
         """Start with each group's sum at its total, by filling its variables to their bounds in order."""

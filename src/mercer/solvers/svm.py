@@ -1,36 +1,40 @@
-"""Solve SVM duals to a true tolerance: small ones in one compiled call, large ones in float32 checked in float64."""
+"""Solve SVM duals to a true tolerance: in float32 where that is faster, and then checked in float64."""
 
 from __future__ import annotations
 
 import numpy as np
 
-from mercer.gram.base import Gram, check_finite
+from mercer.gram.base import Gram, Held, check_finite
 from mercer.gram.stored import StoredGram
-from mercer.gram.threads import checkpoint, parallel_map, thread_count
+from mercer.gram.threads import parallel_map, thread_count
 from mercer.gram.tiles import FLOAT32_ROWS, PROBE_ROWS, spans
 from mercer.solvers import smo
-from mercer.solvers.decomposition import EPSILON, Descent, Settings
+from mercer.solvers.coarse import start_coarsely
+from mercer.solvers.decomposition import Descent, Settings
 from mercer.solvers.dual import Dual, Solution, Stop, distinct
-from mercer.solvers.working_set import near_threshold
 
-_SMALL = 400  # rows: up to here, holding the whole matrix costs less than choosing working sets
-_SMALL_STEPS = 10_000  # a small problem that needs more is better served by Newton steps
-_HARMLESS = 0.04  # of the tolerance: an error in the pulls that stopping a little early makes up for
+_EPSILON = float(np.finfo(np.float64).eps)
+_SMALL = 400  # rows: up to here, holding the whole matrix costs less than any care about which rows to compute
+_WORTH_STORING = 6000  # rows, for a matrix that several problems share
+_FIRST_STEPS = 20_000  # a problem that needs more is better served by shrinking or Newton steps
+_HARMLESS = 0.1  # of the tolerance: an error in the pulls that stopping a little early makes up for
 _ATTEMPTS = 5
-_WORTH_STORING = 6000  # rows
 
 
 def solve(gram: Gram, dual: Dual, settings: Settings, known: tuple[np.ndarray, np.ndarray] | None = None) -> Solution:
     """Solve every problem in `dual`. `known` is some β near the start with its Kβ, which saves computing that."""
     count = dual.n_problems
-    solution = Solution(dual, dual.start.copy(), -dual.q, np.zeros(count, np.int64), np.zeros(count, np.int64))
+    origin, pull = (known[0].copy(), -dual.q - known[1]) if known else (np.zeros(len(dual.q)), -dual.q)
+    solution = Solution(dual, dual.start.copy(), pull, np.zeros(count, np.int64), np.zeros(count, np.int64))
     sizes = dual.group_sizes.reshape(count, -1).sum(axis=1)
-    left = np.arange(count)
-    if gram.n <= _SMALL or (gram.n <= FLOAT32_ROWS and sizes.max() <= _SMALL):
-        left = _solve_small(gram.exact(), solution, settings, int(sizes.max()))
+    gram = gram.quick(allowed_rounding(dual, settings.tol))
+    if gram.n <= _SMALL or (count > 1 and (gram.n <= _WORTH_STORING or sizes.mean() <= _SMALL)):
+        gram = _stored(gram, dual)
+    held, left = gram.held(dual.rows), np.arange(count)
+    if held and held.slots.min() >= 0:
+        left = _solve_held(gram, held, solution, origin, settings, sizes)
     if not len(left):
         return solution
-    gram = gram.quick(allowed_rounding(dual, settings.tol))
     # Threads share out the problems, except one so large that it would keep the others waiting.
     work = sizes[left].astype(np.float64) ** 2
     alone = (work * thread_count() > 1.2 * work.sum()) & (sizes[left] > 4 * FLOAT32_ROWS)
@@ -40,10 +44,9 @@ def solve(gram: Gram, dual: Dual, settings: Settings, known: tuple[np.ndarray, n
         if count > 1 or len(distinct(part.rows)[0]) < gram.n:
             rows, part = part.compacted()
             part_gram = gram.subset(rows, share)
-        beta, steps = solution.beta[span], int(solution.steps[number])
-        origin = (known[0][span], known[1][span]) if known else (np.zeros(len(beta)),) * 2
-        result = _solve_large(part_gram, part, beta, origin, Descent(settings, len(beta), steps))
-        solution.pull[span], solution.steps[number], solution.stops[number] = result
+        descent = Descent(settings, len(part.rows), int(solution.steps[number]))
+        solution.stops[number] = _solve_one(part_gram, part, solution.beta[span], pull[span], origin[span], descent)
+        solution.steps[number] = descent.steps
 
     for number in left[alone]:
         solve_one(number, 1.0)
@@ -57,7 +60,7 @@ def shared_among_solves(gram: Gram, dual: Dual, tol: float) -> Gram:
     """The same matrix, ready for several solves of problems like `dual`, one after another."""
     gram = gram.quick(allowed_rounding(dual, tol))
     if gram.n <= _WORTH_STORING:
-        return StoredGram.of(gram)
+        return _stored(gram, dual)
     return gram.cached() if dual.n_problems == 1 else gram
 
 
@@ -67,56 +70,89 @@ def allowed_rounding(dual: Dual, tol: float) -> float:
     return 0.0 if np.isinf(largest) else 20 * tol / largest
 
 
-def _solve_small(gram: Gram, solution: Solution, settings: Settings, largest: int) -> np.ndarray:
-    """Return the problems that need more than this."""
-    dual, matrix = solution.dual, gram.dense()
-    K, work = np.empty((largest, largest)), np.empty((6, max(largest, 2)))
-    solved = np.zeros(dual.n_problems, np.bool_)
-    max_steps = _SMALL_STEPS if settings.max_steps is None else min(_SMALL_STEPS, settings.max_steps)
-    for batch in spans(dual.n_problems, max(10_000 // largest, 1)):
-        checkpoint()
-        edges = dual.edges[batch.start * dual.n_groups :]
-        problems = dual.rows, solution.pull, solution.beta, dual.lo, dual.hi, edges, dual.n_groups
-        limits = float(settings.tol), float(dual.least_margin), int(max_steps)
-        smo.descend_all(matrix, *problems, *limits, K, work, solution.steps[batch], solved[batch])
-    drift = EPSILON * np.abs(matrix.diagonal()).max() * dual.by_problem(np.add, np.abs(solution.beta))
-    return np.flatnonzero(~solved | (drift > _HARMLESS * settings.tol))
+def _stored(gram: Gram, dual: Dual) -> Gram:
+    """The whole matrix if it fits, with its rows in the order of their first use: those of a class lie together."""
+    if dual.n_problems == 1 or isinstance(gram, StoredGram):
+        return StoredGram.of(gram)
+    first_use = np.full(gram.n, len(dual.rows))
+    first_use[dual.rows[::-1]] = np.arange(len(dual.rows))[::-1]
+    order = np.argsort(first_use)
+    return StoredGram.of(gram.subset(order)).subset(np.argsort(order))
 
 
-def _solve_large(
-    gram: Gram, dual: Dual, beta: np.ndarray, known: tuple[np.ndarray, ...], descent: Descent
-) -> tuple[np.ndarray, int, Stop]:
-    """Descend, measure the error that rounding has left in the pulls, and repair those for which it matters."""
-    tol, exact, working = float(descent.settings.tol), gram.exact(), gram.cached()
-    everything = np.arange(len(beta))
-    pull, moved = -dual.q - known[1], (beta != known[0]).nonzero()[0]
-    if len(moved):
-        pull -= working.dot(dual.rows[moved], (beta - known[0])[moved])[dual.rows]
-    largest, error = 0.0, 0.0
-    if gram.dtype == np.float64:
-        largest = np.abs(check_finite(gram.diag())).max()
+def _solve_held(
+    gram: Gram, held: Held, solution: Solution, origin: np.ndarray, settings: Settings, sizes: np.ndarray
+) -> np.ndarray:
+    """Try many problems in each compiled call, and return those that need more than this."""
+    dual, aim = solution.dual, settings.tol * (1 - 2 * _HARMLESS)
+    limit = min(
+        _FIRST_STEPS, 400_000_000 // sizes.max(), _FIRST_STEPS if settings.max_steps is None else settings.max_steps
+    )
+
+    def attempt(batch: slice) -> None:
+        solution.steps[batch] = smo.descend(held, dual, batch, solution.beta, solution.pull, origin, aim, 0.0, limit)
+
+    parallel_map(attempt, spans(len(sizes), min(max(2000 // sizes.max(), 1), 63)), 300.0 * len(dual.rows))
+    check_finite(solution.pull)
+    # A fresh Solution, since it keeps what it has worked out.
+    state = Solution(dual, solution.beta, solution.pull, solution.steps, solution.stops)
+    targets = np.full(len(sizes), float(settings.tol))
+    if dual.least_margin:
+        margins = (state.thresholds[:, 1] - state.thresholds[:, 0]) / 2
+        targets = np.where(margins > dual.least_margin, targets * margins, dual.least_margin)
+    errors = _likely_errors(gram, dual, solution.beta)
+    return np.flatnonzero((state.violations + 2 * errors > targets) | (errors > _HARMLESS * targets))
+
+
+def _likely_errors(gram: Gram, dual: Dual, beta: np.ndarray) -> np.ndarray:
+    """For each problem, a generous guess at what rounding has done to its pulls, which costs no kernel value."""
+    if gram.dtype == np.float32:
+        return gram.rounding * np.sqrt(dual.by_problem(np.add, beta * beta))
+    return _EPSILON * np.abs(check_finite(gram.diag())).max() * dual.by_problem(np.add, np.abs(beta))
+
+
+def _solve_one(
+    gram: Gram, dual: Dual, beta: np.ndarray, pull: np.ndarray, origin: np.ndarray, descent: Descent
+) -> Stop:
+    """Descend, measure the error that rounding has left in the pulls, and repair those for which it matters.
+
+    `beta` and `pull` are improved in place. `pull` comes in as that of `origin`.
+    """
+    tol, working = float(descent.settings.tol), gram.cached()
+    if (
+        origin.any()
+        or descent.steps
+        or working.held(dual.rows)
+        or not start_coarsely(descent, working, dual, beta, pull)
+    ):
+        pull -= dual.product(working, beta - origin)
+    descent.gain = abs(beta @ (dual.q - pull)) / 2
+    error, allowance = 0.0, _HARMLESS
     for attempt in range(_ATTEMPTS):
-        descent.run(working, dual, beta, pull, tol * (1 - 2 * _HARMLESS))
+        descent.run(working, dual, beta, pull, tol * (1 - 2 * allowance))
         check_finite(pull)
-        if working.dtype == np.float32 and (descent.crawling or attempt >= 2):
-            working, error = exact.cached(), 0.0
-            largest = np.abs(exact.diag()).max()
-            pull = _true_pull(exact, dual, beta, everything)
+        if working.dtype == np.float32 and (descent.crawling or attempt >= 3):
+            working, error, allowance = gram.exact().cached(), 0.0, _HARMLESS
+            pull[:] = -dual.q - dual.product(gram.exact(), beta)
             continue
-        _, target, *thresholds = smo.survey(pull, beta, dual.lo, dual.hi, dual.split, tol, dual.least_margin)
-        if working.dtype == np.float32 or EPSILON * largest * np.abs(beta).sum() > _HARMLESS * target:
+        violation, target, *centres = smo.survey(pull, beta, dual.lo, dual.hi, dual.split, tol, dual.least_margin)
+        if not error and _likely_errors(working, dual, beta)[0] > _HARMLESS * target:
             probe = _probe(dual, beta)
-            error = max(error, np.abs(_true_pull(exact, dual, beta, probe) - pull[probe]).max())
-        if error > _HARMLESS * target:
-            doubtful = near_threshold(dual, beta, pull, (thresholds[0], thresholds[1]), target + 10 * error)
-            stale = np.flatnonzero(doubtful | (beta != 0) if error > target else doubtful)
-            pull[stale] = _true_pull(exact, dual, beta, stale)
-        violation, target, _, _ = smo.survey(pull, beta, dual.lo, dual.hi, dual.split, tol, dual.least_margin)
+            # The largest error of all is seldom twice the largest in the sample.
+            error = 2 * np.abs(_true_pull(gram, dual, beta, probe) - pull[probe]).max()
+        if violation + 2 * error > target and error > _HARMLESS * target:
+            if 1.05 * allowance < error / target < 0.35 and not descent.stop:
+                allowance = error / target  # a few more steps cost less than kernel values in float64
+                continue
+            doubtful = dual.near_threshold(beta, pull, centres, target + 5 * error)
+            stale = np.flatnonzero(doubtful | (beta != 0) if error > 2 * target else doubtful)
+            pull[stale] = _true_pull(gram, dual, beta, stale)
+            violation, target, _, _ = smo.survey(pull, beta, dual.lo, dual.hi, dual.split, tol, dual.least_margin)
         if violation <= target:
-            return pull, descent.steps, Stop.CONVERGED
+            return Stop.CONVERGED
         if descent.stop:
             break
-    return pull, descent.steps, descent.stop or Stop.ROUNDING
+    return descent.stop or Stop.ROUNDING
 
 
 def _probe(dual: Dual, beta: np.ndarray) -> np.ndarray:
@@ -125,7 +161,5 @@ def _probe(dual: Dual, beta: np.ndarray) -> np.ndarray:
     return np.append(free[:: len(free) // PROBE_ROWS + 1], np.arange(0, len(beta), len(beta) // 8 + 1))
 
 
-def _true_pull(exact: Gram, dual: Dual, beta: np.ndarray, variables: np.ndarray) -> np.ndarray:
-    support = beta.nonzero()[0]
-    rows, positions = distinct(dual.rows[variables])
-    return -dual.q[variables] - exact.dot_rows(rows, dual.rows[support], beta[support])[positions]
+def _true_pull(gram: Gram, dual: Dual, beta: np.ndarray, variables: np.ndarray) -> np.ndarray:
+    return -dual.q[variables] - dual.product(gram.exact(), beta, variables)
