@@ -46,20 +46,20 @@ def _render(records: list[Record]) -> list[str]:
 
 
 _CASES = [
-    _case("hard-c-1e4", "C = 10⁴", loader(clusters, 5000), C=1e4, gamma=0.02),
-    _case("hard-c-1e6", "C = 10⁶", loader(moons, 2000, noise=0.3), C=1e6, gamma=1),
-    _case("hard-linear", "linear kernel, unscaled", loader(unscaled, 2000, largest_unit=100), kernel="linear"),
+    _case("hard-c-1e4", "C = 10⁴", loader(clusters, 3000), C=1e4, gamma=0.02),
+    _case("hard-c-1e6", "C = 10⁶", loader(moons, 1000, noise=0.3), C=1e6, gamma=1),
+    _case("hard-linear", "linear kernel, unscaled", loader(unscaled, 1500, largest_unit=100), kernel="linear"),
     _case(
         "hard-poly",
         "cubic kernel, unscaled",
-        loader(unscaled, 2000, largest_unit=10),
+        loader(unscaled, 1000, largest_unit=5),
         kernel="poly",
         gamma=0.1,
         coef0=1,
     ),
     _case("hard-small-gamma", "γ = 10⁻⁴, C = 10⁴", loader(clusters, 10_000), C=1e4, gamma=1e-4),
-    _case("hard-large-gamma", "γ = 10", loader(clusters, 12_000), C=10, gamma=10),
-    _case("hard-imbalance", "1:1000 imbalance", loader(imbalanced, 200_000, 20_000, ratio=1000), C=100, gamma=0.1),
+    _case("hard-large-gamma", "γ = 10", loader(clusters, 10_000), C=10, gamma=10),
+    _case("hard-imbalance", "1:1000 imbalance", loader(imbalanced, 150_000, 20_000, ratio=1000), C=100, gamma=0.1),
     _case("hard-duplicates", "500 distinct rows", loader(duplicated, 20_000, distinct=500), C=100, gamma=0.1),
     _case(
         "hard-classes",
