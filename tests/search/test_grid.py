@@ -296,7 +296,7 @@ def test_scikit_learns_settings_hold_in_every_thread():
         (SVC(), {"C": [-1, 1]}, "'C' parameter"),
         (SVC(), {"C": ["big", 1]}, "'C' parameter"),
         (SVC(), {"kernel": ["gauss", "rbf"]}, "'kernel' parameter"),
-        (SVC(), {"kernel": [ChiSquared(), "rbf"]}, "negative"),
+        (SVC(), {"kernel": [ChiSquared(), "rbf"]}, "Negative"),
         (SVC(), {"kernel": [lambda X, Z: np.nan * X @ Z.T, "rbf"]}, "NaN"),
         (SVC(kernel="linear"), {"C": [np.inf, 1]}, "No hard margin"),
         (NuSVC(class_weight={0: 3}), {"nu": [0.9, 0.3]}, "infeasible"),

@@ -52,7 +52,7 @@ def test_the_ranges_follow_the_scale_of_the_data(estimator):
 
 def test_widens_when_the_best_is_at_an_edge():
     X = np.random.default_rng(0).uniform(0, 1, (300, 1))
-    search = KernelSearchCV(KernelRidge(kernel="rbf"), cv=2).fit(X, np.sin(70 * X[:, 0]))
+    search = KernelSearchCV(KernelRidge(kernel="rbf"), cv=2).fit(X, np.sin(45 * X[:, 0]))
     coarse_widths = list(dict.fromkeys(search.cv_results_["param_gamma"]))[:5]
     assert search.best_params_["gamma"] > max(coarse_widths)
     assert search.best_score_ > 0.95

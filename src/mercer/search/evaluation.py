@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from functools import partial
+from pickle import PicklingError
 from typing import Any, TypeVar
 
 import joblib
@@ -98,12 +99,20 @@ def _earlier(params: Params, prefix: str) -> Params:
     return {name: value for name, value in params.items() if not name.startswith(prefix)}
 
 
-def _grouped(items: Iterable[Item], key: Callable[[Item], Any]) -> list[list[Item]]:
-    """Keys are compared by content, since kernels, estimators and arrays cannot be hashed."""
-    groups: dict[str, list[Item]] = {}
+def _grouped(items: Iterable[Item], settings: Callable[[Item], Params]) -> list[list[Item]]:
+    groups: dict[Any, list[Item]] = {}
     for item in items:
-        groups.setdefault(joblib.hash(key(item)), []).append(item)
+        key = frozenset((name, _fingerprint(value)) for name, value in settings(item).items())
+        groups.setdefault(key, []).append(item)
     return list(groups.values())
+
+
+def _fingerprint(value: Any) -> Any:
+    """Kernels, estimators and arrays are compared by content; what holds a lambda, by identity."""
+    try:
+        return joblib.hash(value)
+    except (PicklingError, TypeError, AttributeError):
+        return id(value)
 
 
 def _can_share(estimator: Any, data: Data) -> bool:

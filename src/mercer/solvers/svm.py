@@ -125,7 +125,8 @@ def _solve_one(
         or working.held(dual.rows)
         or not start_coarsely(descent, working, dual, beta, pull)
     ):
-        pull -= dual.product(working, beta - origin)
+        swamped = _likely_errors(working, dual, beta - origin)[0] > 2 * tol
+        pull -= dual.product(gram.exact() if swamped and not origin.any() else working, beta - origin)
     descent.gain = abs(beta @ (dual.q - pull)) / 2
     error, allowance = 0.0, _HARMLESS
     for attempt in range(_ATTEMPTS):
