@@ -1,5 +1,6 @@
 """Mercer against its fastest peer, and the tables that show it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from statistics import geometric_mean
 
@@ -56,7 +57,7 @@ def times(records: list[Record], step: str) -> list[str]:
 
 def quality(records: list[Record], violation: bool = False, memory: bool = True) -> str:
     """What Mercer and the peer with the fastest fit achieved, and what memory they took."""
-    columns = {"Score": cells.score}
+    columns: dict[str, Callable[[Figures], str]] = {"Score": cells.score}
     columns |= {"KKT violation": cells.violation} if violation else {}
     columns |= {"Peak MB": cells.memory} if memory else {}
     rows = []

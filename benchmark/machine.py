@@ -19,7 +19,7 @@ def measure(scale: float) -> dict[str, Any]:
     for package in _PACKAGES:
         with suppress(PackageNotFoundError):
             versions[package] = version(package)
-    side = 3000 if scale == 1 else 500
+    side = 2000 if scale == 1 else 500
     return {
         "processor": _processor(),
         "cores": joblib.cpu_count(),
@@ -49,6 +49,6 @@ def _processor() -> str:
 
 def _gigaflops(dtype: str, side: int) -> float:
     """The best of a few runs, since it stands for a limit."""
-    left, right, product = np.random.default_rng(0).random((3, side, side), dtype=dtype)
-    seconds = min(timeit.repeat(lambda: np.matmul(left, right, out=product), number=1, repeat=4))
+    left, right, product = np.random.default_rng(0).random((3, side, side)).astype(dtype)
+    seconds = min(timeit.repeat(lambda: np.matmul(left, right, out=product), number=1, repeat=8))
     return 2 * side**3 / seconds / 1e9

@@ -24,7 +24,8 @@ def _train(name: str, target: str | None, test_name: str | None, settings: Setti
         if settings.scale < 1:
             path = _thinned(path, Path(folder), settings.scale)
         model = Path(folder, "model")
-        command = [*MERCER_COMMAND, "train", path, "-o", model, "--json", *(["--target", target] if target else [])]
+        command = [*MERCER_COMMAND, "train", str(path), "-o", str(model), "--json"]
+        command += ["--target", target] if target else []
         seconds, printed = median_time(partial(output_of, command), ONCE, settings.limit)
         facts = json.loads(printed)
         metric = next(key for key in _METRICS if key in facts["held_out"])
