@@ -12,7 +12,7 @@ from scipy import sparse
 from mercer.gram.base import Gram
 from mercer.gram.threads import checkpoint, parallel_map, thread_count
 from mercer.gram.tiled import probe_rows
-from mercer.gram.tiles import TILE_ROWS, add_rows, spans, tile_width
+from mercer.gram.tiles import SUMMED_ROWS, TILE_ROWS, add_rows, spans, tile_width, weighted_sums
 from mercer.kernels.base import Kernel
 from mercer.kernels.dot import CentredLinear
 from mercer.kernels.points import Points
@@ -111,7 +111,9 @@ class Expansion:
         return np.ascontiguousarray((as_dense(X @ self._columns_of_weights) + self.hyperplanes[1]).T)
 
     def _cut(self, points: Points, dtype: type, height: int) -> list[tuple[Points, Any]]:
-        """Bands of basis points, each with its coefficients: a matrix for BLAS, or the arguments of `add_rows`."""
+        """Bands of basis points, each with its coefficients: a vector, a matrix, or the arguments of `add_rows`."""
+        if self.coef.shape[0] == 1 and self.kernel._summing(points, points):
+            return [(points[band], as_dense(self.coef)[0, band]) for band in spans(len(points), SUMMED_ROWS)]
         if not sparse.issparse(self.coef) and len(self.coef) > _FEW_FUNCTIONS:
             return [(points[band], self.coef[:, band].astype(dtype, copy=False)) for band in spans(len(points), height)]
         functions, columns, values = self._entries
@@ -155,9 +157,10 @@ class Expansion:
         out = np.repeat(self.offsets[:, None], len(B), axis=1)
         for A, coef in bands:
             checkpoint()
-            tile = self.kernel._block(A, B)
             if isinstance(coef, tuple):
-                add_rows(tile, 0, *coef, out)
+                add_rows(self.kernel._block(A, B), 0, *coef, out)
+            elif coef.ndim == 1:
+                out += weighted_sums(self.kernel, A, coef, B)
             else:
-                out += coef @ tile
+                out += coef @ self.kernel._block(A, B)
         return out

@@ -12,7 +12,16 @@ from mercer.gram.base import Gram
 from mercer.gram.cache import RowCache
 from mercer.gram.stored import StoredGram, Table
 from mercer.gram.threads import checkpoint, parallel_map, thread_count
-from mercer.gram.tiles import FLOAT32_ROWS, PROBE_ROWS, TILE_ROWS, even_spans, spans, tile_width, weighted_rows
+from mercer.gram.tiles import (
+    FLOAT32_ROWS,
+    PROBE_ROWS,
+    SUMMED_ROWS,
+    TILE_ROWS,
+    even_spans,
+    spans,
+    tile_width,
+    weighted_sums,
+)
 from mercer.kernels.base import Kernel
 from mercer.kernels.given import Precomputed
 from mercer.kernels.points import Points
@@ -135,14 +144,17 @@ class TiledGram(Gram):
 
         return np.sum(parallel_map(contract, combinations_with_replacement(bands, 2), 10 * self.n**2), axis=0)
 
-    def _spans(self, n: int, n_rows: int) -> list[slice]:
+    def _spans(self, n: int, n_rows: int, width: int = 0) -> list[slice]:
         """Columns for each task: a tile's worth, or fewer where that would leave a thread idle."""
-        return (even_spans if self.cost * n * n_rows > 6e5 else spans)(n, tile_width(n_rows))
+        return (even_spans if self.cost * n * n_rows > 6e5 else spans)(n, width or tile_width(n_rows))
 
     def _product(self, targets: Points, cols: np.ndarray, coef: np.ndarray) -> np.ndarray:
-        bands = [(self._take(cols[band]), coef[band]) for band in spans(len(cols), TILE_ROWS)]
+        summed = coef.ndim == 1 and self.kernel._summing(self.source, targets) is not None
         if self.kernel._linear and coef.ndim == 1 and len(cols):
             bands = [(self._take(cols).combination(coef), np.ones(1))]  # type: ignore[attr-defined]
+        else:
+            most = SUMMED_ROWS if summed else TILE_ROWS
+            bands = [(self._take(cols[band]), coef[band]) for band in spans(len(cols), most)]
         height = sum(len(points) for points, _ in bands)
         out = np.zeros((len(targets), *coef.shape[1:]))
 
@@ -150,11 +162,12 @@ class TiledGram(Gram):
             B = targets[span]
             for A, weights in bands:
                 checkpoint()
-                tile = self.kernel._block(A, B)
                 if weights.ndim == 1:
-                    out[span] += weighted_rows(tile, np.arange(len(tile)), weights, slice(0, len(B)))
+                    out[span] += weighted_sums(self.kernel, A, weights, B)
                 else:
+                    tile = self.kernel._block(A, B)
                     out[span] += np.dot(tile.T, weights.astype(tile.dtype, copy=False))
 
-        parallel_map(fill, self._spans(len(targets), height), self.cost * len(targets) * max(height, 8))
+        width = SUMMED_ROWS * max(1, 512 // max(height, 32)) if summed else 0
+        parallel_map(fill, self._spans(len(targets), height, width), self.cost * len(targets) * max(height, 8))
         return out

@@ -4,9 +4,13 @@ import numpy as np
 
 from mercer.compiled import loop
 from mercer.gram.threads import thread_count
+from mercer.kernels.base import Kernel
+from mercer.kernels.points import Points
 
 TILE_ROWS = 256
 TILE_VALUES = 1 << 17
+SUMMED_ROWS = 2048
+"""The height and width of one call to a kernel that sums its values itself, and so holds no tile."""
 PROBE_ROWS = 32
 """How many rows are computed in both precisions to measure the error of float32."""
 FLOAT32_ROWS = 1000
@@ -63,6 +67,13 @@ def weighted_rows(matrix: np.ndarray, rows: np.ndarray, coef: np.ndarray, column
     out = np.zeros((1, columns.stop - columns.start))
     add_rows(matrix, columns.start, rows, coef.astype(matrix.dtype), np.array([0, len(rows)]), out)
     return out[0]
+
+
+def weighted_sums(kernel: Kernel, A: Points, coef: np.ndarray, B: Points) -> np.ndarray:
+    """coef @ k(A, B) in float64, for a vector `coef`."""
+    if summing := kernel._summing(A, B):
+        return summing(A, coef, B)
+    return weighted_rows(kernel._block(A, B), np.arange(len(A)), coef, slice(0, len(B)))
 
 
 @loop

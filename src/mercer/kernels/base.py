@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cache
 from numbers import Real
 from typing import Any, ClassVar, NamedTuple, NoReturn, Self
@@ -19,6 +19,9 @@ from mercer.kernels.samples import Samples, as_samples
 SUM, PRODUCT, POWER, ATOM = range(4)
 """How tightly a written kernel binds, which decides where it needs brackets."""
 _DIAGONAL_STEP = 64
+
+Summing = Callable[[Any, np.ndarray, Any], np.ndarray]
+"""From points A, their coefficients and points B to coef @ block(A, B), in float64."""
 
 
 class Learnable(NamedTuple):
@@ -101,6 +104,10 @@ class Kernel(ABC):
     @abstractmethod
     def _diag(self, A: Any) -> np.ndarray:
         """A new array of self-similarities."""
+
+    def _summing(self, A: Any, B: Any) -> Summing | None:
+        """A way to weighted sums over any of A's points that needs no block, if there is one."""
+        return None
 
     def _squared_metric(self, A: Any, B: Any) -> np.ndarray:
         a, b = self._diag(A)[:, None], self._diag(B)

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mercer.checks import refuse
-from mercer.kernels.base import Kernel, Learnable
+from mercer.kernels import patches
+from mercer.kernels.base import Kernel, Learnable, Summing
 from mercer.kernels.dot import applied, finite
 from mercer.kernels.maps import decay
 from mercer.kernels.samples import Samples, as_numbers
@@ -104,10 +105,16 @@ class Gaussian(DistanceKernel):
         return decay(squared_distance)
 
     def _block(self, A: Vectors, B: Vectors) -> np.ndarray:
-        # Near the centre, the rounding of ⟨x, z⟩ − ‖x‖²/2 − ‖z‖²/2 is harmless and one pass does it all.
-        if min(A.reach, B.reach) < 1e4 and type(self).profile is Gaussian.profile:
-            return decay(A.products(B), A.half_norms, B.half_norms)
-        return super()._block(A, B)
+        if not self._from_products(A, B):
+            return super()._block(A, B)
+        return patches.values(A, B) if patches.suit(A, B) else decay(A.products(B), A.half_norms, B.half_norms)
+
+    def _summing(self, A: Vectors, B: Vectors) -> Summing | None:
+        return patches.weighted_sums if self._from_products(A, B) and patches.suit(A, B) else None
+
+    def _from_products(self, A: Vectors, B: Vectors) -> bool:
+        """Near the centre, the rounding of ⟨x, z⟩ − ‖x‖²/2 − ‖z‖²/2 is harmless and one pass does it all."""
+        return min(A.reach, B.reach) < 1e4 and type(self).profile is Gaussian.profile
 
     def _slope(self, squared_distance: np.ndarray) -> np.ndarray:
         if type(self).profile is not Gaussian.profile:

@@ -9,20 +9,20 @@ from numpy.polynomial.chebyshev import chebpts1
 from mercer.compiled import loop
 
 # 2^t = 2^round(t) · 2^rest. Adding ROUNDER leaves round(t) in the low bits, from where a shift makes it an exponent.
-_LOG2E = math.log2(math.e)
-_ROUNDER_32, _ROUNDER_64 = 1.5 * 2**23 + 127, 1.5 * 2**52 + 1023
+LOG2E = math.log2(math.e)
+ROUNDER_32, _ROUNDER_64 = 1.5 * 2**23 + 127, 1.5 * 2**52 + 1023
 # 2^rest ≈ 1 + rest · series, to 3e-7. No node of the fit is 0, as there are six.
 _FIT_32 = Chebyshev.fit(_NODES := chebpts1(6) / 2, (np.exp2(_NODES) - 1) / _NODES, 4).convert(kind=Polynomial)
-_SERIES_32 = tuple(np.float32(term) for term in _FIT_32.coef)
+SERIES_32 = tuple(np.float32(term) for term in _FIT_32.coef)
 _SERIES_64 = tuple(math.log(2) ** power / math.factorial(power) for power in range(12, -1, -1))
 # The least exponents: a product of two values must not be subnormal, which processors handle slowly.
-_LEAST_32, _LEAST_64 = -60.0, -500.0
+LEAST_32, _LEAST_64 = -60.0, -500.0
 
 
 @loop
 def _exp_32(tile: np.ndarray, by_row: np.ndarray, by_column: np.ndarray) -> None:
-    scale, least, rounder = np.float32(_LOG2E), np.float32(_LEAST_32), np.float32(_ROUNDER_32)
-    c1, c2, c3, c4, c5 = _SERIES_32
+    scale, least, rounder = np.float32(LOG2E), np.float32(LEAST_32), np.float32(ROUNDER_32)
+    c1, c2, c3, c4, c5 = SERIES_32
     for i in range(tile.shape[0]):
         offset = by_row[i] * scale
         for j in range(tile.shape[1]):
@@ -39,7 +39,7 @@ def _exp_64(tile: np.ndarray, by_row: np.ndarray, by_column: np.ndarray) -> None
     for i in range(tile.shape[0]):
         offset = by_row[i]
         for j in range(tile.shape[1]):
-            t = (tile[i, j] - offset - by_column[j]) * _LOG2E
+            t = (tile[i, j] - offset - by_column[j]) * LOG2E
             t = t if t < 0.0 else 0.0
             shifted = np.float64(t + _ROUNDER_64)
             rest = t - (shifted - _ROUNDER_64)

@@ -97,10 +97,12 @@ class Vectors(Points):
         """‖x − z‖², accurate also for points that are close together and far from the centre."""
         tile = self.products(other)
         share = tile.dtype.type(2 * _CANCELLED[tile.dtype])
-        _distances(tile, self.half_norms, other.half_norms, share, *self._arrays(), *other._arrays())
+        _distances(tile, self.half_norms, other.half_norms, share, *self.arrays, *other.arrays)
         return tile
 
-    def _arrays(self) -> tuple[np.ndarray, ...]:
+    @property
+    def arrays(self) -> tuple[np.ndarray, ...]:
+        """For compiled code: the dense part, and the values, columns and starts of the sparse part."""
         if self.rest:
             return self.dense, *self.rest.arrays
         return self.dense, np.empty(0, self.dense.dtype), np.empty(0, np.int64), np.zeros(len(self) + 1, np.int64)
