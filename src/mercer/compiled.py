@@ -9,14 +9,15 @@ from typing import Any
 
 import numba
 
+_njit: Any = numba.njit  # its annotations leave out some of these options
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
 
 
 def _compile(function: Callable[..., Any], fastmath: set[str]) -> Callable[..., Any]:
     try:
-        return numba.njit(cache=True, fastmath=fastmath, **_OPTIONS)(function)
+        return _njit(cache=True, fastmath=fastmath, **_OPTIONS)(function)
     except RuntimeError:  # neither the install nor the user's cache folder is writable
-        return numba.njit(fastmath=fastmath, **_OPTIONS)(function)
+        return _njit(fastmath=fastmath, **_OPTIONS)(function)
 
 
 def loop(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -26,7 +27,7 @@ def loop(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def inner_loop(function: Callable[..., Any]) -> Callable[..., Any]:
     """The same for a function that only compiled code calls. It must not be called from Python."""
-    return numba.njit(fastmath={"contract"}, no_cpython_wrapper=True, **_OPTIONS)(function)
+    return _njit(fastmath={"contract"}, no_cpython_wrapper=True, **_OPTIONS)(function)
 
 
 def reduction(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -264,7 +264,7 @@ def test_bad_samples_are_refused_and_the_last_model_stays(machine, X, weights, c
     ("model", "y", "cause"),
     [
         (SVC(), np.ones(6), "got 1 class"),
-        (SVC(class_weight={0: 0}), y6, "1 class among the rows with a positive weight"),
+        (SVC(class_weight={0: 0}), y6, "1 class among the rows with a positive sample_weight"),
         (SVC(class_weight={0: -1}), y6, "class_weight"),
         (SVC(class_weight={"0": 2}), y6, "class_weight"),
         (SVC(), X6[:, 0] / 3, "continuous"),

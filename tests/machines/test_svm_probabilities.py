@@ -74,7 +74,9 @@ def test_comes_close_to_the_true_probabilities(machine):
 @both
 def test_the_seed_decides_the_folds(machine):
     X, y = problem(machine)
-    first, again, other = (machine(probability=True, random_state=s).fit(X, y).predict_proba(X) for s in (None, None, 5))
+    first, again, other = (
+        machine(probability=True, random_state=s).fit(X, y).predict_proba(X) for s in (None, None, 5)
+    )
     assert_array_equal(first, again)
     assert not np.array_equal(first, other)
 
@@ -112,7 +114,7 @@ def test_probabilities_must_be_asked_for_before_fitting():
 @pytest.mark.parametrize("names", [("satimage.scale.gz", "satimage.scale.t.gz"), ("a9a.gz", "a9a.t.gz")])
 def test_log_loss_is_as_good_as_scikit_learns_calibration(data, names):
     X, y, X_test, y_test = read(data, *names)
-    rows, test = np.random.default_rng(0).permutation(len(y))[:1000], slice(1000)
+    rows, test = np.random.default_rng(0).permutation(len(y))[:1000], slice(None, None, len(y_test) // 1000)
     ours, theirs = (
         log_loss(y_test[test], model.fit(X[rows], y[rows]).predict_proba(X_test[test]))
         for model in (SVC(probability=True), CalibratedClassifierCV(svm.SVC(), ensemble=False))

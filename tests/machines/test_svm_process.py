@@ -165,7 +165,11 @@ def test_inside_a_parallel_search_each_fit_keeps_to_one_thread(backend, monkeypa
         SVC(kernel=Watched(), n_jobs=2).fit(X, y).predict(X)
     search = GridSearchCV(SVC(kernel=Watched()), {"C": [1]}, cv=2, n_jobs=-1, refit=False, error_score="raise")
     # As many workers as cores, without starting a process for each core of a large machine.
-    workers = {"n_jobs": 2} if joblib.cpu_count() <= 2 or backend == "threading" else {"n_jobs": 2, "inner_max_num_threads": 1}
+    workers = (
+        {"n_jobs": 2}
+        if joblib.cpu_count() <= 2 or backend == "threading"
+        else {"n_jobs": 2, "inner_max_num_threads": 1}
+    )
     with joblib.parallel_config(backend, **workers):
         assert search.set_params(n_jobs=-1 if joblib.cpu_count() <= 2 else None).fit(X, y).best_score_ > 0.8
 
@@ -179,7 +183,9 @@ def test_works_from_a_read_only_install(tmp_path):
     nowhere = str(package / "__pycache__")
     environment = {**os.environ, "HOME": nowhere, "XDG_CACHE_HOME": nowhere, "NUMBA_CACHE_DIR": nowhere}
     script = "import mercer; print(mercer.__file__, mercer.SVC().fit([[0], [1]], [3, 4]).predict([[1]]))"
-    result = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=environment, capture_output=True, text=True)
+    result = subprocess.run(
+        [sys.executable, "-c", script], cwd=tmp_path, env=environment, capture_output=True, text=True
+    )
     assert (result.stdout, result.stderr) == (f"{package / '__init__.py'} [4]\n", "")
     assert not list(tmp_path.rglob("*.nbi"))
 

@@ -10,7 +10,7 @@ from sklearn import svm
 from sklearn.metrics.pairwise import laplacian_kernel, rbf_kernel
 from svm_cases import SVMS, problem, values
 
-from mercer import SVC, SVR, NuSVC, NuSVR, OneClassSVM
+from mercer import SVC, SVR, NuSVC, OneClassSVM
 from mercer.kernels import Gaussian, Linear, Polynomial
 
 

@@ -30,7 +30,17 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from svm_cases import col, problem
 
 from mercer import SVC, SVR, KernelRidge, KernelSearchCV, NuSVC, NuSVR, OneClassSVM
-from mercer.kernels import ChiSquared, DistanceKernel, Gaussian, Laplacian, Linear, Matern, Mismatch, Polynomial, Spectrum
+from mercer.kernels import (
+    ChiSquared,
+    DistanceKernel,
+    Gaussian,
+    Laplacian,
+    Linear,
+    Matern,
+    Mismatch,
+    Polynomial,
+    Spectrum,
+)
 
 pytestmark = pytest.mark.filterwarnings("error", "ignore:.*(is nearly constant|has memorised|least populated class)")
 
@@ -244,7 +254,9 @@ def test_behaves_as_its_best_estimator():
 
 def test_nests_in_cross_validation():
     (X, y), grid = problem(SVC), {"C": [0.1, 10]}
-    ours, theirs = (cross_val_score(kind(SVC(**TIGHT), grid, cv=2), X, y, cv=2) for kind in (KernelSearchCV, GridSearchCV))
+    ours, theirs = (
+        cross_val_score(kind(SVC(**TIGHT), grid, cv=2), X, y, cv=2) for kind in (KernelSearchCV, GridSearchCV)
+    )
     assert_allclose(ours, theirs)
 
 

@@ -45,7 +45,8 @@ def test_finds_a_good_candidate_and_scores_it_truly(estimator, names):
 def test_the_ranges_follow_the_scale_of_the_data(estimator):
     X, y = problem(estimator)
     plain, *others = (
-        KernelSearchCV(estimator, cv=2).fit(X * a, y * b).best_score_ for a, b in [(1, 1), (2**12, 2**-12), (2**-12, 2**12)]
+        KernelSearchCV(estimator, cv=2).fit(X * a, y * b).best_score_
+        for a, b in [(1, 1), (2**12, 2**-12), (2**-12, 2**12)]
     )
     assert_allclose(others, plain, atol=0.02)
 
@@ -79,7 +80,9 @@ def test_novelty_detection_needs_a_scorer():
 def test_fixed_parameters_stay():
     X, y = problem(SVR)
     assert KernelSearchCV(SVR(), cv=2, fixed=["epsilon", "gamma"]).fit(X, y).best_params_.keys() == {"C"}
-    assert KernelSearchCV(SVR(kernel=Gaussian()), cv=2, fixed=["kernel__sigma", "C"]).fit(X, y).best_params_.keys() == {"epsilon"}
+    assert KernelSearchCV(SVR(kernel=Gaussian()), cv=2, fixed=["kernel__sigma", "C"]).fit(X, y).best_params_.keys() == {
+        "epsilon"
+    }
     assert KernelSearchCV(SVR(), cv=2, fixed=["epsilon", "gamma", "C"]).fit(X, y).best_params_ == {}
 
 

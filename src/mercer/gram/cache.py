@@ -39,10 +39,11 @@ class RowCache(Table):
         if len(absent) == len(rows):
             return self.origin.block(rows, None if cols is rows else cols)
         out = gather(self.matrix, np.maximum(slots, 0), cols)
-        if len(absent):
-            unknown = np.flatnonzero(self.slot_of[cols] < 0)
-            fresh = self.origin.block(rows[absent], None if cols is rows else cols[unknown])
-            _complete(out, absent, rows[absent], self.slot_of[cols], 0, len(cols), fresh, self.matrix)
+        if len(absent) and cols is rows:
+            mirrored = np.where(slots < 0, -1, np.arange(len(rows)))
+            _complete(out, absent, absent, self.origin.block(rows[absent]), absent, out, mirrored, 0, len(cols))
+        elif len(absent):
+            out[absent] = self.origin.block(rows[absent], cols)
         return out
 
     def dot(self, view: StoredGram, cols: np.ndarray, coef: np.ndarray) -> np.ndarray:
@@ -74,12 +75,12 @@ class RowCache(Table):
     def _compute(self, rows: np.ndarray, places: np.ndarray) -> None:
         """The matrix is symmetric, so the rows already held supply their own columns of the new ones."""
         unknown, against = np.flatnonzero(self.slot_of < 0), self.origin.against(rows)
-        pieces = even_spans(len(unknown), 4 * tile_width(len(rows)))
+        pieces = even_spans(len(unknown), 2 * tile_width(len(rows)))
         edges = [0, *(unknown[piece.start] for piece in pieces[1:]), self.origin.n]
 
         def fill(number: int) -> None:
-            fresh = against(unknown[pieces[number]])
-            _complete(self.matrix, places, rows, self.slot_of, *edges[number : number + 2], fresh, self.matrix)
+            columns, (start, stop) = unknown[pieces[number]], edges[number : number + 2]
+            _complete(self.matrix, places, rows, against(columns), columns, self.matrix, self.slot_of, start, stop)
 
         parallel_map(fill, range(len(pieces)), self.origin.cost * len(unknown) * (len(rows) + 20))
 
@@ -103,20 +104,19 @@ def _complete(
     out: np.ndarray,
     places: np.ndarray,
     rows: np.ndarray,
+    fresh: np.ndarray,
+    fresh_columns: np.ndarray,
+    held: np.ndarray,
     slots: np.ndarray,
     start: int,
     stop: int,
-    fresh: np.ndarray,
-    held: np.ndarray,
 ) -> None:
-    """Fill out[places, start:stop] with `rows`: column j from `held` where slots[j] is a row, else from `fresh`."""
-    used = 0
+    """Fill out[places, start:stop] with `rows`: from `fresh`, and from `held` for each column j with slots[j] ≥ 0."""
+    for i in range(len(rows)):
+        place = np.uint64(places[i])
+        for k in range(len(fresh_columns)):
+            out[place, np.uint64(fresh_columns[k])] = fresh[i, k]
     for j in range(np.uint64(start), np.uint64(stop)):
         slot = slots[j]
-        if slot < 0:
-            for i in range(len(rows)):
-                out[np.uint64(places[i]), j] = fresh[i, np.uint64(used)]
-            used += 1
-        else:
-            for i in range(len(rows)):
-                out[np.uint64(places[i]), j] = held[np.uint64(slot), np.uint64(rows[i])]
+        for i in range(len(rows) if slot >= 0 else 0):
+            out[np.uint64(places[i]), j] = held[np.uint64(slot), np.uint64(rows[i])]

@@ -66,8 +66,8 @@ class Expansion:
             return [finish(self._evaluate(bands, piece)) for piece in pieces]
 
         slab_rows = min(4 * width, max(-(-n // (2 * thread_count())), 256))
-        slabs = parallel_map(evaluate, spans(n, slab_rows), points.cost * n * n_basis)
-        return np.concatenate([piece for slab in slabs for piece in slab])
+        results = parallel_map(evaluate, spans(n, slab_rows), points.cost * n * n_basis)
+        return np.concatenate([piece for pieces in results for piece in pieces])
 
     def from_gram(self, gram: Gram, basis_rows: np.ndarray, rows: np.ndarray, finish: Finish) -> np.ndarray:
         """The same as a call, for a basis and samples that are rows of a Gram matrix."""
@@ -112,7 +112,7 @@ class Expansion:
 
     def _cut(self, points: Points, dtype: type, height: int) -> list[tuple[Points, Any]]:
         """Bands of basis points, each with its coefficients: a vector, a matrix, or the arguments of `add_rows`."""
-        if self.coef.shape[0] == 1 and self.kernel._summing(points, points):
+        if self.coef.shape[0] == 1 and self.kernel._fused(points, points):
             return [(points[band], as_dense(self.coef)[0, band]) for band in spans(len(points), SUMMED_ROWS)]
         if not sparse.issparse(self.coef) and len(self.coef) > _FEW_FUNCTIONS:
             return [(points[band], self.coef[:, band].astype(dtype, copy=False)) for band in spans(len(points), height)]

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple, TypeVar
 
 import joblib
@@ -162,15 +162,14 @@ def checkpoint() -> None:
 
 def parallel_map(work: Callable[[Item], Result], items: Iterable[Item], cost: float = float("inf")) -> list[Result]:
     """Apply `work` to each item, on threads if `cost`, the nanoseconds for all of them, is worth it."""
-    queue = list(items)
-    results: list[Any] = [None] * len(queue)
+    queue: list[Any] = [partial(work, item) for item in items]  # each is replaced by its result
     turns = iter(range(len(queue)))  # a range iterator hands out each number once, whatever the threads do
     failures: list[BaseException] = []
 
     def drain() -> None:
         for turn in turns:
             checkpoint()
-            results[turn] = work(queue[turn])
+            queue[turn] = queue[turn]()
 
     def guarded() -> None:
         try:
@@ -181,7 +180,7 @@ def parallel_map(work: Callable[[Item], Result], items: Iterable[Item], cost: fl
     threads = int(min(thread_count(), len(queue), 1 + cost / _WORTH_A_THREAD))
     if threads <= 1:
         drain()
-        return results
+        return queue
     with _scoped(threads=1, stops=(*_scope.get().stops, failures.__len__)):
         try:
             helpers = [_pool().submit(copy_context().run, guarded) for _ in range(threads - 1)]
@@ -191,4 +190,6 @@ def parallel_map(work: Callable[[Item], Result], items: Iterable[Item], cost: fl
             failures.append(failure)
     if failures:
         raise failures[0]
+    results = queue.copy()
+    queue.clear()  # the pool may hold on to `drain` for a while, which must not keep the data alive
     return results

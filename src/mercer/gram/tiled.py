@@ -29,6 +29,8 @@ from mercer.kernels.samples import Samples, as_dense
 
 _WORTH_CACHING = 2.0  # nanoseconds a value; storing one in fresh memory and reading it back takes about half that
 _WORTH_STORING = 5e6  # nanoseconds for the whole matrix
+_WORTH_SPLITTING = 6e5  # nanoseconds, for threads to share a block or a product
+_MANY_ROWS = 16_000
 _FLOAT32_ERROR = 1e-4  # of the largest value: beyond this, the points themselves have lost too many digits
 
 
@@ -59,6 +61,11 @@ class TiledGram(Gram):
         """The rows side by side, as tiles want them. A subset that is asked for little never needs this copy."""
         return self.source[slice(None) if self.rows is None else self.rows]
 
+    @property
+    def _by_weights(self) -> bool:
+        """Whether products through one weight vector beat stored rows. With few wide rows, blocks cost the most."""
+        return self.kernel._linear and (self.cost < 2 * _WORTH_CACHING or self.n > _MANY_ROWS)
+
     def _take(self, rows: np.ndarray) -> Points:
         return self.source[rows if self.rows is None else self.rows[rows]]
 
@@ -74,7 +81,7 @@ class TiledGram(Gram):
         return self if self.dtype == np.float64 else TiledGram(self.kernel, self._exact_source, self.rows, self.budget)
 
     def quick(self, allowed_error: float) -> Gram:
-        if self.dtype == np.float32 or self.n <= FLOAT32_ROWS or self.kernel._linear:
+        if self.dtype == np.float32 or self.n <= FLOAT32_ROWS or self._by_weights:
             return self
         single = self.source.single()
         if single is None:
@@ -93,7 +100,7 @@ class TiledGram(Gram):
         if self.n**2 * self.cost <= _WORTH_STORING * thread_count():
             return StoredGram.of(self)
         capacity = min(self.n, self.budget // (self.n * self.dtype.itemsize))
-        if self.cost < _WORTH_CACHING or capacity < min(self.n, 64) or self.kernel._linear:
+        if self.cost < _WORTH_CACHING or capacity < min(self.n, 64) or self._by_weights:
             return self
         return StoredGram(RowCache(self, capacity), np.arange(self.n), self.budget)
 
@@ -106,11 +113,16 @@ class TiledGram(Gram):
     def block(self, rows: np.ndarray, cols: np.ndarray | None = None) -> np.ndarray:
         A = self._take(rows)
         width = len(rows if cols is None else cols)
-        if len(rows) * width <= 4 * TILE_ROWS**2 and self.cost * len(rows) * width < 2e7:
+        if len(rows) * width <= 4 * TILE_ROWS**2 and self.cost * len(rows) * width < _WORTH_SPLITTING:
             return self.kernel._block(A, A if cols is None else self._take(cols))
         columns = rows if cols is None else cols
-        bands = [(band, A[band]) for band in spans(len(rows), 2 * TILE_ROWS)]
         out = np.empty((len(rows), width), self.dtype)
+        if min(len(rows), width) >= TILE_ROWS and (fused := self.kernel._fused(A, A)):
+            B = A if cols is None else self._take(cols)
+            shares = even_spans(len(rows), 2 * TILE_ROWS)
+            parallel_map(lambda band: fused.fill(A[band], B, out[band]), shares, self.cost * out.size)
+            return out
+        bands = [(band, A[band]) for band in spans(len(rows), 2 * TILE_ROWS)]
 
         def fill(span: slice) -> None:
             B = self._take(columns[span])
@@ -124,6 +136,11 @@ class TiledGram(Gram):
     def against(self, rows: np.ndarray) -> Callable[[np.ndarray | slice], np.ndarray]:
         A = self._take(rows)
         return lambda cols: self.kernel._block(A, self.points[cols] if isinstance(cols, slice) else self._take(cols))
+
+    def dense(self) -> np.ndarray:
+        if self.cost < _WORTH_CACHING and self.kernel._fused(self.source, self.source):
+            return self.block(np.arange(self.n))
+        return super().dense()
 
     def dot(self, cols: np.ndarray, coef: np.ndarray) -> np.ndarray:
         return self._product(self.points, cols, coef)
@@ -146,11 +163,11 @@ class TiledGram(Gram):
 
     def _spans(self, n: int, n_rows: int, width: int = 0) -> list[slice]:
         """Columns for each task: a tile's worth, or fewer where that would leave a thread idle."""
-        return (even_spans if self.cost * n * n_rows > 6e5 else spans)(n, width or tile_width(n_rows))
+        return (even_spans if self.cost * n * n_rows > _WORTH_SPLITTING else spans)(n, width or tile_width(n_rows))
 
     def _product(self, targets: Points, cols: np.ndarray, coef: np.ndarray) -> np.ndarray:
-        summed = coef.ndim == 1 and self.kernel._summing(self.source, targets) is not None
-        if self.kernel._linear and coef.ndim == 1 and len(cols):
+        summed = coef.ndim == 1 and self.kernel._fused(self.source, targets) is not None
+        if self.kernel._linear and self.dtype == np.float64 and coef.ndim == 1 and len(cols):
             bands = [(self._take(cols).combination(coef), np.ones(1))]  # type: ignore[attr-defined]
         else:
             most = SUMMED_ROWS if summed else TILE_ROWS

@@ -3,7 +3,7 @@
 import numpy as np
 
 from mercer.compiled import loop
-from mercer.gram.threads import thread_count
+from mercer.gram.threads import parallel_map, thread_count
 from mercer.kernels.base import Kernel
 from mercer.kernels.points import Points
 
@@ -71,8 +71,8 @@ def weighted_rows(matrix: np.ndarray, rows: np.ndarray, coef: np.ndarray, column
 
 def weighted_sums(kernel: Kernel, A: Points, coef: np.ndarray, B: Points) -> np.ndarray:
     """coef @ k(A, B) in float64, for a vector `coef`."""
-    if summing := kernel._summing(A, B):
-        return summing(A, coef, B)
+    if fused := kernel._fused(A, B):
+        return fused.weighted_sums(A, coef, B)
     return weighted_rows(kernel._block(A, B), np.arange(len(A)), coef, slice(0, len(B)))
 
 
@@ -87,5 +87,6 @@ def _gather(matrix: np.ndarray, rows: np.ndarray, columns: np.ndarray, out: np.n
 def gather(matrix: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
     """matrix[np.ix_(rows, columns)], several times faster."""
     out = np.empty((len(rows), len(columns)), matrix.dtype)
-    _gather(matrix, rows, columns, out)
+    bands = spans(len(rows), -(-len(rows) // thread_count()))
+    parallel_map(lambda band: _gather(matrix, rows[band], columns, out[band]), bands, 2.0 * out.size)
     return out

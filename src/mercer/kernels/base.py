@@ -20,8 +20,14 @@ SUM, PRODUCT, POWER, ATOM = range(4)
 """How tightly a written kernel binds, which decides where it needs brackets."""
 _DIAGONAL_STEP = 64
 
-Summing = Callable[[Any, np.ndarray, Any], np.ndarray]
-"""From points A, their coefficients and points B to coef @ block(A, B), in float64."""
+
+class Fused(NamedTuple):
+    """Loops that make no block on the way. Their values are always finite."""
+
+    fill: Callable[[Any, Any, np.ndarray], np.ndarray]
+    """Writes the block of points A and B into a C-ordered array."""
+    weighted_sums: Callable[[Any, np.ndarray, Any], np.ndarray]
+    """From A, coef and B to coef @ block(A, B), in float64."""
 
 
 class Learnable(NamedTuple):
@@ -105,8 +111,8 @@ class Kernel(ABC):
     def _diag(self, A: Any) -> np.ndarray:
         """A new array of self-similarities."""
 
-    def _summing(self, A: Any, B: Any) -> Summing | None:
-        """A way to weighted sums over any of A's points that needs no block, if there is one."""
+    def _fused(self, A: Any, B: Any) -> Fused | None:
+        """The kernel's own loops, if it has any for these points."""
         return None
 
     def _squared_metric(self, A: Any, B: Any) -> np.ndarray:

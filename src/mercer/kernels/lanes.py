@@ -9,9 +9,9 @@ from __future__ import annotations
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core.cgutils import get_or_insert_function
-from numba.extending import intrinsic, models, register_model
+from numba.extending import models, register_model
 
 from mercer.kernels.maps import LEAST_32, ROUNDER_32, SERIES_32
 
@@ -33,6 +33,7 @@ class _InRegisters(models.PrimitiveModel):
 
 
 _lanes = _Lanes()
+intrinsic: Any = extending.intrinsic  # its annotations describe the definition, not the call
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any, vector: Any = _FLOATS) -> Any:
@@ -111,8 +112,8 @@ def exp2(_: Any, exponents: Any) -> Any:
         t = builder.select(builder.fcmp_ordered(">", t, least), t, least)
         shifted = builder.fadd(t, rounder)
         rest, value = builder.fsub(t, builder.fsub(shifted, rounder)), _FLOATS(float(SERIES_32[-1]))
-        for term in (*SERIES_32[-2::-1], 1):
-            value = _multiply_add(builder, value, rest, _FLOATS(float(term)))
+        for term in (*map(float, SERIES_32[-2::-1]), 1.0):
+            value = _multiply_add(builder, value, rest, _FLOATS(term))
         exponent = builder.shl(builder.bitcast(shifted, _INTEGERS), _INTEGERS(23))
         return builder.bitcast(builder.add(builder.bitcast(value, _INTEGERS), exponent), _FLOATS)
 

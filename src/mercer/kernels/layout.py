@@ -12,7 +12,7 @@ from mercer.kernels.samples import Samples, as_dense
 from mercer.kernels.sparse_rows import SparseRows
 
 # Nanoseconds that one kernel value takes: by itself, and for each dense column, common entry and rare match.
-_BASE_COST, _DENSE_COST, _COMMON_COST, _RARE_COST = 0.6, 0.03, 0.06, 2.0
+_BASE_COST, _DENSE_COST, _COMMON_COST, _RARE_COST = 0.6, 0.03, 0.09, 3.0
 _SMALL = 1 << 15  # entries: so little data is dense whatever it holds
 _SAMPLED_ROWS = 512
 
@@ -40,7 +40,7 @@ class Layout:
             columns, counts = np.unique(X.indices, return_counts=True)
             shares = counts / n
         costs = np.array([np.full(len(shares), _DENSE_COST), _COMMON_COST * shares, _RARE_COST * shares**2])
-        kinds = costs.argmin(axis=0)
+        kinds = np.where(shares > 0, costs.argmin(axis=0), 2)
         cost = _BASE_COST + costs.min(axis=0).sum()
         if cost + _BASE_COST > 0.7 * all_dense.cost:
             return all_dense

@@ -10,6 +10,7 @@ from __future__ import annotations
 import numpy as np
 
 from mercer.compiled import loop
+from mercer.kernels.base import Fused
 from mercer.kernels.lanes import LANES, accumulate, exp2, load, plus, plus_times, repeated, store
 from mercer.kernels.maps import LOG2E
 from mercer.kernels.vectors import Vectors
@@ -20,19 +21,21 @@ _NO_SUMS, _NO_VALUES = np.empty(0), np.empty(0, np.float32)
 
 
 def suit(A: Vectors, B: Vectors) -> bool:
-    return A.half_norms.dtype == np.float32 and len(B) >= LANES and len(A) >= _ROWS and A.layout.width <= _WIDEST
+    return A.half_norms.dtype == np.float32 and len(B) >= LANES and len(A) > 0 and A.layout.width <= _WIDEST
 
 
-def values(A: Vectors, B: Vectors) -> np.ndarray:
-    tile = np.empty((len(A), len(B)), np.float32)
-    _run(A, np.zeros(len(A)), B, tile.reshape(-1), _NO_SUMS)
-    return tile
+def fill(A: Vectors, B: Vectors, out: np.ndarray) -> np.ndarray:
+    _run(A, _NO_SUMS, B, out.reshape(-1), _NO_SUMS)
+    return out
 
 
 def weighted_sums(A: Vectors, coef: np.ndarray, B: Vectors) -> np.ndarray:
     sums = np.empty(len(B))
-    _run(A, coef, B, _NO_VALUES, sums)
+    _run(A, np.ascontiguousarray(coef, np.float64), B, _NO_VALUES, sums)
     return sums
+
+
+FUSED = Fused(fill, weighted_sums)
 
 
 def _run(A: Vectors, coef: np.ndarray, B: Vectors, tile: np.ndarray, sums: np.ndarray) -> None:
@@ -40,8 +43,8 @@ def _run(A: Vectors, coef: np.ndarray, B: Vectors, tile: np.ndarray, sums: np.nd
     longest = int(np.diff(A.rest.starts).max()) if A.rest else 0
     numbers = np.empty(groups * _ROWS * (2 + dense + longest), np.float32)
     places, lengths = np.empty(groups * _ROWS * longest, np.int32), np.empty(groups, np.int64)
-    _interleave(*A.arrays, A.half_norms, coef.astype(np.float32), numbers, places, lengths)
-    spare = np.zeros((2 + dense + (A.rest.n_common + A.layout.width if A.rest else 0)) * LANES, np.float32)
+    _interleave(*A.arrays, A.half_norms, coef, numbers, places, lengths)
+    spare = np.empty((2 + dense + (A.rest.n_common + A.layout.width if A.rest else 0)) * LANES, np.float32)
     panel = spare[-spare.ctypes.data % 64 // 4 :][: len(spare) - LANES]  # a load across two cache lines costs double
     _patches(numbers, places, lengths, len(A), *B.arrays, B.half_norms, panel, tile, sums)
 
@@ -62,7 +65,7 @@ def _interleave(
     (n, width), at, entry = dense.shape, 0, 0
     for group in range(len(lengths)):
         length = 0
-        for row in range(group * _ROWS, min(group * _ROWS + _ROWS, n)):
+        for row in range(group * _ROWS, min(group * _ROWS + _ROWS, n) if len(starts) else 0):
             length = max(length, starts[row + 1] - starts[row])
         for r in range(_ROWS):
             row = min(group * _ROWS + r, n - 1)
@@ -73,7 +76,7 @@ def _interleave(
                 numbers[at + _ROWS * (width + k) + r] = values[starts[row] + k] if real else 0
                 places[entry + _ROWS * k + r] = LANES * (1 + width + columns[starts[row] + k]) if real else 0
             numbers[at + _ROWS * (width + length) + r] = -LOG2E * half_norms[row]
-            numbers[at + _ROWS * (1 + width + length) + r] = coef[row] if row == group * _ROWS + r else 0
+            numbers[at + _ROWS * (1 + width + length) + r] = coef[row] if group * _ROWS + r < len(coef) else 0
         lengths[group], at, entry = length, at + _ROWS * (2 + width + length), entry + _ROWS * length
 
 
@@ -102,7 +105,8 @@ def _patches(
             panel[j] = -scale * half_norms[first + j]
             for k in range(width):
                 panel[u(LANES * (1 + k) + j)] = scale * dense[u(first + j), k]
-            for k in range(starts[first + j], starts[first + j + 1]):
+            begin, end = (starts[first + j], starts[first + j + 1]) if len(starts) else (0, 0)
+            for k in range(begin, end):
                 if LANES * (1 + width + columns[k]) < len(panel):  # new text may have words that no row has
                     panel[LANES * (1 + width + columns[k]) + j] = scale * values[k]
             if len(sums):

@@ -48,6 +48,11 @@ class SparseRows:
         arrays = self.values[used], self.columns[used], self.starts - self.starts[0]
         return sparse.csr_array(arrays, shape=(len(self.starts) - 1, width))
 
+    def squared_norms(self) -> np.ndarray:
+        norms, filled = np.zeros(len(self.starts) - 1), np.diff(self.starts) > 0
+        norms[filled] = np.add.reduceat(np.square(self.values[: self.starts[-1]]), self.starts[:-1][filled])
+        return norms
+
     def combination(self, coef: np.ndarray) -> SparseRows:
         """The one row Σ coef · row."""
         used = slice(self.starts[0], self.starts[-1])

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -17,6 +18,7 @@ from mercer.kernels.sparse_rows import SparseRows
 
 # A squared distance this small beside the squared norms has lost too many digits, and is taken again directly.
 _CANCELLED = {np.dtype(np.float32): 1e-3, np.dtype(np.float64): 1e-5}
+_NO_ENTRIES = {dtype: (np.empty(0, dtype), np.empty(0, np.int64), np.empty(0, np.int64)) for dtype in _CANCELLED}
 _CENTRE_ROWS = 2048  # any centre amid the data serves
 _WORTH_DEFERRING, _SLAB_VALUES = 1 << 22, 1 << 15
 
@@ -50,7 +52,7 @@ class Vectors(Points):
         dense = np.ascontiguousarray(dense)
         norms = np.einsum("ij,ij->i", dense, dense)
         if rest is not None:
-            norms += np.bincount(np.repeat(np.arange(len(dense)), np.diff(rest.starts)), rest.values**2, len(dense))
+            norms += rest.squared_norms()
         return cls(dense, rest, norms / 2, _reach(norms), layout, centre, layout.cost)
 
     def _with(self, dense: np.ndarray, rest: SparseRows | None, half_norms: np.ndarray) -> Vectors:
@@ -102,10 +104,10 @@ class Vectors(Points):
 
     @property
     def arrays(self) -> tuple[np.ndarray, ...]:
-        """For compiled code: the dense part, and the values, columns and starts of the sparse part."""
+        """For compiled code: the dense part, and the values, columns and starts of the sparse part, or none."""
         if self.rest:
             return self.dense, *self.rest.arrays
-        return self.dense, np.empty(0, self.dense.dtype), np.empty(0, np.int64), np.zeros(len(self) + 1, np.int64)
+        return self.dense, *_NO_ENTRIES[self.dense.dtype]
 
 
 class _Deferred(Vectors):
@@ -121,7 +123,7 @@ class _Deferred(Vectors):
     def dense(self) -> np.ndarray:  # type: ignore[override]
         return _moved(self.given, self.centre, self.widths)
 
-    def __getitem__(self, rows: Index) -> Vectors:
+    def __getitem__(self, rows: Index) -> Vectors:  # type: ignore[override]
         return self._with(_moved(self.given[rows], self.centre, self.widths), None, self.half_norms[rows])
 
     def _dense_single(self) -> np.ndarray:
@@ -136,8 +138,8 @@ class _Deferred(Vectors):
             yield rows, _moved(self.given[rows], self.centre, self.widths)
 
 
-def _moved(dense: np.ndarray, centre: np.ndarray | None, widths: np.ndarray) -> np.ndarray:
-    moved = np.subtract(dense, centre, order="C")  # type: ignore[arg-type]
+def _moved(dense: np.ndarray, centre: Any, widths: np.ndarray) -> np.ndarray:
+    moved = np.subtract(dense, centre, order="C")
     moved *= 1 / widths
     return moved
 
@@ -180,10 +182,11 @@ def _distances(
             total = 0.0
             for k in range(dense.shape[1]):
                 total += (dense[i, k] - other_dense[j, k]) ** 2
-            a, b = starts[i], other_starts[j]
-            while a < starts[i + 1] or b < other_starts[j + 1]:
-                ours = b == other_starts[j + 1] or (a < starts[i + 1] and columns[a] <= other_columns[b])
-                theirs = a == starts[i + 1] or (b < other_starts[j + 1] and other_columns[b] <= columns[a])
+            a, a_end = (starts[i], starts[i + 1]) if len(starts) else (0, 0)
+            b, b_end = (other_starts[j], other_starts[j + 1]) if len(other_starts) else (0, 0)
+            while a < a_end or b < b_end:
+                ours = b == b_end or (a < a_end and columns[a] <= other_columns[b])
+                theirs = a == a_end or (b < b_end and other_columns[b] <= columns[a])
                 total += ((values[a] if ours else 0.0) - (other_values[b] if theirs else 0.0)) ** 2
                 a, b = a + ours, b + theirs
             tile[i, j] = total

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from typing import Any, NamedTuple, Self
 
@@ -64,7 +64,7 @@ class KernelMachine(BaseEstimator):
 
     def _keep(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's arguments unchanged, as scikit-learn requires."""
-        vars(self).update({name: value for name, value in arguments.items() if name not in ("self", "__class__")})
+        self.__dict__.update({name: value for name, value in arguments.items() if name not in ("self", "__class__")})
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -118,8 +118,8 @@ class KernelMachine(BaseEstimator):
             with cores(self.n_jobs):
                 yield
         except BaseException:
-            vars(self).clear()
-            vars(self).update(before)
+            self.__dict__.clear()
+            self.__dict__.update(before)
             raise
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, memo: Any = None) -> Self:
@@ -217,5 +217,5 @@ class KernelMachine(BaseEstimator):
             example = finish(np.zeros((len(functions.offsets) + diagonal, 1)))
             return map_rows(partial(self._evaluate, finish=finish, expansion=expansion, diagonal=diagonal), X, example)
         X = self._new_samples(X)
-        with cores(self.n_jobs):
+        with cores(self.n_jobs) if X.shape[0] > 1 else nullcontext():  # claiming them would add a third to one row
             return functions(X, finish, diagonal)

@@ -151,7 +151,7 @@ class Classifier(ClassifierMixin, SupportVectorMachine):
         present = totals * factors > 0
         self.classes_, self.class_weight_ = classes[present], factors[present]
         if len(self.classes_) < 2:
-            among = "" if present.all() else " among the rows with a positive weight"
+            among = "" if present.all() else " among the rows with a positive sample_weight and class_weight"
             raise ValueError(f"The number of classes has to be greater than one; got {present.sum()} class{among}.")
         return Task(np.maximum(present.cumsum() - 1, 0)[labels], sample_weight * factors[labels])
 

@@ -74,6 +74,9 @@ class KernelSearchCV(MetaEstimatorMixin, BaseEstimator):
         Seeds the subsets. None stands for a fixed seed.
     """
 
+    best_index_: int
+    best_params_: dict[str, Any]
+
     def __init__(
         self,
         estimator: Any,
@@ -220,7 +223,7 @@ class KernelSearchCV(MetaEstimatorMixin, BaseEstimator):
         metrics = list(dict.fromkeys(met)) or list(scoring.scorers)
         sides = ["test", "train"] if self.return_train_score else ["test"]
         for name in ("best_index_", "best_params_", "best_score_", "best_estimator_", "refit_time_"):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         self.cv_results_ = tabulate(trials.done, metrics, sides, error_score, raced=self.param_grid is None)
         self.n_splits_, self.multimetric_ = len(trials.splits), metrics != [SINGLE]
         self.scorer_ = scoring.scorers if scoring.several else scoring.scorers[SINGLE]

@@ -147,14 +147,14 @@ class FoldState:
                 return evaluate(X, finish)
             return model._expansion.from_gram(whole, basis, fold.test_rows, finish)
 
-        vars(model)["_evaluate"] = from_store
+        model.__dict__["_evaluate"] = from_store
         try:
             train, test = (
                 Data(X, part.y, {}, part.score_weights) for X, part in ((self.X, fold.train), (self.X_test, fold.test))
             )
             _score(outcome, rules, model, train, test, started)
         finally:
-            del vars(model)["_evaluate"]
+            del model.__dict__["_evaluate"]
 
     def start_from(self, other: FoldState, model: SupportVectorMachine, n_rows: int) -> None:
         """Start near another fold's solution: the two have most rows in common."""

@@ -81,7 +81,7 @@ def _as_last_step_sees(estimator: Any, data: Data) -> Any:
 
 
 def _kernel_axes(machine: KernelMachine, sample: Any) -> dict[str, Axis]:
-    coarse = (0, 2, -2, 4, -4)
+    coarse: Point = (0, 2, -2, 4, -4)
     if takes_gamma(machine.kernel):
         gamma = _rounded(resolve_gamma(machine.kernel, "median", sample, np.ones(sample.shape[0])))
         if machine.kernel in ("poly", "polynomial", "sigmoid"):

@@ -15,7 +15,7 @@ from mercer.solvers.dual import Dual, Stop
 # Each level is solved to a share of the violation that it starts with.
 _BLOCK_GAIN, _HELD_GAIN, _SHRUNK_GAIN = 0.3, 0.2, 0.04
 _SIZE = 512  # fresh variables in a block
-_CACHED_SIZE, _FEW_ROWS = 256, 6000  # fewer in a small problem, whose rows are too dear to compute on a poor guess
+_ROWS_PER_FRESH = 14  # with a cache: rows are cheaper in batches, but too dear to compute on a poor guess
 _MOST_KEPT = 1024  # free variables carried over to the next block
 _SHRINK_EVERY = 3  # rounds
 _REACH = 0.3  # of the violation: rows farther than this from their threshold may leave the cache
@@ -88,7 +88,7 @@ class Descent:
             else:
                 if cached:
                     gram.keep(dual.rows[dual.near_threshold(beta, pull, centres, _REACH * violation)])
-                size = _CACHED_SIZE if cached and gram.n < _FEW_ROWS else _SIZE
+                size = min(max(gram.n // _ROWS_PER_FRESH, _SIZE // 2), 2 * _SIZE) if cached else _SIZE
                 chosen = self._choose(gram, dual, beta, pull, marks, size if cached else _MOST_KEPT, size)
                 aim = max(0.95 * target, violation * (1e-3 if self.crawling else _BLOCK_GAIN))
                 moved = self._improve(gram, dual, beta, pull, chosen, aim)
@@ -101,7 +101,7 @@ class Descent:
 
     def _consider_newton(self, dual: Dual, beta: np.ndarray) -> None:
         """Newton steps cost about the cube of the number of free variables, in nanoseconds."""
-        free = np.count_nonzero((beta > dual.lo) & (beta < dual.hi))
+        free = int(np.count_nonzero((beta > dual.lo) & (beta < dual.hi)))
         self.crawling |= self.steps > max(min(free, _MOST_NEWTON) ** 3 / 1000, _PATIENCE / 2)
 
     def _choose(

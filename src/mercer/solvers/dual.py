@@ -114,7 +114,8 @@ class Dual:
     def started_near(self, guess: np.ndarray) -> Dual:
         """Start from a feasible point near `guess`, which may have solved a different problem."""
         totals = self.by_group(np.add, self.start)
-        beta = np.clip(guess, self.lo, self.hi)
+        stretched = np.clip(guess * (1 + _AT_BOUND / 1000), self.lo, self.hi)
+        beta = np.where((stretched == self.lo) | (stretched == self.hi), stretched, guess)
         for span, need in self._needs(beta, totals):
             # Emptying the largest of the wrong sign disturbs the fewest, and brings in no new support vectors.
             part = beta[span]

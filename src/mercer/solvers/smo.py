@@ -14,7 +14,8 @@ from mercer.solvers.dual import Dual
 _NUMBER = (1 << 12) - 1  # the bits that hold a variable's place in its block
 _SNAP = 1 - 1e-12  # a step this close to a bound lands on it
 _FRESH, _KEPT = 1, 2
-_MOST_KEPT, _LEAST_FRESH = 256, 128
+_LEAST_FRESH = 128
+_VARIABLES_PER_KEPT, _KEPT_RANGE = 12, (256, 1000)  # larger blocks pay where bringing all pulls up to date is dear
 _BLOCK_GAIN = 0.2  # a block is solved to this share of the violation it starts with
 
 
@@ -35,7 +36,8 @@ def descend(
     """
     edges = dual.edges[problems.start * dual.n_groups : problems.stop * dual.n_groups + 1]
     n, (_, width) = int((edges[dual.n_groups :: dual.n_groups] - edges[: -1 : dual.n_groups]).max()), held.matrix.shape
-    size = min(n, _MOST_KEPT + max(_MOST_KEPT, _LEAST_FRESH)) + 8
+    kept = min(max(n // _VARIABLES_PER_KEPT, _KEPT_RANGE[0]), _KEPT_RANGE[1])
+    size = min(n, 2 * kept) + 8
     steps = np.zeros(problems.stop - problems.start, np.int64)
     _descend(
         *held,
@@ -48,6 +50,7 @@ def descend(
         np.empty(n + 4, held.matrix.dtype),
         np.empty(width + size),
         np.empty(width // 64 + 1, np.bool_),
+        kept,
     )
     return steps
 
@@ -76,6 +79,7 @@ def _descend(
     change: np.ndarray,
     sums: np.ndarray,
     wanted: np.ndarray,
+    most_kept: int,
 ) -> None:
     for p in range(len(steps)):
         span = slice(edges[p * n_groups], edges[(p + 1) * n_groups])
@@ -90,9 +94,7 @@ def _descend(
             target = target if target > floor else floor
             if violation <= target or steps[p] >= max_steps:
                 break
-            size = choose(
-                pull, beta, lo, hi, split, np.int64(_MOST_KEPT), np.int64(_LEAST_FRESH), marks, block[0], sums
-            )
+            size = choose(pull, beta, lo, hi, split, most_kept, np.int64(_LEAST_FRESH), marks, block[0], sums)
             aim = violation * (1e-3 if size == len(beta) else _BLOCK_GAIN)
             aim = aim if aim > 0.95 * target else 0.95 * target
             state = pull, beta, lo, hi, split, first, second, violation
@@ -268,7 +270,7 @@ def _solve_block(
     work[_BEST, 0] = work[_BEST, 1] = -1
     for u in range(n):
         t = block[_VARIABLE, u]
-        group = np.int64(t >= whole_split)
+        group = int(t >= whole_split)
         split += 1 - group
         block[_COLUMN, u], block[_PLACE, u] = columns[t], -1
         work[_PULL, u] = pull[t] - (second_centre if group else first_centre)
@@ -277,7 +279,7 @@ def _solve_block(
         work[_DIAG, u] = matrix[slots[t], columns[t]]
         size = abs(work[_DIAG, u]) or abs(matrix[slots[t], block[_COLUMN, 0]])
         largest = size if size > largest else largest
-        best = np.int64(work[_BEST, group])
+        best = int(work[_BEST, group])
         if beta[t] < hi[t] and (best < 0 or work[_PULL, u] > work[_PULL, best]):
             work[_BEST, group] = u
     single = matrix.itemsize == 4
@@ -289,7 +291,7 @@ def _solve_block(
     for steps in range(max_steps):
         i, best_key, widest = 0, np.int32(0), np.int32(0)
         for group in range(2):
-            riser = np.int64(work[_BEST, group])
+            riser = int(work[_BEST, group])
             if riser < 0:
                 continue
             end = _gather(matrix, slots, block, work, n, riser, end)
@@ -305,7 +307,7 @@ def _solve_block(
         if widest <= enough or best_key <= _NUMBER:
             return steps
 
-        j = np.int64(best_key & _NUMBER)
+        j = int(best_key & _NUMBER)
         end = _gather(matrix, slots, block, work, n, j, end)
         up, down, up_row, down_row = block[_VARIABLE, i], block[_VARIABLE, j], block[_PLACE, i], block[_PLACE, j]
         bend = np.float64(work[_DIAG, i]) + work[_DIAG, j] - work[up_row, j] - work[up_row, j]
@@ -322,7 +324,7 @@ def _solve_block(
         length = work[_CAST, 0]
         for group in range(2):
             # Scores are measured from a variable known to be able to rise, which keeps them small and exact.
-            known = j if np.int64(j >= split) == group else np.int64(work[_BEST, group])
+            known = j if int(j >= split) == group else int(work[_BEST, group])
             base = work[_PULL, known] - length * (work[up_row, known] - work[down_row, known])
             key = np.int32(known if known > 0 else 0)
             for v in range(np.uint64(split if group else 0), np.uint64(n if group else split)):

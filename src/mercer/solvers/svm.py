@@ -27,7 +27,9 @@ def solve(gram: Gram, dual: Dual, settings: Settings, known: tuple[np.ndarray, n
     origin, pull = (known[0].copy(), -dual.q - known[1]) if known else (np.zeros(len(dual.q)), -dual.q)
     solution = Solution(dual, dual.start.copy(), pull, np.zeros(count, np.int64), np.zeros(count, np.int64))
     sizes = dual.group_sizes.reshape(count, -1).sum(axis=1)
-    gram = gram.quick(allowed_rounding(dual, settings.tol))
+    quick = gram.quick(allowed_rounding(dual, settings.tol))
+    if quick is not gram and (known or _likely_errors(quick, dual, dual.start).max() <= settings.tol):
+        gram = quick  # otherwise rounding alone would undo a warm start
     if gram.n <= _SMALL or (count > 1 and (gram.n <= _WORTH_STORING or sizes.mean() <= _SMALL)):
         gram = _stored(gram, dual)
     held, left = gram.held(dual.rows), np.arange(count)
@@ -125,8 +127,7 @@ def _solve_one(
         or working.held(dual.rows)
         or not start_coarsely(descent, working, dual, beta, pull)
     ):
-        swamped = _likely_errors(working, dual, beta - origin)[0] > 2 * tol
-        pull -= dual.product(gram.exact() if swamped and not origin.any() else working, beta - origin)
+        pull -= dual.product(working, beta - origin)
     descent.gain = abs(beta @ (dual.q - pull)) / 2
     error, allowance = 0.0, _HARMLESS
     for attempt in range(_ATTEMPTS):
