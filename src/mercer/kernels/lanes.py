@@ -86,14 +86,6 @@ def repeated(_: Any, number: Any) -> Any:
 
 
 @intrinsic
-def plus(_: Any, values: Any, number: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.fadd(arguments[0], _repeated(builder, arguments[1]))
-
-    return _lanes(values, types.float32), emit
-
-
-@intrinsic
 def plus_times(_: Any, total: Any, number: Any, values: Any) -> Any:
     """total + number · values"""
 
