@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
-from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.metrics.pairwise import polynomial_kernel, rbf_kernel
 
-from mercer.kernels import Gaussian
+from mercer.kernels import Gaussian, Polynomial
 
 
 def dense(width):
@@ -31,6 +31,17 @@ def test_patches_give_the_kernel_at_every_edge(X, n_rows, n_columns):
     assert_allclose(fused.fill(A, B, guarded[1:-1]), expected, atol=3e-6)
     assert (guarded[[0, -1]] == 7).all()
     assert_allclose(fused.weighted_sums(A, coef, B), coef @ expected, atol=3e-5)
+
+
+@pytest.mark.parametrize("X", [dense(7) - 5, mixed()], ids=["dense", "sparse"])
+@pytest.mark.parametrize("degree", [1, 2, 3, 4])
+def test_patches_give_polynomials(X, degree):
+    kernel, coef = Polynomial(degree, coef0=-0.5, gamma=0.2), np.linspace(-1, 2, 41)
+    points = kernel._prepare(X).single()
+    A, B = points[:41], points[100:150]
+    expected = polynomial_kernel(X[:41], X[100:150], degree=degree, gamma=0.2, coef0=-0.5)
+    assert_allclose(kernel._block(A, B), expected, rtol=1e-5, atol=1e-6)
+    assert_allclose(kernel._fused(A, B).weighted_sums(A, coef, B), coef @ expected, atol=3e-5)
 
 
 def test_far_points_give_next_to_nothing():

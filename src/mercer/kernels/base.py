@@ -22,7 +22,7 @@ _DIAGONAL_STEP = 64
 
 
 class Fused(NamedTuple):
-    """Loops that make no block on the way. Their values are always finite."""
+    """Loops that go from the points to the result in one pass."""
 
     fill: Callable[[Any, Any, np.ndarray], np.ndarray]
     """Writes the block of points A and B into a C-ordered array."""

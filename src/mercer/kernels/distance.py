@@ -12,7 +12,7 @@ from mercer.checks import refuse
 from mercer.kernels import patches
 from mercer.kernels.base import Fused, Kernel, Learnable
 from mercer.kernels.dot import applied, finite
-from mercer.kernels.maps import decay
+from mercer.kernels.maps import LOG2E, decay
 from mercer.kernels.samples import Samples, as_numbers
 from mercer.kernels.vectors import Vectors, check_width
 
@@ -107,12 +107,12 @@ class Gaussian(DistanceKernel):
     def _block(self, A: Vectors, B: Vectors) -> np.ndarray:
         if not self._from_products(A, B):
             return super()._block(A, B)
-        if patches.suit(A, B):
-            return patches.fill(A, B, np.empty((len(A), len(B)), np.float32))
+        if fused := self._fused(A, B):
+            return fused.fill(A, B, np.empty((len(A), len(B)), np.float32))
         return decay(A.products(B), A.half_norms, B.half_norms)
 
     def _fused(self, A: Vectors, B: Vectors) -> Fused | None:
-        return patches.FUSED if self._from_products(A, B) and patches.suit(A, B) else None
+        return patches.fused(patches.Formula(LOG2E, -LOG2E, 0, 0), A, B) if self._from_products(A, B) else None
 
     def _from_products(self, A: Vectors, B: Vectors) -> bool:
         """Near the centre, the rounding of ⟨x, z⟩ − ‖x‖²/2 − ‖z‖²/2 is harmless and one pass does it all."""

@@ -9,7 +9,8 @@ import numpy as np
 from scipy import sparse
 
 from mercer.checks import check_number
-from mercer.kernels.base import Kernel
+from mercer.kernels import patches
+from mercer.kernels.base import Fused, Kernel
 from mercer.kernels.maps import affine_power
 from mercer.kernels.samples import Samples, as_dense, as_numbers
 from mercer.kernels.vectors import Vectors, check_width
@@ -31,6 +32,8 @@ class DotKernel(Kernel):
         return points
 
     def _block(self, A: Vectors, B: Vectors) -> np.ndarray:
+        if fused := self._fused(A, B):
+            return fused.fill(A, B, np.empty((len(A), len(B)), np.float32))
         return applied(self.profile, A.products(B))
 
     def _diag(self, A: Vectors) -> np.ndarray:
@@ -170,6 +173,11 @@ class Polynomial(DotKernel):
 
     def profile(self, dot: np.ndarray) -> np.ndarray:
         return power(dot, self.degree, self.gamma, self.coef0)
+
+    def _fused(self, A: Vectors, B: Vectors) -> Fused | None:
+        if self.degree not in patches.DEGREES or type(self).profile is not Polynomial.profile:
+            return None
+        return patches.fused(patches.Formula(self.gamma, 0, self.coef0, int(self.degree)), A, B)
 
     def _derivative(self, name: str, A: Vectors, B: Vectors, W: np.ndarray) -> Any:
         dot = A.products(B)

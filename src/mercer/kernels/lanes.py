@@ -86,6 +86,11 @@ def repeated(_: Any, number: Any) -> Any:
 
 
 @intrinsic
+def times(_: Any, left: Any, right: Any) -> Any:
+    return _lanes(left, right), lambda context, builder, signature, arguments: builder.fmul(*arguments)
+
+
+@intrinsic
 def plus_times(_: Any, total: Any, number: Any, values: Any) -> Any:
     """total + number · values"""
 

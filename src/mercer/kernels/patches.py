@@ -1,4 +1,4 @@
-"""The Gaussian kernel in float32, from the points to the values or their weighted sum within the first cache.
+"""Gaussian and polynomial kernels in float32, from the points to the values or their sum within the first cache.
 
 For narrow data, a matrix product, an exponential and a sum each cost less than the pass over a tile that they make.
 Here *patches* of 6 rows by 16 columns are multiplied in registers, and finished a few at a time. The 16 column points
@@ -7,50 +7,63 @@ are transposed into a *panel*. The row points are interleaved in sixes, with spa
 
 from __future__ import annotations
 
+from functools import partial
+from typing import NamedTuple
+
 import numpy as np
 
 from mercer.compiled import inner_loop, loop
 from mercer.kernels.base import Fused
-from mercer.kernels.lanes import LANES, accumulate, exp2, load, plus_times, repeated, store
-from mercer.kernels.maps import LOG2E
+from mercer.kernels.lanes import LANES, accumulate, exp2, load, plus_times, repeated, store, times
 from mercer.kernels.vectors import Vectors
 
 _ROWS, _PATCHES = 6, 6  # rows in a patch, and patches that are finished together
 _WIDEST = 256  # columns of data: a panel must stay in the first cache, and BLAS does as well with more
+DEGREES = (1, 2, 3, 4)
 _NO_SUMS, _NO_VALUES = np.empty(0), np.empty(0, np.float32)
 _u = np.uint64  # an unsigned index needs no test for counting from the end
 
 
-def suit(A: Vectors, B: Vectors) -> bool:
-    return A.half_norms.dtype == np.float32 and len(B) >= LANES and len(A) > 0 and A.layout.width <= _WIDEST
+class Formula(NamedTuple):
+    """With t = slope · ⟨x, z⟩ + by_norm · (‖x‖² + ‖z‖²) / 2 + offset, the value is t^degree, or 2^t for degree 0."""
+
+    slope: float
+    by_norm: float
+    offset: float
+    degree: int
 
 
-def fill(A: Vectors, B: Vectors, out: np.ndarray) -> np.ndarray:
-    _run(A, _NO_VALUES, B, out.reshape(-1), _NO_SUMS)
+def fused(formula: Formula, A: Vectors, B: Vectors) -> Fused | None:
+    if A.half_norms.dtype != np.float32 or len(B) < LANES or not len(A) or A.layout.width > _WIDEST:
+        return None
+    return Fused(partial(_fill, formula), partial(_weighted_sums, formula))
+
+
+def _fill(formula: Formula, A: Vectors, B: Vectors, out: np.ndarray) -> np.ndarray:
+    _run(formula, A, _NO_VALUES, B, out.reshape(-1), _NO_SUMS)
     return out
 
 
-def weighted_sums(A: Vectors, coef: np.ndarray, B: Vectors) -> np.ndarray:
+def _weighted_sums(formula: Formula, A: Vectors, coef: np.ndarray, B: Vectors) -> np.ndarray:
     sums = np.empty(len(B))
-    _run(A, coef.astype(np.float32), B, _NO_VALUES, sums)
+    _run(formula, A, coef.astype(np.float32), B, _NO_VALUES, sums)
     return sums
 
 
-FUSED = Fused(fill, weighted_sums)
-
-
-def _run(A: Vectors, coef: np.ndarray, B: Vectors, tile: np.ndarray, sums: np.ndarray) -> None:
+def _run(formula: Formula, A: Vectors, coef: np.ndarray, B: Vectors, tile: np.ndarray, sums: np.ndarray) -> None:
     groups, dense = -(-len(A) // _ROWS), A.dense.shape[1]
     longest, sparse = (int(np.diff(A.rest.starts).max()), A.rest.n_common + A.layout.width) if A.rest else (0, 0)
     numbers, places = np.empty(groups * _ROWS * (dense + longest), np.float32), np.empty(groups * _ROWS * longest, "i4")
     spare = np.empty((2 + _ROWS * _PATCHES + dense + sparse) * LANES, np.float32)
     spare = spare[-spare.ctypes.data % 64 // 4 :][: len(spare) - LANES]  # a load across two cache lines costs double
     work = numbers, places, np.empty(groups, np.int64), spare[: _ROWS * _PATCHES * LANES]
-    _patches(A.arrays, A.half_norms, coef, B.arrays, B.half_norms, *work, spare[len(work[3]) :], tile, sums)
+    points = A.arrays, A.half_norms, coef, B.arrays, B.half_norms
+    _patches(np.array(formula, np.float32), *points, *work, spare[len(work[3]) :], tile, sums)
 
 
 @loop
 def _patches(
+    formula: np.ndarray,
     A: tuple[np.ndarray, ...],
     row_norms: np.ndarray,
     coef: np.ndarray,
@@ -59,17 +72,17 @@ def _patches(
     numbers: np.ndarray,
     places: np.ndarray,
     lengths: np.ndarray,
-    exponents: np.ndarray,
+    terms: np.ndarray,
     panel: np.ndarray,
     tile: np.ndarray,
     sums: np.ndarray,
 ) -> None:
     """Fill `sums` if it has any entries, and otherwise the flattened `tile`. The other arrays are work space."""
     _interleave(A[0], A[1], A[2], A[3], numbers, places, lengths)
-    (n, width), scale = B[0].shape, np.float32(-LOG2E)
+    (n, width), by_norm, degree = B[0].shape, repeated(formula[1]), int(formula[3])
     for start in range(0, n, LANES):
         first, at, entry = min(start, n - LANES), 0, 0  # the last panel overlaps the one before
-        _transpose(B[0], B[1], B[2], B[3], column_norms, first, panel)
+        _transpose(formula, B[0], B[1], B[2], B[3], column_norms, first, panel)
         if len(sums):
             for j in range(first, first + LANES):
                 sums[j] = 0
@@ -91,16 +104,20 @@ def _patches(
                     t4 = plus_times(t4, numbers[_u(at + 4)], load(panel, places[_u(entry + 4)]))
                     t5 = plus_times(t5, numbers[_u(at + 5)], load(panel, places[_u(entry + 5)]))
                     at, entry = at + _ROWS, entry + _ROWS
-                store(exponents, LANES * row, t0)
-                store(exponents, LANES * (row + 1), t1)
-                store(exponents, LANES * (row + 2), t2)
-                store(exponents, LANES * (row + 3), t3)
-                store(exponents, LANES * (row + 4), t4)
-                store(exponents, LANES * (row + 5), t5)
+                store(terms, LANES * row, t0)
+                store(terms, LANES * (row + 1), t1)
+                store(terms, LANES * (row + 2), t2)
+                store(terms, LANES * (row + 3), t3)
+                store(terms, LANES * (row + 4), t4)
+                store(terms, LANES * (row + 5), t5)
             # In a loop of its own, the exponential has registers enough for its constants.
             total = repeated(0.0)
             for row in range(height):
-                values = exp2(plus_times(load(exponents, LANES * row), row_norms[_u(top + row)], repeated(scale)))
+                t = plus_times(load(terms, LANES * row), row_norms[_u(top + row)], by_norm)
+                values = t if degree else exp2(t)
+                if degree > 1:
+                    square = times(t, t)
+                    values = square if degree == 2 else times(square, t if degree == 3 else square)
                 if len(sums):
                     total = plus_times(total, coef[_u(top + row)], values)
                 else:
@@ -138,6 +155,7 @@ def _interleave(
 
 @inner_loop
 def _transpose(
+    formula: np.ndarray,
     dense: np.ndarray,
     values: np.ndarray,
     columns: np.ndarray,
@@ -146,12 +164,12 @@ def _transpose(
     first: int,
     panel: np.ndarray,
 ) -> None:
-    """The panel of 16 points, in units of log 2: their norms, dense columns and sparse columns."""
-    width, scale = dense.shape[1], np.float32(LOG2E)
+    """The panel of 16 points: their own terms, and then their dense and sparse columns times the slope."""
+    width, scale = dense.shape[1], formula[0]
     for place in range(LANES * (1 + width), len(panel)):
         panel[_u(place)] = 0
     for j in range(LANES):
-        panel[j] = -scale * half_norms[first + j]
+        panel[j] = formula[1] * half_norms[first + j] + formula[2]
         for k in range(width):
             panel[_u(LANES * (1 + k) + j)] = scale * dense[_u(first + j), k]
         begin, end = (starts[first + j], starts[first + j + 1]) if len(starts) else (0, 0)

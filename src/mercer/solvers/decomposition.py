@@ -13,7 +13,7 @@ from mercer.solvers import active_set, smo
 from mercer.solvers.dual import Dual, Stop
 
 # Each level is solved to a share of the violation that it starts with.
-_BLOCK_GAIN, _HELD_GAIN, _SHRUNK_GAIN = 0.3, 0.2, 0.04
+_BLOCK_GAIN, _HELD_GAIN, _SHRUNK_GAIN = 0.25, 0.2, 0.04
 _SIZE = 512  # fresh variables in a block
 _ROWS_PER_FRESH = 14  # with a cache: rows are cheaper in batches, but too dear to compute on a poor guess
 _MOST_KEPT = 1024  # free variables carried over to the next block
@@ -78,7 +78,7 @@ class Descent:
             cached = held is not None and not complete
             may_shrink = self.settings.shrinking and rounds % _SHRINK_EVERY == 0 and len(beta) > 2 * _SIZE
             rounds += 1
-            if may_shrink and not cached:
+            if may_shrink and not cached and beta.any():
                 active = _unsettled(dual, beta, pull, centres)
                 if 2 * np.count_nonzero(active) < len(beta):
                     self.run_part(gram, dual, beta, pull, beta.copy(), active, max(target, _SHRUNK_GAIN * violation))
