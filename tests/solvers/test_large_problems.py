@@ -3,17 +3,18 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.exceptions import ConvergenceWarning
 from svm_cases import SVMS, problem, values
 
-from mercer import SVC, SVR
+from mercer import SVC, SVR, NuSVC
 from mercer.gram import cache
 from mercer.kernels import vectors
-from mercer.solvers import coarse, svm
+from mercer.solvers import coarse, decomposition, rounding, svm
 
 
 def in_float64(model, X, y, monkeypatch, **fit):
     with monkeypatch.context() as patch:
-        patch.setattr(svm, "allowed_rounding", lambda *_: 0.0)
+        patch.setattr(rounding, "allowed", lambda *_: 0.0)
         patch.setattr(svm, "start_coarsely", lambda *_: False)
         return type(model)(**model.get_params() | {"tol": 1e-6}).fit(X, y, **fit)
 
@@ -41,3 +42,25 @@ def test_wide_rows_give_the_same_model_when_the_cache_recycles(machine, kernel, 
     monkeypatch.setattr(cache, "_WORTH_RECYCLING", 0)
     monkeypatch.setattr(vectors, "_WORTH_DEFERRING", 0)
     assert_allclose(values(model.fit(X, y), X), expected, atol=2e-3)
+
+
+def test_the_violation_is_true_when_equal_rows_share_their_rounding():
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((20, 2))[rng.integers(20, size=6000)]
+    signs = np.where(X[:, 0] + rng.standard_normal(6000) > 0, 1.0, -1.0)
+    model = SVC(C=30, gamma=0.05).fit(X, signs)
+    beta = np.zeros(len(X))
+    beta[model.support_] = model.dual_coef_[0]
+    pull = signs - model.kernel_(X, model.support_vectors_) @ model.dual_coef_[0]
+    can_rise, can_fall = beta < np.maximum(30 * signs, 0) - 1e-8, beta > np.minimum(30 * signs, 0) + 1e-8
+    assert pull[can_rise].max() - pull[can_fall].min() <= model.tol
+
+
+def test_a_margin_that_never_shows_ends_the_fit(monkeypatch):
+    monkeypatch.setattr(decomposition, "_MOST_NEWTON", 1000)
+    X, y = problem(SVC, 5000, 12)
+    with pytest.warns(ConvergenceWarning, match="finds no margin") as caught:
+        model = NuSVC(nu=0.05, gamma=0.003).fit(X, y)
+    assert len(caught) == 1
+    assert not model.converged_
+    assert model.n_iter_[0] < 2_000_000

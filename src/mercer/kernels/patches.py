@@ -17,7 +17,7 @@ from mercer.kernels.base import Fused
 from mercer.kernels.lanes import LANES, accumulate, exp2, load, plus_times, repeated, store, times
 from mercer.kernels.vectors import Vectors
 
-_ROWS, _PATCHES = 6, 6  # rows in a patch, and patches that are finished together
+_ROWS, _PATCHES = 6, 8  # rows in a patch, and patches that are finished together
 _WIDEST = 256  # columns of data: a panel must stay in the first cache, and BLAS does as well with more
 DEGREES = (1, 2, 3, 4)
 _NO_SUMS, _NO_VALUES = np.empty(0), np.empty(0, np.float32)
@@ -118,10 +118,13 @@ def _patches(
                 if degree > 1:
                     square = times(t, t)
                     values = square if degree == 2 else times(square, t if degree == 3 else square)
-                if len(sums):
-                    total = plus_times(total, coef[_u(top + row)], values)
-                else:
+                if not len(sums):
                     store(tile, (top + row) * n + first, values)
+                    continue
+                total = plus_times(total, coef[_u(top + row)], values)
+                if row & 7 == 7:  # a longer sum in float32 would add more error than the values have
+                    accumulate(sums, first, total)
+                    total = repeated(0.0)
             if len(sums):
                 accumulate(sums, first, total)
 

@@ -21,7 +21,7 @@ from mercer.machines.inputs import validate_targets
 from mercer.machines.svm import SupportVectorMachine
 from mercer.machines.svm_report import warn
 from mercer.solvers import calibration
-from mercer.solvers.dual import Dual, Solution
+from mercer.solvers.dual import Dual, Solution, Stop
 from mercer.solvers.svm import shared_among_solves
 
 _KINDS = np.array(["straw", "margin", "inside", "wrong"])
@@ -173,8 +173,9 @@ class Classifier(ClassifierMixin, SupportVectorMachine):
         if not least:
             return super()._scales(solution, gram)
         margins = (solution.thresholds[:, 1] - solution.thresholds[:, 0]) / 2
-        if (margins <= least).any() and not solution.stops[margins.argmin()]:
-            self._no_margin(int(margins.argmin()))
+        absent = (solution.stops == Stop.NO_MARGIN) | ((margins <= least) & (solution.stops == Stop.CONVERGED))
+        if absent.any():
+            self._no_margin(int(absent.argmax()))
         return np.maximum(margins, least)
 
     def _no_margin(self, problem: int) -> None:

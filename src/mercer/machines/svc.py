@@ -131,7 +131,8 @@ class SVC(Classifier):
 
     def _no_margin(self, problem: int) -> None:
         raise ValueError(
-            f"No hard margin exists: {self._pair_name(problem)} are not separable with this kernel. Use a finite C."
+            f"No hard margin exists: {self._pair_name(problem)} are not separable with this kernel, "
+            "or only by a margin too narrow to compute. Use a finite C."
         )
 
 

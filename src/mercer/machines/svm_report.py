@@ -76,6 +76,8 @@ def warn_of_trouble(machine: Any, task: Task, gram: Gram, solution: Solution) ->
     if machine.verbose:
         summary = f"{solution.steps.sum():,} steps, violation {np.max(machine.kkt_violation_):.3g}"
         print(f"[{name}] finished: {summary}, {len(machine.support_):,} support vectors", flush=True)
+    if (solution.stops == Stop.NO_MARGIN).any():
+        return  # the classifier has said so
     if solution.stops.any():
         reached = f"{name} stopped with a KKT violation of {np.max(machine.kkt_violation_):.3g} (tol={machine.tol})"
         warn(f"{reached}: {_why_short(machine, solution)}.", ConvergenceWarning)

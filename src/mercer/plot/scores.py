@@ -57,6 +57,7 @@ def search(
     floor = floor if floor < scores.max() else scores.min()
     image = ax.imshow(table, cmap=SEQUENTIAL, vmin=floor, origin="lower", aspect="auto", interpolation="nearest")
     scoring = getattr(model, "scoring", None)
+    scoring = getattr(scoring, "name", scoring)  # the command line's scorers have one
     label = f"mean {scoring if isinstance(scoring, str) else short(metric)}"
     ax.figure.colorbar(image, ax=ax, extend="min" if scores.min() < floor else "neither", label=label)
     title = f"Cross-validation on {results['n_resources'][0]:,} of the rows" if rounds.any() else "Cross-validation"

@@ -36,7 +36,7 @@ class Settings:
 
 def _unsettled(dual: Dual, beta: np.ndarray, pull: np.ndarray, centres: Sequence[float]) -> np.ndarray:
     """A mask of the violators, and of the variables that are no farther from violating than most of those are."""
-    free = (beta > dual.lo) & (beta < dual.hi)
+    free = dual.free(beta)
     excess = np.empty(len(beta))
     for span, centre in zip((slice(dual.split), slice(dual.split, None)), centres, strict=True):
         own = pull[span][free[span]]
@@ -52,6 +52,8 @@ class Descent:
     def __init__(self, settings: Settings, n_variables: int, steps: int = 0) -> None:
         self.settings, self.steps = settings, steps
         self.max_steps = max(10_000_000, 200 * n_variables) if settings.max_steps is None else settings.max_steps
+        self.margin_due = 300_000 + 100 * n_variables
+        """Steps by which SMO must have found a margin. Beyond the reach of Newton steps, one so narrow takes hours."""
         self.crawling = False
         """Set once SMO has proved too slow. From then on, blocks need float64 and get Newton steps."""
         self.stop = Stop.CONVERGED
@@ -73,6 +75,13 @@ class Descent:
             if self.steps >= self.max_steps or idle > _IDLE_ROUNDS:
                 self.stop = Stop.ROUNDING if idle > _IDLE_ROUNDS else Stop.STEP_LIMIT
                 return
+            if dual.least_margin and self.steps > self.margin_due and centres[1] - centres[0] < 2 * violation:
+                if np.count_nonzero(dual.free(beta)) > _MOST_NEWTON * 3 / 4:
+                    self.stop = Stop.NO_MARGIN
+                    return
+                if not self.crawling:
+                    self.crawling = True
+                    continue
             held, gain = None if self.crawling else gram.held(dual.rows), self.gain
             complete = held is not None and held.slots.min() >= 0
             cached = held is not None and not complete
@@ -101,7 +110,7 @@ class Descent:
 
     def _consider_newton(self, dual: Dual, beta: np.ndarray) -> None:
         """Newton steps cost about the cube of the number of free variables, in nanoseconds."""
-        free = int(np.count_nonzero((beta > dual.lo) & (beta < dual.hi)))
+        free = int(np.count_nonzero(dual.free(beta)))
         self.crawling |= self.steps > max(min(free, _MOST_NEWTON) ** 3 / 1000, _PATIENCE / 2)
 
     def _choose(
@@ -113,7 +122,7 @@ class Descent:
         return chosen[: smo.choose(pull, beta, dual.lo, dual.hi, dual.split, kept, fresh, marks, chosen, scores)]
 
     def _smo(self, held: Held, dual: Dual, beta: np.ndarray, pull: np.ndarray, tol: float, floor: float) -> None:
-        patience = min(_PATIENCE, 400_000_000 // len(beta))  # also short enough for Ctrl-C
+        patience = min(_PATIENCE, smo.WORK_PER_CALL // len(beta))
         before, old_pull = beta.copy(), pull.copy()
         limit = min(patience, self.max_steps - self.steps)
         (steps,) = smo.descend(held, dual, slice(0, 1), beta, pull, beta.copy(), tol, floor, limit)

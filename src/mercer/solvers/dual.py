@@ -86,6 +86,9 @@ class Dual:
         per_group = values if len(values) == len(self.group_sizes) else values.repeat(self.n_groups)
         return per_group.repeat(self.group_sizes)
 
+    def free(self, beta: np.ndarray) -> np.ndarray:
+        return (beta > self.lo) & (beta < self.hi)
+
     def product(self, gram: Gram, beta: np.ndarray, variables: np.ndarray | None = None) -> np.ndarray:
         """Kβ for each variable, or for some of them."""
         used, targets = beta.nonzero()[0], self.rows if variables is None else self.rows[variables]
@@ -157,6 +160,8 @@ class Stop(IntEnum):
     CONVERGED = 0
     STEP_LIMIT = 1
     ROUNDING = 2
+    NO_MARGIN = 3
+    """After many steps, the margin is still smaller than the violation."""
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,8 @@ from mercer.compiled import inner_loop, loop
 from mercer.gram.base import Held
 from mercer.solvers.dual import Dual
 
+WORK_PER_CALL = 400_000_000
+"""Steps times variables: a call with no more than this returns soon enough for Ctrl-C."""
 _NUMBER = (1 << 12) - 1  # the bits that hold a variable's place in its block
 _SNAP = 1 - 1e-12  # a step this close to a bound lands on it
 _FRESH, _KEPT = 1, 2

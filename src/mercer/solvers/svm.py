@@ -7,13 +7,12 @@ import numpy as np
 from mercer.gram.base import Gram, Held, check_finite
 from mercer.gram.stored import StoredGram
 from mercer.gram.threads import parallel_map, thread_count
-from mercer.gram.tiles import FLOAT32_ROWS, PROBE_ROWS, spans
-from mercer.solvers import smo
+from mercer.gram.tiles import FLOAT32_ROWS, spans
+from mercer.solvers import rounding, smo
 from mercer.solvers.coarse import start_coarsely
 from mercer.solvers.decomposition import Descent, Settings
 from mercer.solvers.dual import Dual, Solution, Stop, distinct
 
-_EPSILON = float(np.finfo(np.float64).eps)
 _SMALL = 400  # rows: up to here, holding the whole matrix costs less than any care about which rows to compute
 _WORTH_STORING = 6000  # rows, for a matrix that several problems share
 _FIRST_STEPS = 20_000  # a problem that needs more is better served by shrinking or Newton steps
@@ -27,8 +26,8 @@ def solve(gram: Gram, dual: Dual, settings: Settings, known: tuple[np.ndarray, n
     origin, pull = (known[0].copy(), -dual.q - known[1]) if known else (np.zeros(len(dual.q)), -dual.q)
     solution = Solution(dual, dual.start.copy(), pull, np.zeros(count, np.int64), np.zeros(count, np.int64))
     sizes = dual.group_sizes.reshape(count, -1).sum(axis=1)
-    quick = gram.quick(allowed_rounding(dual, settings.tol))
-    if quick is not gram and (known or _likely_errors(quick, dual, dual.start).max() <= settings.tol):
+    quick = gram.quick(rounding.allowed(dual, settings.tol))
+    if quick is not gram and (known or rounding.likely_errors(quick, dual, dual.start).max() <= settings.tol):
         gram = quick  # otherwise rounding alone would undo a warm start
     if gram.n <= _SMALL or (count > 1 and (gram.n <= _WORTH_STORING or sizes.mean() <= _SMALL)):
         gram = _stored(gram, dual)
@@ -60,16 +59,10 @@ def solve(gram: Gram, dual: Dual, settings: Settings, known: tuple[np.ndarray, n
 
 def shared_among_solves(gram: Gram, dual: Dual, tol: float) -> Gram:
     """The same matrix, ready for several solves of problems like `dual`, one after another."""
-    gram = gram.quick(allowed_rounding(dual, tol))
+    gram = gram.quick(rounding.allowed(dual, tol))
     if gram.n <= _WORTH_STORING:
         return _stored(gram, dual)
     return gram.cached() if dual.n_problems == 1 else gram
-
-
-def allowed_rounding(dual: Dual, tol: float) -> float:
-    """The error in kernel values with which one round of float64 repair is still likely to reach `tol`."""
-    largest = max(dual.hi.max(), -dual.lo.min())
-    return 0.0 if np.isinf(largest) else 20 * tol / largest
 
 
 def _stored(gram: Gram, dual: Dual) -> Gram:
@@ -87,9 +80,8 @@ def _solve_held(
 ) -> np.ndarray:
     """Try many problems in each compiled call, and return those that need more than this."""
     dual, aim = solution.dual, settings.tol * (1 - 2 * _HARMLESS)
-    limit = min(
-        _FIRST_STEPS, 400_000_000 // sizes.max(), _FIRST_STEPS if settings.max_steps is None else settings.max_steps
-    )
+    limit = min(_FIRST_STEPS, smo.WORK_PER_CALL // sizes.max())
+    limit = limit if settings.max_steps is None else min(limit, settings.max_steps)
 
     def attempt(batch: slice) -> None:
         solution.steps[batch] = smo.descend(held, dual, batch, solution.beta, solution.pull, origin, aim, 0.0, limit)
@@ -102,15 +94,13 @@ def _solve_held(
     if dual.least_margin:
         margins = (state.thresholds[:, 1] - state.thresholds[:, 0]) / 2
         targets = np.where(margins > dual.least_margin, targets * margins, dual.least_margin)
-    errors = _likely_errors(gram, dual, solution.beta)
+    errors = rounding.likely_errors(gram, dual, solution.beta)
+    if gram.dtype == np.float32 and errors.any():  # one measurement tells whether this data defies the guess
+        worst = int(np.argmax(errors / targets))
+        arrays = solution.beta[dual.span(worst)], solution.pull[dual.span(worst)]
+        measured = rounding.measured_error(gram, dual.problem(worst), *arrays, _HARMLESS * targets[worst])
+        errors *= max(measured / errors[worst], 1)
     return np.flatnonzero((state.violations + 2 * errors > targets) | (errors > _HARMLESS * targets))
-
-
-def _likely_errors(gram: Gram, dual: Dual, beta: np.ndarray) -> np.ndarray:
-    """For each problem, a generous guess at what rounding has done to its pulls, which costs no kernel value."""
-    if gram.dtype == np.float32:
-        return gram.rounding * np.sqrt(dual.by_problem(np.add, beta * beta))
-    return _EPSILON * np.abs(check_finite(gram.diag())).max() * dual.by_problem(np.add, np.abs(beta))
 
 
 def _solve_one(
@@ -121,12 +111,8 @@ def _solve_one(
     `beta` and `pull` are improved in place. `pull` comes in as that of `origin`.
     """
     tol, working = float(descent.settings.tol), gram.cached()
-    if (
-        origin.any()
-        or descent.steps
-        or working.held(dual.rows)
-        or not start_coarsely(descent, working, dual, beta, pull)
-    ):
+    cold = not origin.any() and not descent.steps and working.held(dual.rows) is None
+    if not (cold and start_coarsely(descent, working, dual, beta, pull)):
         pull -= dual.product(working, beta - origin)
     descent.gain = abs(beta @ (dual.q - pull)) / 2
     error, allowance = 0.0, _HARMLESS
@@ -138,30 +124,17 @@ def _solve_one(
             pull[:] = -dual.q - dual.product(gram.exact(), beta)
             continue
         violation, target, *centres = smo.survey(pull, beta, dual.lo, dual.hi, dual.split, tol, dual.least_margin)
-        if not error and _likely_errors(working, dual, beta)[0] > _HARMLESS * target:
-            probe = _probe(dual, beta)
-            # The largest error of all is seldom twice the largest in the sample.
-            error = 2 * np.abs(_true_pull(gram, dual, beta, probe) - pull[probe]).max()
+        error = error or rounding.measured_error(working, dual, beta, pull, _HARMLESS * target)
         if violation + 2 * error > target and error > _HARMLESS * target:
             if 1.05 * allowance < error / target < 0.35 and not descent.stop:
                 allowance = error / target  # a few more steps cost less than kernel values in float64
                 continue
             doubtful = dual.near_threshold(beta, pull, centres, target + 5 * error)
             stale = np.flatnonzero(doubtful | (beta != 0) if error > 2 * target else doubtful)
-            pull[stale] = _true_pull(gram, dual, beta, stale)
+            pull[stale] = rounding.true_pull(gram, dual, beta, stale)
             violation, target, _, _ = smo.survey(pull, beta, dual.lo, dual.hi, dual.split, tol, dual.least_margin)
         if violation <= target:
             return Stop.CONVERGED
         if descent.stop:
             break
     return descent.stop or Stop.ROUNDING
-
-
-def _probe(dual: Dual, beta: np.ndarray) -> np.ndarray:
-    """Variables on which to measure the error: free ones, which decide the result, and a few of all kinds."""
-    free = np.flatnonzero((beta > dual.lo) & (beta < dual.hi))
-    return np.append(free[:: len(free) // PROBE_ROWS + 1], np.arange(0, len(beta), len(beta) // 8 + 1))
-
-
-def _true_pull(gram: Gram, dual: Dual, beta: np.ndarray, variables: np.ndarray) -> np.ndarray:
-    return -dual.q[variables] - dual.product(gram.exact(), beta, variables)
