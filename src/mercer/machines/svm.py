@@ -87,7 +87,8 @@ class SupportVectorMachine(KernelMachine):
 
     def _settings(self) -> Settings:
         progress = svm_report.Progress(type(self).__name__) if self.verbose else None
-        return Settings(self.tol, None if self.max_iter == -1 else int(self.max_iter), self.shrinking, progress)
+        max_steps = None if self.max_iter == -1 else int(self.max_iter)
+        return Settings(self.tol, max_steps, self.shrinking, progress, thorough=not svm_report.is_trial())
 
     # From a solution to a model
 
@@ -108,7 +109,7 @@ class SupportVectorMachine(KernelMachine):
 
     def _adopt(self, X: Samples, task: Task, gram: Gram, solution: Solution) -> None:
         dual, scales, n = solution.dual, self._scales(solution, gram), X.shape[0]
-        used = solution.beta.nonzero()[0]
+        used = (solution.beta != 0).nonzero()[0]
         problems = dual.spread(np.arange(dual.n_problems))[used]
         coef, rows = solution.beta[used] / scales[problems], dual.rows[used]
         support, self.n_support_ = self._order_support(np.bincount(rows, coef * coef, n).nonzero()[0], task)

@@ -32,18 +32,25 @@ class Settings:
     shrinking: bool = True
     progress: Callable[[int, float], None] | None = None
     """Called after each round with the steps so far and the violation."""
+    thorough: bool = True
+    """Whether to measure rounding even where it is unlikely to matter. A fit that is only scored does without."""
 
 
 def _unsettled(dual: Dual, beta: np.ndarray, pull: np.ndarray, centres: Sequence[float]) -> np.ndarray:
     """A mask of the violators, and of the variables that are no farther from violating than most of those are."""
-    free = dual.free(beta)
-    excess = np.empty(len(beta))
+    free, excess = dual.free(beta), pull.copy()
     for span, centre in zip((slice(dual.split), slice(dual.split, None)), centres, strict=True):
         own = pull[span][free[span]]
-        excess[span] = pull[span] - (np.median(own) if len(own) else centre)
-    score = np.where(free, np.abs(excess), np.where(beta < dual.hi, excess, -excess))
-    score[dual.lo == dual.hi] = -np.inf
-    return score >= -np.quantile(score[score >= 0], 0.9)
+        excess[span] -= _quantile(own, 0.5) if len(own) else centre
+    rises, falls = beta < dual.hi, beta > dual.lo
+    reach = _quantile(np.abs(excess[(rises & (excess >= 0)) | (falls & (excess <= 0))]), 0.9)
+    return (rises & (excess >= -reach)) | (falls & (excess <= reach))
+
+
+def _quantile(values: np.ndarray, share: float) -> float:
+    """NumPy's own takes longer to start than this takes to finish. `values` are reordered."""
+    values.partition(place := int(share * len(values)))
+    return values[place]
 
 
 class Descent:
@@ -54,6 +61,8 @@ class Descent:
         self.max_steps = max(10_000_000, 200 * n_variables) if settings.max_steps is None else settings.max_steps
         self.margin_due = 300_000 + 100 * n_variables
         """Steps by which SMO must have found a margin. Beyond the reach of Newton steps, one so narrow takes hours."""
+        self.least_steps = _PATIENCE // 2
+        """Before Newton steps may begin."""
         self.crawling = False
         """Set once SMO has proved too slow. From then on, blocks need float64 and get Newton steps."""
         self.stop = Stop.CONVERGED
@@ -111,7 +120,7 @@ class Descent:
     def _consider_newton(self, dual: Dual, beta: np.ndarray) -> None:
         """Newton steps cost about the cube of the number of free variables, in nanoseconds."""
         free = int(np.count_nonzero(dual.free(beta)))
-        self.crawling |= self.steps > max(min(free, _MOST_NEWTON) ** 3 / 1000, _PATIENCE / 2)
+        self.crawling |= self.steps > max(min(free, _MOST_NEWTON) ** 3 / 1000, self.least_steps)
 
     def _choose(
         self, gram: Gram, dual: Dual, beta: np.ndarray, pull: np.ndarray, marks: np.ndarray, kept: int, fresh: int

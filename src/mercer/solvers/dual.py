@@ -91,7 +91,7 @@ class Dual:
 
     def product(self, gram: Gram, beta: np.ndarray, variables: np.ndarray | None = None) -> np.ndarray:
         """Kβ for each variable, or for some of them."""
-        used, targets = beta.nonzero()[0], self.rows if variables is None else self.rows[variables]
+        used, targets = (beta != 0).nonzero()[0], self.rows if variables is None else self.rows[variables]
         if not len(used) or not len(targets):
             return np.zeros(len(targets))
         if variables is None:
@@ -147,9 +147,9 @@ def _moved(values: np.ndarray, goals: np.ndarray, need: float) -> np.ndarray:
 
 def distinct(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """np.unique(rows, return_inverse=True) without the sort."""
-    positions = np.zeros(rows.max() + 1, np.int64)
-    positions[rows] = 1
-    used = positions.nonzero()[0]
+    present = np.zeros(rows.max() + 1, np.bool_)
+    present[rows] = True
+    used, positions = present.nonzero()[0], np.empty(len(present), np.int64)
     positions[used] = np.arange(len(used))
     return used, positions[rows]
 

@@ -22,9 +22,15 @@ def likely_errors(gram: Gram, dual: Dual, beta: np.ndarray) -> np.ndarray:
     return _EPSILON * np.abs(check_finite(gram.diag())).max() * dual.by_problem(np.add, np.abs(beta))
 
 
-def measured_error(gram: Gram, dual: Dual, beta: np.ndarray, pull: np.ndarray, harmless: float) -> float:
-    """The error in one problem's pulls; 0 if it is `harmless` even should all errors agree, as for equal rows."""
-    bound = gram.rounding * np.abs(beta).sum() if gram.dtype == np.float32 else likely_errors(gram, dual, beta)[0]
+def measured_error(
+    gram: Gram, dual: Dual, beta: np.ndarray, pull: np.ndarray, harmless: float, thorough: bool
+) -> float:
+    """The error in one problem's pulls; 0 if it is likely to be `harmless`.
+
+    A `thorough` guess allows for errors that all agree, as those of equal rows do.
+    """
+    agreeing = thorough and gram.dtype == np.float32
+    bound = gram.rounding * np.abs(beta).sum() if agreeing else likely_errors(gram, dual, beta)[0]
     if bound <= harmless:
         return 0.0
     # Free variables decide the result, so they are most of the sample. Its largest error is seldom half the largest.

@@ -95,10 +95,11 @@ def _solve_held(
         margins = (state.thresholds[:, 1] - state.thresholds[:, 0]) / 2
         targets = np.where(margins > dual.least_margin, targets * margins, dual.least_margin)
     errors = rounding.likely_errors(gram, dual, solution.beta)
-    if gram.dtype == np.float32 and errors.any():  # one measurement tells whether this data defies the guess
+    if settings.thorough and gram.dtype == np.float32 and errors.any():
+        # One measurement tells whether this data defies the guess.
         worst = int(np.argmax(errors / targets))
         arrays = solution.beta[dual.span(worst)], solution.pull[dual.span(worst)]
-        measured = rounding.measured_error(gram, dual.problem(worst), *arrays, _HARMLESS * targets[worst])
+        measured = rounding.measured_error(gram, dual.problem(worst), *arrays, _HARMLESS * targets[worst], True)
         errors *= max(measured / errors[worst], 1)
     return np.flatnonzero((state.violations + 2 * errors > targets) | (errors > _HARMLESS * targets))
 
@@ -111,6 +112,8 @@ def _solve_one(
     `beta` and `pull` are improved in place. `pull` comes in as that of `origin`.
     """
     tol, working = float(descent.settings.tol), gram.cached()
+    if working.dtype == np.float32:  # Newton steps need all pulls anew in float64, so SMO gets that much time first
+        descent.least_steps += min(gram.n**2 // 1000, 1_000_000)
     cold = not origin.any() and not descent.steps and working.held(dual.rows) is None
     if not (cold and start_coarsely(descent, working, dual, beta, pull)):
         pull -= dual.product(working, beta - origin)
@@ -124,7 +127,9 @@ def _solve_one(
             pull[:] = -dual.q - dual.product(gram.exact(), beta)
             continue
         violation, target, *centres = smo.survey(pull, beta, dual.lo, dual.hi, dual.split, tol, dual.least_margin)
-        error = error or rounding.measured_error(working, dual, beta, pull, _HARMLESS * target)
+        error = error or rounding.measured_error(
+            working, dual, beta, pull, _HARMLESS * target, descent.settings.thorough
+        )
         if violation + 2 * error > target and error > _HARMLESS * target:
             if 1.05 * allowance < error / target < 0.35 and not descent.stop:
                 allowance = error / target  # a few more steps cost less than kernel values in float64
