@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar, copy_context
 from functools import cache, partial
 from typing import Any, NamedTuple, TypeVar
@@ -30,6 +30,8 @@ class _Scope(NamedTuple):
     threads: int = 1
     nested: bool = False
     stops: tuple[Callable[[], bool], ...] = ()
+    idle: list[None] | None = None
+    """An entry for each thread of the enclosing `parallel_map` that has nothing left to do."""
 
 
 _scope = ContextVar("scope", default=_Scope())  # noqa: B039 (it is immutable)
@@ -147,6 +149,21 @@ def thread_count() -> int:
 
 
 @contextmanager
+def idle_threads(most: int) -> Iterator[None]:
+    """Inside one task of a `parallel_map`, borrow up to `most` of the threads that have run out of tasks."""
+    idle = _scope.get().idle or []
+    borrowed: list[None] = []
+    with suppress(IndexError):
+        while len(borrowed) < most:
+            borrowed.append(idle.pop())
+    try:
+        with _scoped(threads=thread_count() + len(borrowed)):
+            yield
+    finally:
+        idle += borrowed
+
+
+@contextmanager
 def deadline(moment: float) -> Iterator[None]:
     """Raise Interrupted from the work inside once time.time() passes `moment`."""
     with _scoped(stops=(*_scope.get().stops, lambda: time.time() > moment)):
@@ -174,6 +191,7 @@ def parallel_map(work: Callable[[Item], Result], items: Iterable[Item], cost: fl
     def guarded() -> None:
         try:
             drain()
+            idle.append(None)
         except BaseException as failure:
             failures.append(failure)
 
@@ -181,7 +199,8 @@ def parallel_map(work: Callable[[Item], Result], items: Iterable[Item], cost: fl
     if threads <= 1:
         drain()
         return queue
-    with _scoped(threads=1, stops=(*_scope.get().stops, failures.__len__)):
+    idle = [None] * (thread_count() - threads)
+    with _scoped(threads=1, idle=idle, stops=(*_scope.get().stops, failures.__len__)):
         try:
             helpers = [_pool().submit(copy_context().run, guarded) for _ in range(threads - 1)]
             guarded()

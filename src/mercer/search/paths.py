@@ -19,7 +19,7 @@ from sklearn.utils import get_tags
 from mercer.gram.base import Gram
 from mercer.gram.expansion import Finish
 from mercer.gram.memory import budget, fits
-from mercer.gram.threads import Interrupted, checkpoint, deadline, parallel_map, thread_count
+from mercer.gram.threads import Interrupted, checkpoint, deadline, idle_threads, parallel_map, thread_count
 from mercer.kernels.samples import take
 from mercer.machines.base import KernelMachine, Task
 from mercer.machines.ridge import KernelRidge
@@ -217,4 +217,6 @@ def _run_candidate(
         return outcome
 
     lead = 1 if states[0].memo is None else 0  # the others start from its solution
-    return [run(position) for position in range(lead)] + parallel_map(run, range(lead, len(states)))
+    outcomes = [run(position) for position in range(lead)]
+    with idle_threads(len(states) - lead - 1):  # paths differ widely in length
+        return outcomes + parallel_map(run, range(lead, len(states)))
