@@ -9,6 +9,7 @@ import json
 import warnings
 import zipfile
 from collections import defaultdict
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -72,6 +73,17 @@ def _search():
     return mercer.KernelSearchCV(mercer.SVC(), [{"C": np.array([1.0, 9.0])}, {"kernel": [mk.Gaussian()]}], cv=folds)
 
 
+def _each_kind_in(name, make, y):
+    """The machine with each kind of kernel: they differ in what a model keeps of its rows."""
+    kinds = {
+        "linear": ("linear", "dense"),
+        "wrapped-linear": ((2.0 * mk.Linear()).named("trend") + mk.Linear().on([0, 2]), "dense"),
+        "composite": (0.5 * mk.Matern([1.0, 2.0, 3.0]) * mk.Periodic() + mk.Polynomial(2, 1.0).normalized(), "sparse"),
+        "strings": (mk.Spectrum(2).normalized().on("dna") + mk.Laplacian().on("a"), "frame"),
+    }
+    return {f"{name}-{kind}": _fitted(partial(make, kernel=k), y, data) for kind, (k, data) in kinds.items()}
+
+
 FEW = {"n_landmarks": 6, "random_state": 0}
 MODELS = {
     "svc": _fitted(lambda: mercer.SVC(probability=True, class_weight={0: 2}, random_state=0), Y),
@@ -91,6 +103,13 @@ MODELS = {
     "k-means-landmarks": _fitted(lambda: mercer.KernelKMeans(2, **FEW)),
     "process": _fitted(lambda: mercer.GaussianProcessRegressor(noise=0.1, optimizer=None), REAL),
     "process-landmarks": _fitted(lambda: mercer.GaussianProcessRegressor(noise=0.1, optimizer=None, **FEW), REAL),
+    **_each_kind_in("svc", mercer.SVC, Y),
+    **_each_kind_in("svr", mercer.SVR, REAL),
+    **_each_kind_in("one-class", mercer.OneClassSVM, None),
+    **_each_kind_in("ridge", partial(mercer.KernelRidge, fit_intercept=True), REAL),
+    **_each_kind_in("pca", partial(mercer.KernelPCA, 2), None),
+    **_each_kind_in("k-means", partial(mercer.KernelKMeans, 2), None),
+    **_each_kind_in("process", partial(mercer.GaussianProcessRegressor, noise=0.1, optimizer=None), REAL),
     "pipeline": _fitted(_scaled, REAL),
     "search": _fitted(_search, Y),
     "table-classes": _fitted(lambda: TableModel(TableEncoder(), mercer.SVC()), Y, "table"),
