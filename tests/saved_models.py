@@ -1,8 +1,8 @@
 """Small models that between them use all of the model file format.
 
-`python tests/saved_models.py` saves them, with their answers, in tests/io/saved/format-N for the current version N.
-Run it when the version is raised. It refuses a folder that exists, because the files of a released version are never
-written again; until a version is released, delete its folder first.
+`python tests/saved_models.py` saves them, with their answers, in tests/persistence/saved/format-N for the current
+version N. Run it when the version is raised. It refuses a folder that exists, because the files of a released
+version are never written again; until a version is released, delete its folder first.
 """
 
 import json
@@ -25,10 +25,10 @@ from mercer import kernels as mk
 from mercer.features.fourier import RandomFourierFeatures
 from mercer.features.landmarks import Landmarks
 from mercer.io import TableEncoder, from_sklearn, save_libsvm_model
-from mercer.io.models.archive import FORMAT_VERSION
-from mercer.io.workflow.table_model import TableModel
+from mercer.persistence.archive import FORMAT_VERSION
+from mercer.workflow.table_model import TableModel
 
-SAVED = Path(__file__).parent / "io" / "saved"
+SAVED = Path(__file__).parent / "persistence" / "saved"
 
 # No generator is involved, whose stream might change.
 X = (np.arange(1, 73).reshape(24, 3) ** 2 % 29) / 10

@@ -108,7 +108,7 @@ def test_strings_and_mixed_tables():
 
 
 def test_iterated_ridge_with_several_targets(monkeypatch):
-    monkeypatch.setattr("mercer.solvers.streamed_squares._ONE_PASS", 0)  # or it takes a far larger problem
+    monkeypatch.setattr("mercer.solvers.least_squares.streamed._ONE_PASS", 0)  # or it takes a far larger problem
     many = np.random.default_rng(1).uniform(-1, 1, (30_000, 3))
     targets = np.sin(3 * many[:, :2])
     model = clone(MACHINES[0]).fit(da.from_array(many, (15_000, 3)), targets)

@@ -11,7 +11,7 @@ from sklearn.preprocessing import StandardScaler
 
 import mercer
 from mercer.io import TableEncoder, save_libsvm_model, write_libsvm
-from mercer.io.tables import layout
+from mercer.tables import layout
 
 FORMS = {
     "as-trained": lambda frame: frame.to_csv(index=False),

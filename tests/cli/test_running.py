@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from mercer import SVC
 from mercer.cli.libsvm import train as svm_train
-from mercer.compiled import loop
-from mercer.io.workflow import training
+from mercer.runtime.compiled import loop
+from mercer.workflow import training
 
 
 def test_help_imports_nothing_heavy():

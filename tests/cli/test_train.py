@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import mercer
-from mercer.io.workflow import recipes, targets
+from mercer.workflow import recipes, targets
 
 SET = "-C 30 --gamma 0.1"  # which leaves nothing to search
 

@@ -14,7 +14,7 @@ from sklearn.svm import LinearSVC
 from mercer import SVC, SVR, GaussianProcessRegressor, KernelKMeans, KernelPCA, KernelRidge
 from mercer.features import ExactFeatures, feature_weights
 from mercer.kernels import BagOfWords, Gaussian, Linear, Polynomial, Spectrum, WeightedDegree
-from mercer.kernels.samples import as_dense
+from mercer.samples import as_dense
 
 EXACT = {
     **{name: CASES[name] for name in ("linear", "polynomial", "homogeneous", "cosine", "constant", "normalized")},

@@ -10,7 +10,7 @@ from scipy import sparse
 from sklearn.base import clone
 
 from mercer import kernels as mk
-from mercer.kernels.samples import as_samples
+from mercer.samples import as_samples
 
 every_case = pytest.mark.parametrize("case", CASES.values(), ids=CASES)
 NUMERIC = {name: case for name, case in (CATALOGUE | SUBCLASSES).items() if case.data in ("numbers", "histograms")}

@@ -20,7 +20,7 @@ from mercer.kernels import (
     Sigmoid,
     Spectrum,
 )
-from mercer.machines.kernel_learning import Likelihood
+from mercer.machines.process.learning import Likelihood
 
 rng = np.random.default_rng(0)
 X, NEW = rng.uniform(-2, 2, (70, 3)), rng.uniform(-2, 2, (8, 3))

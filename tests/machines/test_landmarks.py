@@ -124,7 +124,7 @@ def test_an_svm_solves_the_problem_on_the_transformers_features():
 
 @pytest.mark.parametrize("fit_intercept", [False, True])
 def test_iterated_ridge_solves_the_problem_on_the_transformers_features(fit_intercept, monkeypatch):
-    monkeypatch.setattr("mercer.solvers.streamed_squares._ONE_PASS", 0)  # or it takes a far larger problem
+    monkeypatch.setattr("mercer.solvers.least_squares.streamed._ONE_PASS", 0)  # or it takes a far larger problem
     X, y = problem(40_000)
     Y, weights, alphas = np.column_stack([y + 100, y * y, 0 * y]), 1 + X[:, 0], np.array([0.01, 5, 1])
     model = KernelRidge(alphas, kernel="rbf", gamma=1, fit_intercept=fit_intercept, n_landmarks=40).fit(X, Y, weights)

@@ -6,8 +6,8 @@ from sklearn import gaussian_process
 
 from mercer import SVC, SVR, GaussianProcessRegressor, KernelRidge, NuSVR, plot
 from mercer.io import TableEncoder
-from mercer.io.workflow.table_model import TableModel
 from mercer.kernels import Gaussian
+from mercer.workflow.table_model import TableModel
 
 X, Y = np.arange(5.0)[:, None], np.array([0, 4, 2, 0, 4.0])
 RANDOM = np.random.default_rng(0)

@@ -7,9 +7,10 @@ from sklearn.exceptions import ConvergenceWarning
 from svm_cases import SVMS, problem, values
 
 from mercer import SVC, SVR, NuSVC
+from mercer.backends.cpu import vectors
 from mercer.gram import cache
-from mercer.kernels import vectors
-from mercer.solvers import coarse, decomposition, rounding, svm
+from mercer.solvers.svm import coarse, decomposition, rounding
+from mercer.solvers.svm import exact as svm
 
 
 def in_float64(model, X, y, monkeypatch, **fit):

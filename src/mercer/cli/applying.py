@@ -10,8 +10,8 @@ from typing import Any
 def model_and_rows(model_path: str, data: str, reading: Any, target: str | None) -> Iterator[tuple[Any, Any, Any]]:
     """The model, the open table, and its rows in batches."""
     from mercer import load
-    from mercer.io.tables.source import open_table
-    from mercer.io.workflow.feeding import Feeder
+    from mercer.tables.source import open_table
+    from mercer.workflow.feeding import Feeder
 
     if model_path == data == "-":
         raise ValueError("The model and the data cannot both come from standard input.")

@@ -33,7 +33,7 @@ def check_csv_name(path: str | None) -> None:
 @contextmanager
 def csv_output(path: str | None, verbatim: bool) -> Iterator[Callable[[Columns], None]]:
     """A function that writes named columns, with the header first. A file is replaced only if all goes well."""
-    from mercer.io.files import atomic_output
+    from mercer.files import atomic_output
 
     with nullcontext(sys.stdout.buffer) if path is None or path == "-" else atomic_output(path) as stream:
         on_terminal, started = stream.isatty(), False
@@ -59,7 +59,7 @@ def csv_output(path: str | None, verbatim: bool) -> Iterator[Callable[[Columns],
 def _texts(values: Any, cell: Callable[[str], str]) -> list[str]:
     import pandas as pd
 
-    from mercer.io.tables.cells import spell, spelled
+    from mercer.tables.cells import spell, spelled
 
     if values.dtype.kind in "iu":
         return list(map(str, values.tolist()))
@@ -72,7 +72,7 @@ def _texts(values: Any, cell: Callable[[str], str]) -> list[str]:
 
 def kept_columns(cells: Any, wanted: Sequence[str], results: Sequence[str], notes: Any) -> list[tuple[str, Any]]:
     """The columns to carry through. One that is named like a result gives way."""
-    from mercer.io.tables.matching import find_column
+    from mercer.tables.matching import find_column
 
     names = dict.fromkeys(find_column(list(cells.columns), name, "--keep", notes) for name in wanted)
     return [(f"{name}_input" if name in results else name, cells[name]) for name in names]

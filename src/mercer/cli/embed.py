@@ -35,7 +35,7 @@ def embed(
     """
     exploring.check(data, output, plot)
     with progress("Embedding"):
-        from mercer.io.workflow import recipes, unsupervised
+        from mercer.workflow import recipes, unsupervised
 
         wishes = recipes.Wishes(kernel, flags.given(gamma=gamma), exact, landmarks, seed, jobs)
         dataset, kept = exploring.read(data, reading, target, kind, ignore, keep)

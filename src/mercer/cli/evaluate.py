@@ -27,7 +27,7 @@ def evaluate(
     Gives the accuracy, figures for each class and the confusion matrix, or else r2, rmse and mae.
     """
     with progress("Evaluating"), model_and_rows(model, data, reading, target) as (fitted, source, batches):
-        from mercer.io.workflow import predictions
+        from mercer.workflow import predictions
 
         scores = predictions.evaluate(fitted, batches, source)
     if as_json:

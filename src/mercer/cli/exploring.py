@@ -18,8 +18,8 @@ def read(
     keep: list[str] | None,
 ) -> tuple[Any, list[str]]:
     """The data set, and the columns to copy to the output."""
-    from mercer.io.workflow.dataset import read_dataset
-    from mercer.io.workflow.targets import ONE_CLASS
+    from mercer.workflow.dataset import read_dataset
+    from mercer.workflow.targets import ONE_CLASS
 
     dataset = read_dataset(
         data, reading, target=target, task=ONE_CLASS, kinds=flags.kinds_of(kind), ignore=ignore or []

@@ -58,7 +58,7 @@ def reads_table(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def run(**arguments: Any) -> None:
-        from mercer.io.tables.options import Options
+        from mercer.tables.options import Options
 
         reading = Options(**{flag.name: arguments.pop(flag.name) for flag in shared})
         command(**arguments, reading=reading)
@@ -69,7 +69,7 @@ def reads_table(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def kinds_of(pairs: list[str] | None) -> dict[str, str]:
-    from mercer.io.encoding.kinds import KINDS
+    from mercer.tables.encoding.kinds import KINDS
 
     kinds = {name: kind.strip().lower() for name, _, kind in (pair.rpartition("=") for pair in pairs or [])}
     if any(not name or kind not in KINDS for name, kind in kinds.items()):

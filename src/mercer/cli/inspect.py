@@ -10,7 +10,7 @@ _KIND_LABELS = {"category": "Categories", "ignore": "Left out", "given": "Column
 def inspect(model: flags.Model, as_json: flags.Json = False) -> None:
     """Show what a saved model is, which columns it takes, and how it scored."""
     from mercer import load
-    from mercer.io.workflow.description import describe
+    from mercer.workflow.description import describe
 
     facts = describe(load(model))
     if as_json:

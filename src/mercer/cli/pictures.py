@@ -44,7 +44,7 @@ def rendered(ax: Any, format: str) -> bytes:
 @contextmanager
 def picture(path: str) -> Iterator[Any]:
     """Axes to draw on, which then become the file."""
-    from mercer.io.files import atomic_output
+    from mercer.files import atomic_output
 
     yield (ax := new_axes(7.5, 5.5))
     with atomic_output(path) as stream:

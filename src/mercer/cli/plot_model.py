@@ -7,16 +7,16 @@ import numpy as np
 import pandas as pd
 
 from mercer import plot
-from mercer.io.encoding.levels import positions
-from mercer.io.tables.cells import default_names, spelled
-from mercer.io.tables.matching import find_column
-from mercer.io.tables.options import TableWarning
-from mercer.io.tables.source import Source
-from mercer.io.workflow.feeding import Batch
-from mercer.io.workflow.predictions import labels_of, task_of
-from mercer.io.workflow.targets import CLASSIFICATION, REGRESSION, target_values
-from mercer.io.workflow.training import quiet
-from mercer.kernels.samples import as_dense, take
+from mercer.samples import as_dense, take
+from mercer.tables.cells import default_names, spelled
+from mercer.tables.encoding.levels import positions
+from mercer.tables.matching import find_column
+from mercer.tables.options import TableWarning
+from mercer.tables.source import Source
+from mercer.workflow.feeding import Batch
+from mercer.workflow.predictions import labels_of, task_of
+from mercer.workflow.targets import CLASSIFICATION, REGRESSION, target_values
+from mercer.workflow.training import quiet
 
 
 def draw_model(model: Any, source: Source, batches: Iterable[Batch], columns: list[str], limits: Any, ax: Any) -> None:

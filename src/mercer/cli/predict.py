@@ -31,7 +31,7 @@ def predict(
     """
     check_csv_name(output)
     check_outputs([output], [model, data])
-    from mercer.io.workflow.predictions import prediction_columns
+    from mercer.workflow.predictions import prediction_columns
 
     # Rows that arrive on the terminal are their own sign of progress.
     spinner = nullcontext(len) if output in (None, "-") and sys.stdout.isatty() else progress("Predicting")

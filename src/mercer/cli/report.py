@@ -15,15 +15,15 @@ from mercer.cli.report_folds import Unseen, unseen_predictions
 from mercer.cli.report_html import Html, element, facts, image, page, table
 from mercer.cli.running import notices
 from mercer.cli.wording import number, share
-from mercer.io.files import atomic_output
-from mercer.io.workflow import scores
-from mercer.io.workflow.dataset import Dataset
-from mercer.io.workflow.description import describe
-from mercer.io.workflow.targets import CLASSIFICATION
-from mercer.io.workflow.training import Outcome, Plan
+from mercer.files import atomic_output
 from mercer.plot.marks import dots
 from mercer.plot.models import Opened
 from mercer.plot.style import COLOURS, INK, short
+from mercer.workflow import scores
+from mercer.workflow.dataset import Dataset
+from mercer.workflow.description import describe
+from mercer.workflow.targets import CLASSIFICATION
+from mercer.workflow.training import Outcome, Plan
 
 _MOST_COLUMNS, _MOST_CLASSES, _MOST_CANDIDATES = 200, 30, 5
 _FIGURES = ("converged", "kkt_violation", "duality_gap", "margin", "noise", "landmark_coverage")

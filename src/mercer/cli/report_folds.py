@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.base import clone
 
-from mercer.io.workflow.dataset import Dataset
-from mercer.io.workflow.predictions import prediction_columns
-from mercer.io.workflow.training import Outcome, Plan, quiet
-from mercer.kernels.samples import take
+from mercer.samples import take
+from mercer.workflow.dataset import Dataset
+from mercer.workflow.predictions import prediction_columns
+from mercer.workflow.training import Outcome, Plan, quiet
 
 _ENOUGH_HELD_OUT = 2000  # rows, beside which further fits would cost much and tell little
 

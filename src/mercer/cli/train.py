@@ -70,9 +70,9 @@ def train(
     check_outputs([output, report], [data])
     with progress("Reading"):
         from mercer import save
-        from mercer.io.workflow import recipes, training
-        from mercer.io.workflow.dataset import read_dataset
-        from mercer.io.workflow.description import describe
+        from mercer.workflow import recipes, training
+        from mercer.workflow.dataset import read_dataset
+        from mercer.workflow.description import describe
 
         recipe = recipes.recipe_named(model) if model else None
         if recipe and task and recipe.task != task:

@@ -12,12 +12,12 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from mercer.checks import refuse
-from mercer.gram.memory import TooLargeError, total_memory
 from mercer.gram.partitions import is_lazy, map_rows
 from mercer.kernels import Kernel
-from mercer.kernels.samples import Samples
-from mercer.kernels.wrappers import Named, Scaled
+from mercer.kernels.algebra.wrappers import Named, Scaled
 from mercer.machines.inputs import validate_samples
+from mercer.runtime.memory import TooLargeError, total_memory
+from mercer.samples import Samples
 
 _SHARE = 0.4  # of the memory: computing a map takes about twice the map
 NAME_BYTES = 100

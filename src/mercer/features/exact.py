@@ -12,13 +12,13 @@ from sklearn.pipeline import Pipeline
 from mercer.features.base import KernelFeatures, input_names, require_room
 from mercer.features.exact_maps import exact_map
 from mercer.gram.expansion import Expansion
-from mercer.gram.tiles import spans
 from mercer.kernels import Kernel, Polynomial
-from mercer.kernels.dot import CentredLinear
-from mercer.kernels.samples import Samples, as_dense, take
+from mercer.kernels.vector.dot import CentredLinear
 from mercer.machines.base import KernelMachine
 from mercer.machines.kmeans import KernelKMeans
-from mercer.machines.pairs import class_pairs
+from mercer.machines.svm.pairs import class_pairs
+from mercer.runtime.spans import spans
+from mercer.samples import Samples, as_dense, take
 
 _SLAB_VALUES = 1 << 22
 

@@ -13,13 +13,13 @@ from scipy import sparse
 from mercer.features.base import NAME_BYTES, require_room
 from mercer.features.monomials import Monomials
 from mercer.kernels import Constant, Cosine, FeatureMap, Kernel, Linear, Polynomial
-from mercer.kernels.columns import OnColumns
-from mercer.kernels.composites import Composite, Product, Sum
-from mercer.kernels.dot import unit_rows
-from mercer.kernels.normalized import Normalized
-from mercer.kernels.samples import Samples, as_numbers, as_texts, take
-from mercer.kernels.strings import StringKernel
-from mercer.kernels.wrappers import Named, Power, Scaled
+from mercer.kernels.algebra.columns import OnColumns
+from mercer.kernels.algebra.composites import Composite, Product, Sum
+from mercer.kernels.algebra.normalized import Normalized
+from mercer.kernels.algebra.wrappers import Named, Power, Scaled
+from mercer.kernels.discrete.strings import StringKernel
+from mercer.kernels.vector.dot import unit_rows
+from mercer.samples import Samples, as_numbers, as_texts, take
 
 
 class ExactMap(ABC):

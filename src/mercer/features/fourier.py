@@ -10,7 +10,7 @@ from sklearn.utils import check_random_state
 from mercer.checks import check_number, refuse
 from mercer.features.base import KernelFeatures, require_room, unscaled
 from mercer.kernels import DistanceKernel, Exponential, Gaussian, Kernel, Laplacian, Matern, RationalQuadratic
-from mercer.kernels.samples import Samples
+from mercer.samples import Samples
 
 _KINDS = (Gaussian, Laplacian, Exponential, Matern, RationalQuadratic)
 

@@ -8,7 +8,7 @@ from math import comb
 import numpy as np
 
 from mercer.features.base import NAME_BYTES, require_room
-from mercer.kernels.samples import Samples, as_dense
+from mercer.samples import Samples, as_dense
 
 
 class Monomials:

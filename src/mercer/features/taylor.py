@@ -8,7 +8,7 @@ from mercer.checks import check_number, refuse
 from mercer.features.base import KernelFeatures, unscaled
 from mercer.features.monomials import Monomials
 from mercer.kernels import Gaussian, Kernel
-from mercer.kernels.samples import Samples, as_dense
+from mercer.samples import Samples, as_dense
 
 
 class TaylorFeatures(KernelFeatures):

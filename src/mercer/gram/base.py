@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mercer.gram.threads import parallel_map
-from mercer.gram.tiles import TILE_ROWS, spans, tile_width
+from mercer.gram.tiles import TILE_ROWS, tile_width
+from mercer.runtime.spans import spans
+from mercer.runtime.threads import parallel_map
 
 
 def check_finite(values: np.ndarray) -> np.ndarray:
@@ -61,7 +62,7 @@ class Gram(ABC):
     def exact(self) -> Gram:
         """The same matrix in float64."""
 
-    def quick(self, allowed_error: float) -> Gram:
+    def single_precision(self, allowed_error: float) -> Gram:
         """The same matrix in float32, if it is large and a sample of its values is within `allowed_error`."""
         return self
 

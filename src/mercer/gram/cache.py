@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
-from mercer.compiled import loop
 from mercer.gram.base import Gram
 from mercer.gram.stored import StoredGram, Table
-from mercer.gram.threads import parallel_map
-from mercer.gram.tiles import TILE_ROWS, even_spans, gather, spans, tile_width
+from mercer.gram.tiles import TILE_ROWS, gather, tile_width
+from mercer.runtime.compiled import loop
+from mercer.runtime.spans import even_spans, spans
+from mercer.runtime.threads import parallel_map
 
 _RELEASED = -1  # as a time of last use; 0 stands for never
 _WORTH_RECYCLING = 64 << 20  # bytes: a smaller cache keeps all its rows

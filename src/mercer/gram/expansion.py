@@ -9,14 +9,15 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from mercer.backends.cpu.points import Points
 from mercer.gram.base import Gram
-from mercer.gram.threads import checkpoint, parallel_map, thread_count
 from mercer.gram.tiled import probe_rows
-from mercer.gram.tiles import SUMMED_ROWS, TILE_ROWS, add_rows, spans, tile_width, weighted_sums
+from mercer.gram.tiles import SUMMED_ROWS, TILE_ROWS, add_rows, tile_width, weighted_sums
 from mercer.kernels.base import Kernel
-from mercer.kernels.dot import CentredLinear
-from mercer.kernels.points import Points
-from mercer.kernels.samples import Samples, as_dense, as_numbers, take
+from mercer.kernels.vector.dot import CentredLinear
+from mercer.runtime.spans import spans
+from mercer.runtime.threads import checkpoint, parallel_map, thread_count
+from mercer.samples import Samples, as_dense, as_numbers, take
 
 _FLOAT32_VALUES = 500_000  # a batch that needs fewer kernel values stays in float64
 _OUTPUT_VALUES = 1 << 20  # held at once for each thread, however many functions there are

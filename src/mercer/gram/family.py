@@ -9,14 +9,15 @@ import numpy as np
 
 from mercer.gram.base import Gram
 from mercer.gram.stored import StoredGram, Table
-from mercer.gram.threads import parallel_map
 from mercer.gram.tiled import TiledGram, bind
-from mercer.gram.tiles import TILE_ROWS, spans
+from mercer.gram.tiles import TILE_ROWS
 from mercer.kernels.base import Kernel
-from mercer.kernels.distance import DistanceKernel
-from mercer.kernels.dot import applied
 from mercer.kernels.given import Precomputed
-from mercer.kernels.samples import Samples
+from mercer.kernels.vector.distance import DistanceKernel
+from mercer.kernels.vector.dot import applied
+from mercer.runtime.spans import spans
+from mercer.runtime.threads import parallel_map
+from mercer.samples import Samples
 
 _WORTH_SHARING = 2.5  # nanoseconds a value: cheaper distances are computed again faster than they are read
 
@@ -44,7 +45,7 @@ class GramFamily:
         gram = bind(kernel, self.X, budget)
         if isinstance(kernel, Precomputed):
             return gram
-        gram = gram.quick(allowed_error)
+        gram = gram.single_precision(allowed_error)
         size = gram.n**2 * gram.dtype.itemsize
         if not store or size > budget:
             return gram

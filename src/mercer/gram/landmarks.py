@@ -10,12 +10,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import solve_triangular
 
+from mercer.backends.cpu.points import Points
 from mercer.gram.source import Part, Source, Totals, merged
-from mercer.gram.threads import checkpoint, parallel_map, thread_count
-from mercer.gram.tiles import spans
 from mercer.kernels.base import Kernel
-from mercer.kernels.points import Points
-from mercer.kernels.samples import Samples, take
+from mercer.runtime.spans import spans
+from mercer.runtime.threads import checkpoint, parallel_map, thread_count
+from mercer.samples import Samples, take
 
 _PREPARED_ROWS = 4096
 _TILE_VALUES = 1 << 20  # large, so that the interpreter's share of a visit is small

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from mercer.gram.source import Part, Source, Totals, merged
-from mercer.gram.threads import cores
+from mercer.runtime.threads import cores
 
 _FAN_IN = 4
 

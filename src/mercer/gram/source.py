@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from mercer.kernels.samples import Samples, take
+from mercer.samples import Samples, take
 
 Totals = tuple[Any, ...]
 """What a visit returns. Totals are merged entry by entry with `+`: numbers and arrays add up, and lists join."""
@@ -58,7 +58,7 @@ def stack(pieces: list[Samples]) -> Samples:
     return sparse.vstack(pieces, format="csr") if sparse.issparse(pieces[0]) else np.concatenate(pieces)
 
 
-def lottery(numbers: np.ndarray) -> np.ndarray:
+def row_hash(numbers: np.ndarray) -> np.ndarray:
     """A number in [0, 1) for each row that looks random, yet does not depend on how the rows are partitioned."""
     mixed = (numbers.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
     mixed = (mixed ^ (mixed >> np.uint64(31))) * np.uint64(0xBF58476D1CE4E5B9)

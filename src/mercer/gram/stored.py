@@ -7,8 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from mercer.gram.base import Gram, Held
-from mercer.gram.threads import parallel_map, thread_count
-from mercer.gram.tiles import TILE_ROWS, gather, spans, weighted_rows
+from mercer.gram.tiles import TILE_ROWS, gather, weighted_rows
+from mercer.runtime.spans import spans
+from mercer.runtime.threads import parallel_map, thread_count
 
 _WORTH_COPYING = 2000  # rows
 _READ_COST = 0.2  # nanoseconds a value

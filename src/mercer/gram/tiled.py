@@ -8,24 +8,16 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
+from mercer.backends.cpu.points import Points
 from mercer.gram.base import Gram
 from mercer.gram.cache import RowCache
 from mercer.gram.stored import StoredGram, Table
-from mercer.gram.threads import checkpoint, parallel_map, thread_count
-from mercer.gram.tiles import (
-    FLOAT32_ROWS,
-    PROBE_ROWS,
-    SUMMED_ROWS,
-    TILE_ROWS,
-    even_spans,
-    spans,
-    tile_width,
-    weighted_sums,
-)
+from mercer.gram.tiles import FLOAT32_ROWS, PROBE_ROWS, SUMMED_ROWS, TILE_ROWS, tile_width, weighted_sums
 from mercer.kernels.base import Kernel
 from mercer.kernels.given import Precomputed
-from mercer.kernels.points import Points
-from mercer.kernels.samples import Samples, as_dense
+from mercer.runtime.spans import even_spans, spans
+from mercer.runtime.threads import checkpoint, parallel_map, thread_count
+from mercer.samples import Samples, as_dense
 
 _WORTH_CACHING = 2.0  # nanoseconds a value; storing one in fresh memory and reading it back takes about half that
 _WORTH_STORING = 5e6  # nanoseconds for the whole matrix
@@ -80,7 +72,7 @@ class TiledGram(Gram):
     def exact(self) -> Gram:
         return self if self.dtype == np.float64 else TiledGram(self.kernel, self._exact_source, self.rows, self.budget)
 
-    def quick(self, allowed_error: float) -> Gram:
+    def single_precision(self, allowed_error: float) -> Gram:
         if self.dtype == np.float32 or self.n <= FLOAT32_ROWS or self._by_weights:
             return self
         single = self.source.single()

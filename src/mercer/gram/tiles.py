@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from mercer.compiled import loop
-from mercer.gram.threads import parallel_map, thread_count
+from mercer.backends.cpu.points import Points
 from mercer.kernels.base import Kernel
-from mercer.kernels.points import Points
+from mercer.runtime.compiled import loop
+from mercer.runtime.spans import spans
+from mercer.runtime.threads import parallel_map, thread_count
 
 TILE_ROWS = 256
 TILE_VALUES = 1 << 17
@@ -15,21 +16,6 @@ PROBE_ROWS = 32
 """How many rows are computed in both precisions to measure the error of float32."""
 FLOAT32_ROWS = 1000
 """Problems up to this size stay in float64 throughout."""
-
-
-def spans(n: int, most: int) -> list[slice]:
-    """Cut range(n) into nearly equal slices of about `most` at most. Their lengths suit vector loops."""
-    count = -(-n // max(most, 1))
-    step = -(-n // max(count, 1))
-    if most >= 64:
-        step = -(-step // 32) * 32
-    return [slice(start, min(start + step, n)) for start in range(0, n, max(step, 1))]
-
-
-def even_spans(n: int, most: int) -> list[slice]:
-    """The same, in a number of slices that keeps all threads busy to the end."""
-    count = -(-n // (most * thread_count())) * thread_count()
-    return spans(n, max(-(-n // max(count, 1)), 64))
 
 
 def tile_width(n_rows: int) -> int:

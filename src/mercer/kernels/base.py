@@ -5,29 +5,20 @@ from __future__ import annotations
 import copy
 import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Iterator
 from functools import cache
 from numbers import Real
 from typing import Any, ClassVar, NamedTuple, NoReturn, Self
 
 import numpy as np
 
+from mercer.backends.cpu.points import Fused, Points
 from mercer.checks import ParameterError
-from mercer.kernels.points import Points
-from mercer.kernels.samples import Samples, as_samples
+from mercer.samples import Samples, as_samples
 
 SUM, PRODUCT, POWER, ATOM = range(4)
 """How tightly a written kernel binds, which decides where it needs brackets."""
 _DIAGONAL_STEP = 64
-
-
-class Fused(NamedTuple):
-    """Loops that go from the points to the result in one pass."""
-
-    fill: Callable[[Any, Any, np.ndarray], np.ndarray]
-    """Writes the block of points A and B into a C-ordered array."""
-    weighted_sums: Callable[[Any, np.ndarray, Any], np.ndarray]
-    """From A, coef and B to coef @ block(A, B), in float64."""
 
 
 class Learnable(NamedTuple):
@@ -49,6 +40,13 @@ class Kernel(ABC):
     _continuous: ClassVar[tuple[str, ...] | None] = None
     """The parameters that can be learned; by default, all that hold floats."""
     _binding: ClassVar[int] = ATOM
+    _built_in: ClassVar[dict[str, type[Kernel]]] = {}
+    """Mercer's own kernels by class name. The text form and model files find them here."""
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if cls.__module__.startswith("mercer.kernels."):
+            Kernel._built_in[cls.__name__] = cls
 
     def __call__(self, X: Any, Z: Any = None) -> np.ndarray:
         """The matrix of k(x, z) for the rows x of X and z of Z; Z defaults to X."""
@@ -90,6 +88,15 @@ class Kernel(ABC):
     def _linear(self) -> bool:
         """Whether a combination of points collapses into one weight vector."""
         return False
+
+    def _walk(self) -> Iterator[Kernel]:
+        """This kernel and all those inside it."""
+        yield self
+
+    @property
+    def _selects_columns(self) -> bool:
+        """Whether any part is bound to some of a table's columns."""
+        return any(hasattr(part, "columns") for part in self._walk())
 
     def _check(self) -> None:  # noqa: B027 (a kernel may have no parameters)
         """Raise if a parameter is invalid."""
@@ -210,22 +217,22 @@ class Kernel(ABC):
     # Algebra. The composites subclass Kernel, hence the late imports.
 
     def __add__(self, other: Any) -> Kernel:
-        from mercer.kernels.composites import Sum
+        from mercer.kernels.algebra.composites import Sum
 
         return Sum.of(self, other) if isinstance(other, Kernel | Real) else NotImplemented
 
     def __radd__(self, other: Any) -> Kernel:
-        from mercer.kernels.composites import Sum
+        from mercer.kernels.algebra.composites import Sum
 
         return Sum.of(other, self) if isinstance(other, Real) else NotImplemented
 
     def __mul__(self, other: Any) -> Kernel:
-        from mercer.kernels.composites import Product
+        from mercer.kernels.algebra.composites import Product
 
         return Product([self, other]) if isinstance(other, Kernel) else self.__rmul__(other)
 
     def __rmul__(self, factor: Any) -> Kernel:
-        from mercer.kernels.wrappers import Scaled
+        from mercer.kernels.algebra.wrappers import Scaled
 
         return Scaled(self, factor) if isinstance(factor, Real) else NotImplemented  # type: ignore[arg-type]
 
@@ -236,25 +243,25 @@ class Kernel(ABC):
         return -1 * self
 
     def __pow__(self, exponent: float) -> Kernel:
-        from mercer.kernels.wrappers import Power
+        from mercer.kernels.algebra.wrappers import Power
 
         return Power(self, exponent)
 
     def normalized(self) -> Kernel:
         """k(x, z) / √(k(x, x) k(z, z)): the cosine in feature space, and 0 where either length is 0."""
-        from mercer.kernels.normalized import Normalized
+        from mercer.kernels.algebra.normalized import Normalized
 
         return Normalized(self)
 
     def on(self, columns: int | str | Iterable[int] | Iterable[str] | slice) -> Kernel:
         """This kernel on some of the columns, given by position or, for a data frame, by name."""
-        from mercer.kernels.columns import OnColumns
+        from mercer.kernels.algebra.columns import OnColumns
 
         return OnColumns(self, columns)
 
     def named(self, name: str) -> Kernel:
         """The same kernel, with this name in the parameter paths of a sum or product."""
-        from mercer.kernels.wrappers import Named
+        from mercer.kernels.algebra.wrappers import Named
 
         return Named(self, name)
 

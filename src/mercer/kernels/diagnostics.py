@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from mercer.checks import check_number, refuse
 from mercer.kernels.base import Kernel
 from mercer.kernels.given import BlockFunction
-from mercer.kernels.samples import Samples, as_samples, take
+from mercer.samples import Samples, as_samples, take
 
 _ROUNDING = 1e-9  # of the largest value: a smaller difference is put down to arithmetic
 _MOST_NODES = 20_000

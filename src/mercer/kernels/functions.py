@@ -9,14 +9,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
+from mercer.backends.cpu.coordinates import Coordinates
+from mercer.backends.cpu.points import Raw
+from mercer.backends.cpu.vectors import Vectors
 from mercer.checks import refuse
 from mercer.kernels.base import Kernel
-from mercer.kernels.coordinates import Coordinates
-from mercer.kernels.distance import DistanceKernel, as_widths
-from mercer.kernels.dot import DotKernel, Linear, applied, finite
-from mercer.kernels.points import Raw
-from mercer.kernels.samples import Samples, as_dense, as_numbers
-from mercer.kernels.vectors import Vectors
+from mercer.kernels.vector.distance import DistanceKernel, as_widths
+from mercer.kernels.vector.dot import DotKernel, Linear, applied, finite
+from mercer.samples import Samples, as_dense, as_numbers
 
 _DIFFERENCES = 1 << 17  # entries handed to a function at one time
 

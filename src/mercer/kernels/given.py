@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from mercer.backends.cpu.points import Index, Points, Raw
 from mercer.kernels.base import Kernel
-from mercer.kernels.points import Index, Points, Raw
-from mercer.kernels.samples import Samples, as_dense
+from mercer.samples import Samples, as_dense
 
 _DIAGONAL_STEP = 64
 

@@ -17,17 +17,17 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, NoReturn
 
+from mercer.kernels.algebra.constant import Constant
 from mercer.kernels.base import Kernel
-from mercer.kernels.bspline import BSpline
-from mercer.kernels.chi_squared import AdditiveChiSquared, ChiSquared
-from mercer.kernels.constant import Constant
-from mercer.kernels.distance import Gaussian
-from mercer.kernels.dot import Cosine, Linear, Polynomial, Sigmoid
-from mercer.kernels.laplacian import Laplacian
-from mercer.kernels.mismatch import Mismatch
-from mercer.kernels.periodic import Periodic
-from mercer.kernels.radial import Exponential, Matern, RationalQuadratic
-from mercer.kernels.strings import BagOfWords, Spectrum, WeightedDegree
+from mercer.kernels.discrete.mismatch import Mismatch
+from mercer.kernels.discrete.strings import BagOfWords, Spectrum, WeightedDegree
+from mercer.kernels.vector.bspline import BSpline
+from mercer.kernels.vector.chi_squared import AdditiveChiSquared, ChiSquared
+from mercer.kernels.vector.distance import Gaussian
+from mercer.kernels.vector.dot import Cosine, Linear, Polynomial, Sigmoid
+from mercer.kernels.vector.laplacian import Laplacian
+from mercer.kernels.vector.periodic import Periodic
+from mercer.kernels.vector.radial import Exponential, Matern, RationalQuadratic
 
 CATALOGUE: dict[str, type[Kernel]] = {
     kind.__name__.lower(): kind

@@ -15,15 +15,12 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from mercer.checks import check_number
 from mercer.gram.base import Gram
 from mercer.gram.expansion import Expansion, Finish
-from mercer.gram.memory import budget
 from mercer.gram.partitions import is_lazy, map_rows
 from mercer.gram.source import Part, Source
-from mercer.gram.threads import cores
 from mercer.gram.tiled import bind
 from mercer.kernels import Kernel
-from mercer.kernels.dot import CentredLinear
 from mercer.kernels.given import Precomputed
-from mercer.kernels.samples import Samples, as_numbers, take
+from mercer.kernels.vector.dot import CentredLinear
 from mercer.machines.inputs import (
     check_jobs,
     check_random_state,
@@ -35,6 +32,9 @@ from mercer.machines.inputs import (
 )
 from mercer.machines.landmarks import Landmarked, choose_landmarks, draw_sample, open_source, scale_gamma
 from mercer.machines.named_kernels import check_kernel_parameters, resolve_kernel, takes_gamma, takes_numbers
+from mercer.runtime.memory import budget
+from mercer.runtime.threads import cores
+from mercer.samples import Samples, as_numbers, take
 
 
 class Task(NamedTuple):

@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
 from mercer.checks import check_number, refuse
-from mercer.kernels.samples import Samples, as_numbers, as_samples, take
+from mercer.samples import Samples, as_numbers, as_samples, take
 
 _ASYMMETRY = 1e-3  # of the largest value: more than rounding, even in a matrix that was saved as text
 

@@ -12,19 +12,19 @@ from sklearn.exceptions import ConvergenceWarning
 from mercer.checks import check_number
 from mercer.gram.base import Gram, check_finite
 from mercer.gram.expansion import Expansion
-from mercer.gram.memory import budget, require_passes
 from mercer.gram.partitions import is_lazy
-from mercer.gram.source import lottery
+from mercer.gram.source import row_hash
 from mercer.gram.stored import StoredGram
-from mercer.gram.threads import parallel_map
 from mercer.gram.tiled import bind
 from mercer.kernels import Linear
-from mercer.kernels.samples import Samples
 from mercer.machines.base import KernelMachine, Task
 from mercer.machines.inputs import validate_weights
 from mercer.machines.landmarks import Landmarked
-from mercer.solvers.kmeans import Clustering, cluster
-from mercer.solvers.streamed_kmeans import refine
+from mercer.runtime.memory import budget, require_passes
+from mercer.runtime.threads import parallel_map
+from mercer.samples import Samples
+from mercer.solvers.kmeans.exact import Clustering, cluster
+from mercer.solvers.kmeans.streamed import refine
 
 _SEEDING_ROWS = 4000
 
@@ -143,7 +143,7 @@ class KernelKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMix
     def _fit_landmarks(self, landmarked: Landmarked) -> None:
         """The runs compete on a sample, and the best is refined on all rows."""
         sample = landmarked.sample
-        rows = np.sort(np.argsort(lottery(sample.numbers))[: max(_SEEDING_ROWS, 10 * self.n_clusters)])
+        rows = np.sort(np.argsort(row_hash(sample.numbers))[: max(_SEEDING_ROWS, 10 * self.n_clusters)])
         features = landmarked.features[rows]
         run = self._best_run(bind(Linear(), features, budget(None)), sample.weights[rows])
         start, medoids = (run.means @ features).T, sample.numbers[rows[run.medoids]]

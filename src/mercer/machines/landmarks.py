@@ -10,15 +10,15 @@ import numpy as np
 from scipy import sparse
 
 from mercer.gram.landmarks import LandmarkSpan
-from mercer.gram.memory import budget, fits
 from mercer.gram.partitions import LazySource, is_lazy
 from mercer.gram.source import Part, Source, Totals
 from mercer.gram.tiled import bind
-from mercer.gram.tiles import spans
 from mercer.kernels import Kernel
-from mercer.kernels.samples import as_numbers, as_samples, take
 from mercer.machines.inputs import validate_noise, validate_weights
-from mercer.solvers.low_rank import pivoted_cholesky
+from mercer.runtime.memory import budget, fits
+from mercer.runtime.spans import spans
+from mercer.samples import as_numbers, as_samples, take
+from mercer.solvers.linalg.low_rank import pivoted_cholesky
 
 _CANDIDATES, _LEAST_CANDIDATES = 4, 4000  # rows sampled for each landmark, and in all
 _WORKING_MATRICES = 16  # of landmarks × landmarks, held at one time

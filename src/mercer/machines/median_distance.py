@@ -3,11 +3,11 @@
 import numpy as np
 from scipy import sparse
 
-from mercer.gram.tiles import spans
+from mercer.backends.cpu.coordinates import Coordinates
+from mercer.backends.cpu.vectors import Vectors
 from mercer.kernels import AdditiveChiSquared
-from mercer.kernels.coordinates import Coordinates
-from mercer.kernels.samples import Samples, as_numbers
-from mercer.kernels.vectors import Vectors
+from mercer.runtime.spans import spans
+from mercer.samples import Samples, as_numbers
 
 _MOST_ROWS = 1000
 

@@ -7,7 +7,6 @@ import numpy as np
 from scipy import sparse
 
 from mercer.checks import check_number, refuse
-from mercer.gram.tiles import spans
 from mercer.kernels import (
     AdditiveChiSquared,
     ChiSquared,
@@ -20,9 +19,10 @@ from mercer.kernels import (
     Sigmoid,
 )
 from mercer.kernels.given import BlockFunction, Precomputed
-from mercer.kernels.samples import Samples
 from mercer.machines.inputs import weighted_rows
 from mercer.machines.median_distance import median_distance
+from mercer.runtime.spans import spans
+from mercer.samples import Samples
 
 GAMMA_RULES = ("scale", "auto", "median")
 _METRICS = {"laplacian": "cityblock", "chi2": "chi2"}

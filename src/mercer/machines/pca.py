@@ -14,16 +14,16 @@ from sklearn.utils.validation import check_array
 from mercer.checks import check_choice, check_flag, check_number
 from mercer.gram.base import Gram, check_finite
 from mercer.gram.expansion import Expansion
-from mercer.gram.memory import fits, require_matrices, require_passes
 from mercer.gram.partitions import is_lazy, map_rows
-from mercer.gram.threads import cores, threaded_blas
-from mercer.kernels.samples import Samples
 from mercer.machines.base import KernelMachine, Task
 from mercer.machines.landmarks import Landmarked
 from mercer.machines.named_kernels import resolve_gamma, takes_gamma
 from mercer.machines.preimage import fit_preimage
-from mercer.solvers.eigen import Spectrum, dense_spectrum, iterative_spectrum
-from mercer.solvers.streamed_squares import moments
+from mercer.runtime.memory import fits, require_matrices, require_passes
+from mercer.runtime.threads import cores, threaded_blas
+from mercer.samples import Samples
+from mercer.solvers.least_squares.streamed import moments
+from mercer.solvers.linalg.eigen import Spectrum, dense_spectrum, iterative_spectrum
 
 _DENSE_ROWS = 600
 _NEGLIGIBLE, _SERIOUSLY_NEGATIVE = 1e-12, 1e-5  # of the largest eigenvalue

@@ -3,11 +3,11 @@
 import numpy as np
 
 from mercer.gram.expansion import Expansion
-from mercer.gram.memory import budget
 from mercer.gram.tiled import bind
 from mercer.kernels import Gaussian, Kernel
-from mercer.kernels.samples import Samples, as_dense, as_numbers
-from mercer.solvers.ridge import fastest_inverse, fit_ridge
+from mercer.runtime.memory import budget
+from mercer.samples import Samples, as_dense, as_numbers
+from mercer.solvers.least_squares.exact import fastest_inverse, fit_ridge
 
 
 def fit_preimage(

@@ -12,14 +12,14 @@ from sklearn.exceptions import ConvergenceWarning
 from mercer.checks import check_flag, refuse
 from mercer.gram.base import Gram
 from mercer.gram.expansion import Expansion
-from mercer.gram.memory import require_matrices
-from mercer.gram.threads import cores
-from mercer.kernels.samples import Samples
 from mercer.machines.base import KernelMachine, Task
 from mercer.machines.inputs import validate_targets
 from mercer.machines.landmarks import Landmarked
-from mercer.solvers import streamed_squares
-from mercer.solvers.ridge import fastest_inverse, fit_ridge, leave_one_out_scales
+from mercer.runtime.memory import require_matrices
+from mercer.runtime.threads import cores
+from mercer.samples import Samples
+from mercer.solvers.least_squares import streamed as streamed_squares
+from mercer.solvers.least_squares.exact import fastest_inverse, fit_ridge, leave_one_out_scales
 
 
 class KernelRidge(MultiOutputMixin, RegressorMixin, KernelMachine):

@@ -13,9 +13,9 @@ from numpy.typing import ArrayLike
 
 from mercer.checks import check_number, refuse
 from mercer.kernels import Kernel
-from mercer.kernels.samples import as_dense, as_samples, take
 from mercer.plot.marks import classes_of, one_each
 from mercer.plot.style import DIVERGING, SEQUENTIAL, add_legend, axes, colour, name_axes, short
+from mercer.samples import as_dense, as_samples, take
 
 _MOST_ROWS = 1000  # a picture has no more pixels than that
 _MOST_NAMED_CLASSES = 30

@@ -11,9 +11,9 @@ import pandas as pd
 from matplotlib import dates
 from sklearn.utils.validation import check_is_fitted
 
-from mercer.io.workflow.feeding import steps_of
-from mercer.io.workflow.table_model import TableModel
-from mercer.kernels.samples import as_dense, take
+from mercer.samples import as_dense, take
+from mercer.workflow.feeding import steps_of
+from mercer.workflow.table_model import TableModel
 
 _SLAB_VALUES = 4_000_000
 _SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")

@@ -20,10 +20,10 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
 from mercer.checks import check_flag, check_number, refuse
 from mercer.gram.partitions import is_lazy
-from mercer.gram.threads import cores
-from mercer.kernels.samples import as_samples
 from mercer.machines.inputs import check_jobs, check_random_state, random_generator, refuse_missing, validate_weights
-from mercer.machines.svm_report import quietly
+from mercer.machines.svm.diagnosis import quietly
+from mercer.runtime.threads import cores
+from mercer.samples import as_samples
 from mercer.search.evaluation import configured
 from mercer.search.folds import Data, Split, last_step
 from mercer.search.paths import Rules

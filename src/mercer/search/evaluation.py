@@ -11,12 +11,12 @@ import joblib
 import numpy as np
 from sklearn.base import clone, is_classifier
 
-from mercer.gram.memory import budget
-from mercer.gram.threads import cores, parallel_map, thread_count
 from mercer.machines.named_kernels import takes_numbers
 from mercer.machines.ridge import KernelRidge
-from mercer.machines.svm import SupportVectorMachine
-from mercer.machines.svm_report import quietly
+from mercer.machines.svm.base import SupportVectorMachine
+from mercer.machines.svm.diagnosis import quietly
+from mercer.runtime.memory import budget
+from mercer.runtime.threads import cores, parallel_map, thread_count
 from mercer.search.folds import Data, Fold, Split, last_step, make_folds, split_pipeline
 from mercer.search.paths import FoldState, Outcome, Rules, run_path, run_separately
 

@@ -11,8 +11,8 @@ from sklearn.pipeline import Pipeline
 
 from mercer.gram.family import GramFamily
 from mercer.gram.source import stack
-from mercer.kernels.samples import Samples, as_samples, take
 from mercer.machines.base import KernelMachine
+from mercer.samples import Samples, as_samples, take
 
 Split = tuple[np.ndarray, np.ndarray]
 

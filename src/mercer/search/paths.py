@@ -18,15 +18,15 @@ from sklearn.utils import get_tags
 
 from mercer.gram.base import Gram
 from mercer.gram.expansion import Finish
-from mercer.gram.memory import budget, fits
-from mercer.gram.threads import Interrupted, checkpoint, deadline, idle_threads, parallel_map, thread_count
-from mercer.kernels.samples import take
 from mercer.machines.base import KernelMachine, Task
 from mercer.machines.ridge import KernelRidge
-from mercer.machines.svm import SupportVectorMachine
+from mercer.machines.svm.base import SupportVectorMachine
+from mercer.runtime.memory import budget, fits
+from mercer.runtime.threads import Interrupted, checkpoint, deadline, idle_threads, parallel_map, thread_count
+from mercer.samples import take
 from mercer.search.folds import Data, Fold, Split
 from mercer.search.scoring import Scores, Scoring
-from mercer.solvers.ridge import spectral_inverse
+from mercer.solvers.least_squares.exact import spectral_inverse
 
 _WORTH_STORING = 3  # fits on one matrix
 _WORTH_DECOMPOSING = 10  # values of alpha: an eigendecomposition costs about that many factorisations

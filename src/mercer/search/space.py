@@ -12,12 +12,12 @@ from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.pipeline import Pipeline
 
 from mercer.kernels import Kernel, Linear
-from mercer.kernels.samples import take
 from mercer.machines.base import KernelMachine
 from mercer.machines.inputs import validate_weights
 from mercer.machines.named_kernels import resolve_gamma, takes_gamma
 from mercer.machines.ridge import KernelRidge
-from mercer.machines.svm import SupportVectorMachine
+from mercer.machines.svm.base import SupportVectorMachine
+from mercer.samples import take
 from mercer.search.folds import Data, last_step
 
 Point = tuple[int, ...]

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mercer.io import DataError
-from mercer.io.libsvm.ranges import read_ranges
+from mercer.libsvm.ranges import read_ranges
 
 RANGES = "y\n0 1\n1 3\nx\n-1 1\n1 0 4\n3 -2 0\n"
 

@@ -17,10 +17,10 @@ def _predict(options: Options, test_file: str, model_file: str, output_file: str
     from sklearn.base import is_classifier, is_regressor
 
     from mercer.cli.libsvm import reports
-    from mercer.io.files import atomic_output, data_error
-    from mercer.io.libsvm.data import read_rows
-    from mercer.io.libsvm.machines import features_for
-    from mercer.io.libsvm.model import load_libsvm_model
+    from mercer.files import atomic_output, data_error
+    from mercer.libsvm.data import read_rows
+    from mercer.libsvm.machines import features_for
+    from mercer.libsvm.model import load_libsvm_model
 
     model, wanted, notes = load_libsvm_model(model_file), bool(options["probability"]), []
     header = model.libsvm_header_
@@ -57,7 +57,7 @@ def _with_probabilities(model: Any, X: Any) -> tuple[Any, Any]:
     """Predictions, and probabilities in the order of the model file's classes."""
     import numpy as np
 
-    from mercer.io.libsvm.estimates import normal_probability
+    from mercer.libsvm.estimates import normal_probability
 
     header = model.libsvm_header_
     if "label" not in header:

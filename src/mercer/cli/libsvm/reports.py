@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from mercer.io.libsvm.summary import summarise
-from mercer.io.libsvm.training import Training
+from mercer.libsvm.summary import summarise
+from mercer.libsvm.training import Training
 
 
 def of_training(training: Training, model: Any, extras: dict[str, Any]) -> Iterator[str]:

@@ -26,9 +26,9 @@ def _scale(options: Options, data_file: str) -> None:
 
     import numpy as np
 
-    from mercer.io.libsvm.data import format_rows, read_rows
-    from mercer.io.libsvm.ranges import Ranges, read_ranges, write_ranges
-    from mercer.io.libsvm.rows import stack
+    from mercer.libsvm.data import format_rows, read_rows
+    from mercer.libsvm.ranges import Ranges, read_ranges, write_ranges
+    from mercer.libsvm.rows import stack
 
     rows = list(read_rows(data_file))
     X, y = stack([part.features for part in rows]), np.concatenate([part.leading[:, 0] for part in rows])

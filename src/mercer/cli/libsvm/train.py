@@ -32,7 +32,7 @@ def _train(options: Options, training_file: str, model_file: str | None = None) 
         raise UsageError("name a model_file when reading standard input")
 
     from mercer.cli.libsvm import reports
-    from mercer.io.libsvm.training import Training
+    from mercer.libsvm.training import Training
 
     training = Training(training_file, options)
     if options["folds"]:

@@ -1,5 +1,0 @@
-"""Tables as people save them."""
-
-from mercer.io.tables.reading import read_table
-
-__all__ = ["read_table"]

@@ -1,0 +1,1 @@
+"""Gaussian processes, and the learning of their kernels."""

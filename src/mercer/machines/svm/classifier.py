@@ -1,0 +1,219 @@
+"""What `SVC` and `NuSVC` share: classes, pairs and votes."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from scipy.special import log_expit
+from sklearn.base import ClassifierMixin
+from sklearn.exceptions import ConvergenceWarning, NotFittedError
+from sklearn.utils.class_weight import compute_class_weight
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.multiclass import check_classification_targets
+
+from mercer.checks import check_choice, check_flag, refuse
+from mercer.gram.base import Gram
+from mercer.machines.base import Task
+from mercer.machines.inputs import validate_targets
+from mercer.machines.svm import pairs
+from mercer.machines.svm.base import SupportVectorMachine
+from mercer.machines.svm.diagnosis import warn
+from mercer.samples import Samples, as_dense
+from mercer.solvers.svm import calibration
+from mercer.solvers.svm.dual import Dual, Solution, Stop
+from mercer.solvers.svm.exact import shared_among_solves
+
+_KINDS = np.array(["straw", "margin", "inside", "wrong"])
+
+
+def _offers_probabilities(machine: Classifier) -> bool:
+    if not machine._calibrated:
+        raise AttributeError("predict_proba is not available when probability=False")
+    return True
+
+
+class Classifier(ClassifierMixin, SupportVectorMachine):
+    class_weight: Any
+    decision_function_shape: str
+    break_ties: bool
+    probability: bool
+    random_state: Any
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """With two classes, one value a sample, positive for ``classes_[1]``.
+
+        With more, one score a class, or with ``decision_function_shape="ovo"`` one value a pair. With
+        ``probability=True``, all but the "ovo" values are log-odds or log-probabilities.
+        """
+        return self._evaluate(X, self._decisions)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The class of each sample."""
+        self._require_fit()
+        if self.break_ties and self.decision_function_shape == "ovo":
+            raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
+        return self._evaluate(X, self._labels)
+
+    @available_if(_offers_probabilities)
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """The probability of each class, in the order of `classes_`. It needs ``probability=True``."""
+        return np.exp(self.predict_log_proba(X))
+
+    @available_if(_offers_probabilities)
+    def predict_log_proba(self, X: Any) -> np.ndarray:
+        """The logarithm of `predict_proba`."""
+        self._require_fit()
+        if not hasattr(self, "probA_"):
+            raise NotFittedError("predict_proba is not available when fitted with probability=False")
+        return self._evaluate(X, self._log_probabilities)
+
+    def point_kinds(self, pair: tuple[Any, Any] | None = None) -> np.ndarray:
+        """Where each training row lies: "straw" (no support vector), on the "margin", "inside" it, or "wrong".
+
+        `pair` names two classes, and rows of other classes are then straw. By default a row gets its worst kind
+        over all pairs.
+        """
+        self._require_support()
+        kinds = (as_dense(self.dual_coef_) != 0) * (1 + (self.slack_ > 0) + (self.slack_ > 1 + self.tol))
+        if pair is not None:
+            labels = tuple(pair) if np.iterable(pair) else ()
+            found = [number for number, label in enumerate(self.classes_) if label in labels]
+            if len(found) != 2 or len(labels) != 2:
+                raise refuse("pair", pair, f"two of the classes {self.classes_.tolist()}")
+            classes, wanted = np.repeat(np.arange(len(self.classes_)), self.n_support_), np.zeros_like(kinds)
+            for own, other in (found, found[::-1]):
+                wanted[pairs.slot(own, other), classes == own] = 1
+            kinds *= wanted
+        by_row = np.zeros(self.shape_fit_[0], np.int64)
+        by_row[self.support_] = kinds.max(axis=0)
+        return _KINDS[by_row]
+
+    @property
+    def _calibrated(self) -> bool:
+        return bool(self.probability) and self.probability != "deprecated"
+
+    @property
+    def _speaks_in_probabilities(self) -> bool:
+        return self._calibrated and hasattr(self, "probA_")
+
+    def _log_odds(self, values: np.ndarray) -> np.ndarray:
+        """Of each pair's positive side. LIBSVM's sigmoid is for the earlier class, which with two is the negative."""
+        return -self.probA_[:, None] * values + (self.probB_ if len(values) == 1 else -self.probB_)[:, None]
+
+    def _log_probabilities(self, values: np.ndarray) -> np.ndarray:
+        odds, n_classes = self._log_odds(values), len(self.classes_)
+        if n_classes == 2:
+            return log_expit(np.column_stack([-odds[0], odds[0]]))
+        return np.log(calibration.couple(odds, pairs.class_pairs(n_classes), n_classes))
+
+    def _decisions(self, values: np.ndarray) -> np.ndarray:
+        if self.decision_function_shape == "ovo":
+            return values[0] if len(values) == 1 else values.T
+        if self._speaks_in_probabilities:
+            return self._log_odds(values)[0] if len(values) == 1 else self._log_probabilities(values)
+        return values[0] if len(values) == 1 else pairs.scores(values, len(self.classes_)).T
+
+    def _labels(self, values: np.ndarray) -> np.ndarray:
+        if self._speaks_in_probabilities:
+            return self.classes_[np.exp(self._log_probabilities(values)).argmax(axis=1)]
+        if len(values) == 1:
+            return self.classes_[(values[0] >= 0).astype(np.intp)]
+        rank = pairs.scores if self.break_ties else pairs.votes
+        return self.classes_[rank(values, len(self.classes_)).argmax(axis=0)]
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_choice("decision_function_shape", self.decision_function_shape, ("ovr", "ovo"))
+        check_flag("break_ties", self.break_ties)
+        if self.probability != "deprecated":  # scikit-learn's default, which its get_params() hands on
+            check_flag("probability", self.probability)
+        if not isinstance(self.class_weight, dict):
+            check_choice("class_weight", self.class_weight, ("balanced", None))
+
+    def _check_targets(self, y: Any, n: int) -> np.ndarray:
+        y = validate_targets(self, y, n, numeric=False)
+        if y.dtype.kind not in "iubU" and not (y.dtype.kind == "f" and (y == np.rint(y)).all()):
+            check_classification_targets(y)
+        return y
+
+    def _task(self, y: np.ndarray, sample_weight: np.ndarray) -> Task:
+        classes, labels = np.unique(y, return_inverse=True)
+        totals = np.bincount(labels, sample_weight)
+        if self.class_weight == "balanced":
+            factors = totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, np.inf)
+        elif self.class_weight:
+            factors = compute_class_weight(self.class_weight, classes=classes, y=y)
+            if not (np.isfinite(factors) & (factors >= 0)).all():
+                raise refuse("class_weight", self.class_weight, "a dictionary of finite weights of at least 0")
+        else:
+            factors = np.ones(len(classes))
+        present = totals * factors > 0
+        self.classes_, self.class_weight_ = classes[present], factors[present]
+        if len(self.classes_) < 2:
+            among = "" if present.all() else " among the rows with a positive sample_weight and class_weight"
+            raise ValueError(f"The number of classes has to be greater than one; got {present.sum()} class{among}.")
+        return Task(np.maximum(present.cumsum() - 1, 0)[labels], sample_weight * factors[labels])
+
+    def _boxes(self, task: Task, bound: float, least_margin: float = 0.0) -> Dual:
+        """All pairs, started at 0: in the C form, or with `least_margin` in the ν form, where each side is a group."""
+        rows, signs, edges = pairs.lay_out(task.targets, task.weights, len(self.classes_))
+        limits, zeros = signs * bound * task.weights[rows], np.zeros(len(rows))
+        lo, hi = np.minimum(limits, 0), np.maximum(limits, 0)
+        if least_margin:
+            return Dual(rows, zeros, lo, hi, zeros, edges, 2, least_margin)
+        return Dual(rows, -signs, lo, hi, zeros, edges[::2].copy())
+
+    def _pair_name(self, problem: int) -> str:
+        first, second = self.classes_[np.sort(pairs.class_pairs(len(self.classes_))[problem])].tolist()
+        return f"classes {first!r} and {second!r}"
+
+    def _scales(self, solution: Solution, gram: Gram) -> np.ndarray:
+        least = solution.dual.least_margin
+        if not least:
+            return super()._scales(solution, gram)
+        margins = (solution.thresholds[:, 1] - solution.thresholds[:, 0]) / 2
+        absent = (solution.stops == Stop.NO_MARGIN) | ((margins <= least) & (solution.stops == Stop.CONVERGED))
+        if absent.any():
+            self._no_margin(int(absent.argmax()))
+        return np.maximum(margins, least)
+
+    def _no_margin(self, problem: int) -> None:
+        warn(
+            f"{type(self).__name__} finds no margin between {self._pair_name(problem)}, so its decisions there are "
+            "arbitrary: under this kernel the classes overlap by more than nu allows for. Raise nu, or use SVC.",
+            ConvergenceWarning,
+        )
+
+    def _slots(self, dual: Dual, task: Task) -> np.ndarray | int:
+        if dual.n_problems == 1:
+            return 0
+        own = task.targets[dual.rows]
+        return pairs.slot(own, dual.spread(pairs.class_pairs(len(self.classes_)).sum(axis=1)) - own)
+
+    def _order_support(self, rows: np.ndarray, task: Task) -> tuple[np.ndarray, np.ndarray]:
+        labels = task.targets[rows]
+        return rows[np.argsort(labels, kind="stable")], np.bincount(labels, None, len(self.classes_)).astype(np.int32)
+
+    def _adopt(self, X: Samples, task: Task, gram: Gram, solution: Solution) -> None:
+        super()._adopt(X, task, gram, solution)
+        self.n_iter_ = solution.steps.astype(np.int32)
+
+    def _fit_gram(self, X: Samples, task: Task, gram: Gram, memo: Any = None) -> Solution:
+        if not self._calibrated:
+            return super()._fit_gram(X, task, gram, memo)
+        gram = shared_among_solves(gram, self._dual(task, gram), self.tol)
+        solution = super()._fit_gram(X, task, gram, memo)
+        folds = calibration.assign_folds(task.targets, task.weights, self._generator())
+        values = calibration.held_out_values(gram, solution, folds, self._settings())
+        rows, _, edges = pairs.lay_out(task.targets, task.weights, len(self.classes_))
+        held = ~np.isnan(values)
+        # A class with one row has none to hold out. Its pairs make do with the training values.
+        lacking = (~np.logical_or.reduceat(held, edges[:-1]).reshape(-1, 2).all(axis=1)).repeat(np.diff(edges[::2]))
+        values = np.where(held & ~lacking, values, calibration.decision_values(solution))
+        self._set_sigmoids(values, task.weights[rows] * (held | lacking), edges)
+        return solution
+
+    def _set_sigmoids(self, values: np.ndarray, weights: np.ndarray, edges: np.ndarray) -> None:
+        slopes, shifts = calibration.fit_sigmoids(values, weights, edges)
+        self.probA_, self.probB_ = -slopes, shifts if len(shifts) == 1 else -shifts

@@ -1,0 +1,93 @@
+"""Novelty detection with one class."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import OutlierMixin
+
+from mercer.checks import check_number
+from mercer.gram.base import Gram
+from mercer.machines.base import Task
+from mercer.machines.landmarks import Landmarked, target_moments
+from mercer.machines.svm.base import SupportVectorMachine
+from mercer.machines.svm.streamed import adopt_hyperplanes, novelty_loss, solve_each
+from mercer.samples import Samples
+from mercer.solvers.svm.dual import Dual, Solution
+
+
+class OneClassSVM(OutlierMixin, SupportVectorMachine):
+    """The region that holds all but a share `nu` of the training rows.
+
+    It takes the parameters of ``sklearn.svm.OneClassSVM`` and gives the same answers, except that rows on the
+    boundary count as inside. The further parameters and attributes are described under `SVC`.
+    """
+
+    nu: float
+
+    def __init__(
+        self,
+        *,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        tol: float = 1e-3,
+        nu: float = 0.5,
+        shrinking: bool = True,
+        cache_size: float | None = None,
+        verbose: bool | int = False,
+        max_iter: int = -1,
+        n_jobs: int | None = None,
+        warm_start: bool = False,
+        n_landmarks: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self._keep(locals())
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """Positive inside the region and negative outside."""
+        return self.score_samples(X) - self.offset_[0]
+
+    def score_samples(self, X: Any) -> np.ndarray:
+        """The decision function before `offset_` is subtracted."""
+        return self._evaluate(X)[:, 0] + self.offset_[0]
+
+    def predict(self, X: Any) -> np.ndarray:
+        """+1 inside the region and −1 outside."""
+        return 2 * (self.decision_function(X) >= 0) - 1
+
+    @property
+    def _ignores_origin(self) -> bool:
+        return False
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_number("nu", self.nu, above=0, most=1)
+
+    def _dual(self, task: Task, gram: Gram) -> Dual:
+        rows = task.weights.nonzero()[0]
+        zeros, box = np.zeros(len(rows)), task.weights[rows]
+        return Dual(rows, zeros, zeros, box, zeros, np.array([0, len(rows)])).filled(np.array([self.nu * box.sum()]))
+
+    def _offsets(self, solution: Solution) -> np.ndarray:
+        # The boundary is known to within tol. Drawn at the outer edge of that band, it holds the rows that define it.
+        threshold = solution.thresholds[0, 0]
+        outermost = (-solution.gradient)[solution.free].max(initial=threshold)
+        return np.array([min(outermost + 1e-6 * np.abs(solution.gradient).max(), threshold + self.tol)])
+
+    def _adopt(self, X: Samples, task: Task, gram: Gram, solution: Solution) -> None:
+        super()._adopt(X, task, gram, solution)
+        self._place_boundary()
+
+    def _fit_landmarks(self, landmarked: Landmarked) -> None:
+        total = self.nu * target_moments(landmarked.source, landmarked.sample)[2]
+        mean = np.average(landmarked.features, axis=0, weights=landmarked.sample.weights)
+        loss = novelty_loss(total, total * max(mean @ mean, 1e-6 * np.mean(landmarked.span.factor**2)))
+        adopt_hyperplanes(self, landmarked, solve_each(self, landmarked, [loss]))
+        self._place_boundary()
+
+    def _place_boundary(self) -> None:
+        self.offset_ = -self.intercept_
+        self.margin_ *= abs(self.offset_[0]) if np.isfinite(self.margin_) else 0  # the distance from the origin

@@ -1,0 +1,65 @@
+"""One against one: how the rows of several classes are laid out as binary problems, and how those vote.
+
+Pairs run (0, 1), (0, 2), …, and a positive value speaks for the first class, as in LIBSVM. With two classes alone
+it speaks for the second, as in scikit-learn.
+"""
+
+from __future__ import annotations
+
+from functools import cache
+
+import numpy as np
+
+from mercer.runtime.compiled import loop
+
+
+@cache
+def class_pairs(n_classes: int) -> np.ndarray:
+    """Pairs × 2: the class with the positive sign, and the class with the negative sign."""
+    return np.column_stack(np.triu_indices(n_classes, 1)) if n_classes > 2 else np.array([[1, 0]])
+
+
+def lay_out(labels: np.ndarray, weights: np.ndarray, n_classes: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each variable's row and sign, and the edges of each pair's positive and negative side."""
+    present = weights.nonzero()[0]
+    by_class = present[np.argsort(labels[present], kind="stable")]
+    counts = np.bincount(labels[present], minlength=n_classes)
+    sides = class_pairs(n_classes).ravel()
+    sizes = counts[sides]
+    edges = np.concatenate([[0], sizes.cumsum()])
+    shifts = (counts.cumsum() - counts)[sides] - edges[:-1]
+    signs = (1.0 - 2 * (np.arange(len(sides)) % 2)).repeat(sizes)
+    return by_class[np.arange(edges[-1]) + shifts.repeat(sizes)], signs, edges
+
+
+def slot(own: np.ndarray | int, other: np.ndarray | int) -> np.ndarray | int:
+    """The row of `dual_coef_` in which a support vector of class `own` keeps its coefficient against `other`."""
+    return other - (other > own)
+
+
+@loop
+def _count_votes(values: np.ndarray, pairs: np.ndarray, votes: np.ndarray) -> None:
+    for p in range(len(pairs)):
+        first, second = pairs[p, 0], pairs[p, 1]
+        for t in range(values.shape[1]):
+            votes[first, t] += values[p, t] > 0
+        for t in range(values.shape[1]):
+            votes[second, t] += values[p, t] <= 0
+
+
+def votes(values: np.ndarray, n_classes: int) -> np.ndarray:
+    """Classes × samples, from decision values that are pairs × samples."""
+    counts = np.zeros((n_classes, values.shape[1]), np.int32)
+    _count_votes(values, class_pairs(n_classes), counts)
+    return counts
+
+
+def scores(values: np.ndarray, n_classes: int) -> np.ndarray:
+    """Votes, plus the summed decision values squeezed into (−⅓, ⅓), where they can break ties and nothing else."""
+    confidence, first = np.zeros((n_classes, values.shape[1])), 0
+    for own in range(n_classes - 1):
+        against_later = values[first : first + n_classes - 1 - own]
+        confidence[own] += against_later.sum(axis=0)
+        confidence[own + 1 :] -= against_later
+        first += len(against_later)
+    return votes(values, n_classes) + confidence / (3 * (np.abs(confidence) + 1))

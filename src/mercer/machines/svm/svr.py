@@ -1,0 +1,126 @@
+"""Support vector regression."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import RegressorMixin
+
+from mercer.checks import check_number
+from mercer.gram.base import Gram
+from mercer.machines.base import Task
+from mercer.machines.inputs import validate_targets
+from mercer.machines.landmarks import Landmarked, target_moments
+from mercer.machines.svm.base import SupportVectorMachine
+from mercer.machines.svm.streamed import adopt_hyperplanes, solve_each, tube_loss
+from mercer.solvers.svm.dual import Dual
+
+
+class _Regressor(RegressorMixin, SupportVectorMachine):
+    C: float
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The predicted value for each sample."""
+        return self._evaluate(X)[:, 0]
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_number("C", self.C, above=0)
+
+    def _check_targets(self, y: Any, n: int) -> np.ndarray:
+        return validate_targets(self, y, n, numeric=True)
+
+    def _tube(self, task: Task, epsilon: float, n_groups: int) -> Dual:
+        """Two variables a row: the first half push the function up, the second half down."""
+        rows = task.weights.nonzero()[0]
+        targets, box, zeros = task.targets[rows], self.C * task.weights[rows], np.zeros(len(rows))
+        return Dual(
+            rows=np.concatenate([rows, rows]),
+            q=np.concatenate([epsilon - targets, -epsilon - targets]),
+            lo=np.concatenate([zeros, -box]),
+            hi=np.concatenate([box, zeros]),
+            start=np.zeros(2 * len(rows)),
+            edges=np.arange(n_groups + 1) * (2 * len(rows) // n_groups),
+            n_groups=n_groups,
+        )
+
+
+class SVR(_Regressor):
+    """ε-support vector regression: errors within `epsilon` cost nothing, and larger ones `C` a unit.
+
+    It takes the parameters of ``sklearn.svm.SVR`` and gives the same answers. The further parameters and
+    attributes are described under `SVC`.
+    """
+
+    epsilon: float
+
+    def __init__(
+        self,
+        *,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        tol: float = 1e-3,
+        C: float = 1.0,
+        epsilon: float = 0.1,
+        shrinking: bool = True,
+        cache_size: float | None = None,
+        verbose: bool | int = False,
+        max_iter: int = -1,
+        n_jobs: int | None = None,
+        warm_start: bool = False,
+        n_landmarks: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self._keep(locals())
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_number("epsilon", self.epsilon, least=0)
+
+    def _dual(self, task: Task, gram: Gram) -> Dual:
+        return self._tube(task, self.epsilon, n_groups=1)
+
+    def _fit_landmarks(self, landmarked: Landmarked) -> None:
+        (mean,), (variance,), _ = target_moments(landmarked.source, landmarked.sample)
+        loss = tube_loss(self.C, self.epsilon, np.sqrt(variance) or 1.0)
+        adopt_hyperplanes(self, landmarked, solve_each(self, landmarked, [loss], mean))
+
+
+class NuSVR(_Regressor):
+    """ν-support vector regression: the tube widens until at most a share `nu` of the rows lie outside it.
+
+    It takes the parameters of ``sklearn.svm.NuSVR`` and gives the same answers. The further parameters and
+    attributes are described under `SVC`.
+    """
+
+    nu: float
+
+    def __init__(
+        self,
+        *,
+        nu: float = 0.5,
+        C: float = 1.0,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        shrinking: bool = True,
+        tol: float = 1e-3,
+        cache_size: float | None = None,
+        verbose: bool | int = False,
+        max_iter: int = -1,
+        n_jobs: int | None = None,
+        warm_start: bool = False,
+    ) -> None:
+        self._keep(locals())
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_number("nu", self.nu, above=0, most=1)
+
+    def _dual(self, task: Task, gram: Gram) -> Dual:
+        total = self.C * self.nu * task.weights.sum() / 2
+        return self._tube(task, 0.0, n_groups=2).filled(np.array([total, -total]))

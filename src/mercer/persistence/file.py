@@ -1,0 +1,56 @@
+"""Saving and loading models. A file holds data alone: loading runs no code from it."""
+
+from __future__ import annotations
+
+import io
+from typing import IO, Any
+
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from mercer.files import PathLike, atomic_output, data_error, open_input
+from mercer.persistence.archive import Archive, Refusal, write_archive
+from mercer.persistence.tree import Packer, Unpacker
+
+
+def save(model: Any, path: PathLike) -> None:
+    """Write a fitted machine, search or pipeline to a file, which is replaced only once all is written.
+
+    A pipeline may hold Mercer's transformers and scikit-learn's standard scalers. A model that holds your own
+    function or class is refused, because the file would have to hold code.
+    """
+    if not isinstance(model, BaseEstimator):
+        raise TypeError(f"Expected a fitted model and then a path, got {type(model).__name__} first.")
+    packer = Packer()
+    tree = packer.pack(model, type(model).__name__)
+    check_is_fitted(model)
+    with atomic_output(path) as stream:
+        write_archive(stream, tree, packer.arrays)
+
+
+def load(path: PathLike) -> Any:
+    """The model in a file from `save`, or in one of LIBSVM's model files."""
+    with open_input(path) as stream:
+        if stream.peek(2)[:2] == b"PK":  # type: ignore[attr-defined]
+            return _read(stream if stream.seekable() else io.BytesIO(stream.read()), path)
+        from mercer.libsvm.model import read_model
+
+        return read_model(stream, path)
+
+
+def _read(stream: IO[bytes], path: PathLike) -> Any:
+    try:
+        archive = Archive(stream)
+        model = Unpacker(archive.array).unpack(archive.tree())
+        if not isinstance(model, BaseEstimator):
+            raise ValueError("it holds no model")
+        check_is_fitted(model)
+    except Refusal as error:
+        raise data_error(path, str(error)) from None
+    except MemoryError:
+        raise data_error(path, "the model does not fit in this machine's memory") from None
+    except Exception as error:  # zipfile, json, NumPy and the constructors each fail in several ways of their own
+        cause = f"{error} is missing" if isinstance(error, KeyError) else str(error) or type(error).__name__
+        cause = "".join(char if char.isprintable() else " " for char in cause[:200])
+        raise data_error(path, f"the model file is damaged or cut short ({cause})") from error
+    return model

@@ -1,0 +1,1 @@
+"""Threads, memory, compiling and progress."""

@@ -1,0 +1,1 @@
+"""k-means in feature space: exact, or streamed over landmarks."""

@@ -1,0 +1,1 @@
+"""Ridge regression: exact, or streamed over landmarks."""

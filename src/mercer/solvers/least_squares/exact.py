@@ -1,0 +1,168 @@
+"""Kernel ridge regression: minimise Σ w (y − Kc − b)² + α c'Kc.
+
+With S = diag(√w), the coefficients are c = S B⁻¹ S (y − b), where B = S K S + αI. An intercept makes them sum to 0.
+"""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+from scipy import linalg
+from scipy.linalg.lapack import dgetrf, dgetri, dpotrf, dpotrs, dtrtri
+
+from mercer.gram.base import Gram
+from mercer.gram.stored import StoredGram
+from mercer.runtime.memory import fits, require_matrices, require_passes
+from mercer.runtime.threads import threaded_blas
+from mercer.solvers.linalg.conjugate_gradients import conjugate_gradients
+from mercer.solvers.linalg.low_rank import pivoted_cholesky
+
+Inverse = Callable[[np.ndarray, float], np.ndarray]
+"""Gives B⁻¹ rhs for a right-hand side and an α."""
+
+_ITERATIVE_ROWS = 3000
+_ACCURACY = 1e-9  # of the right-hand side, in the residual
+_ROUNDS = 6
+
+
+def fit_ridge(
+    inverse: Inverse, targets: np.ndarray, weights: np.ndarray, alphas: np.ndarray, intercept: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """The coefficients and intercepts for rows × targets, with one α a target."""
+    roots = np.sqrt(weights)[:, None]
+    offsets = weights @ targets / weights.sum() if intercept else np.zeros(targets.shape[1])
+    coef = np.empty_like(targets)
+    for alpha in np.unique(alphas):
+        columns = alphas == alpha
+        rhs = roots * (targets[:, columns] - offsets[columns])
+        solved = roots * inverse(np.hstack([rhs, roots]) if intercept else rhs, float(alpha))
+        if intercept:
+            solved, for_ones = solved[:, :-1], solved[:, -1:]
+            shift = solved.sum(axis=0) / for_ones.sum()
+            solved = solved - for_ones * shift
+            offsets[columns] += shift
+        coef[:, columns] = solved
+    return coef, offsets
+
+
+def fastest_inverse(gram: Gram, weights: np.ndarray, limit: float | None, definite: bool) -> Inverse:
+    """Conjugate gradients where they beat a factorisation or the matrix does not fit `limit` megabytes."""
+    require_passes(gram.n)
+    roots, room = np.sqrt(weights), fits(gram.n, 1, limit)
+
+    def inverse(rhs: np.ndarray, alpha: float) -> np.ndarray:
+        # A factorisation costs about as much as n / 50 products with one vector.
+        steps = int(gram.n / 80 / np.sqrt(rhs.shape[1])) if room else 3000
+        if alpha > 0 and (not room or (definite and gram.n > _ITERATIVE_ROWS and steps > 30)):
+            solution = _iterate(gram, roots, rhs, alpha, steps)
+            if solution is not None:
+                return solution
+        require_matrices(gram.n, 1, limit)
+        return _factorise(gram.exact(), roots, rhs, alpha)
+
+    return inverse
+
+
+def spectral_inverse(gram: Gram, weights: np.ndarray) -> Inverse:
+    """One eigendecomposition, after which each α costs two products."""
+    matrix = _shifted(gram.exact(), np.sqrt(weights), 0.0)
+    with threaded_blas():
+        values, vectors = linalg.eigh(matrix, overwrite_a=True, check_finite=False, driver="evd")
+
+    def inverse(rhs: np.ndarray, alpha: float) -> np.ndarray:
+        shifted = values + alpha
+        regular = np.abs(shifted) > 1e-15 * np.abs(shifted).max()
+        return vectors @ (vectors.T @ rhs / np.where(regular, shifted, np.inf)[:, None])
+
+    return inverse
+
+
+def leave_one_out_scales(gram: Gram, weights: np.ndarray, alpha: float, intercept: bool) -> np.ndarray:
+    """What each coefficient is divided by to give the residual that its row would have had if left out."""
+    roots = np.sqrt(weights)
+    with threaded_blas():
+        factor, failed = dpotrf(_shifted(gram, roots, alpha), lower=True, overwrite_a=True)
+        if failed:
+            del factor
+            # Not scipy.linalg.inv, which in SciPy 1.17 crashes when it overwrites an indefinite matrix.
+            factor, pivots, singular = dgetrf(_shifted(gram, roots, alpha), overwrite_a=True)
+            if singular:
+                raise ValueError("Leave-one-out residuals need a kernel matrix that is not singular. Raise alpha.")
+            full = dgetri(factor, pivots, overwrite_lu=True)[0]
+            diagonal, for_ones = full.diagonal(), full @ roots
+        else:
+            for_ones = dpotrs(factor, roots, lower=True)[0]
+            factor = dtrtri(factor, lower=True, overwrite_c=True)[0]
+            diagonal = np.einsum("ij,ij->j", factor, factor)
+    return weights * (diagonal - for_ones**2 / (roots @ for_ones) if intercept else diagonal)
+
+
+def _shifted(gram: Gram, roots: np.ndarray, alpha: float) -> np.ndarray:
+    """B, in the order that lets LAPACK work in place."""
+    matrix = gram.dense()
+    if (roots != 1).any():
+        matrix *= roots
+        matrix *= roots[:, None]
+    matrix.flat[:: gram.n + 1] += alpha
+    return matrix.T
+
+
+def _factorise(gram: Gram, roots: np.ndarray, rhs: np.ndarray, alpha: float) -> np.ndarray:
+    matrix = _shifted(gram, roots, alpha)
+    with threaded_blas():
+        matrix, failed = dpotrf(matrix, lower=True, overwrite_a=True, clean=False)
+        if not failed:
+            return dpotrs(matrix, rhs, lower=True)[0]
+    del matrix
+    warnings.warn(
+        f"The kernel matrix plus alpha={alpha:g} is not positive definite, so a least-squares solution is used. "
+        "Raise alpha, or use a positive semi-definite kernel.",
+        linalg.LinAlgWarning,
+        stacklevel=2,
+    )
+    matrix = _shifted(gram, roots, alpha)
+    with threaded_blas():
+        cutoff = gram.n * np.finfo(np.float64).eps
+        return linalg.lstsq(matrix, rhs, cutoff, overwrite_a=True, check_finite=False, lapack_driver="gelsy")[0]
+
+
+def _iterate(gram: Gram, roots: np.ndarray, rhs: np.ndarray, alpha: float, steps: int) -> np.ndarray | None:
+    """Conjugate gradients in float32, refined against float64 residuals. None if `steps` are too few."""
+    exact, everything, scale = gram.exact(), np.arange(gram.n), roots[:, None]
+    rank = min(gram.n // 10, 1500, max(gram.budget // (32 * gram.n), 16))
+    _, factor, residual = pivoted_cholesky(exact, rank, np.random.default_rng(0), roots**2)
+    # The preconditioner is F F' + D, inverted by Woodbury's identity.
+    damping = 1 / np.sqrt(alpha + roots**2 * residual)[:, None]
+    factor *= scale * damping
+    with threaded_blas():
+        core, failed = dpotrf(factor.T @ factor + np.eye(factor.shape[1]))
+    if failed or not factor.size:
+        return None
+
+    def precondition(vectors: np.ndarray) -> np.ndarray:
+        vectors = damping * vectors
+        return damping * (vectors - factor @ dpotrs(core, factor.T @ vectors)[0])
+
+    def multiply(matrix: Gram, vectors: np.ndarray) -> np.ndarray:
+        return scale * matrix.dot(everything, scale * vectors) + alpha * vectors
+
+    # Rounding errors act on the system like a matrix of norm about √n times their size.
+    quick = StoredGram.of(gram.single_precision(1e-2 * alpha / (roots.max() ** 2 * np.sqrt(gram.n))))
+    tol = 2e-5 if quick.dtype == np.float32 else _ACCURACY / 4
+    solution, error, goal = np.zeros_like(rhs), rhs, _ACCURACY * np.linalg.norm(rhs, axis=0)
+    for _ in range(_ROUNDS):
+        needed = np.min(goal / np.maximum(np.linalg.norm(error, axis=0), 1e-300), where=goal > 0, initial=np.inf)
+        if needed >= 1:
+            return solution
+        correction, taken = conjugate_gradients(
+            partial(multiply, quick), precondition, error, max(tol, needed / 4), steps
+        )
+        steps -= taken
+        if not steps:
+            break
+        solution += correction
+        error = rhs - multiply(exact, solution)
+    return None

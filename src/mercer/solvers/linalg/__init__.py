@@ -1,0 +1,1 @@
+"""Linear systems, eigenpairs and low-rank factors of a Gram matrix."""

@@ -1,0 +1,105 @@
+"""The leading eigenpairs of a Gram matrix after centring in feature space: H K H, with H = I − 11'/n."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg
+
+from mercer.gram.base import Gram
+from mercer.gram.stored import StoredGram
+from mercer.runtime.threads import checkpoint, threaded_blas
+from mercer.solvers.linalg.low_rank import pivoted_cholesky
+
+_FLOAT32_ROWS = 5000
+_FLOAT32_TOL, _FLOAT64_TOL = 1e-5, 1e-10  # of each eigenvalue, in its residual
+_MOST_BLOCKS = 12
+_TINY = 1e-150
+
+
+class Spectrum(NamedTuple):
+    values: np.ndarray
+    """In descending order."""
+    vectors: np.ndarray
+    column_means: np.ndarray
+    """Of K before centring."""
+    least: float
+    """The least eigenvalue met on the way."""
+    converged: bool = True
+
+
+def dense_spectrum(gram: Gram, count: int, find_least: bool) -> Spectrum:
+    matrix = gram.dense()
+    means = matrix.mean(axis=0)
+    matrix -= means
+    matrix -= (means - means.mean())[:, None]
+    wanted = None if find_least or 5 * count > gram.n else (gram.n - count, gram.n - 1)
+    with threaded_blas():
+        values, vectors = linalg.eigh(matrix.T, subset_by_index=wanted, overwrite_a=True, check_finite=False)
+    if len(values) < count:  # LAPACK's search by index can miss a tight cluster
+        return dense_spectrum(gram, count, find_least=True)
+    return Spectrum(values[::-1][:count], vectors[:, ::-1][:, :count], means, values[0])
+
+
+def iterative_spectrum(gram: Gram, count: int, tol: float, max_passes: int) -> Spectrum:
+    """A block Krylov method, started from a low-rank approximation. `tol` = 0 asks for what the precision allows."""
+    rng, width = np.random.default_rng(0), min(count + max(count // 2, 8), gram.n - 1)
+    factor = pivoted_cholesky(gram, max(8 * width, 128), rng).factor
+    factor -= factor.mean(axis=0)
+    with threaded_blas():
+        leading = factor @ linalg.eigh(factor.T @ factor)[1][:, ::-1][:, :width] if factor.size else factor
+    del factor
+    # A little noise, so that no eigenvector is orthogonal to the start.
+    start = rng.standard_normal((gram.n, width)) / np.sqrt(gram.n)
+    start[:, : leading.shape[1]] = 1e-4 * start[:, : leading.shape[1]] + leading / _lengths(leading)
+    if gram.n > _FLOAT32_ROWS and not 0 < tol < _FLOAT32_TOL and (quick := gram.single_precision(np.inf)) is not gram:
+        noise = quick.rounding * np.sqrt(gram.n)
+        if leading.shape[1] >= count and noise < _FLOAT32_TOL * _lengths(leading)[count - 1] ** 2:
+            return _krylov(quick, start, count, tol or _FLOAT32_TOL, noise, max_passes)
+    noise = 1e-15 * gram.n * np.abs(gram.diag()).max()
+    return _krylov(gram, start, count, tol or _FLOAT64_TOL, noise, max_passes)
+
+
+def _lengths(vectors: np.ndarray) -> np.ndarray:
+    return np.maximum(np.sqrt(np.einsum("ij,ij->j", vectors, vectors)), _TINY)
+
+
+def _krylov(gram: Gram, start: np.ndarray, count: int, tol: float, noise: float, max_passes: int) -> Spectrum:
+    if gram.cost > 3:
+        gram = StoredGram.of(gram)
+    everything, width = np.arange(gram.n), start.shape[1]
+    constant = np.full((gram.n, 1), gram.n**-0.5)  # keeping the basis orthogonal to it does the centring
+    basis, images = np.empty((gram.n, 0)), np.empty((gram.n, 0))
+    fresh, least = np.hstack([constant, _orthonormal(start, constant)]), np.inf
+    for number in range(max_passes):
+        checkpoint()
+        products = gram.dot(everything, fresh)
+        if not number:
+            means, fresh, products = products[:, 0] * gram.n**-0.5, fresh[:, 1:], products[:, 1:]
+        with threaded_blas():
+            basis, images = np.hstack([basis, fresh]), np.hstack([images, products - products.mean(axis=0)])
+            projected = basis.T @ images
+            values, rotation = linalg.eigh((projected + projected.T) / 2)
+            least, values, rotation = min(least, values[0]), values[::-1], rotation[:, ::-1]
+            vectors = basis @ rotation[:, :width]
+            residuals = images @ rotation[:, :width] - vectors * values[:width]
+            open_ = _lengths(residuals) > np.maximum(tol * np.abs(values[:width]), noise + _TINY)
+            if not open_[:count].any():
+                break
+            if basis.shape[1] >= _MOST_BLOCKS * width:
+                basis, images = basis @ rotation[:, : 3 * width], images @ rotation[:, : 3 * width]
+            fresh = _orthonormal(residuals[:, open_], np.hstack([constant, basis]))
+        if not fresh.size:
+            break
+    return Spectrum(values[:count], vectors[:, :count], means, least, not open_[:count].any())
+
+
+def _orthonormal(vectors: np.ndarray, against: np.ndarray) -> np.ndarray:
+    """An orthonormal basis of what `vectors` add to `against`. One sweep loses digits that a second restores."""
+    vectors = vectors / _lengths(vectors)
+    for _ in range(2):
+        vectors = vectors - against @ (against.T @ vectors)
+        sizes, rotation = np.linalg.eigh(vectors.T @ vectors)
+        vectors = vectors @ (rotation[:, sizes > 1e-13] / np.sqrt(sizes[sizes > 1e-13]))
+    return vectors

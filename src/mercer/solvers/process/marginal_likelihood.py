@@ -1,0 +1,56 @@
+"""A zero-mean Gaussian process with covariance K + diag(noise) (Rasmussen and Williams, 2006, chapters 2 and 5)."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg.blas import dsyrk
+from scipy.linalg.lapack import dpotrf, dpotri, dpotrs
+
+from mercer.gram.base import Gram
+from mercer.runtime.threads import threaded_blas
+
+_JITTERS = (0.0, 1e-12, 1e-10, 1e-8, 1e-6, 1e-4)  # of the mean variance
+_LEAST_PIVOT = 1e-14  # likewise: a factor with a smaller one is mostly rounding
+
+
+class IndefiniteError(ValueError):
+    """No small jitter makes the covariance positive definite."""
+
+
+class Posterior(NamedTuple):
+    log_likelihood: float
+    coef: np.ndarray
+    """Covariance⁻¹ targets"""
+    factor: np.ndarray
+    """The covariance's lower Cholesky factor, in Fortran order."""
+    jitter: float
+
+
+def posterior(gram: Gram, targets: np.ndarray, noise: np.ndarray) -> Posterior:
+    """`targets` is rows × independent outputs."""
+    size = float(np.mean(np.abs(gram.diag()) + noise)) or 1.0
+    for jitter in _JITTERS:
+        factor = gram.dense()
+        factor.flat[:: gram.n + 1] += noise + jitter * size
+        with threaded_blas():
+            factor, failed = dpotrf(factor.T, lower=True, overwrite_a=True)
+        if not failed and factor.diagonal().min() ** 2 > _LEAST_PIVOT * size:
+            coef = dpotrs(factor, targets, lower=True)[0]
+            volume = 2 * np.log(factor.diagonal()).sum() + gram.n * np.log(2 * np.pi)
+            return Posterior(
+                float(-(np.vdot(targets, coef) + targets.shape[1] * volume) / 2), coef, factor, jitter * size
+            )
+        del factor
+    raise IndefiniteError(
+        "The kernel is not positive semi-definite on this data, so it is not a covariance. "
+        "Use a kernel that is (check_kernel tells), or raise the noise."
+    )
+
+
+def sensitivity(fitted: Posterior) -> np.ndarray:
+    """∂ log likelihood / ∂ covariance, in the upper triangle of the array that held the factor."""
+    with threaded_blas():
+        inverse = dpotri(fitted.factor, lower=True, overwrite_c=True)[0]
+        return dsyrk(0.5, fitted.coef, -fitted.coef.shape[1] / 2, inverse, lower=True, overwrite_c=True).T

@@ -1,0 +1,1 @@
+"""The SVMs' quadratic programme: exact, or streamed over landmarks."""

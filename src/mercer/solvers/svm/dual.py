@@ -1,0 +1,226 @@
+"""The one quadratic programme behind all five SVMs.
+
+    minimise ½ β'Kβ + q'β   for lo ≤ β ≤ hi,   each group's sum held where it starts.
+
+The label's sign is folded into β. A variable's *pull* is −(Kβ + q), the rate at which raising it lowers the
+objective. At the optimum each group has a threshold: no variable that can rise pulls above it, and none that can
+fall pulls below it. The *violation* is the most by which those two overlap, which is LIBSVM's stopping measure
+(Chang and Lin, "LIBSVM: A Library for Support Vector Machines", 2011).
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from enum import IntEnum
+from functools import cached_property
+
+import numpy as np
+
+from mercer.gram.base import Gram
+
+_AT_BOUND = 1e-10  # of a variable's own size: rounding must not make it count as free
+
+
+@dataclass(frozen=True)
+class Dual:
+    """One or more problems laid end to end, such as a classifier's pairs. Arrays have one entry per variable."""
+
+    rows: np.ndarray
+    """The row of the Gram matrix that each variable belongs to."""
+    q: np.ndarray
+    lo: np.ndarray
+    hi: np.ndarray
+    start: np.ndarray
+    """A feasible β."""
+    edges: np.ndarray
+    """Where each group begins, and the last one ends."""
+    n_groups: int = 1
+    """In each problem: 1 or 2."""
+    least_margin: float = 0.0
+    """If not 0, the model will be divided by its margin, half the distance between the two thresholds. The
+    tolerance is then relative to that margin, and a margin below this one counts as none."""
+
+    @property
+    def n_problems(self) -> int:
+        return (len(self.edges) - 1) // self.n_groups
+
+    @property
+    def split(self) -> int:
+        """In a single problem, where the first group ends."""
+        return int(self.edges[1])
+
+    @cached_property
+    def group_sizes(self) -> np.ndarray:
+        return self.edges[1:] - self.edges[:-1]
+
+    def span(self, problem: int) -> slice:
+        return slice(self.edges[problem * self.n_groups], self.edges[(problem + 1) * self.n_groups])
+
+    def problem(self, number: int) -> Dual:
+        span, first = self.span(number), number * self.n_groups
+        return self._part(span, self.edges[first : first + self.n_groups + 1] - span.start, self.start[span])
+
+    def restricted(self, variables: np.ndarray, beta: np.ndarray) -> Dual:
+        """A single problem over some of its variables, in ascending order, with the others held at `beta`."""
+        return self._part(variables, np.searchsorted(variables, self.edges), beta[variables])
+
+    def _part(self, index: slice | np.ndarray, edges: np.ndarray, start: np.ndarray) -> Dual:
+        arrays = self.rows[index], self.q[index], self.lo[index], self.hi[index]
+        return Dual(*arrays, start, edges, self.n_groups, self.least_margin)
+
+    def compacted(self) -> tuple[np.ndarray, Dual]:
+        """The Gram rows in use, and the same problem over those alone."""
+        rows, positions = distinct(self.rows)
+        return rows, replace(self, rows=positions)
+
+    def by_group(self, operation: np.ufunc, values: np.ndarray) -> np.ndarray:
+        return operation.reduceat(values, self.edges[:-1])
+
+    def by_problem(self, operation: np.ufunc, values: np.ndarray) -> np.ndarray:
+        return operation.reduceat(values, self.edges[: -1 : self.n_groups])
+
+    def spread(self, values: np.ndarray) -> np.ndarray:
+        """Repeat a value for each group, or for each problem, over its variables."""
+        values = values.ravel()
+        per_group = values if len(values) == len(self.group_sizes) else values.repeat(self.n_groups)
+        return per_group.repeat(self.group_sizes)
+
+    def free(self, beta: np.ndarray) -> np.ndarray:
+        return (beta > self.lo) & (beta < self.hi)
+
+    def product(self, gram: Gram, beta: np.ndarray, variables: np.ndarray | None = None) -> np.ndarray:
+        """Kβ for each variable, or for some of them."""
+        used, targets = (beta != 0).nonzero()[0], self.rows if variables is None else self.rows[variables]
+        if not len(used) or not len(targets):
+            return np.zeros(len(targets))
+        if variables is None:
+            return gram.dot(self.rows[used], beta[used])[targets]
+        rows, positions = distinct(targets)
+        return gram.dot_rows(rows, self.rows[used], beta[used])[positions]
+
+    def near_threshold(
+        self, beta: np.ndarray, pull: np.ndarray, thresholds: Sequence[float], reach: float
+    ) -> np.ndarray:
+        """In a single problem, a mask of the variables that would move if their threshold shifted by `reach`."""
+        excess = pull - thresholds[0]
+        excess[self.split :] = pull[self.split :] - thresholds[1]
+        return ((excess >= -reach) & (beta < self.hi)) | ((excess <= reach) & (beta > self.lo))
+
+    def filled(self, totals: np.ndarray) -> Dual:
+        """Start with each group's sum at its total, by filling its variables to their bounds in order."""
+        beta = self.start.copy()
+        for span, need in self._needs(beta, totals):
+            beta[span] = _moved(beta[span], (self.hi if need > 0 else self.lo)[span], need)
+        return replace(self, start=beta)
+
+    def started_near(self, guess: np.ndarray) -> Dual:
+        """Start from a feasible point near `guess`, which may have solved a different problem."""
+        totals = self.by_group(np.add, self.start)
+        stretched = np.clip(guess * (1 + _AT_BOUND / 1000), self.lo, self.hi)
+        beta = np.where((stretched == self.lo) | (stretched == self.hi), stretched, guess)
+        for span, need in self._needs(beta, totals):
+            # Emptying the largest of the wrong sign disturbs the fewest, and brings in no new support vectors.
+            part = beta[span]
+            culprits = np.flatnonzero(part * need < 0)
+            culprits = culprits[np.argsort(-np.abs(part[culprits]), kind="stable")]
+            part[culprits] = _moved(part[culprits], np.zeros(len(culprits)), need)
+        return replace(self, start=beta).filled(totals)
+
+    def _needs(self, beta: np.ndarray, totals: np.ndarray) -> list[tuple[slice, float]]:
+        """The groups whose sum is off by more than rounding, and what each lacks."""
+        needs = totals - self.by_group(np.add, beta)
+        off = np.flatnonzero(np.abs(needs) > 1e-13 * self.by_group(np.add, np.abs(beta)))
+        return [(slice(self.edges[group], self.edges[group + 1]), needs[group]) for group in off]
+
+
+def _moved(values: np.ndarray, goals: np.ndarray, need: float) -> np.ndarray:
+    """`values` taken to their goals, one after another, until their sum has changed by `need`."""
+    reached = np.cumsum(np.abs(goals - values))
+    full = int(np.searchsorted(reached, abs(need) * (1 + 1e-13), side="right"))
+    values = np.concatenate([goals[:full], values[full:]])
+    left = abs(need) - (reached[full - 1] if full else 0)
+    if full < len(values) and left > 1e-13 * abs(need):
+        values[full] += np.copysign(left, need)
+    return values
+
+
+def distinct(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """np.unique(rows, return_inverse=True) without the sort."""
+    present = np.zeros(rows.max() + 1, np.bool_)
+    present[rows] = True
+    used, positions = present.nonzero()[0], np.empty(len(present), np.int64)
+    positions[used] = np.arange(len(used))
+    return used, positions[rows]
+
+
+class Stop(IntEnum):
+    """Why the work on a problem ended."""
+
+    CONVERGED = 0
+    STEP_LIMIT = 1
+    ROUNDING = 2
+    NO_MARGIN = 3
+    """After many steps, the margin is still smaller than the violation."""
+
+
+@dataclass(frozen=True)
+class Solution:
+    dual: Dual
+    beta: np.ndarray
+    pull: np.ndarray
+    steps: np.ndarray
+    """For each problem."""
+    stops: np.ndarray
+    """A `Stop` for each problem."""
+
+    @cached_property
+    def _ends(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Which variables are free; and in each group, the highest pull that can rise and the lowest that can fall."""
+        dual, beta = self.dual, self.beta
+        size = np.abs(beta)
+        near = _AT_BOUND * np.minimum(dual.hi - dual.lo, dual.spread(dual.by_group(np.maximum, size)))
+        rises, falls = dual.hi - beta > near, beta - dual.lo > near
+        top = dual.by_group(np.maximum, np.where(rises, self.pull, -np.inf))
+        return rises & falls, top, dual.by_group(np.minimum, np.where(falls, self.pull, np.inf))
+
+    @property
+    def gradient(self) -> np.ndarray:
+        return -self.pull
+
+    @property
+    def values(self) -> np.ndarray:
+        """Kβ"""
+        return -(self.pull + self.dual.q)
+
+    def rescaled(self, dual: Dual) -> tuple[np.ndarray, np.ndarray]:
+        """β and Kβ as a guess for `dual`, the same problems with another C: what was on a bound stays on it."""
+        old, new = self.dual.hi - self.dual.lo, dual.hi - dual.lo
+        if np.isinf(old[0]) or np.isinf(new[0]):
+            return self.beta, self.values
+        bounded = np.abs(self.beta) == old
+        # Where nothing meets its bound, a larger C changes nothing.
+        scales = np.where(dual.by_problem(np.logical_or, bounded) | (new[0] < old[0]), new[0] / old[0], 1.0)
+        scales = dual.spread(scales)
+        return np.where(bounded, np.copysign(new, self.beta), scales * self.beta), scales * self.values
+
+    @property
+    def free(self) -> np.ndarray:
+        return self._ends[0]
+
+    @property
+    def violations(self) -> np.ndarray:
+        """For each problem."""
+        _, top, bottom = self._ends
+        return np.maximum(top - bottom, 0).reshape(-1, self.dual.n_groups).max(axis=1)
+
+    @cached_property
+    def thresholds(self) -> np.ndarray:
+        """Problems × groups: the mean pull of the free variables or, with none, the middle of the valid interval."""
+        free, top, bottom = self._ends
+        counts = self.dual.by_group(np.add, free.astype(np.float64))
+        thresholds = self.dual.by_group(np.add, self.pull * free) / np.maximum(counts, 1)
+        if not counts.all():
+            middle = (np.where(np.isinf(top), bottom, top) + np.where(np.isinf(bottom), top, bottom)) / 2
+            thresholds = np.where(counts > 0, thresholds, middle)
+        return thresholds.reshape(-1, self.dual.n_groups)

@@ -1,0 +1,43 @@
+"""What rounding in the kernel values does to an SVM's pulls."""
+
+import numpy as np
+
+from mercer.gram.base import Gram, check_finite
+from mercer.gram.tiles import PROBE_ROWS
+from mercer.solvers.svm.dual import Dual
+
+_EPSILON = float(np.finfo(np.float64).eps)
+
+
+def allowed(dual: Dual, tol: float) -> float:
+    """The error in kernel values with which one round of float64 repair is still likely to reach `tol`."""
+    largest = max(dual.hi.max(), -dual.lo.min())
+    return 0.0 if np.isinf(largest) else 20 * tol / largest
+
+
+def likely_errors(gram: Gram, dual: Dual, beta: np.ndarray) -> np.ndarray:
+    """For each problem, a guess that costs no kernel value. In float32 it takes the errors to be independent."""
+    if gram.dtype == np.float32:
+        return gram.rounding * np.sqrt(dual.by_problem(np.add, beta * beta))
+    return _EPSILON * np.abs(check_finite(gram.diag())).max() * dual.by_problem(np.add, np.abs(beta))
+
+
+def measured_error(
+    gram: Gram, dual: Dual, beta: np.ndarray, pull: np.ndarray, harmless: float, thorough: bool
+) -> float:
+    """The error in one problem's pulls; 0 if it is likely to be `harmless`.
+
+    A `thorough` guess allows for errors that all agree, as those of equal rows do.
+    """
+    agreeing = thorough and gram.dtype == np.float32
+    bound = gram.rounding * np.abs(beta).sum() if agreeing else likely_errors(gram, dual, beta)[0]
+    if bound <= harmless:
+        return 0.0
+    # Free variables decide the result, so they are most of the sample. Its largest error is seldom half the largest.
+    free = np.flatnonzero(dual.free(beta))
+    probe = np.append(free[:: len(free) // PROBE_ROWS + 1], np.arange(0, len(beta), len(beta) // 8 + 1))
+    return 2 * float(np.abs(true_pull(gram, dual, beta, probe) - pull[probe]).max())
+
+
+def true_pull(gram: Gram, dual: Dual, beta: np.ndarray, variables: np.ndarray) -> np.ndarray:
+    return -dual.q[variables] - dual.product(gram.exact(), beta, variables)

@@ -1,0 +1,124 @@
+"""Learning one column's encoding, as a dictionary of plain data, and applying it."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mercer.kernels import BagOfWords, Kernel, Spectrum, WeightedDegree
+from mercer.tables.cells import spelled
+from mercer.tables.encoding.levels import lookalike, positions, unify
+from mercer.tables.numbers import missing_code
+from mercer.tables.options import Notes, counted, listed, shown
+from mercer.tables.reading import code_notice
+
+Column = dict[str, Any]
+
+MAX_CATEGORIES = 200
+STRINGS = ("text", "sequence")
+_FARTHEST = 1e100  # standard deviations, so that squared distances stay finite
+
+
+def learn(name: str, kind: str, values: pd.Series, guess_code: bool, notes: Notes) -> Column:
+    column: Column = {"name": name, "kind": kind, "missing": int(values.isna().sum())}
+    if kind == "category":
+        return column | _learn_levels(name, spelled(values), notes)
+    if kind in STRINGS:
+        lengths = values.dropna().map(len)
+        letters = len(set("".join(values.dropna().iloc[:500]).upper()))
+        return column | {"aligned": bool(len(lengths) and lengths.min() == lengths.max()), "letters": letters}
+    numbers = _as_numbers(values)
+    code = missing_code(numbers) if guess_code and kind == "number" else None
+    if code is not None:
+        notes.add(code_notice(code, name, int((numbers == code).sum())))
+    present = numbers[np.isfinite(numbers) & (numbers != code)]
+    fill = float(np.median(present)) if len(present) else 0.0
+    centre, scale = standardisation(np.append(present, np.full(len(numbers) - len(present), fill)))
+    return column | {
+        "missing": len(numbers) - len(present),
+        "code": code,
+        "fill": fill,
+        "centre": centre,
+        "scale": scale,
+    }
+
+
+def standardisation(numbers: np.ndarray) -> tuple[float, float]:
+    """A centre and a scale. Two values become 0 and 1, as a rare flag would otherwise outweigh all else."""
+    low, high = numbers.min(), numbers.max()
+    if ((numbers == low) | (numbers == high)).all():
+        return float(low), float(high - low) or 1.0
+    size = max(-low, high)  # so that the squares neither overflow nor vanish
+    return float((numbers / size).mean() * size), float((numbers / size).std() * size) or 1.0
+
+
+def _learn_levels(name: str, texts: np.ndarray, notes: Notes) -> Column:
+    counts = Counter(unify(texts[texts != ""], name, notes))
+    levels = sorted(level for level, _ in sorted(counts.items(), key=lambda item: (-item[1], item[0]))[:MAX_CATEGORIES])
+    if len(counts) > len(levels):
+        notes.add(
+            f"column {shown(name)} has {len(counts):,} categories; all but the {len(levels)} commonest count as one"
+        )
+    for rare in sorted(levels, key=counts.__getitem__)[:20]:
+        if (other := lookalike(rare, levels)) and counts[other] >= counts[rare]:
+            notes.add(
+                f"{shown(rare)} and {shown(other)} in column {shown(name)} look alike, but count as two categories"
+            )
+            break
+    return {"levels": levels, "complete": len(counts) == len(levels)}
+
+
+def output_names(column: Column) -> list[str]:
+    name = column["name"]
+    if column["kind"] == "category":
+        return [f"{name}={level}" for level in column["levels"]]
+    return [name, f"{name} is missing"] if column["missing"] and column["kind"] not in STRINGS else [name]
+
+
+def encode_numbers(column: Column, values: pd.Series, out: np.ndarray, notes: Notes) -> None:
+    """Fill `out`, which holds zeros, with a number, date or category column's features."""
+    if column["kind"] == "category":
+        texts = spelled(values)
+        places = positions(texts, column["levels"])
+        out[np.flatnonzero(places >= 0), places[places >= 0]] = 1
+        unseen = (places < 0) & (texts != "")
+        if unseen.any() and column["complete"]:
+            subject = f"column {shown(column['name'])} has {listed(dict.fromkeys(texts[unseen]))}"
+            rows = counted(int(unseen.sum()), "row")
+            notes.add(
+                f"{subject}, not seen in training, which counts as missing ({rows})", values.index[unseen.argmax()]
+            )
+        return
+    numbers = _as_numbers(values)
+    missing = np.isnan(numbers) | (numbers == column["code"])
+    with np.errstate(over="ignore"):
+        scaled = (np.where(missing, column["fill"], numbers) - column["centre"]) / column["scale"]
+    out[:, 0] = np.clip(scaled, -_FARTHEST, _FARTHEST)
+    if column["missing"]:
+        out[:, 1] = missing
+    elif missing.any():
+        subject = f"column {shown(column['name'])} has no value in {counted(int(missing.sum()), 'row')}"
+        notes.add(f"{subject}; the training median stands in", values.index[missing.argmax()])
+
+
+def encode_strings(column: Column, values: pd.Series) -> np.ndarray:
+    texts = spelled(values)
+    return np.array([text.upper() for text in texts], object) if column["kind"] == "sequence" else texts
+
+
+def string_kernel(column: Column) -> Kernel:
+    """Normalised, so that each such column weighs as much as all the numbers together."""
+    if column["kind"] == "text":
+        return BagOfWords().normalized().on(column["name"])
+    # The fewer the letters, the longer a substring must be to say anything.
+    k = 5 if column["letters"] <= 8 else 3 if column["letters"] <= 100 else 2
+    return (WeightedDegree(k) if column["aligned"] else Spectrum(k)).normalized().on(column["name"])
+
+
+def _as_numbers(values: pd.Series) -> np.ndarray:
+    if values.dtype.kind == "M":
+        return (values.to_numpy("datetime64[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "D")
+    return values.to_numpy(np.float64)

@@ -1,0 +1,213 @@
+"""From a raw table to what a kernel takes."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from mercer.checks import check_choice
+from mercer.kernels import Gaussian, Kernel
+from mercer.tables.cells import are_positions, default_names
+from mercer.tables.encoding import columns
+from mercer.tables.encoding.columns import STRINGS, Column
+from mercer.tables.encoding.kinds import KINDS, Verdict, judge
+from mercer.tables.encoding.sparse import encode_sparse, learn_sparse
+from mercer.tables.layout import distinct_names
+from mercer.tables.matching import find_column, match_columns
+from mercer.tables.options import Expected, Notes, Options, listed, shown
+from mercer.tables.parser import Parser
+
+
+class TableEncoder(TransformerMixin, BaseEstimator):
+    """Imputes and scales numbers, encodes categories and dates, keeps text, and leaves identifiers out.
+
+    The output is an array or, if there is text or a sequence, a data frame for `kernel_`. New tables are matched by
+    column name, in any order and letter case, and may have further columns and unseen categories.
+
+    Parameters
+    ----------
+    kinds : dict, optional
+        For the columns named, "number", "date", "category", "text", "sequence" or "ignore". The rest are judged.
+    decimal : {".", ","}, optional
+    date_order : {"dmy", "mdy"}, optional
+        How to read cells like 1,234 and 01/02/2024 where the table itself does not show it.
+    missing : list of str, optional
+        The texts that mean "no value", in place of ?, NA, NULL and codes like -999.
+
+    Attributes
+    ----------
+    kinds_ : dict
+        Each column's kind.
+    kernel_ : Kernel
+        A kernel for the output: a Gaussian on the numbers, plus a string kernel on each text or sequence.
+    """
+
+    def __init__(
+        self,
+        kinds: Mapping[str, str] | None = None,
+        *,
+        decimal: str | None = None,
+        date_order: str | None = None,
+        missing: Sequence[str] | None = None,
+    ) -> None:
+        self.kinds, self.decimal, self.date_order, self.missing = kinds, decimal, date_order, missing
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.sparse = True
+        return tags
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn each column's kind and encoding. `y` is not used."""
+        Options(decimal=self.decimal, date_order=self.date_order)  # refuses bad values
+        self.__dict__.pop("feature_names_in_", None)
+        self.columns_: list[Column] = []
+        self.sparse_ = learn_sparse(X) if sparse.issparse(X) else None
+        self.decimal_, self.date_order_ = self.decimal, self.date_order
+        if self.sparse_ is None:
+            X = _as_frame(X)
+            variance = self._fit_frame(X)
+        else:
+            self.kinds_: dict[str, str] = {}
+            variance = _total_variance(encode_sparse(self.sparse_, X))
+        self.n_features_in_ = X.shape[1]
+        self.spread_ = float(np.sqrt(variance)) or 1.0
+        self.kernel_ = self._kernel()
+        return self
+
+    def _fit_frame(self, X: pd.DataFrame) -> float:
+        """Returns the total variance of the numeric output."""
+        notes = _notes(X)
+        if named := all(isinstance(name, str) for name in X.columns):
+            self.feature_names_in_ = np.array(X.columns, object)
+        numbered = not named and are_positions(X.columns)
+        names = default_names(X.shape[1]) if numbered else distinct_names(list(map(str, X.columns)), notes)
+        given = {}
+        for name, kind in (self.kinds or {}).items():
+            check_choice(f"kinds[{name!r}]", kind, KINDS)
+            given[names[X.columns.get_loc(name)] if name in X else find_column(names, str(name), "kinds", notes)] = kind
+        X, parser = X.set_axis(names, axis=1), self._parser(notes)
+        typed = parser.typed(X, given)
+        verdicts = {
+            name: Verdict(given[name]) if name in given else judge(name, typed[name], X[name].dtype == "category")
+            for name in names
+        }
+        self.kinds_ = _settle(verdicts, notes)
+        used = {name: kind for name, kind in self.kinds_.items() if kind != "ignore"}
+        self.columns_ = [
+            columns.learn(name, kind, typed[name], self.missing is None, notes) for name, kind in used.items()
+        ]
+        self.decimal_, self.date_order_ = parser.decimal or self.decimal, parser.date_order or self.date_order
+        notes.warn()
+        return _total_variance(self._numbers(typed.iloc[:: len(typed) // 20_000 + 1], Notes()))
+
+    def transform(self, X: Any) -> Any:
+        """The encoded rows."""
+        check_is_fitted(self, "kernel_")
+        if self.sparse_ is not None:
+            if not sparse.issparse(X) and np.shape(X)[1:] != (self.n_features_in_,):
+                raise ValueError(f"Expected {self.n_features_in_} columns, got input of shape {np.shape(X)}.")
+            return encode_sparse(self.sparse_, X)
+        X = _as_frame(X.toarray() if sparse.issparse(X) else X)
+        notes, kinds = _notes(X), self._used_kinds()
+        if X.columns.has_duplicates:
+            X = X.set_axis(distinct_names(list(map(str, X.columns)), Notes()), axis=1)
+        found = match_columns(X.columns, list(self.kinds_), list(kinds), None, notes)
+        typed = self._parser(notes).typed(X[[found[name] for name in kinds]].set_axis(list(kinds), axis=1), kinds)
+        numbers = self._numbers(typed, notes)
+        notes.warn()
+        if not self._strings():
+            return numbers
+        names = self.get_feature_names_out()
+        texts = {column["name"]: columns.encode_strings(column, typed[column["name"]]) for column in self._strings()}
+        parts = pd.DataFrame(numbers, columns=names[: numbers.shape[1]]), pd.DataFrame(texts, dtype=object)
+        return pd.concat(parts, axis=1).set_axis(X.index)
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """The output's columns: those of numbers, then those of text."""
+        check_is_fitted(self, "columns_")
+        if self.sparse_ is not None:
+            return np.array([f"column{j + 1}" for j in self.sparse_["used"]], object)
+        strings = [column["name"] for column in self._strings()]
+        numbers = [name for column in self._numeric() for name in columns.output_names(column)]
+        return np.array(distinct_names(strings + numbers, Notes())[len(strings) :] + strings, object)
+
+    def _kernel(self, numbers: Kernel | None = None, strings: Kernel | None = None) -> Kernel:
+        """`kernel_`, but with the kernel given for the numeric output, or for each text and sequence."""
+        numbers = numbers or Gaussian(self.spread_)
+        parts = [strings.on(column["name"]) if strings else columns.string_kernel(column) for column in self._strings()]
+        if not parts:
+            return numbers
+        if self._numeric():
+            parts.insert(0, numbers.on(self.get_feature_names_out()[: -len(parts)]))
+        return sum(parts[1:], parts[0])
+
+    def _take_columns_of(self, other: TableEncoder) -> None:
+        """Give the output of an encoder that saw more rows, so that a kernel on its columns finds them all."""
+        for own, full in zip(self.columns_, other.columns_, strict=True):
+            own.update({key: full[key] for key in ("levels", "missing") if key in full})
+
+    def _numbers(self, typed: pd.DataFrame, notes: Notes) -> np.ndarray:
+        edges = np.cumsum([0, *(len(columns.output_names(column)) for column in self._numeric())])
+        out = np.zeros((len(typed), edges[-1]))
+        for column, first, last in zip(self._numeric(), edges, edges[1:], strict=False):
+            columns.encode_numbers(column, typed[column["name"]], out[:, first:last], notes)
+        return out
+
+    def _parser(self, notes: Notes) -> Parser:
+        usual = Expected(decimal=self.decimal_, date_order=self.date_order_)
+        return Parser(notes, Options(missing=self.missing), usual)
+
+    def _used_kinds(self) -> dict[str, str]:
+        return {column["name"]: column["kind"] for column in self.columns_}
+
+    def _numeric(self) -> list[Column]:
+        return [column for column in self.columns_ if column["kind"] not in STRINGS]
+
+    def _strings(self) -> list[Column]:
+        return [column for column in self.columns_ if column["kind"] in STRINGS]
+
+
+def _as_frame(X: Any) -> pd.DataFrame:
+    if not isinstance(X, pd.DataFrame):
+        if X is None or isinstance(X, str) or np.isscalar(X):
+            raise ValueError(f"Expected a table, got {shown(X)}. To read a file, use mercer.io.read_table.")
+        X = pd.DataFrame(X)
+    if not X.shape[0] or not X.shape[1]:
+        raise ValueError(f"The table has {X.shape[0]} rows and {X.shape[1]} columns; at least one of each is needed.")
+    return X
+
+
+def _notes(X: pd.DataFrame) -> Notes:
+    notes = Notes()
+    notes.unit = "line" if X.index.name == "line" else "row"
+    return notes
+
+
+def _settle(verdicts: dict[str, Verdict], notes: Notes) -> dict[str, str]:
+    kinds = {name: verdict.kind for name, verdict in verdicts.items()}
+    if set(kinds.values()) == {"ignore"}:
+        kinds = {name: verdict.fallback for name, verdict in verdicts.items()}
+    left_out: dict[str, list[str]] = {}
+    for name, verdict in verdicts.items():
+        if kinds[name] == "ignore" and verdict.reason:
+            left_out.setdefault(verdict.reason, []).append(name)
+    reasons = [f"{listed(names)} as {reason}" for reason, names in left_out.items()]
+    if set(kinds.values()) == {"ignore"}:
+        raise ValueError(f"There is no column to learn from{': left out are ' * bool(reasons)}{'; '.join(reasons)}.")
+    for reason in reasons:
+        notes.add(f"left out: {reason}")
+    return kinds
+
+
+def _total_variance(X: Any) -> float:
+    if sparse.issparse(X):
+        return max(float(X.data @ X.data / X.shape[0] - (X.mean(axis=0) ** 2).sum()), 0.0)
+    return float(X.var(axis=0).sum())

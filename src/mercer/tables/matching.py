@@ -1,0 +1,65 @@
+"""Finding a model's columns in a new table, and a column that a user names."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Sequence
+from typing import Any
+
+from mercer.tables.cells import are_positions, default_names, name_key
+from mercer.tables.options import Notes, counted, listed, shown
+
+
+def match_columns(
+    given: Sequence[Any], layout: Sequence[str], needed: Sequence[str], target: str | None, notes: Notes
+) -> dict[str, Any]:
+    """For those of the training table's columns (`layout`) that are there, the name that they have now.
+
+    Columns are matched by name. Only if either table has no names are they matched by position.
+    """
+    given = list(given)
+    found = _by_name(given, layout)
+    numbered = given in (default_names(len(given)), list(range(len(given))))
+    if not numbered and all(name in found for name in needed):
+        return found
+    if not (are_positions(given) or are_positions([name for name in layout if name != target])):
+        absent = [name for name in needed if name not in found]
+        spare = [name for name in given if name not in found.values()]
+        subject = f"column {listed(absent)} is" if len(absent) == 1 else f"columns {listed(absent)} are"
+        unnamed = ". If the first row is data, give --no-header" if notes.path and not found else ""
+        raise notes.error(f"the model's {subject} missing{_hint(absent[0], spare) or unnamed}")
+    used = set(needed)
+    orders = [layout, [n for n in layout if n != target], [n for n in layout if n in used or n == target], needed]
+    order = next((order for order in orders if len(order) == len(given)), None)
+    if order is None:
+        with_target = f", or {len(layout)} with the target" if target in layout else ""
+        cause = f"there {'is' if len(given) == 1 else 'are'} {counted(len(given), 'column')}"
+        raise notes.error(f"{cause}, but the model takes {len(orders[1])}{with_target}, and no names tell them apart")
+    if notes.path and not (numbered and are_positions(layout)):
+        notes.add(
+            f"columns are matched by position, as {'this file' if numbered else 'the model'} has no names for them"
+        )
+    return dict(zip(order, given, strict=True))
+
+
+def find_column(names: Sequence[str], wanted: str, flag: str, notes: Notes) -> str:
+    """The column that a user means by a name, in any letter case, or by a position from 1."""
+    if found := _by_name(list(names), [wanted]):
+        return found[wanted]
+    if wanted.isascii() and wanted.isdigit() and 1 <= int(wanted) <= len(names):
+        return names[int(wanted) - 1]
+    hint = _hint(wanted, names) or f". The columns are {listed(names, 20)}"
+    raise notes.error(f"{flag} asks for column {shown(wanted)}, which is not there{hint}")
+
+
+def _by_name(given: list[Any], wanted: Sequence[str]) -> dict[str, Any]:
+    exact, claimed = {str(name): name for name in given}, set(wanted)
+    loose = {name_key(name): name for name in reversed(given) if str(name) not in claimed}
+    matches = ((name, exact[name] if name in exact else loose.pop(name_key(name), None)) for name in wanted)
+    return {name: match for name, match in matches if match is not None}
+
+
+def _hint(wanted: str, names: Sequence[Any]) -> str:
+    keys = {name_key(name): name for name in names[:1000]}
+    close = difflib.get_close_matches(name_key(wanted), keys, 1, 0.75)
+    return f". Is {shown(keys[close[0]])} meant?" if close else ""

@@ -1,0 +1,203 @@
+"""From columns of cells to columns of numbers, dates or text."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+
+from mercer.tables.cells import MISSING, NO_NUMBER, distinct, spell, spelled
+from mercer.tables.dates import date_of_number, read_date
+from mercer.tables.numbers import Reading, proven_mark, read_number
+from mercer.tables.options import Expected, Notes, Options, counted, shown
+
+_SAMPLE = 2000  # cells that decide a column's type
+_PADDED_CODE = re.compile(r"0[0-9]{3,}|[0-9]{17,}")  # as a number it would lose its zeros or its last digits
+
+
+class Parser:
+    """Types the columns of one file. What one batch of rows proves about marks and dates holds for the later ones."""
+
+    def __init__(self, notes: Notes, options: Options, expected: Expected) -> None:
+        self.notes, self.options, self.expected = notes, options, expected
+        self.missing = MISSING if options.missing is None else frozenset(map(spell, options.missing))
+        self.separator = ","
+        self.decimal, self.date_order = options.decimal, options.date_order
+
+    def typed(self, cells: pd.DataFrame, kinds: Mapping[Any, str]) -> pd.DataFrame:
+        """Columns of float64, datetime64 or text. A kind other than "number" or "date" asks for text."""
+        columns = {name: self.column(cells, name, kinds.get(name)) for name in cells.columns}
+        return pd.DataFrame(columns, index=cells.index, copy=False)
+
+    def column(self, cells: pd.DataFrame, name: Any, kind: str | None) -> np.ndarray:
+        column = cells[name]
+        kind = kind or self.kind_of(column)
+        if kind == "number":
+            return self._numbers(column, cells)
+        if kind == "date":
+            return self._dates(column, cells)
+        texts = spelled(column, self.missing)
+        texts[texts == ""] = None
+        return texts
+
+    def kind_of(self, column: pd.Series) -> str:
+        """Whether a column is of "number", "date" or "text". A few stray words do not make it text."""
+        if types.is_bool_dtype(column) or isinstance(column.dtype, pd.CategoricalDtype):
+            return "text"
+        if types.is_numeric_dtype(column):
+            return "number"
+        if types.is_datetime64_any_dtype(column):
+            return "date"
+        codes, values = distinct(column)
+        counts = np.bincount(codes, minlength=len(values))
+        step = len(values) // _SAMPLE + 1
+        cells = {value: n for value, n in zip(values[::step], counts[::step], strict=True) if not self.is_blank(value)}
+        if _mostly(cells, {cell for cell in cells if read_date(_tidied(cell))}):
+            return "date"
+        readings = [read_number(_tidied(cell)) for cell in cells]
+        unit = _shared_unit(readings, cells.values())
+        numbers = {cell for cell, r in zip(cells, readings, strict=True) if r and r.unit in ("", unit)}
+        padded = all(str(cell).strip().isdigit() for cell in numbers) and any(
+            _PADDED_CODE.fullmatch(spell(cell)) for cell in numbers
+        )
+        return "number" if _mostly(cells, numbers) and not padded else "text"
+
+    def is_blank(self, cell: Any) -> bool:
+        """Whether a cell in a column of numbers or dates says that there is no value."""
+        text = spell(cell)
+        return not text or text in self.missing or text.casefold() in NO_NUMBER
+
+    def _numbers(self, column: pd.Series, cells: pd.DataFrame) -> np.ndarray:
+        numbers = self._plain_numbers(column)
+        if numbers is None:
+            codes, values = distinct(column)
+            readings = [None if self.is_blank(value) else read_number(_tidied(value)) for value in values]
+            unit = _shared_unit(readings, np.bincount(codes, minlength=len(values)))
+            readings = [r if r and r.unit in ("", unit) else None for r in readings]
+            if unit:
+                meaning = "read as fractions" if unit in "%‰" else "read without it"
+                self.notes.add(f"numbers in column {shown(column.name)} carry {shown(unit)}, and are {meaning}")
+            doubtful = next((place for place, r in enumerate(readings) if r and r.ambiguous), None)
+            proven = _commonest((r.mark, 1) for r in readings if r and r.mark)
+            self.decimal = self.decimal or proven or None
+            mark = "." if doubtful is None else self._mark(proven, column.iloc[[np.argmax(codes == doubtful)]], cells)
+            numbers = np.array([np.nan if r is None else r.comma if mark == "," else r.point for r in readings])[codes]
+            self._report_strays(column, codes, values, readings, "number")
+        codes_given = [reading.point for text in self.options.missing or () if (reading := read_number(text))]
+        return np.where(np.isin(numbers, codes_given), np.nan, numbers) if codes_given else numbers
+
+    def _plain_numbers(self, column: pd.Series) -> np.ndarray | None:
+        """The quick way, for a column in which every cell is blank or a number as a program writes it."""
+        if types.is_numeric_dtype(column):
+            numbers = column.to_numpy(np.float64, na_value=np.nan)
+            return None if np.isinf(numbers).any() else numbers
+        try:
+            texts = np.where(column.isin([*self.missing, ""]) | column.isna(), "nan", column.to_numpy(object))
+            joined, numbers = "".join(texts), texts.astype(np.float64)
+        except (ValueError, TypeError):
+            return None
+        if "_" in joined or np.isinf(numbers).any() or ("." in joined and proven_mark(texts) != "."):
+            return None
+        return None if self.options.decimal == "," else numbers
+
+    def _mark(self, proven: str, doubtful: pd.Series, cells: pd.DataFrame) -> str:
+        """The decimal mark by which to read a cell like 1.234 or 1,234."""
+        if mark := self.options.decimal or proven:
+            return mark
+        text, line = spell(doubtful.iloc[0]), doubtful.index[0]
+        others = (
+            proven_mark(distinct(cells[name])[1][:_SAMPLE]) for name in cells if self._spells_numbers(cells[name])
+        )
+        self.decimal = self.decimal or next(filter(None, others), None)
+        mark = self.decimal or self.expected.decimal or ""
+        if not mark and (self.separator == "," or ("." in text and self.separator != ";")):
+            mark = "."
+        subject, cure = f"{shown(text)} in column {shown(doubtful.name)}", "--decimal . or --decimal ,"
+        if not mark:
+            raise self.notes.error(f"{subject} could have a decimal mark or a thousands mark. Give {cure}", line)
+        if mark not in text or (mark == "," and not self.decimal):
+            role = "decimals" if mark in text else "thousands"
+            self.notes.add(f"the mark in {subject} is read as setting off {role}; {cure} settles it", line)
+        return mark
+
+    def _spells_numbers(self, column: pd.Series) -> bool:
+        return not types.is_numeric_dtype(column) and self.kind_of(column.iloc[:_SAMPLE]) == "number"
+
+    def _dates(self, column: pd.Series, cells: pd.DataFrame) -> np.ndarray:
+        if types.is_datetime64_any_dtype(column):
+            return (column.dt.tz_convert(None) if column.dt.tz else column).to_numpy("datetime64[us]")
+        codes, values = distinct(column)
+        datings = [None if self.is_blank(value) else read_date(_tidied(value)) for value in values]
+        for place, value in enumerate(values):
+            if datings[place] is None and (number := read_number(value)) and (dating := date_of_number(number.point)):
+                datings[place] = dating
+                self.notes.add(f"column {shown(column.name)} has numbers for dates, read as a spreadsheet reads them")
+        proven = _commonest((dating.order, 1) for dating in datings if dating and dating.order)
+        order = self.options.date_order or proven or self.date_order
+        doubtful = next((place for place, dating in enumerate(datings) if dating and dating.ambiguous), None)
+        if not order and doubtful is not None:
+            order = self._order(column.iloc[[np.argmax(codes == doubtful)]], cells)
+        self.date_order = self.date_order or order
+        moments = [dating and (dating.mdy if order == "mdy" else dating.dmy) for dating in datings]
+        self._report_strays(column, codes, values, moments, "date")
+        return np.array(moments, "datetime64[us]")[codes]
+
+    def _order(self, doubtful: pd.Series, cells: pd.DataFrame) -> str:
+        """The order by which to read a cell like 01/02/2024, in a column that does not settle it."""
+        datings = (read_date(spell(cell)) for name in cells for cell in distinct(cells[name])[1][:_SAMPLE])
+        if order := next((dating.order for dating in datings if dating and dating.order), None):
+            return order
+        subject = f"{shown(doubtful.iloc[0])} in column {shown(doubtful.name)} could have the day or the month first"
+        if not self.expected.date_order:
+            raise self.notes.error(f"{subject}. Give --date-order dmy or --date-order mdy", doubtful.index[0])
+        self.notes.add(f"{subject}; read as {self.expected.date_order}, as in training", doubtful.index[0])
+        return self.expected.date_order
+
+    def _report_strays(self, column: pd.Series, codes: np.ndarray, values: list, read: list, noun: str) -> None:
+        unread = [result is None and not self.is_blank(value) for value, result in zip(values, read, strict=True)]
+        strays = np.flatnonzero(np.array(unread, bool)[codes])
+        if not len(strays):
+            return
+        line = column.index[strays[0]]
+        subject = f"{shown(values[codes[strays[0]]])} in column {shown(column.name)} is not a {noun}"
+        if len(strays) > 2 and not any(read):
+            raise self.notes.error(f"{subject}, and nor is any other value there", line)
+        lines = ", ".join(map(str, column.index[strays[1:6]])) + (", …" if len(strays) > 6 else "")
+        others = f", as do {counted(len(strays) - 1, 'other')} ({self.notes.unit} {lines})" if lines else ""
+        self.notes.add(f"{subject} and counts as missing{others}", line)
+
+
+def _tidied(cell: Any) -> Any:
+    return spell(cell) if isinstance(cell, str) else cell
+
+
+def _shared_unit(readings: list[Reading | None], counts: Iterable[int]) -> str:
+    """The unit that a column's numbers carry. Letters after a few of them, as in 12k, may change their meaning."""
+    units = [(reading.unit, n) for reading, n in zip(readings, counts, strict=True) if reading]
+    return _commonest(units) or _commonest((unit, n) for unit, n in units if unit and not unit[-1].isalnum())
+
+
+def _commonest(weighted: Iterable[tuple[str, int]]) -> str:
+    totals: Counter[str] = Counter()
+    for key, weight in weighted:
+        totals[key] += weight
+    return totals.most_common(1)[0][0] if totals else ""
+
+
+def _mostly(counts: Mapping[Any, int], good: set[Any]) -> bool:
+    """Whether the cells other than the good ones look like accidents, and not like categories beside them."""
+    n_good = sum(counts[cell] for cell in good)
+    words = [n for cell, n in counts.items() if cell not in good]
+    if not words or not good:
+        return bool(good)
+    if sum(words) == 1:
+        return n_good > 1
+    share = sum(words) / (sum(words) + n_good)
+    if len(good) <= 10:  # as in 0, 1, 2, 3+
+        return share <= 0.01 or (max(words) == 1 and share <= 0.2)
+    return share <= 0.2 or (len(words) <= 3 and len(good) > 20)

@@ -1,0 +1,102 @@
+"""Whole tables, as data frames."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from mercer.files import PathLike
+from mercer.libsvm.data import LibsvmData, arrange
+from mercer.tables.numbers import missing_code
+from mercer.tables.options import Notes, Options, counted, shown
+from mercer.tables.source import Source, open_table
+
+LIBSVM_LABEL = "label"
+_MOST_LIBSVM_CELLS = 500_000_000
+
+
+def read_table(
+    path: PathLike,
+    *,
+    format: str | None = None,
+    sheet: str | int | None = None,
+    separator: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    header: bool | None = None,
+    skip_rows: int = 0,
+    date_order: str | None = None,
+    missing: Sequence[str] | None = None,
+) -> pd.DataFrame:
+    """Read CSV or one of its relatives, a workbook, Parquet, ARFF or LIBSVM data; "-" is standard input.
+
+    Each column comes back as numbers, dates or text. What is not given is found out from the content. Whatever is
+    skipped or assumed is reported in a warning, and what cannot be settled is a ValueError with the line and the cause.
+
+    Parameters
+    ----------
+    format : {"csv", "xlsx", "parquet", "arff", "libsvm"}, optional
+    sheet : str or int, optional
+        A workbook's sheet, by name or by position from 1.
+    separator : str, optional
+        One character, or "tab", "space" (any run of blanks) or "none".
+    decimal : {".", ","}, optional
+        The decimal mark, by which a cell like 1.234 or 1,234 is read.
+    encoding : str, optional
+    header : bool, optional
+        Whether there is a row of names. Without one the columns are column1, column2, and so on.
+    skip_rows : int
+        Lines to pass over at the start.
+    date_order : {"dmy", "mdy"}, optional
+        The order by which a cell like 01/02/2024 is read.
+    missing : list of str, optional
+        The texts that mean "no value", in place of ?, NA, NULL and codes like -999. An empty cell always does.
+    """
+    options = Options(format, sheet, separator, decimal, encoding, header, skip_rows, date_order, missing)
+    with open_table(path, options, whole=True) as source:
+        if source.blocks is not None:
+            frame = libsvm_frame(arrange(list(source.blocks), path), source.notes)
+        else:
+            (cells,) = source.frames
+            frame = typed_frame(source, cells, {})
+    for name in frame.select_dtypes(np.float64) if source.blocks is None else ():
+        values = frame[name].to_numpy() if missing is not None else without_code(frame[name], source.notes)
+        whole = (np.abs(values) < 2**53).all() and (values == np.round(values)).all()
+        frame[name] = values.astype(np.int64) if whole else values
+    source.notes.warn()
+    return frame.reset_index(drop=True)
+
+
+def typed_frame(source: Source, cells: pd.DataFrame, kinds: Mapping[str, str]) -> pd.DataFrame:
+    """The cells as numbers, dates and text. The kinds given come before those that the file declares."""
+    kinds = {name: kind for name, kind in (source.declared | dict(kinds)).items() if name in cells}
+    frame = source.parser.typed(cells, kinds).rename_axis(source.notes.unit)
+    return frame.astype({name: "category" for name, kind in kinds.items() if kind == "category"})
+
+
+def without_code(column: pd.Series, notes: Notes) -> np.ndarray:
+    """A column's numbers, with NaN for a code like −999."""
+    values = column.to_numpy(np.float64)
+    code = missing_code(values)
+    if code is None:
+        return values
+    notes.add(code_notice(code, column.name, int((values == code).sum())))
+    return np.where(values == code, np.nan, values)
+
+
+def code_notice(code: float, name: object, count: int) -> str:
+    subject = f"{code:g} in column {shown(name)} ({counted(count, 'row')}) lies far below the other values"
+    return f"{subject} and counts as missing; if it is real, give --missing ''"
+
+
+def libsvm_frame(data: LibsvmData, notes: Notes) -> pd.DataFrame:
+    """A column for each index, named by it, and then the labels."""
+    n, width = data.X.shape
+    if n * width > _MOST_LIBSVM_CELLS:
+        raise notes.error(f"{n:,} × {width:,} values are too many for a data frame. Use mercer.io.read_libsvm")
+    frame = pd.DataFrame(data.X.toarray(), columns=[str(data.base + j) for j in range(width)])
+    whole = (np.abs(data.y) < 2**53).all() and (data.y == np.round(data.y)).all()
+    frame[LIBSVM_LABEL] = data.y.astype(np.int64) if whole else data.y
+    return frame

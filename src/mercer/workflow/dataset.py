@@ -1,0 +1,93 @@
+"""A file read for learning: its features, its target, and a fitted encoder."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from mercer.files import PathLike
+from mercer.libsvm.data import arrange
+from mercer.tables.encoding.encoder import TableEncoder
+from mercer.tables.matching import find_column
+from mercer.tables.options import Options, shown
+from mercer.tables.reading import LIBSVM_LABEL, typed_frame
+from mercer.tables.source import Source, open_table
+from mercer.workflow.table_model import TableModel
+from mercer.workflow.targets import ONE_CLASS, Target, read_target
+
+
+@dataclass(frozen=True)
+class Dataset:
+    source: Source
+    cells: pd.DataFrame
+    """As the file has them. Of LIBSVM rows, the labels."""
+    X: Any
+    target_name: str | None
+    target: Target | None
+    encoder: TableEncoder
+    base: int | None
+
+    def model(self, machine: Any) -> TableModel:
+        """An unfitted model that treats the columns as `encoder` does, on whichever rows it is fitted."""
+        settled = self.encoder.get_params() | {"kinds": self.encoder.kinds_ or None}
+        layout = list(self.cells.columns) if self.base is None else None
+        return TableModel(TableEncoder(**settled), machine, layout=layout, target=self.target_name, base=self.base)
+
+    def column(self, wanted: str, flag: str) -> str:
+        return find_column(list(self.cells.columns), wanted, flag, self.source.notes)
+
+    def describe(self) -> dict[str, Any]:
+        facts = {"file": self.source.notes.name, "format": self.source.description, "rows": self.X.shape[0]}
+        return facts | {"features": self.X.shape[1], "columns": self.encoder.kinds_, "target": self.target_name}
+
+
+def read_dataset(
+    path: PathLike,
+    options: Options,
+    *,
+    target: str | None,
+    task: str | None,
+    kinds: Mapping[str, str],
+    ignore: Sequence[str],
+) -> Dataset:
+    """For the task ONE_CLASS, which stands for all learning without a target, one that is named is only left out."""
+    supervised = task != ONE_CLASS
+    with open_table(path, options, whole=True, labelled=supervised) as source:
+        notes, base = source.notes, None
+        if source.blocks is None:
+            (cells,) = source.frames
+        else:
+            data = arrange(list(source.blocks), path)
+            cells, base = pd.DataFrame({LIBSVM_LABEL: data.labels}, data.lines, dtype=object), data.base
+            if kinds or ignore or target not in (None, LIBSVM_LABEL, "1"):
+                raise notes.error(
+                    "LIBSVM rows have one label and numbers, so --target, --kind and --ignore do not apply"
+                )
+    names = list(cells.columns)
+    given = {find_column(names, name, "--kind", notes): kind for name, kind in kinds.items()}
+    given |= {find_column(names, name, "--ignore", notes): "ignore" for name in ignore}
+    if target is not None:
+        target = find_column(names, target, "--target", notes)
+    elif supervised or base is not None:
+        target = next((name for name in reversed(names) if given.get(name) != "ignore"), names[-1])
+    if names == [target] and base is None:
+        raise notes.error(f"there is only the column {shown(target)}. If it should be several, give --separator")
+    given.pop(target or "", None)
+    values = read_target(source, cells, target, task) if supervised and target else None
+    kept = slice(None) if values is None else cells.index.isin(values.values.index)
+    if base is None:
+        X = typed_frame(source, cells.loc[kept, [name for name in names if name != target]], given)
+    else:
+        X = data.X[kept]
+    notes.warn()
+    parser = source.parser
+    missing = None if options.missing is None else list(options.missing)
+    encoder = TableEncoder(given or None, decimal=parser.decimal, date_order=parser.date_order, missing=missing)
+    try:
+        encoder.fit(X)
+    except ValueError as error:  # the encoder knows no file
+        raise notes.error(str(error)) from None
+    return Dataset(source, cells.loc[kept], X, target, values, encoder, base)

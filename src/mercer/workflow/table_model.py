@@ -1,0 +1,138 @@
+"""The model that `mercer train` saves: from a raw table to predictions in the target's own terms."""
+
+from __future__ import annotations
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
+from sklearn.metrics import r2_score
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.metaestimators import available_if
+
+from mercer.tables.cells import are_positions, spelled
+from mercer.tables.encoding.columns import standardisation
+from mercer.tables.encoding.encoder import TableEncoder
+from mercer.tables.encoding.levels import positions
+from mercer.tables.matching import match_columns
+from mercer.tables.options import Notes
+from mercer.tables.reading import LIBSVM_LABEL
+from mercer.workflow.targets import as_classes
+
+
+def _machine_has(method: str) -> Any:
+    return available_if(lambda self: hasattr(getattr(self, "machine_", self.machine), method))
+
+
+class TableModel(BaseEstimator):
+    """A `TableEncoder`, a machine, and the way back to the target's labels or units.
+
+    Attributes
+    ----------
+    encoder_, machine_
+        The fitted steps. A regression machine works on the standardised target.
+    classes_ : ndarray
+        Integers if all labels are, and otherwise the labels' text.
+    summary_ : dict
+        What `mercer train` read, decided and scored.
+    """
+
+    def __init__(
+        self,
+        encoder: TableEncoder,
+        machine: Any,
+        *,
+        layout: list[str] | None = None,
+        target: str | None = None,
+        base: int | None = None,
+    ) -> None:
+        self.encoder, self.machine = encoder, machine
+        self.layout, self.target = layout, target  # the training file's columns, and the target among them
+        self.base = base  # the first index of a LIBSVM training file
+
+    def __sklearn_tags__(self) -> Tags:
+        tags, inner = get_tags(self.encoder), get_tags(self.machine)
+        tags.estimator_type, tags.target_tags, tags.transformer_tags = inner.estimator_type, inner.target_tags, None
+        tags.classifier_tags, tags.regressor_tags = inner.classifier_tags, inner.regressor_tags
+        return tags
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Fit both steps with the parameters that they have."""
+        self.machine_ = clone(self.machine).fit(*self._fit_encoding(X, y))
+        return self
+
+    def _fit_encoding(self, X: Any, y: Any, like: TableEncoder | None = None) -> tuple[Any, Any]:
+        """Fit all but the machine, and return what it is to be fitted on."""
+        self.encoder_ = clone(self.encoder).fit(X)
+        if like is not None:
+            self.encoder_._take_columns_of(like)
+        self.summary_: dict[str, Any] = {}
+        if is_classifier(self.machine):
+            labels = spelled(pd.Series(y))
+            y = as_classes(labels)
+            self.classes_, firsts = np.unique(y, return_index=True)
+            self.spellings_ = labels[firsts].tolist()
+        elif is_regressor(self.machine):
+            self.centre_, self.scale_ = standardisation(np.asarray(y, np.float64))
+            y = (np.asarray(y, np.float64) - self.centre_) / self.scale_
+        return self._encoded(X), y
+
+    def predict(self, X: Any, return_std: bool = False) -> Any:
+        """A label or a value for each row. `return_std` adds the standard deviation of a new observation."""
+        X = self._encoded(X)
+        if not is_regressor(self.machine_):
+            if return_std:
+                raise ValueError("return_std is for regression. A classifier has predict_proba.")
+            return self.machine_.predict(X)
+        if not return_std:
+            return self.machine_.predict(X) * self.scale_ + self.centre_
+        if hasattr(self.machine_, "noise_"):
+            mean, std = self.machine_.predict(X, return_std=True)
+            return mean * self.scale_ + self.centre_, np.sqrt(std**2 + self.machine_.noise_) * self.scale_
+        if "rmse" not in self.summary_.get("held_out", {}):
+            raise ValueError("Error bars need a Gaussian process, or rows that were held out in training.")
+        mean = self.machine_.predict(X) * self.scale_ + self.centre_
+        return mean, np.full(len(mean), self.summary_["held_out"]["rmse"])
+
+    @_machine_has("predict_proba")
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """A column for each of `classes_`."""
+        return self.machine_.predict_proba(self._encoded(X))
+
+    @_machine_has("decision_function")
+    def decision_function(self, X: Any) -> np.ndarray:
+        return self.machine_.decision_function(self._encoded(X))
+
+    @_machine_has("score")
+    def score(self, X: Any, y: Any) -> float:
+        """Accuracy or R²."""
+        if is_regressor(self.machine_):
+            return float(r2_score(y, self.predict(X)))
+        truth = positions(spelled(pd.Series(y)), self.spellings_)
+        return float(np.mean(truth == np.searchsorted(self.classes_, self.predict(X))))
+
+    def _encoded(self, X: Any) -> Any:
+        encoder = self.encoder_
+        if isinstance(X, pd.DataFrame) and self.base is not None:
+            X = self._by_index(X)
+        elif self.layout and np.ndim(X) == 2 and not sparse.issparse(X):
+            X, needed = pd.DataFrame(X), list(encoder._used_kinds())
+            found = match_columns(X.columns, self.layout, needed, self.target, Notes())
+            X = X.loc[:, ~X.columns.duplicated()][[found[name] for name in needed]].set_axis(needed, axis=1)
+            if are_positions(needed):  # the encoder must not take the names for positions among these few
+                X = X.reindex(columns=list(encoder.kinds_))
+        X = encoder.transform(X)
+        by_name = not getattr(self.machine.kernel, "_numeric", True) and isinstance(X, np.ndarray)
+        return pd.DataFrame(X, columns=encoder.get_feature_names_out()) if by_name else X
+
+    def _by_index(self, X: pd.DataFrame) -> Any:
+        """A data frame as LIBSVM rows: by the indices that `read_table` names columns after, or else by position."""
+        X = X.drop(columns=LIBSVM_LABEL, errors="ignore")
+        if not all(isinstance(name, str) and name.isdigit() for name in X.columns):
+            return X.to_numpy()
+        indices = np.array([int(name) for name in X.columns]) - self.base
+        rows = sparse.coo_array(X.to_numpy(np.float64)[:, indices >= 0])
+        shape = len(X), indices.max(initial=0) + 1
+        return sparse.csr_array((rows.data, (rows.row, indices[indices >= 0][rows.col])), shape=shape)

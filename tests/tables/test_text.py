@@ -1,0 +1,161 @@
+import bz2
+import gzip
+import io
+import lzma
+import re
+import sys
+import unicodedata
+
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from mercer.io import DataError, read_table
+from mercer.tables import layout, text
+
+CLEAN = "size,city,n\n1.5,Zürich,3\n-2.25,São Paulo,4\n1000.0,Zürich,5\n4.5,Oslo,6\n"
+TABLE = {"size": [1.5, -2.25, 1000.0, 4.5], "city": ["Zürich", "São Paulo", "Zürich", "Oslo"], "n": [3, 4, 5, 6]}
+NAMES, ROWS = CLEAN.split("\n", 1)
+
+SAME = {
+    "clean": CLEAN,
+    "semicolons": CLEAN.replace(",", ";"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "bars": CLEAN.replace(",", "|"),
+    "spaces": CLEAN.replace(",", "   ").replace("São Paulo", '"São Paulo"'),
+    "excel-hint": "sep=:\n" + CLEAN.replace(",", ":"),
+    "decimal-commas": CLEAN.replace(",", ";").replace(".", ","),
+    "thousands": CLEAN.replace("1000.0", '"1,000.0"'),
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "unended": CLEAN.strip(),
+    "empty-rows": "\n" + CLEAN.replace("\n", "\n \n,,\n"),
+    "margins": re.sub(r"(?m)^(.+)$", r",\1,", CLEAN),
+    "stray-spaces": CLEAN.replace(",", " , "),
+    "quotes": re.sub(r"[^,\n]+", r' "\g<0>"', CLEAN),
+    "decomposed": unicodedata.normalize("NFD", CLEAN),
+    "markdown": re.sub(r"(?m)^(.+)$", r"| \1 |", f"{NAMES}\n---,---,---\n{ROWS}".replace(",", " | ")),
+    "numpy-header": "# " + CLEAN,
+    **{name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")},
+    **{module.__name__: module.compress(CLEAN.encode()) for module in (gzip, bz2, lzma)},
+}
+
+
+@pytest.mark.parametrize("form", SAME)
+def test_as_people_save_it(read, form):
+    assert read(SAME[form]).to_dict("list") == TABLE
+    assert not read.notices
+
+
+@pytest.mark.parametrize(
+    ("content", "notice"),
+    [
+        ("Sales in 2024\n\n" + CLEAN, "line 1: 'Sales in 2024' skipped above"),
+        ("Sales,,\nExported:,today,\n\n" + CLEAN, "and 1 more row skipped above"),
+        (f"{NAMES}\n(m),,(kg)\n{ROWS}", "line 2: .* row of units"),
+        (CLEAN + "Total,,18\n", "line 6: 'Total 18' skipped below"),
+        (CLEAN + "Source: our own count\n", "line 6: .* skipped below"),
+        (CLEAN.replace("4.5,", NAMES + "\n4.5,"), "line 5: skipped a repeat of the names"),
+        (CLEAN.replace("4.5,", "# checked\n4.5,"), "line 5: skipped a comment"),
+        (CLEAN.encode("cp1252"), "read as cp1252"),
+    ],
+)
+def test_what_is_skipped_or_assumed_is_told(read, content, notice):
+    assert read(content).to_dict("list") == TABLE
+    assert re.search(notice, read.notices)
+
+
+def test_without_names_no_row_is_lost(read):
+    assert read(ROWS).to_dict("list") == dict(zip(["column1", "column2", "column3"], TABLE.values(), strict=True))
+    assert "--header" in read.notices
+    assert read("red,yes\nblue,no\nred,no\nblue,yes\n").shape == (4, 2)
+    assert read("".join(f"+,gene{n}\n" if n < 20 else f"-,{n}\n" for n in range(60))).shape == (60, 2)
+    assert read("0,1,2\n5,3,1\n7,2,9\n").shape == (2, 3)  # pandas numbers its columns so
+
+
+def test_names_that_could_be_data_are_told_of(read):
+    assert list(read("length,spam\n1,spam\n2,ham\n3,spam\n4,ham\n")) == ["length", "spam"]
+    assert "--no-header" in read.notices
+
+
+def test_options_overrule_the_judgement(read):
+    assert list(read("10,20\n1,2\n3,4\n", header=True)) == ["10", "20"]
+    assert read("a,b\nc,d\n", header=False).shape == (2, 2)
+    assert read("x,y,z\n7,8,9\n" + CLEAN, skip_rows=2).to_dict("list") == TABLE
+    assert read(CLEAN.replace(",", "~"), separator="~").to_dict("list") == TABLE
+    assert read(CLEAN.encode("mac-roman"), encoding="mac-roman").to_dict("list") == TABLE
+    assert read("region,n\nNA,1\n-,2\n", missing=["-"]).region.fillna("gone").tolist() == ["NA", "gone"]
+
+
+def test_row_names_and_repeated_names(read):
+    assert list(read('"x" "y"\n"a" 1 2\n"b" 3 4\n"c" 5 7\n')) == ["unnamed1", "x", "y"]
+    assert list(read("a,a,a.1\n1,2,3\n")) == ["a", "a.2", "a.1"]
+
+
+def test_quotes_enclose_only_whole_cells(read):
+    assert read('a,n\n"one, ""two""\nthree",1\n5" nail,2\n').a.tolist() == ['one, "two"\nthree', '5" nail']
+    messages = ['"Well, it begins here', "and goes on", 'until "it" ends"', "ok then"]
+    content = "".join(f"{label}\t{message}\n" for label, message in zip("abab", messages, strict=True))
+    assert read(content).column2.tolist() == messages
+
+
+def test_a_legacy_encoding_is_found_beyond_the_first_block(read, monkeypatch):
+    monkeypatch.setattr(text, "_BLOCK", 16)
+    assert read(("w,n\n" + "plain,1\r\n" * 9 + "café,2\n").encode("cp1252")).w.tolist() == ["plain"] * 9 + ["café"]
+
+
+def test_standard_input(monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BufferedReader(io.BytesIO(SAME["gzip"]))))
+    assert read_table("-").to_dict("list") == TABLE
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("", "table: the file is empty"),
+        ("a,b\n", "line 1: there are no data rows.*--no-header"),
+        ("a,b\n1,2\n3\n4,5\n", "line 3: the row has 1 cell, but the table has 2"),
+        ("a,b\n1,2\n3,4,5\n4,5\n", "line 3: the row has 3 cells.*quotes"),
+        ("a,b,c\n1,2,3\n4,5,6\n7,8", "line 4: .*cut short"),
+        ('[{"a": 1}]', "looks like JSON"),
+        (b"%PDF-1.7\n", "not a table"),
+        (SAME["gzip"][:-12], "damaged or cut short"),
+        (CLEAN.encode() + b"1,\xff,2\n", "line 6: this is not UTF-8.*--encoding"),
+    ],
+)
+def test_refusals_name_line_and_cause(read, content, cause):
+    with pytest.raises(DataError, match=cause):
+        read(content)
+
+
+def test_limits(read, monkeypatch):
+    monkeypatch.setattr(layout, "MAX_COLUMNS", 2)
+    with pytest.raises(DataError, match="more columns than the limit of 2"):
+        read(CLEAN)
+    monkeypatch.setattr(text, "MAX_LINE", 5)
+    with pytest.raises(DataError, match="line 1: the line is longer than the limit"):
+        read(CLEAN)
+
+
+@settings(max_examples=60)
+@given(
+    st.lists(
+        st.tuples(st.floats(-1e9, 1e9).map(lambda x: round(x, 2)), st.text('ab é,;"\n', max_size=8), st.integers(0, 9)),
+        min_size=1,
+        max_size=8,
+    ),
+    st.sampled_from(",;\t"),
+)
+def test_what_pandas_writes_comes_back(read, rows, separator):
+    frame = pd.DataFrame([(x, f"{words}z".lstrip(), n) for x, words, n in rows], columns=["x", "words", "n"])
+    assert read(frame.to_csv(index=False, sep=separator)).to_dict("list") == frame.to_dict("list")
+
+
+@pytest.mark.parametrize("gap", ["", '""'])
+def test_an_empty_row_in_a_single_column_is_told_of(read, gap):
+    assert read(f"x\n5\n{gap}\n2\n{gap}\n7\n").x.tolist() == [5, 2, 7]
+    assert read.notices.count("empty rows") == 1
+    assert "line 3" in read.notices
+    assert len(read('note\n"two\nlines"\none\n\n')) == 2
+    assert not read.notices
