@@ -1,23 +1,31 @@
 """The one way in which loops are compiled.
 
-A compiled function and those it calls share a file: Numba's disk cache notices changes to that file alone. Loops
-allocate nothing, so they go without Numba's reference counting, which is slow to compile.
+A compiled function shares a folder with the loops, intrinsics and constants that it uses: the disk cache notices
+changes to that folder alone. Loops allocate nothing, so they go without Numba's reference counting, which is slow to
+compile.
 """
 
 from collections.abc import Callable
 from typing import Any
 
 import numba
+import numpy as np
+
+from mercer.runtime.compile_cache import CompileCache
+
+COMPILED: bool = not numba.config.DISABLE_JIT  # type: ignore[attr-defined]
+"""False under NUMBA_DISABLE_JIT=1, where loops run as plain Python and intrinsics cannot be called."""
 
 _njit: Any = numba.njit  # its annotations leave out some of these options
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
 
 
 def _compile(function: Callable[..., Any], fastmath: set[str]) -> Callable[..., Any]:
-    try:
-        return _njit(cache=True, fastmath=fastmath, **_OPTIONS)(function)
-    except RuntimeError:  # neither the install nor the user's cache folder is writable
-        return _njit(fastmath=fastmath, **_OPTIONS)(function)
+    if not COMPILED:
+        return np.errstate(all="ignore")(function)  # as compiled code does
+    compiled = _njit(fastmath=fastmath, **_OPTIONS)(function)
+    compiled._cache = CompileCache(function)
+    return compiled
 
 
 def loop(function: Callable[..., Any]) -> Callable[..., Any]:

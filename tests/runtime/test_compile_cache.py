@@ -1,0 +1,74 @@
+"""The disk cache of compiled loops, on a small module of the test's own."""
+
+import errno
+import importlib
+import sys
+import tempfile
+
+import pytest
+from numba.core import caching, config
+
+from mercer.runtime import compile_cache
+
+LOOP = """
+from looping_constants import STEP
+from mercer.runtime.compiled import loop
+
+@loop
+def advanced(x):
+    return x + STEP
+"""
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    """Imports the module anew, as a new process would. Gives the loop's result and whether it came from the cache."""
+    (tmp_path / "looping.py").write_text(LOOP)
+    (tmp_path / "looping_constants.py").write_text("STEP = 1")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    monkeypatch.delenv("NUMBA_CACHE_DIR", raising=False)
+    monkeypatch.setattr(config, "CACHE_DIR", "")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "home"))
+
+    def run():
+        compile_cache._digest.cache_clear()
+        advanced = importlib.import_module("looping").advanced
+        result = advanced(1), bool(advanced.stats.cache_hits)
+        del sys.modules["looping"], sys.modules["looping_constants"]
+        return result
+
+    assert run() == (2, False)
+    return run
+
+
+def refusing(number):
+    def refuse(*_, **__):
+        raise OSError(number, "refused")
+
+    return refuse
+
+
+def test_an_edit_to_a_neighbouring_file_is_noticed(run, tmp_path):
+    assert run() == (2, True)
+    (tmp_path / "looping_constants.py").write_text("STEP = 5")
+    assert [run(), run()] == [(6, False), (6, True)]
+
+
+@pytest.mark.parametrize("kept", [0, 30])
+@pytest.mark.parametrize("pattern", ["*.nbi", "*.nbc"])
+def test_a_damaged_file_is_replaced(run, tmp_path, pattern, kept):
+    (file,) = tmp_path.rglob(pattern)
+    file.write_bytes(file.read_bytes()[:kept])
+    assert [run(), run()] == [(2, False), (2, True)]
+
+
+def test_a_full_disk_neither_fails_the_call_nor_revives_old_code(run, tmp_path, monkeypatch):
+    (tmp_path / "looping_constants.py").write_text("STEP = 5")
+    monkeypatch.setattr(caching.IndexDataCacheFile, "_save_data", refusing(errno.ENOSPC))
+    assert [run(), run()] == [(6, False), (6, False)]
+
+
+def test_a_warmed_folder_is_read_when_it_cannot_be_written(run, monkeypatch):
+    monkeypatch.setattr(tempfile, "TemporaryFile", refusing(errno.EROFS))  # Numba's probe; modes do not bind root
+    assert run() == (2, True)
