@@ -19,6 +19,7 @@ from mercer.machines.base import KernelMachine
 from mercer.machines.inputs import random_generator, validate_noise, validate_targets
 from mercer.machines.landmarks import Landmarked, target_moments
 from mercer.machines.process.learning import Likelihood, default_kernel, maximise, survey
+from mercer.machines.tags import MachineTags
 from mercer.runtime.memory import require_matrices
 from mercer.runtime.threads import cores, threaded_blas
 from mercer.samples import Samples
@@ -61,6 +62,7 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelMachine):
         The variance that had to be added to factorise the covariance; a warning reports it.
     """
 
+    _machine_tags = MachineTags(std="function", learns_kernel=True)
     gamma = "scale"
     noise: float | None
     bounds: Mapping[str, Any] | None

@@ -19,6 +19,7 @@ from mercer.machines.inputs import validate_targets
 from mercer.machines.svm import pairs
 from mercer.machines.svm.base import SupportVectorMachine
 from mercer.machines.svm.diagnosis import warn
+from mercer.machines.tags import MachineTags
 from mercer.samples import Samples, as_dense
 from mercer.solvers.svm import calibration
 from mercer.solvers.svm.dual import Dual, Solution, Stop
@@ -34,6 +35,7 @@ def _offers_probabilities(machine: Classifier) -> bool:
 
 
 class Classifier(ClassifierMixin, SupportVectorMachine):
+    _machine_tags = MachineTags(margins=True)
     class_weight: Any
     decision_function_shape: str
     break_ties: bool

@@ -14,6 +14,7 @@ from mercer.machines.inputs import validate_targets
 from mercer.machines.landmarks import Landmarked, target_moments
 from mercer.machines.svm.base import SupportVectorMachine
 from mercer.machines.svm.streamed import adopt_hyperplanes, solve_each, tube_loss
+from mercer.machines.tags import MachineTags
 from mercer.solvers.svm.dual import Dual
 
 
@@ -53,6 +54,7 @@ class SVR(_Regressor):
     attributes are described under `SVC`.
     """
 
+    _machine_tags = MachineTags(tube="given")
     epsilon: float
 
     def __init__(
@@ -96,6 +98,7 @@ class NuSVR(_Regressor):
     attributes are described under `SVC`.
     """
 
+    _machine_tags = MachineTags(tube="found")
     nu: float
 
     def __init__(
