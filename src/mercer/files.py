@@ -22,7 +22,19 @@ _DECOMPRESSORS: dict[bytes, Any] = {rb"\x1f\x8b": gzip.open, rb"BZh[1-9]1AY&SY":
 
 
 class DataError(ValueError):
-    """A file cannot be used. The message names the file, the line if there is one, and the cause."""
+    """A file cannot be used. The message names the file, the line if there is one, and the cause.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from mercer.io import DataError, read_libsvm
+    >>> _ = Path("rows.txt").write_text("1 1:0.5\\n-1 1:abc\\n")
+    >>> try:
+    ...     read_libsvm("rows.txt")
+    ... except DataError as error:
+    ...     print(error)
+    rows.txt, line 2: at index 1, the value 'abc' is not a number
+    """
 
 
 def data_error(path: PathLike, cause: str, line: int | None = None) -> DataError:

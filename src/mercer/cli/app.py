@@ -5,14 +5,14 @@ from typing import Annotated
 import typer
 
 import mercer
-from mercer.cli.cluster import cluster
-from mercer.cli.embed import embed
-from mercer.cli.evaluate import evaluate
-from mercer.cli.inspect import inspect
-from mercer.cli.plot import plot
-from mercer.cli.predict import predict
+from mercer.cli.commands.cluster import cluster
+from mercer.cli.commands.embed import embed
+from mercer.cli.commands.evaluate import evaluate
+from mercer.cli.commands.inspect import inspect
+from mercer.cli.commands.plot import plot
+from mercer.cli.commands.predict import predict
+from mercer.cli.commands.train import train
 from mercer.cli.running import guarded
-from mercer.cli.train import train
 
 # Plain help, because importing Rich's renderer alone takes longer than all the rest.
 app = typer.Typer(

@@ -8,26 +8,14 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
-from typer import BadParameter
-
 from mercer.cli.running import notice
-from mercer.cli.terminal import harmless
+from mercer.workflow.wording import harmless
 
 Columns = Sequence[tuple[str, Any]]
 
 # A lone sign and a signed number are no formulas.
 _FORMULA = re.compile(r"\s*(?:[=@＝＠]|[-+＋－](?![\d.,]+(?:[eE][-+]?\d+)?%?\s*\Z))\s*\S")
 _NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')
-_OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".parquet", ".arff", ".json", ".tsv", ".gz", ".bz2", ".xz", ".zip")
-
-
-def check_csv_name(path: str | None) -> None:
-    """Other programs go by the name, and would not open CSV under that of another format."""
-    if path and path.lower().endswith(_OTHER_FORMATS):
-        ending = path.rpartition(".")[2]
-        raise BadParameter(
-            f"the rows are written as CSV, not as {ending}. End the name in .csv.", param_hint="--output"
-        )
 
 
 @contextmanager

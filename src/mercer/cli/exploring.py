@@ -2,11 +2,12 @@
 
 from typing import Any
 
-from mercer.cli import flags, wording
-from mercer.cli.csv_output import check_csv_name, csv_output, kept_columns
-from mercer.cli.pictures import check_picture_name, picture
-from mercer.cli.running import check_outputs, notices
+from mercer.cli import flags
+from mercer.cli.csv_output import csv_output, kept_columns
+from mercer.cli.output_names import check_csv_name, check_outputs, check_picture_name
+from mercer.cli.running import notices
 from mercer.cli.terminal import labelled, say, say_json
+from mercer.workflow import wording
 
 
 def read(
@@ -39,6 +40,7 @@ def draw(path: str, coordinates: Any, labels: Any, name: str | None) -> None:
     import pandas as pd
 
     from mercer.plot import embedding
+    from mercer.plot.pictures import picture
 
     with picture(path) as ax:
         embedding(coordinates, None if labels is None else pd.Series(labels).rename(name), ax=ax)

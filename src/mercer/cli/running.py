@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import errno
 import functools
 import io
 import os
@@ -10,7 +9,6 @@ import sys
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any, NoReturn
 
 import typer
@@ -78,22 +76,3 @@ def _warnings_as_notices() -> Iterator[None]:
     with warnings.catch_warnings(action="always", category=UserWarning):
         warnings.showwarning = lambda message, *details, **more: notice(" ".join(str(message).splitlines()))
         yield
-
-
-def check_outputs(outputs: list[str | None], inputs: list[str]) -> None:
-    """Refuse before the work what could not be written after it, or would replace another file of this run."""
-    taken = [Path(name).resolve() for name in inputs if name != "-"]
-    for name in outputs:
-        if name is None or name == "-":
-            continue
-        path = Path(name).resolve()
-        if path.is_dir() or not path.parent.is_dir():
-            code = errno.EISDIR if path.is_dir() else errno.ENOENT
-            raise OSError(code, os.strerror(code), name)
-        if Path(name).exists() and not Path(name).is_file():  # a pipe or a device
-            continue
-        if not os.access(path.parent, os.W_OK):
-            raise OSError(errno.EACCES, os.strerror(errno.EACCES), name)
-        if path in taken:
-            raise ValueError(f"{name} would be overwritten, and this command also uses it. Choose another output.")
-        taken.append(path)

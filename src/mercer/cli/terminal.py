@@ -4,17 +4,12 @@ from __future__ import annotations
 
 import io
 import json
-import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from typing import Any
 
-_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
-
-
-def harmless(text: Any) -> str:
-    return _CONTROLS.sub(lambda match: match[0].encode("unicode_escape").decode(), str(text))
+from mercer.workflow.wording import harmless
 
 
 def say(*lines: str, error: bool = False) -> None:

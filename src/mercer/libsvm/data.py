@@ -42,18 +42,41 @@ def read_libsvm(
     extra: Literal["error", "ignore"] = "error",
     require_labels: bool = True,
 ) -> LibsvmData:
-    """Read a LIBSVM data file, which may be compressed; "-" is standard input.
+    """Read a LIBSVM data file: one ``label index:value …`` row a line.
 
     Parameters
     ----------
+    path : str or path
+        The file, which may be compressed by gzip, bzip2 or xz. "-" is standard input.
     base : {0, 1}, optional
         The index of the first column. By default 0 if the file has an index 0, and otherwise 1.
     n_features : int, optional
         The number of columns. By default as many as reach the largest index.
-    extra : {"error", "ignore"}
+    extra : {"error", "ignore"}, default="error"
         What becomes of a value whose index lies outside those columns.
-    require_labels : bool
+    require_labels : bool, default=True
         If False, a row may begin with its features. Its `y` is then NaN and its label None.
+
+    Returns
+    -------
+    LibsvmData
+        With the attributes `X` (a CSR array), `y`, `base`, `labels` (`y` as the file spells it), `lines` (each row's
+        line number) and `n_ignored` (how many values lay outside the columns). Pass `base` and ``X.shape[1]`` when
+        you read a further file, and its columns stay put.
+
+    Raises
+    ------
+    DataError
+        For a line that is not of the format. The message names the file, the line and the cause.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from mercer.io import read_libsvm
+    >>> _ = Path("rows.txt").write_text("+1 1:0.5 3:2\\n-1 2:7\\n")
+    >>> data = read_libsvm("rows.txt")
+    >>> data.X.toarray().tolist(), data.y.tolist()
+    ([[0.5, 0.0, 2.0], [0.0, 7.0, 0.0]], [1.0, -1.0])
     """
     parts = list(read_rows(path, require_labels=require_labels))
     return arrange(parts, path, base, n_features, extra)
@@ -67,7 +90,38 @@ def iter_libsvm(
     extra: Literal["error", "ignore"] = "error",
     require_labels: bool = True,
 ) -> Iterator[LibsvmData]:
-    """Read a file of any size about a megabyte at a time. The parameters are those of `read_libsvm`."""
+    """Read a LIBSVM data file of any size, about a megabyte at a time.
+
+    Parameters
+    ----------
+    path : str or path
+        The file, which may be compressed by gzip, bzip2 or xz. "-" is standard input.
+    base : {0, 1}
+        The index of the first column. No single piece of a file can tell it.
+    n_features : int
+        The number of columns.
+    extra : {"error", "ignore"}, default="error"
+        What becomes of a value whose index lies outside those columns.
+    require_labels : bool, default=True
+        If False, a row may begin with its features. Its `y` is then NaN and its label None.
+
+    Yields
+    ------
+    LibsvmData
+        The next rows, as `read_libsvm` gives them.
+
+    Raises
+    ------
+    DataError
+        For a line that is not of the format. The message names the file, the line and the cause.
+
+    Examples
+    --------
+    >>> from mercer.io import iter_libsvm, write_libsvm
+    >>> write_libsvm("rows.txt", [[0.5, 0], [0, 7]], [1, -1])
+    >>> [part.X.shape for part in iter_libsvm("rows.txt", base=1, n_features=5)]
+    [(2, 5)]
+    """
     for rows in read_rows(path, require_labels=require_labels):
         yield arrange([rows], path, base, n_features, extra)
 
@@ -122,7 +176,27 @@ def looks_like_libsvm(head: str) -> bool:
 
 
 def write_libsvm(path: PathLike, X: Any, y: Any, *, base: int = 1) -> None:
-    """Write dense or sparse X and numeric y as a LIBSVM data file, with every digit, so that nothing is lost."""
+    """Write a LIBSVM data file, with every digit, so that nothing is lost.
+
+    Parameters
+    ----------
+    path : str or path
+        The file, which is replaced only once all is written.
+    X : array or sparse matrix of shape (rows, columns)
+        Finite numbers. Zeros are left out.
+    y : array of shape (rows,)
+        A number for each row.
+    base : {0, 1}, default=1
+        The index of the first column.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from mercer.io import write_libsvm
+    >>> write_libsvm("rows.txt", [[0.5, 0], [0, 7]], [1, -1])
+    >>> Path("rows.txt").read_text().splitlines()
+    ['1 1:0.5', '-1 2:7']
+    """
     check_choice("base", base, (0, 1))
     try:
         y = np.asarray(y, np.float64)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from mercer.machines.svm.classifier import Classifier
 from mercer.machines.svm.one_class import OneClassSVM
 from mercer.machines.svm.svc import SVC, NuSVC
 from mercer.machines.svm.svr import SVR, NuSVR
+from mercer.machines.tags import MachineTags
 from mercer.runtime.threads import cores
 from mercer.samples import as_numbers, as_samples
 
@@ -26,6 +28,12 @@ class _FromFile(SupportVectorMachine):
 
     libsvm_header_: dict[str, Any]
     """The file's optional lines, and the `base` of its indices. A new fit drops it, and all that is special here."""
+
+    @property
+    def _machine_tags(self) -> MachineTags:
+        """The file does not record C, nu or epsilon."""
+        tags = getattr(super(), "_machine_tags", MachineTags())
+        return replace(tags, tube=None, knows_parameters=False) if is_from_libsvm(self) else tags
 
     def _evaluate(
         self, X: Any, finish: Finish = np.transpose, expansion: Expansion | None = None, diagonal: bool = False

@@ -30,9 +30,33 @@ _KERNELS: dict[type, str] = dict(zip((Linear, Polynomial, Gaussian, Sigmoid, Pre
 
 
 def load_libsvm_model(path: PathLike, *, base: int | None = None) -> Any:
-    """A LIBSVM model file as a fitted `SVC`, `NuSVC`, `OneClassSVM`, `SVR` or `NuSVR`.
+    """Read a LIBSVM model file as one of Mercer's five SVMs.
 
-    `base` is the index of the samples' first column: by default 0 if a support vector has index 0, and otherwise 1.
+    Parameters
+    ----------
+    path : str or path
+        The file, which may be compressed by gzip, bzip2 or xz. "-" is standard input.
+    base : {0, 1}, optional
+        The index of the samples' first column. By default 0 if a support vector has index 0, and otherwise 1.
+
+    Returns
+    -------
+    SVC, NuSVC, OneClassSVM, SVR or NuSVR
+        Fitted. It accepts samples wider than its support vectors, as LIBSVM does. The file does not hold `C`, `nu`
+        or `epsilon`, so those show their defaults.
+
+    Raises
+    ------
+    DataError
+        For a file that is damaged or cut short.
+
+    Examples
+    --------
+    >>> from mercer import SVC
+    >>> from mercer.io import load_libsvm_model, save_libsvm_model
+    >>> save_libsvm_model(SVC().fit([[1], [2], [8], [9]], [0, 0, 1, 1]), "svc.model")
+    >>> load_libsvm_model("svc.model").predict([[1.5], [8.5]]).tolist()
+    [0, 1]
     """
     check_choice("base", base, (0, 1, None))
     with open_input(path) as stream:
@@ -86,7 +110,24 @@ def serial_numbers(X: sparse.csr_array, lines: np.ndarray, path: PathLike) -> np
 def save_libsvm_model(model: Any, path: PathLike, *, base: int | None = None) -> None:
     """Write a fitted SVM as a model file that LIBSVM reads.
 
-    `base` is the index of the first column: 1, unless the model came from a LIBSVM file with another.
+    Parameters
+    ----------
+    model : SVC, NuSVC, OneClassSVM, SVR or NuSVR
+        Fitted without landmarks, on integer class labels if it has any. Its kernel must be one that LIBSVM has:
+        linear, polynomial, Gaussian of one width or sigmoid, each of which may be scaled, or precomputed.
+    path : str or path
+        The file, which is replaced only once all is written.
+    base : {0, 1}, optional
+        The index of the first column: 1, unless the model came from a LIBSVM file with another.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from mercer import SVC
+    >>> from mercer.io import save_libsvm_model
+    >>> save_libsvm_model(SVC(gamma=0.5).fit([[1], [2], [8], [9]], [0, 0, 1, 1]), "svc.model")
+    >>> Path("svc.model").read_text().splitlines()[:3]
+    ['svm_type c_svc', 'kernel_type rbf', 'gamma 0.5']
     """
     check_choice("base", base, (0, 1, None))
     svm_type = next((name for name, kind in MACHINES.items() if isinstance(model, kind)), None)

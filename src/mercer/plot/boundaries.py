@@ -13,13 +13,14 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba
 from numpy.typing import ArrayLike
-from sklearn.base import is_classifier, is_outlier_detector, is_regressor
 
 from mercer.checks import refuse
 from mercer.plot.marks import classes_of, draw_classes, draw_kinds, one_each
-from mercer.plot.models import Opened, Table
+from mercer.plot.slices import Table
 from mercer.plot.style import INK, add_legend, axes, colour, name_axes
 from mercer.plot.window import draw_level, given_limits, grid, limits_around
+from mercer.workflow.opened import CLUSTERING, Opened
+from mercer.workflow.targets import CLASSIFICATION, ONE_CLASS
 
 _TINT = 0.16
 
@@ -43,8 +44,11 @@ def decision_boundary(
     Parameters
     ----------
     model : estimator
-        Alone, or inside a pipeline or a search.
-    y : array, optional
+        A fitted machine, Mercer's or scikit-learn's: alone, or inside a pipeline, a search or a model from
+        `mercer train`.
+    X : array or data frame of shape (rows, columns)
+        The rows to draw, as the model takes them. At least two columns must hold numbers.
+    y : array of shape (rows,), optional
         The true classes. By default the rows are coloured by prediction.
     pair : two classes, optional
         Of an SVM with more classes, the two whose own boundary, margins and support vectors to show.
@@ -52,16 +56,34 @@ def decision_boundary(
         The axes: by default the two columns of numbers in which the classes differ most. Others are held at their
         median or commonest value.
     limits : (left, right, bottom, top), optional
+        What to show. By default the rows, and a little around them.
+    legend : bool, default=True
+        Whether to add a legend.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default on a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
+
+    Examples
+    --------
+    >>> from mercer import SVC, plot
+    >>> X, y = [[0, 0], [1, 0], [0, 2], [1, 2]], ["low", "low", "high", "high"]
+    >>> ax = plot.decision_boundary(SVC(kernel="linear").fit(X, y), X, y)
+    >>> ax.get_title()
+    'SVC'
     """
     opened = Opened(model)
     table = Table(opened.without_codes(X))
     machine = opened.machine
-    if is_regressor(machine) or not hasattr(machine, "predict"):
+    if opened.task not in (CLASSIFICATION, ONE_CLASS, CLUSTERING):
         raise ValueError(f"{type(machine).__name__} predicts no classes. Draw it with regression or embedding.")
     labels = model.predict(table.X) if y is None else one_each(y, len(table.X), "y")
-    known, problem = _outcomes(model, machine), _problem(machine, pair)
+    known, problem = _outcomes(opened), _problem(opened, pair)
     codes, classes = classes_of(labels, known)
-    if is_outlier_detector(machine):
+    if opened.task == ONE_CLASS:
         classes[:2] = "inlier", "outlier"
     places = _telling_places(table, codes) if columns is None else _given_places(table, columns)
     points = table.points(places)
@@ -72,8 +94,8 @@ def decision_boundary(
         return table.along(places, rows, function).reshape(mesh[0].shape)
 
     ax = axes(ax)
-    if len(known) == 2 and hasattr(model, "decision_function"):
-        values = surface(model.decision_function) * (-1 if is_outlier_detector(machine) else 1)
+    if len(known) == 2 and opened.tags.decision_values:
+        values = surface(model.decision_function) * (-1 if opened.task == ONE_CLASS else 1)
         _tint(ax, mesh, -values, 0)
         _tint(ax, mesh, values, 1)
         lines = draw_level(ax, mesh, values, 0, "boundary", bold=True)
@@ -111,15 +133,17 @@ def _given_places(table: Table, columns: Sequence[Any]) -> list[int]:
     return places
 
 
-def _outcomes(model: Any, machine: Any) -> list[Any]:
-    if is_outlier_detector(machine):
+def _outcomes(opened: Opened) -> list[Any]:
+    if opened.task == ONE_CLASS:
         return [1, -1]
-    return list(model.classes_) if is_classifier(machine) else list(range(getattr(machine, "n_clusters", 0)))
+    if opened.task == CLASSIFICATION:
+        return list(opened.model.classes_)
+    return list(range(getattr(opened.machine, "n_clusters", 0)))
 
 
-def _problem(machine: Any, pair: tuple[Any, Any] | None) -> int | None:
+def _problem(opened: Opened, pair: tuple[Any, Any] | None) -> int | None:
     """The number of the two-class SVM whose margins are drawn, if any are."""
-    classes = list(machine.classes_) if hasattr(machine, "decision_function_shape") else []
+    classes = list(opened.machine.classes_) if opened.tags.margins else []
     if pair is None:
         return 0 if len(classes) == 2 else None
     for number, both in enumerate(combinations(classes, 2)):
@@ -138,7 +162,7 @@ def _pair_values(opened: Opened, problem: int, X: Any) -> np.ndarray:
 def _kinds(opened: Opened, X: Any, codes: np.ndarray | None, known: list[Any], pair: Any) -> np.ndarray:
     if opened.was_fitted_on(X):
         return opened.machine.point_kinds(*[pair] * (pair is not None))
-    if codes is None or not is_classifier(opened.machine):
+    if codes is None or opened.task != CLASSIFICATION:
         return np.full(len(X), "")
     return np.where(classes_of(opened.model.predict(X), known)[0] == codes, "", "wrong")
 

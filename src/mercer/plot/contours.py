@@ -37,14 +37,30 @@ def isolines(
     Parameters
     ----------
     kernel : Kernel or callable
-        Or f itself, which takes points as rows and gives a value for each. The anchors are then only marked.
+        The kernel k. Or f itself, which takes points as rows and gives a value for each; the anchors are then only
+        marked.
     anchors : array of shape (n, 2)
+        The points at which the kernel is centred.
     weights : array of shape (n,), optional
         Of either sign. By default all 1.
-    levels : int or array
+    levels : int or array, default=10
         About how many lines to draw, or the values to draw them at.
     limits : (left, right, bottom, top), optional
-        By default the anchors, and as much around them as the kernel reaches.
+        What to show. By default the anchors, and as much around them as the kernel reaches.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default on a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
+
+    Examples
+    --------
+    >>> from mercer import plot
+    >>> from mercer.kernels import Gaussian
+    >>> ax = plot.isolines(Gaussian(sigma=1), [(0, 0), (2, 1)], weights=[1, -1])
+    >>> ax.figure.savefig("dipole.png")
     """
     points = np.atleast_2d(np.asarray(anchors, np.float64))
     if points.shape[1:] != (2,) or not len(points) or not np.isfinite(points).all():

@@ -32,11 +32,27 @@ def embedding(
     ----------
     coordinates : array of shape (rows, components)
         A single component is drawn against the row's number.
-    labels : array, optional
+    labels : array of shape (rows,), optional
         Classes to colour by. Floats with over 20 different values get a colour scale.
-    view : "2d", "3d" or "pairs"
+    view : {"2d", "3d", "pairs"}, default="2d"
         "3d" needs axes made with ``projection="3d"``. "pairs" fills the axes with a grid of small ones, its
         `child_axes`, for each pair of the first five components.
+    legend : bool, default=True
+        Whether to add a legend or a colour bar for the labels.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default on a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
+
+    Examples
+    --------
+    >>> from mercer import KernelPCA, plot
+    >>> coordinates = KernelPCA(2, kernel="rbf").fit_transform([[0, 0], [1, 0], [0, 2], [1, 3]])
+    >>> plot.embedding(coordinates, ["a", "a", "b", "b"]).get_xlabel()
+    'component 1'
     """
     check_choice("view", view, ("2d", "3d", "pairs"))
     points = np.asarray(coordinates, np.float64)

@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
-from scipy.special import ndtri
-from sklearn.base import is_regressor
 
 from mercer.plot.marks import dots, draw_kinds, one_each
-from mercer.plot.models import Opened, Table
+from mercer.plot.slices import Table
 from mercer.plot.style import COLOURS, add_legend, axes, name_axes
 from mercer.plot.window import given_limits, limits_around
+from mercer.workflow.error_bars import Z95
+from mercer.workflow.opened import Opened
+from mercer.workflow.targets import REGRESSION
 
 _CURVE_POINTS = 1000
-_Z95 = float(ndtri(0.975))
 
 
 def regression(
@@ -37,15 +37,37 @@ def regression(
     Parameters
     ----------
     model : estimator
-        Alone, or inside a pipeline or a search.
+        A fitted regression of one target: alone, or inside a pipeline, a search or a model from `mercer train`.
+    X : array or data frame of shape (rows, columns)
+        The rows to draw, as the model takes them.
+    y : array of shape (rows,)
+        Their true values.
     column : position or name, optional
         The horizontal axis, with other columns held at their median or commonest value. By default it is the only
         column, or if there are several, the prediction.
     limits : (left, right), optional
+        What to show. By default the rows, and a little around them.
+    legend : bool, default=True
+        Whether to add a legend.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default on a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
+
+    Examples
+    --------
+    >>> from mercer import SVR, plot
+    >>> X, y = [[0], [1], [2], [3]], [0.0, 0.8, 0.9, 0.1]
+    >>> ax = plot.regression(SVR(epsilon=0.2).fit(X, y), X, y)
+    >>> ax.get_legend().get_texts()[1].get_text()
+    'tube, ε = 0.2'
     """
     opened = Opened(model)
     table = Table(opened.without_codes(X))
-    if not is_regressor(opened.machine):
+    if opened.task != REGRESSION:
         raise ValueError(f"{type(opened.machine).__name__} is no regression. Draw it with decision_boundary.")
     targets, predicted = one_each(y, len(table.X), "y").astype(np.float64), model.predict(table.X)
     predicted = one_each(predicted, len(targets), "The prediction")
@@ -78,9 +100,9 @@ def regression(
 
 
 def _forecast(opened: Opened, X: Any) -> np.ndarray:
-    """For each row the prediction, and a Gaussian process's doubt about it."""
+    """For each row the prediction, and the machine's doubt about it, if it has any."""
     mean = np.ravel(opened.model.predict(X))
-    if not hasattr(opened.machine, "noise_"):
+    if not opened.tags.std:
         return np.column_stack([mean, np.zeros(len(mean))])
     deviation = opened.machine.predict(opened.encoded(X), return_std=True)[1]
     return np.column_stack([mean, np.ravel(deviation) * opened.target_scale])
@@ -89,11 +111,9 @@ def _forecast(opened: Opened, X: Any) -> np.ndarray:
 def _epsilon(opened: Opened, training_residuals: np.ndarray | None) -> float | None:
     """Half the tube's height, in the target's units."""
     machine = opened.machine
-    if hasattr(machine, "libsvm_header_"):  # its file does not record the tube
-        return None
-    if hasattr(machine, "epsilon"):
+    if opened.tags.tube == "given":
         return float(machine.epsilon * opened.target_scale)
-    if training_residuals is None or not len(machine.support_):
+    if not opened.tags.tube or training_residuals is None or not len(machine.support_):
         return None
     edges = np.abs(training_residuals[machine.support_]) - machine.slack_[0] * opened.target_scale
     return max(float(np.median(edges)), 0.0)
@@ -101,7 +121,9 @@ def _epsilon(opened: Opened, training_residuals: np.ndarray | None) -> float | N
 
 def _bands(opened: Opened, epsilon: float | None, deviation: np.ndarray) -> dict[str, Any]:
     """Half-heights by label, the widest first."""
-    if not hasattr(opened.machine, "noise_"):
+    if not opened.tags.std:
         return {} if epsilon is None else {f"tube, ε = {epsilon:.4g}": epsilon}
+    if opened.tags.std == "observation":
+        return {"95% of new rows": Z95 * deviation}
     noise = opened.machine.noise_ * opened.target_scale**2
-    return {"95% of new rows": _Z95 * np.sqrt(deviation**2 + noise), "95% for the function": _Z95 * deviation}
+    return {"95% of new rows": Z95 * np.sqrt(deviation**2 + noise), "95% for the function": Z95 * deviation}

@@ -28,6 +28,30 @@ def gram(
     """The kernel's matrix on X as a heat map, sorted by label. A kernel that suits the labels shows as bright blocks.
 
     Of more than 1,000 rows, that many are shown, evenly spaced.
+
+    Parameters
+    ----------
+    kernel : Kernel or callable
+        A function must take two sets of rows and give their matrix.
+    X : array, data frame or list
+        The samples, in any form that the kernel takes.
+    labels : array of shape (rows,), optional
+        Classes to sort the rows by. Up to 30 are named on the axes.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default on a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
+
+    Examples
+    --------
+    >>> from mercer import plot
+    >>> from mercer.kernels import Spectrum
+    >>> ax = plot.gram(Spectrum(k=2), ["tea", "wine", "teas", "wines"], [0, 1, 0, 1])
+    >>> ax.get_xlabel()
+    'rows by label'
     """
     if isinstance(kernel, type) or not callable(kernel):
         raise refuse("kernel", kernel, "a kernel object or a function")
@@ -61,10 +85,30 @@ def _mark_blocks(ax: Axes, codes: np.ndarray, classes: list[Any]) -> None:
 
 
 def spectrum(eigenvalues: Any, *, count: int = 30, label: str | None = None, ax: Axes | None = None) -> Axes:
-    """The `count` eigenvalues of largest size, on a logarithmic scale. Negative ones are crossed.
+    """The eigenvalues of largest size, on a logarithmic scale. Negative ones are crossed.
 
-    They may be an array, a fitted `KernelPCA` or the result of `operator_spectrum`. Those that are 0 to within
-    rounding are left out. To compare several spectra, draw them on the same axes, each with a `label`.
+    Parameters
+    ----------
+    eigenvalues : array, KernelPCA or the result of `operator_spectrum`
+        A `KernelPCA` must be fitted. Values that are 0 to within rounding are left out.
+    count : int, default=30
+        How many to draw at most.
+    label : str, optional
+        A name for the legend. To compare several spectra, draw them on the same axes, each with its own.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default on a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
+
+    Examples
+    --------
+    >>> from mercer import plot
+    >>> ax = plot.spectrum([4, 2, 1], label="wide")
+    >>> len(plot.spectrum([6, 0.9, 0.1], label="narrow", ax=ax).lines)
+    2
     """
     check_number("count", count, least=1, whole=True)
     values = np.asarray(getattr(eigenvalues, "eigenvalues_", getattr(eigenvalues, "eigenvalues", eigenvalues)))

@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 
 from mercer.checks import check_choice
 from mercer.plot.style import INK, SEQUENTIAL, axes, name_axes, short
+from mercer.workflow.opened import is_search
 
 _PREFIX = "mean_test_"
 _MOST_TICKS = 16
@@ -27,12 +28,29 @@ def search(
 
     Parameters
     ----------
+    model : estimator
+        A fitted search, with `cv_results_`.
     x, y : str, optional
         Parameters for the axes. By default the two that tell the most candidates apart.
     metric : str, optional
         One of several metrics. By default the one that the search refits by, or the first.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default on a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
+
+    Examples
+    --------
+    >>> from mercer import SVC, KernelSearchCV, plot
+    >>> X, y = [[x] for x in range(20)], [0] * 10 + [1] * 10
+    >>> found = KernelSearchCV(SVC(), {"C": [1, 10], "gamma": [0.01, 0.1]}).fit(X, y)
+    >>> plot.search(found, x="gamma", y="C").get_xlabel()
+    'gamma'
     """
-    if not hasattr(model, "cv_results_"):
+    if not is_search(model):
         raise ValueError(f"Expected a fitted search, but this {type(model).__name__} has no cv_results_.")
     results = model.cv_results_
     metrics = [name.removeprefix(_PREFIX) for name in results if name.startswith(_PREFIX)]

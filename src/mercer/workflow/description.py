@@ -6,24 +6,34 @@ from typing import Any
 
 import numpy as np
 
-from mercer.workflow.feeding import steps_of
-from mercer.workflow.predictions import labels_of, task_of
+from mercer.machines.tags import machine_tags
+from mercer.workflow.opened import EMBEDDING, labels_of, steps_of, task_of
 from mercer.workflow.targets import CLASSIFICATION
 
 _PARAMETERS = ("C", "nu", "epsilon", "alpha", "class_weight", "n_components", "n_clusters", "n_landmarks")
-_WORST: dict[str, Any] = {"converged": np.all, "kkt_violation": np.max, "duality_gap": np.max, "margin": np.min}
-_FIGURES = ("noise", "landmark_coverage", "inertia")
+FIGURES: dict[str, Any] = {
+    "converged": np.all,
+    "kkt_violation": np.max,
+    "duality_gap": np.max,
+    "margin": np.min,
+    "noise": np.mean,
+    "landmark_coverage": np.mean,
+    "inertia": np.mean,
+}
+"""What a fit may report, with how to make one figure of several. Of an SVM's pairs, the worst says most."""
 
 
 def describe(model: Any) -> dict[str, Any]:
     """What `mercer train` recorded, if it made the model, and what the machine tells of itself."""
     *steps, machine = steps_of(model)
+    tags = machine_tags(machine)
     facts = dict(getattr(model, "summary_", {})) | {"task": task_of(model)}
     facts["machine"] = type(machine).__name__.removeprefix("Libsvm")
-    if hasattr(machine, "kernel_"):
-        facts["kernel"] = str(machine.kernel_)
-    from_libsvm = hasattr(machine, "libsvm_header_")  # its file does not record C, nu or epsilon
-    facts["parameters"] = _parameters(machine, from_libsvm)
+    if (kernel := getattr(machine, "kernel_", None)) is not None:
+        facts["kernel"] = str(kernel)
+    unused = ["alpha"] if facts["task"] == EMBEDDING else []  # it is of the pre-images alone
+    own = [name for name in _PARAMETERS if name not in unused] if tags.knows_parameters else []
+    facts["parameters"] = _parameters(machine, own)
     if steps:
         facts["steps"] = [type(step).__name__ for step in steps]
     first = steps[0] if steps else machine
@@ -31,25 +41,19 @@ def describe(model: Any) -> dict[str, Any]:
     names = dict.fromkeys(getattr(first, "feature_names_in_", ()), "given")
     facts.setdefault("columns", getattr(first, "kinds_", names))
     if facts["task"] == CLASSIFICATION:
-        facts |= {"classes": labels_of(model), "probabilities": hasattr(model, "predict_proba")}
-    if hasattr(machine, "support_"):
-        facts["support_vectors"] = len(machine.support_)
-    if hasattr(model, "best_score_"):
+        facts |= {"classes": labels_of(model), "probabilities": tags.probabilities}
+    if (counts := getattr(machine, "n_support_", None)) is not None:
+        facts["support_vectors"] = int(counts.sum())
+    if (score := getattr(model, "best_score_", None)) is not None:
         search = {"candidates": len(model.cv_results_["params"]), "folds": int(model.n_splits_)}
-        facts["search"] = search | {"scoring": "score", "score": float(model.best_score_)}
-    # With several classes these are for each pair, and the worst one says most.
-    for name, worst in ({} if from_libsvm else _WORST).items():
-        if hasattr(machine, f"{name}_"):
-            facts[name] = worst(getattr(machine, f"{name}_")).item()
-    return facts | {
-        name: float(np.mean(getattr(machine, f"{name}_"))) for name in _FIGURES if hasattr(machine, f"{name}_")
-    }
+        facts["search"] = search | {"scoring": "score", "score": float(score)}
+    figures = {name: getattr(machine, f"{name}_", None) for name in FIGURES}
+    return facts | {name: FIGURES[name](values).item() for name, values in figures.items() if values is not None}
 
 
-def _parameters(machine: Any, from_libsvm: bool) -> dict[str, Any]:
-    given, names = machine.get_params(deep=False), [] if from_libsvm else list(_PARAMETERS)
-    if "fit_inverse_transform" in given:
-        del given["alpha"]  # of the pre-images alone
+def _parameters(machine: Any, names: list[str]) -> dict[str, Any]:
+    """Those of the names that the machine has a value for, and those that its named kernel takes."""
+    given = machine.get_params(deep=False)
     if isinstance(kernel := given.get("kernel"), str) and kernel not in ("linear", "precomputed", "cosine"):
         names += ["gamma", *["degree"] * ("poly" in kernel), *["coef0"] * ("poly" in kernel or kernel == "sigmoid")]
     return {name: _plain(given[name]) for name in names if given.get(name) is not None}

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.pipeline import Pipeline
 
 from mercer.libsvm.data import arrange
 from mercer.libsvm.machines import features_for, is_from_libsvm
@@ -19,21 +18,10 @@ from mercer.tables.matching import find_column, match_columns
 from mercer.tables.options import Expected, counted, shown
 from mercer.tables.reading import LIBSVM_LABEL, typed_frame
 from mercer.tables.source import Source
-from mercer.workflow.table_model import TableModel
+from mercer.workflow.opened import steps_of
 
 _MOST_DENSE_VALUES = 50_000_000
 _MOST_NAMED_COLUMNS = 1_000_000
-
-
-def steps_of(model: Any) -> list[Any]:
-    """The fitted estimators that a row passes through, the machine last."""
-    if isinstance(model, TableModel):
-        return [model.encoder_, model.machine_]
-    if isinstance(model, Pipeline):
-        return [inner for _, step in model.steps if step not in (None, "passthrough") for inner in steps_of(step)]
-    if hasattr(model, "cv_results_") and not hasattr(model, "best_estimator_"):
-        raise ValueError("This search was saved with refit=False, so it holds no model to use.")
-    return steps_of(model.best_estimator_) if hasattr(model, "best_estimator_") else [model]
 
 
 @dataclass(frozen=True)

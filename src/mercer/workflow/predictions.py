@@ -8,40 +8,27 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import is_classifier, is_outlier_detector, is_regressor
 
-from mercer.tables.cells import spell
+from mercer.machines.tags import machine_tags
 from mercer.tables.encoding.levels import lookalike
 from mercer.tables.options import counted, listed, shown
 from mercer.tables.source import Source
 from mercer.workflow import scores
-from mercer.workflow.feeding import Batch, steps_of
+from mercer.workflow.error_bars import Z95, predict_with_std
+from mercer.workflow.feeding import Batch
+from mercer.workflow.opened import EMBEDDING, Opened, labels_of, steps_of, task_of
 from mercer.workflow.table_model import TableModel
 from mercer.workflow.targets import CLASSIFICATION, ONE_CLASS, REGRESSION, target_values
-
-_Z95 = 1.959963984540054
-
-
-def task_of(model: Any) -> str:
-    machine = steps_of(model)[-1]
-    if is_classifier(machine) or is_regressor(machine):
-        return CLASSIFICATION if is_classifier(machine) else REGRESSION
-    return ONE_CLASS if is_outlier_detector(machine) else "clustering" if hasattr(machine, "predict") else "embedding"
-
-
-def labels_of(model: Any) -> list[str]:
-    """The classes, as the training file spelled them."""
-    return model.spellings_ if isinstance(model, TableModel) else [spell(label) for label in model.classes_]
 
 
 def prediction_columns(model: Any, X: Any, proba: bool = False) -> dict[str, np.ndarray]:
     task = task_of(model)
-    if task == "embedding":
+    if task == EMBEDDING:
         return {f"component{j + 1}": column for j, column in enumerate(np.asarray(model.transform(X)).T)}
     if task == REGRESSION and proba:
         return _with_error_bars(model, X)
     if task == CLASSIFICATION and proba:
-        if not hasattr(model, "predict_proba"):
+        if not machine_tags(steps_of(model)[-1]).probabilities:
             raise ValueError("This model was trained without probabilities, so --proba has nothing to add.")
         labels, chances = np.array(labels_of(model), object), model.predict_proba(X)
         columns = {f"probability_{label}": column for label, column in zip(labels, chances.T, strict=True)}
@@ -59,15 +46,11 @@ def prediction_columns(model: Any, X: Any, proba: bool = False) -> dict[str, np.
 def _with_error_bars(model: Any, X: Any) -> dict[str, np.ndarray]:
     if isinstance(model, TableModel):
         mean, std = model.predict(X, return_std=True)
+    elif (opened := Opened(model)).tags.std:
+        mean, std = predict_with_std(opened.machine, opened.encoded(X))
     else:
-        *steps, machine = steps_of(model)
-        if not hasattr(machine, "noise_"):
-            raise ValueError("Error bars need a Gaussian process, or a model from mercer train.")
-        for step in steps:
-            X = step.transform(X)
-        mean, std = machine.predict(X, return_std=True)
-        std = np.sqrt(std**2 + machine.noise_)
-    return {"prediction": mean, "std": std, "lower": mean - _Z95 * std, "upper": mean + _Z95 * std}
+        raise ValueError("Error bars need a Gaussian process, or a model from mercer train.")
+    return {"prediction": mean, "std": std, "lower": mean - Z95 * std, "upper": mean + Z95 * std}
 
 
 def evaluate(model: Any, batches: Iterable[Batch], source: Source) -> dict[str, Any]:

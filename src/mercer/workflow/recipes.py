@@ -159,14 +159,16 @@ def _kernel_parameters(dataset: Dataset, wishes: Wishes, takes_names: bool, gamm
 
 
 def _check_signs(dataset: Dataset, kernel: Kernel | str | None) -> None:
-    parts = [kernel, *kernel.get_params().values()] if isinstance(kernel, Kernel) else []
+    if isinstance(kernel, Kernel) and kernel._selects_columns:
+        return  # it may keep to columns that are never negative
+    parts = kernel._walk() if isinstance(kernel, Kernel) else ()
     named = isinstance(kernel, str) and kernel.endswith("chi2")
     if not (named or any(isinstance(part, AdditiveChiSquared | ChiSquared) for part in parts)):
         return
     with warnings.catch_warnings(action="ignore"):
         X = dataset.encoder.transform(dataset.X[:2000])
     X = X.select_dtypes("number").to_numpy() if isinstance(X, pd.DataFrame) else X
-    if X.size and X.min() < 0 and ".on(" not in repr(kernel):
+    if X.size and X.min() < 0:
         raise ValueError(
             "The chi-squared kernels take no negative values, and the columns have some once they are scaled. "
             "Use another kernel, or fit the raw counts from Python."
@@ -175,7 +177,7 @@ def _check_signs(dataset: Dataset, kernel: Kernel | str | None) -> None:
 
 def _on_columns(kernel: Kernel, dataset: Dataset) -> Kernel:
     """A kernel that names its columns stays as it is. A bare string kernel goes on the text."""
-    if ".on(" in repr(kernel):
+    if kernel._selects_columns:
         return kernel
     if not dataset.encoder._strings():
         raise ValueError("That kernel is for text, but no column is read as text. Name one with --kind COLUMN=text.")

@@ -12,6 +12,7 @@ from sklearn.metrics import r2_score
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 
+from mercer.machines.tags import machine_tags
 from mercer.tables.cells import are_positions, spelled
 from mercer.tables.encoding.columns import standardisation
 from mercer.tables.encoding.encoder import TableEncoder
@@ -19,6 +20,7 @@ from mercer.tables.encoding.levels import positions
 from mercer.tables.matching import match_columns
 from mercer.tables.options import Notes
 from mercer.tables.reading import LIBSVM_LABEL
+from mercer.workflow.error_bars import predict_with_std
 from mercer.workflow.targets import as_classes
 
 
@@ -88,9 +90,9 @@ class TableModel(BaseEstimator):
             return self.machine_.predict(X)
         if not return_std:
             return self.machine_.predict(X) * self.scale_ + self.centre_
-        if hasattr(self.machine_, "noise_"):
-            mean, std = self.machine_.predict(X, return_std=True)
-            return mean * self.scale_ + self.centre_, np.sqrt(std**2 + self.machine_.noise_) * self.scale_
+        if machine_tags(self.machine_).std:
+            mean, std = predict_with_std(self.machine_, X)
+            return mean * self.scale_ + self.centre_, std * self.scale_
         if "rmse" not in self.summary_.get("held_out", {}):
             raise ValueError("Error bars need a Gaussian process, or rows that were held out in training.")
         mean = self.machine_.predict(X) * self.scale_ + self.centre_

@@ -17,6 +17,7 @@ from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
 from sklearn.metrics import get_scorer_names
 
 import mercer
+from mercer.machines.tags import machine_tags
 from mercer.samples import take
 from mercer.tables.options import TableWarning, listed
 from mercer.workflow import scores
@@ -136,8 +137,8 @@ def _shuffled_classes(n: int, labels: np.ndarray | None, seed: int) -> list[np.n
 
 
 def _searchable(machine: Any, task: str, targets: Any) -> bool:
-    """One class has no score to search by, and a Gaussian process learns its own parameters."""
-    if task == ONE_CLASS or isinstance(machine, mercer.GaussianProcessRegressor):
+    """One class has no score to search by, and some machines learn their own parameters."""
+    if task == ONE_CLASS or machine_tags(machine).learns_kernel:
         return False
     repeated = (np.unique(targets, return_counts=True)[1] > 1).sum()
     if len(targets) < _FEWEST_ROWS or (task == CLASSIFICATION and repeated < 2):

@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
-
+from mercer.libsvm.scores import Scores
 from mercer.libsvm.summary import summarise
 from mercer.libsvm.training import Training
 
@@ -30,40 +29,19 @@ def of_laplace(scale: float) -> str:
     )
 
 
-class Scores:
-    """Running sums over predictions and true values."""
+def of_cross_validation(scores: Scores, regression: bool) -> str:
+    return "\n".join(f"Cross Validation {line}" for line in _score_lines(scores, regression))
 
-    def __init__(self) -> None:
-        self.n, self.right, self.squared_error = 0, 0, 0.0
-        self.origin, self.sums, self.products = np.zeros((2, 1)), np.zeros(2), np.zeros((2, 2))
 
-    def add(self, predicted: np.ndarray, true: np.ndarray) -> None:
-        both = np.array([predicted, true], np.float64)
-        if not self.n:  # so that a large offset does not cancel
-            self.origin = both[:, :1].copy()
-        both -= self.origin
-        self.n += len(true)
-        self.right += int(np.count_nonzero(predicted == true))
-        self.squared_error += float(np.square(predicted - true).sum())
-        self.sums += both.sum(axis=1)
-        self.products += both @ both.T
+def of_prediction(scores: Scores, regression: bool) -> str:
+    ending = "(regression)" if regression else f"({scores.right}/{scores.n}) (classification)"
+    return "\n".join(f"{line} {ending}" for line in _score_lines(scores, regression))
 
-    def _regression(self) -> list[str]:
-        spread = self.products - np.outer(self.sums, self.sums) / self.n
-        variances = spread[0, 0] * spread[1, 1]
-        return [
-            f"Mean squared error = {self.squared_error / self.n:g}",
-            f"Squared correlation coefficient = {spread[0, 1] ** 2 / variances if variances else np.nan:g}",
-        ]
 
-    def _accuracy(self) -> str:
-        return f"Accuracy = {100 * self.right / self.n:g}%"
-
-    def of_cross_validation(self, regression: bool) -> str:
-        lines = self._regression() if regression else [self._accuracy()]
-        return "\n".join(f"Cross Validation {line}" for line in lines)
-
-    def of_prediction(self, regression: bool) -> str:
-        if regression:
-            return "\n".join(f"{line} (regression)" for line in self._regression())
-        return f"{self._accuracy()} ({self.right}/{self.n}) (classification)"
+def _score_lines(scores: Scores, regression: bool) -> list[str]:
+    if not regression:
+        return [f"Accuracy = {100 * scores.right / scores.n:g}%"]
+    return [
+        f"Mean squared error = {scores.squared_error / scores.n:g}",
+        f"Squared correlation coefficient = {scores.squared_correlation:g}",
+    ]

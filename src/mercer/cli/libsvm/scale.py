@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import sys
-import warnings
 from collections.abc import Sequence
 
 from mercer.cli.libsvm.tool import Flag, Options, Tool, UsageError, number
@@ -15,7 +14,6 @@ _FLAGS = {
     "-s": Flag("save", "FILE", "save the ranges"),
     "-r": Flag("restore", "FILE", "use saved ranges, with their limits"),
 }
-_SLAB_VALUES = 1 << 20
 
 
 def _scale(options: Options, data_file: str) -> None:
@@ -24,37 +22,10 @@ def _scale(options: Options, data_file: str) -> None:
     if options["save"] and options["restore"]:
         raise UsageError("-s and -r cannot be used together")
 
-    import numpy as np
+    from mercer.libsvm.scaling import scaled_text
 
-    from mercer.libsvm.data import format_rows, read_rows
-    from mercer.libsvm.ranges import Ranges, read_ranges, write_ranges
-    from mercer.libsvm.rows import stack
-
-    rows = list(read_rows(data_file))
-    X, y = stack([part.features for part in rows]), np.concatenate([part.leading[:, 0] for part in rows])
-    features, labels = Ranges.of_features(X, options["lower"], options["upper"]), None
-    if options["restore"]:
-        varying = features.indices
-        features, labels = read_ranges(options["restore"])
-        if unseen := np.setdiff1d(varying, features.indices).tolist():
-            named = ", ".join(map(str, unseen[:10])) + (f" and {len(unseen) - 10} more" if len(unseen) > 10 else "")
-            warnings.warn(f"{options['restore']} has no range for index {named}: left out", stacklevel=1)
-    if options["labels"] and not labels:
-        lower, upper = options["labels"]
-        labels = Ranges.of_labels(lower, upper, y.min(), y.max())
-    if options["save"]:
-        write_ranges(options["save"], features, labels)
-
-    heads = (f"{value:.17g}" for value in (labels.scale(y) if labels else y).tolist())
-    step, written = max(_SLAB_VALUES // max(len(features.indices), 1), 256), 0
-    for first in range(0, len(y), step):
-        scaled = features.scale_rows(X[first : first + step])
-        written += scaled.nnz
-        for text in format_rows(heads, scaled, base=0, spell="{:g}".format):
-            sys.stdout.buffer.write(text.replace(b"\n", b" \n"))  # as in LIBSVM, every word ends in a space
-    if written > X.nnz:
-        advice = "If the features are sparse and not negative, -l 0 keeps them sparse"
-        warnings.warn(f"scaling turned {X.nnz} entries into {written}. {advice}", stacklevel=1)
+    limits = options["lower"], options["upper"]
+    sys.stdout.buffer.writelines(scaled_text(data_file, limits, options["labels"], options["save"], options["restore"]))
 
 
 def main(argv: Sequence[str] | None = None) -> int:

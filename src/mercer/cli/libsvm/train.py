@@ -32,13 +32,14 @@ def _train(options: Options, training_file: str, model_file: str | None = None) 
         raise UsageError("name a model_file when reading standard input")
 
     from mercer.cli.libsvm import reports
+    from mercer.libsvm.scores import Scores
     from mercer.libsvm.training import Training
 
     training = Training(training_file, options)
     if options["folds"]:
-        scores = reports.Scores()
+        scores = Scores()
         scores.add(training.cross_validate(options["folds"], bool(options["probability"])), training.y)
-        print(scores.of_cross_validation(training.is_regression))
+        print(reports.of_cross_validation(scores, training.is_regression))
         return
     model = training.fit(probability=bool(options["probability"]))
     extras = training.probability_lines(model) if options["probability"] else {}

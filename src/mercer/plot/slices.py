@@ -1,4 +1,4 @@
-"""A fitted model as a picture sees it: the machine inside, and the rows along one or two columns."""
+"""Rows as a picture sees them: along one or two columns."""
 
 from __future__ import annotations
 
@@ -9,53 +9,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib import dates
-from sklearn.utils.validation import check_is_fitted
 
-from mercer.samples import as_dense, take
-from mercer.workflow.feeding import steps_of
-from mercer.workflow.table_model import TableModel
+from mercer.samples import as_dense
 
 _SLAB_VALUES = 4_000_000
 _SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
-
-
-class Opened:
-    """A machine, alone or inside a pipeline, a search or a model from `mercer train`."""
-
-    def __init__(self, model: Any) -> None:
-        check_is_fitted(model)
-        self.model = model
-        *self.steps, self.machine = steps_of(model)
-
-    def encoded(self, X: Any) -> Any:
-        """The rows as the machine gets them."""
-        if isinstance(self.model, TableModel):
-            return self.model._encoded(X)
-        for step in self.steps:
-            X = step.transform(X)
-        return X
-
-    def without_codes(self, X: Any) -> Any:
-        """The rows with a gap wherever the model takes a number, such as −999, for one."""
-        if not (isinstance(self.model, TableModel) and isinstance(X, pd.DataFrame)):
-            return X
-        codes = {each["name"]: each["code"] for each in self.model.encoder_.columns_ if each.get("code") is not None}
-        return X.replace(codes, np.nan) if codes else X
-
-    @property
-    def target_scale(self) -> float:
-        """What one unit of the machine's output is worth in the model's."""
-        return float(self.model.scale_) if isinstance(self.model, TableModel) else 1.0
-
-    def was_fitted_on(self, X: Any) -> bool:
-        """Whether what an SVM recorded of its training rows applies to these."""
-        if not hasattr(self.machine, "slack_") or X.shape[0] != self.machine.shape_fit_[0]:
-            return False
-        rows = take(self.encoded(X), self.machine.support_)
-        given, kept = (np.asarray(as_dense(each)) for each in (rows, self.machine.support_vectors_))
-        if given.shape != kept.shape:
-            return False
-        return bool(np.allclose(given, kept, atol=1e-12) if given.dtype.kind == "f" else (given == kept).all())
 
 
 class Table:

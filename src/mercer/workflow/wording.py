@@ -1,13 +1,17 @@
-"""Figures as lines of text."""
+"""Figures as lines of text, for the terminal and the report alike."""
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 from typing import Any
 
-from mercer.cli.terminal import aligned
-
-_MOST_CLASSES = 30  # in a confusion matrix that a terminal can show
+_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 _PLURALS = {"category": "categories", "text": "texts", "ignore": "left out"}
+
+
+def harmless(text: Any) -> str:
+    """Control characters are spelled out."""
+    return _CONTROLS.sub(lambda match: match[0].encode("unicode_escape").decode(), str(text))
 
 
 def number(value: Any) -> str:
@@ -48,28 +52,14 @@ def model_facts(facts: dict[str, Any]) -> list[tuple[str, str]]:
     return lines
 
 
+def fit_facts(facts: dict[str, Any], names: Iterable[str]) -> list[tuple[str, str]]:
+    figures = [f"{name}={number(facts[name])}" for name in names if name in facts]
+    return [("Fit", ", ".join(figures))] if figures else []
+
+
 def headline(scores: dict[str, Any]) -> str:
     if "accuracy" in scores:
         return f"accuracy {share(scores['accuracy'])} (the commonest class alone: {share(scores['baseline_accuracy'])})"
     if "inside" in scores:
         return f"{share(scores['inside'])} inside"
     return ", ".join(f"{name} {number(scores[name])}" for name in ("r2", "rmse", "mae"))
-
-
-def score_lines(scores: dict[str, Any]) -> list[str]:
-    figures: list[tuple[str, str]]
-    figures = [(name, share(scores[name])) for name in ("inside", "accuracy", "balanced_accuracy") if name in scores]
-    figures += [(name, number(scores[name])) for name in ("r2", "rmse", "mae", "rows") if name in scores]
-    lines = aligned(figures)
-    if "per_class" not in scores:
-        return lines
-    by_class = [
-        [label, share(own["precision"]), share(own["recall"]), share(own["f1"]), number(own["rows"])]
-        for label, own in scores["per_class"].items()
-    ]
-    lines += ["", *aligned([["class", "precision", "recall", "f1", "rows"], *by_class]), ""]
-    labels = scores["labels"]
-    if len(labels) > _MOST_CLASSES:
-        return [*lines, f"The confusion matrix of {len(labels)} classes is in the output of --json."]
-    rows = [[label, *row] for label, row in zip(labels, scores["confusion_matrix"], strict=True)]
-    return [*lines, "Confusion matrix, with a row for each true class:", *aligned([["", *labels], *rows])]

@@ -6,9 +6,7 @@ from typing import Annotated, Any
 from typer import Argument, BadParameter, Option
 
 from mercer.cli import flags
-from mercer.cli.applying import model_and_rows
-from mercer.cli.pictures import check_picture_name, picture
-from mercer.cli.running import check_outputs
+from mercer.cli.output_names import check_outputs, check_picture_name
 from mercer.cli.terminal import progress
 
 
@@ -49,18 +47,20 @@ def plot(
     check_outputs([output], [name for name in (model, data) if name])
     bounds = None if limits is None else _numbers(limits, (2, 4), "--limits", "LEFT,RIGHT,BOTTOM,TOP or LEFT,RIGHT")
     anchors = [_numbers(text, (2, 3), "--point", "X,Y or X,Y,WEIGHT") for text in point or []]
-    with progress("Drawing"), picture(output) as ax:
-        if model and data:
-            from mercer.cli.plot_model import draw_model
+    with progress("Drawing"):
+        from mercer.kernels import parse
+        from mercer.plot import isolines
+        from mercer.plot.pictures import picture
+        from mercer.plot.saved_model import draw_model
+        from mercer.workflow.applying import model_and_rows
 
-            with model_and_rows(model, data, reading, target) as (fitted, source, batches):
-                draw_model(fitted, source, batches, column or [], bounds, ax)
-        else:
-            from mercer.kernels import parse
-            from mercer.plot import isolines
-
-            weights = [[*anchor, 1][2] for anchor in anchors] if max(map(len, anchors)) == 3 else None
-            isolines(parse(kernel or ""), [anchor[:2] for anchor in anchors], weights, limits=bounds, ax=ax)
+        with picture(output) as ax:
+            if model and data:
+                with model_and_rows(model, data, reading, target) as (fitted, source, batches):
+                    draw_model(fitted, source, batches, column or [], bounds, ax)
+            else:
+                weights = [[*anchor, 1][2] for anchor in anchors] if max(map(len, anchors)) == 3 else None
+                isolines(parse(kernel or ""), [anchor[:2] for anchor in anchors], weights, limits=bounds, ax=ax)
 
 
 def _numbers(text: str, counts: tuple[int, ...], flag: str, form: str) -> list[float]:

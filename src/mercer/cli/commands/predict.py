@@ -7,9 +7,8 @@ from typing import Annotated, Any
 from typer import Option
 
 from mercer.cli import flags
-from mercer.cli.applying import model_and_rows
-from mercer.cli.csv_output import check_csv_name, csv_output, kept_columns
-from mercer.cli.running import check_outputs
+from mercer.cli.csv_output import csv_output, kept_columns
+from mercer.cli.output_names import check_csv_name, check_outputs
 from mercer.cli.terminal import progress
 
 
@@ -31,6 +30,7 @@ def predict(
     """
     check_csv_name(output)
     check_outputs([output], [model, data])
+    from mercer.workflow.applying import model_and_rows
     from mercer.workflow.predictions import prediction_columns
 
     # Rows that arrive on the terminal are their own sign of progress.

@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mercer import plot
+from mercer.plot.boundaries import decision_boundary
+from mercer.plot.coordinates import embedding
+from mercer.plot.curves import regression
 from mercer.samples import as_dense, take
 from mercer.tables.cells import default_names, spelled
 from mercer.tables.encoding.levels import positions
@@ -14,7 +16,7 @@ from mercer.tables.matching import find_column
 from mercer.tables.options import TableWarning
 from mercer.tables.source import Source
 from mercer.workflow.feeding import Batch
-from mercer.workflow.predictions import labels_of, task_of
+from mercer.workflow.opened import EMBEDDING, labels_of, task_of
 from mercer.workflow.targets import CLASSIFICATION, REGRESSION, target_values
 from mercer.workflow.training import quiet
 
@@ -29,23 +31,23 @@ def draw_model(model: Any, source: Source, batches: Iterable[Batch], columns: li
     found = [find_column(names, name, "--column", source.notes) for name in columns]
     axes = found if isinstance(X, pd.DataFrame) else [names.index(name) for name in found]
     # The rows are encoded several times over, and the grid with them. Once is enough for the table's notices.
-    first = model.transform(X) if task == "embedding" else model.predict(X)
+    first = model.transform(X) if task == EMBEDDING else model.predict(X)
     with quiet(TableWarning):
-        if task == "embedding":
+        if task == EMBEDDING:
             if columns or limits:
                 raise ValueError("This model's axes are its components, so --column and --limits do not apply.")
-            plot.embedding(first, pd.Series(spelled(cells[target]), name=target) if target else None, ax=ax)
+            embedding(first, pd.Series(spelled(cells[target]), name=target) if target else None, ax=ax)
         elif task == REGRESSION:
             if truth is None:
                 raise source.notes.error("a regression is drawn with its target. Name that column with --target")
             if len(axes) > 1:
                 raise ValueError("A regression is drawn along one column, so give --column once.")
-            plot.regression(model, X, truth, column=axes[0] if axes else None, limits=limits, ax=ax)
+            regression(model, X, truth, column=axes[0] if axes else None, limits=limits, ax=ax)
         else:
             if len(axes) not in (0, 2):
                 raise ValueError("A boundary is drawn over two columns, so give --column twice.")
             labels = None if truth is None else _as_classes(model, truth.to_numpy())
-            plot.decision_boundary(model, X, labels, columns=axes or None, limits=limits, ax=ax)
+            decision_boundary(model, X, labels, columns=axes or None, limits=limits, ax=ax)
 
 
 def _joined(batches: list[Batch], source: Source) -> tuple[Any, pd.DataFrame, str | None]:

@@ -5,9 +5,11 @@ from typing import Annotated, Any
 
 from typer import BadParameter, Option
 
-from mercer.cli import flags, wording
-from mercer.cli.running import check_outputs, notices
+from mercer.cli import flags
+from mercer.cli.output_names import check_outputs
+from mercer.cli.running import notices
 from mercer.cli.terminal import labelled, progress, say, say_json
+from mercer.workflow import wording
 
 
 class Task(StrEnum):
@@ -97,9 +99,9 @@ def train(
         save(outcome.model, output)
         if report:
             stage("Writing the report")
-            from mercer.cli.report import write_report
+            from mercer.report.training import write_report
 
-            write_report(report, dataset, outcome, plan)
+            write_report(report, dataset, outcome, plan, notices)
     if as_json:
         say_json(facts | {"output": output, "notices": notices})
     else:

@@ -1,16 +1,16 @@
 """mercer inspect"""
 
-from mercer.cli import flags, wording
+from mercer.cli import flags
 from mercer.cli.terminal import labelled, say, say_json
+from mercer.workflow import wording
 
-_FIGURES = ("converged", "kkt_violation", "duality_gap", "margin", "noise", "landmark_coverage", "inertia")
 _KIND_LABELS = {"category": "Categories", "ignore": "Left out", "given": "Columns"}
 
 
 def inspect(model: flags.Model, as_json: flags.Json = False) -> None:
     """Show what a saved model is, which columns it takes, and how it scored."""
     from mercer import load
-    from mercer.workflow.description import describe
+    from mercer.workflow.description import FIGURES, describe
 
     facts = describe(load(model))
     if as_json:
@@ -26,7 +26,4 @@ def inspect(model: flags.Model, as_json: flags.Json = False) -> None:
     if not facts["columns"] and facts["features"]:
         lines.append(("Columns", wording.number(facts["features"])))
     lines += [(name.title(), wording.some(facts[name], 30)) for name in ("classes", "steps") if name in facts]
-    lines += wording.model_facts(facts)
-    if figures := [f"{name}={wording.number(facts[name])}" for name in _FIGURES if name in facts]:
-        lines.append(("Fit", ", ".join(figures)))
-    say(*labelled(lines))
+    say(*labelled(lines + wording.model_facts(facts) + wording.fit_facts(facts, FIGURES)))

@@ -1,0 +1,1 @@
+"""The HTML page that `mercer train --report` writes."""
