@@ -25,7 +25,7 @@ from mercer import kernels as mk
 from mercer.features.fourier import RandomFourierFeatures
 from mercer.features.landmarks import Landmarks
 from mercer.io import TableEncoder, from_sklearn, save_libsvm_model
-from mercer.persistence.archive import FORMAT_VERSION
+from mercer.persistence.migrations import FORMAT_VERSION
 from mercer.workflow.table_model import TableModel
 
 SAVED = Path(__file__).parent / "persistence" / "saved"

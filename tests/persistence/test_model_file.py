@@ -16,13 +16,14 @@ from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
-from mercer import SVC, KernelKMeans, KernelSearchCV, load, save
+import mercer
+from mercer import SVC, KernelKMeans, KernelRidge, KernelSearchCV, load, save
 from mercer import kernels as mk
 from mercer.io import DataError
-from mercer.kernels.parsing import CATALOGUE
 from mercer.persistence import archive as model_archive
-from mercer.persistence.archive import FORMAT_VERSION
-from mercer.persistence.classes import HOMES
+from mercer.persistence.classes import BORROWED, find_class, parameters
+from mercer.persistence.migrations import FORMAT_VERSION
+from mercer.saved import declared
 
 
 @pytest.fixture(scope="module")
@@ -88,13 +89,64 @@ def test_files_of_every_format_still_give_their_answers(version):
             assert found[method] == values or (numeric and np.allclose(found[method], values, 1e-7, 1e-9)), name
 
 
-def test_stored_fields_change_only_with_the_format_version(models, folder):
-    """If this fails, raise FORMAT_VERSION, convert older files as they load, and run tests/saved_models.py."""
-    theirs = {name for name, home in HOMES.items() if home.startswith("sklearn")}
+def test_no_field_is_dropped_or_renamed_without_a_migration(models, folder):
+    """If this fails, add a step to persistence/migrations.py and run tests/saved_models.py."""
     now, then = (stored_fields(place.glob("*.mercer")) for place in (folder, SAVED / f"format-{FORMAT_VERSION}"))
-    assert {name: now[name] for name in now.keys() - theirs} == {name: then[name] for name in then.keys() - theirs}
-    assert HOMES.keys() - theirs <= now.keys()
-    assert {kind.__name__ for kind in CATALOGUE.values()} <= HOMES.keys()
+    lost = {name: then[name] - now.get(name, set()) for name in then.keys() - BORROWED.keys()}
+    assert {name: missing for name, missing in lost.items() if missing} == {}
+
+
+def test_every_fitted_attribute_is_declared(models, folder):
+    """If this fails, add the attribute to its class's `_saved`."""
+    stored = {find_class(name): fields for name, fields in stored_fields(folder.glob("*.mercer")).items()}
+    ours = {kind: fields for kind, fields in stored.items() if hasattr(kind, "_saved")}
+    undeclared = {kind: fields - {*parameters(kind), *declared(kind)} for kind, fields in ours.items()}
+    assert {kind: fields for kind, fields in undeclared.items() if fields} == {}
+    exported = (getattr(module, name) for module in (mercer, mercer.features) for name in module.__all__)
+    assert {kind for kind in exported if hasattr(kind, "_saved")} <= ours.keys()
+    assert set(map(find_class, mk.Kernel._built_in)) - {None} <= stored.keys()
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_files_of_every_format_open_whole(version):
+    """Every stored field becomes a parameter or a declared attribute, and none is lost."""
+    for file in (SAVED / f"format-{version}").glob("*.mercer"):
+        model = load(file)
+        if hasattr(kind := type(model), "_saved"):
+            with zipfile.ZipFile(file) as archive:
+                stored = json.loads(archive.read("model.json"))["fields"]
+            known = {*parameters(kind), *declared(kind).values(), *getattr(kind, "_not_saved", ())}
+            assert vars(model).keys() <= known and len(vars(model)) >= len(stored), file.name
+            assert all(hasattr(model, name) for name in stored if not name.startswith(("_", "state."))), file.name
+
+
+def test_private_state_and_a_users_attributes_come_through_the_first_migration(models, path):
+    added = b'"fields":{"weights":"mine","_note":1,"source_":[2],'
+    old = (SAVED / "format-1" / "ridge.mercer").read_bytes()
+    path.write_bytes(rezipped(old, "model.json", lambda text: text.replace(b'"fields":{', added, 1)))
+    for model in (load(path), reloaded(load(path), path)):
+        assert (model.weights, model._note, model.source_) == ("mine", 1, [2])
+        np.testing.assert_allclose(model.loo_residuals(), models["ridge"].loo_residuals(), atol=1e-9)
+
+
+def test_a_parameter_that_a_file_lacks_takes_its_default(path):
+    def without(text):
+        tree = json.loads(text)
+        del tree["fields"]["n_jobs"], tree["fields"]["kernel"]["fields"]["nu"]
+        return json.dumps(tree).encode()
+
+    save(SVC(C=3, kernel=mk.Matern(2.0, nu=2.5), n_jobs=1).fit(X, Y), path)
+    path.write_bytes(rezipped(path.read_bytes(), "model.json", without))
+    assert load(path).get_params() == SVC(C=3, kernel=mk.Matern(2.0)).get_params()
+
+
+def test_renaming_a_private_attribute_is_no_change_of_format(path, monkeypatch):
+    save(KernelRidge().fit(X, Y), path)
+    monkeypatch.setitem(KernelRidge._saved, "state.targets", "_responses")
+    before, model = path.read_bytes(), load(path)
+    assert model._responses.ravel().tolist() == Y.tolist() and not hasattr(model, "_targets")
+    save(model, path)
+    assert path.read_bytes() == before
 
 
 def test_saving_loses_nothing(path):
@@ -208,6 +260,10 @@ def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch):
         ("header.json", lambda old: json.dumps(json.loads(old) | {"version": 99}), "version 99.*Upgrade"),
         ("header.json", lambda old: b"[]", "not a Mercer model"),
         ("model.json", lambda old: old.replace(b'"SVC"', b'"os.system"'), "'os.system', which this release"),
+        ("model.json", lambda old: old.replace(b'"Gaussian"', b'"Radial"'), "'Radial', which this release"),
+        ("model.json", lambda old: old.replace(b'"Gaussian"', b'"DistanceKernel"'), "which this release"),
+        ("model.json", lambda old: old.replace(b'"SVC"', b'"Classifier"'), "which this release"),
+        ("model.json", lambda old: old.replace(b'"SVC"', b'"save"'), "which this release"),
         ("model.json", lambda old: old.replace(b'"tol"', b'"predict"', 1), "damaged"),
         ("model.json", lambda old: old.replace(b'"shape_fit_"', b'"__class__"'), "cannot have a field"),
         ("model.json", lambda old: b"[" * 100_000, "damaged"),
@@ -226,7 +282,7 @@ def test_bad_files_are_refused_with_the_cause(good, path, name, change, cause):
 
 def test_sparse_indices_are_checked(good, path):
     with zipfile.ZipFile(io.BytesIO(good)) as archive:
-        basis = json.loads(archive.read("model.json"))["fields"]["_expansion"]["fields"]["basis"]["fields"]
+        basis = json.loads(archive.read("model.json"))["fields"]["state.expansion"]["fields"]["basis"]["fields"]
     path.write_bytes(rezipped(good, basis["indices"]["file"], lambda old: npy(np.load(io.BytesIO(old)) + 50)))
     with pytest.raises(DataError, match="damaged"):
         load(path)

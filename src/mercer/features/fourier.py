@@ -11,6 +11,7 @@ from mercer.checks import check_number, refuse
 from mercer.features.base import KernelFeatures, require_room, unscaled
 from mercer.kernels import DistanceKernel, Exponential, Gaussian, Kernel, Laplacian, Matern, RationalQuadratic
 from mercer.samples import Samples
+from mercer.saved import fields
 
 _KINDS = (Gaussian, Laplacian, Exponential, Matern, RationalQuadratic)
 
@@ -33,6 +34,8 @@ class RandomFourierFeatures(KernelFeatures):
     phases_ : ndarray of shape (n_components,)
         Feature j is proportional to cos(⟨x, frequencies_[:, j]⟩ + phases_[j]).
     """
+
+    _saved = fields("kernel_", "n_features_in_", "feature_names_in_", "frequencies_", "phases_", factor="_factor")
 
     def __init__(self, kernel: Kernel | None = None, n_components: int = 100, random_state: Any = None) -> None:
         self.kernel, self.n_components, self.random_state = kernel, n_components, random_state

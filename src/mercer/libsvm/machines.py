@@ -21,6 +21,7 @@ from mercer.machines.svm.svr import SVR, NuSVR
 from mercer.machines.tags import MachineTags
 from mercer.runtime.threads import cores
 from mercer.samples import as_numbers, as_samples
+from mercer.saved import fields
 
 
 class _FromFile(SupportVectorMachine):
@@ -28,6 +29,7 @@ class _FromFile(SupportVectorMachine):
 
     libsvm_header_: dict[str, Any]
     """The file's optional lines, and the `base` of its indices. A new fit drops it, and all that is special here."""
+    _saved = fields("libsvm_header_")
 
     @property
     def _machine_tags(self) -> MachineTags:

@@ -31,10 +31,17 @@ from mercer.machines.inputs import (
     weighted_rows,
 )
 from mercer.machines.landmarks import Landmarked, choose_landmarks, draw_sample, open_source, scale_gamma
-from mercer.machines.named_kernels import check_kernel_parameters, resolve_kernel, takes_gamma, takes_numbers
+from mercer.machines.named_kernels import (
+    check_kernel_parameters,
+    is_precomputed,
+    resolve_kernel,
+    takes_gamma,
+    takes_numbers,
+)
 from mercer.runtime.memory import budget
 from mercer.runtime.threads import cores
 from mercer.samples import Samples, as_numbers, take
+from mercer.saved import fields
 
 
 class Task(NamedTuple):
@@ -44,6 +51,15 @@ class Task(NamedTuple):
     """Class numbers, values to regress on, or zeros."""
     weights: np.ndarray
     """Class weights included."""
+
+
+class KnownRows(NamedTuple):
+    """Samples whose kernel values with a model's basis are in a Gram matrix, and where."""
+
+    X: Samples
+    gram: Gram
+    basis_rows: np.ndarray
+    rows: np.ndarray
 
 
 class KernelMachine(BaseEstimator):
@@ -61,10 +77,24 @@ class KernelMachine(BaseEstimator):
     kernel_: Kernel
     _kernel: Kernel
     _expansion: Expansion
+    _known: KnownRows | None = None
+    _saved = fields(
+        "kernel_",
+        "n_features_in_",
+        "feature_names_in_",
+        "landmark_indices_",
+        "landmark_coverage_",
+        working_kernel="_kernel",
+        expansion="_expansion",
+    )
 
     def _keep(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's arguments unchanged, as scikit-learn requires."""
         self.__dict__.update({name: value for name, value in arguments.items() if name not in ("self", "__class__")})
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Lazy attributes stay behind: they would take the training data wherever the model goes."""
+        return {name: value for name, value in super().__getstate__().items() if not is_lazy(value)}
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -77,7 +107,7 @@ class KernelMachine(BaseEstimator):
 
     @property
     def _precomputed(self) -> bool:
-        return isinstance(self.kernel, str) and self.kernel == "precomputed"
+        return is_precomputed(self.kernel)
 
     @property
     def _given_kernel(self) -> Any:
@@ -122,12 +152,12 @@ class KernelMachine(BaseEstimator):
             self.__dict__.update(before)
             raise
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any, memo: Any = None) -> Self:
+    def _fit(self, X: Any, y: Any, sample_weight: Any, start: Any = None) -> Self:
         with self._fitting():
             if self.n_landmarks is None:
                 X = self._training_samples(X)
                 task = self._prepare_fit(X, y, sample_weight)
-                self._fit_gram(X, task, self._gram(X), memo)
+                self._fit_gram(X, task, self._gram(X), start)
             else:
                 source, sample = self._open(X, y, sample_weight)
                 by_scale = takes_gamma(self.kernel) and self.gamma == "scale"
@@ -135,8 +165,8 @@ class KernelMachine(BaseEstimator):
                 self._fit_landmarks(self._landmarked(source, sample))
         return self
 
-    def _fit_gram(self, X: Samples, task: Task, gram: Gram, memo: Any = None) -> Any:
-        """The exact fit. `memo` is what an earlier fit on the same Gram matrix returned, to save this one work."""
+    def _fit_gram(self, X: Samples, task: Task, gram: Gram, start: Any = None, thorough: bool = True) -> Any:
+        """The exact fit. `start` is what an earlier fit on the same Gram matrix returned, to save this one work."""
         raise NotImplementedError
 
     def _fit_landmarks(self, landmarked: Landmarked) -> None:
@@ -212,7 +242,9 @@ class KernelMachine(BaseEstimator):
     ) -> np.ndarray:
         """What `finish` makes of the model's functions at new samples; a lazy array for a Dask collection."""
         self._require_fit()
-        functions = expansion or self._expansion
+        functions, known = expansion or self._expansion, self._known
+        if known and X is known.X:
+            return functions.from_gram(known.gram, known.basis_rows, known.rows, finish)
         if is_lazy(X):
             example = finish(np.zeros((len(functions.offsets) + diagonal, 1)))
             return map_rows(partial(self._evaluate, finish=finish, expansion=expansion, diagonal=diagonal), X, example)

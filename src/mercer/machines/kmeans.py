@@ -23,6 +23,7 @@ from mercer.machines.landmarks import Landmarked
 from mercer.runtime.memory import budget, require_passes
 from mercer.runtime.threads import parallel_map
 from mercer.samples import Samples
+from mercer.saved import fields
 from mercer.solvers.kmeans.exact import Clustering, cluster
 from mercer.solvers.kmeans.streamed import refine
 
@@ -57,6 +58,7 @@ class KernelKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMix
     n_clusters: int
     n_init: int
     max_iter: int
+    _saved = fields("labels_", "inertia_", "medoid_indices_", "n_iter_")
 
     def __init__(
         self,
@@ -97,10 +99,6 @@ class KernelKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMix
         distances = np.asarray(np.min(self.transform(X), axis=1))
         return -float(validate_weights(sample_weight, len(distances)) @ distances**2)
 
-    def __getstate__(self) -> dict[str, Any]:
-        """Lazy labels stay behind: they would take the training data wherever the model goes."""
-        return {name: value for name, value in super().__getstate__().items() if not is_lazy(value)}
-
     @property
     def _n_features_out(self) -> int:
         return len(self.medoid_indices_)
@@ -134,7 +132,7 @@ class KernelKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMix
                 warnings.warn(message, ConvergenceWarning, stacklevel=5)
         return best
 
-    def _fit_gram(self, X: Samples, task: Task, gram: Gram, memo: Any = None) -> None:
+    def _fit_gram(self, X: Samples, task: Task, gram: Gram, start: Any = None, thorough: bool = True) -> None:
         run = self._best_run(gram, task.weights)
         self.labels_, self.medoid_indices_ = run.labels.astype(np.int32), run.medoids
         basis = self._basis(X, np.arange(gram.n))
@@ -146,8 +144,8 @@ class KernelKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMix
         rows = np.sort(np.argsort(row_hash(sample.numbers))[: max(_SEEDING_ROWS, 10 * self.n_clusters)])
         features = landmarked.features[rows]
         run = self._best_run(bind(Linear(), features, budget(None)), sample.weights[rows])
-        start, medoids = (run.means @ features).T, sample.numbers[rows[run.medoids]]
-        found = refine(landmarked.span, landmarked.source, start, medoids, self.max_iter)
+        means, medoids = (run.means @ features).T, sample.numbers[rows[run.medoids]]
+        found = refine(landmarked.span, landmarked.source, means, medoids, self.max_iter)
         self.medoid_indices_ = found.medoids
         self._adopt(landmarked.span.basis, found.coef, found.norms, found.inertia, found.passes, found.converged)
 

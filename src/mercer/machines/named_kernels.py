@@ -65,6 +65,10 @@ def check_kernel_parameters(kernel: Any, gamma: Any, degree: Any, coef0: Any) ->
     check_number("coef0", coef0)
 
 
+def is_precomputed(kernel: Any) -> bool:
+    return isinstance(kernel, str) and kernel == "precomputed"
+
+
 def takes_gamma(kernel: Any) -> bool:
     return isinstance(kernel, str) and kernel in _WITH_GAMMA
 

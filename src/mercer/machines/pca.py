@@ -22,6 +22,7 @@ from mercer.machines.preimage import fit_preimage
 from mercer.runtime.memory import fits, require_matrices, require_passes
 from mercer.runtime.threads import cores, threaded_blas
 from mercer.samples import Samples
+from mercer.saved import fields
 from mercer.solvers.least_squares.streamed import moments
 from mercer.solvers.linalg.eigen import Spectrum, dense_spectrum, iterative_spectrum
 
@@ -53,6 +54,16 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelMachine
     tol: float
     max_iter: int | None
     remove_zero_eig: bool
+    _saved = fields(
+        "eigenvalues_",
+        "eigenvectors_",
+        "explained_variance_ratio_",
+        "gamma_",
+        "X_fit_",
+        "X_transformed_fit_",
+        "dual_coef_",
+        preimage="_preimage",
+    )
 
     def __init__(
         self,
@@ -143,7 +154,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelMachine
         require_passes(gram.n)
         return iterative_spectrum(gram, count, self.tol, self.max_iter or 300)
 
-    def _fit_gram(self, X: Samples, task: Task, gram: Gram, memo: Any = None) -> None:
+    def _fit_gram(self, X: Samples, task: Task, gram: Gram, start: Any = None, thorough: bool = True) -> None:
         if self.fit_inverse_transform:
             require_passes(gram.n)
         diagonal = check_finite(gram.diag())

@@ -18,6 +18,7 @@ from mercer.machines.landmarks import Landmarked
 from mercer.runtime.memory import require_matrices
 from mercer.runtime.threads import cores
 from mercer.samples import Samples
+from mercer.saved import fields
 from mercer.solvers.least_squares import streamed as streamed_squares
 from mercer.solvers.least_squares.exact import fastest_inverse, fit_ridge, leave_one_out_scales
 
@@ -42,6 +43,15 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelMachine):
 
     alpha: Any
     fit_intercept: bool
+    _saved = fields(
+        "dual_coef_",
+        "intercept_",
+        "X_fit_",
+        targets="_targets",
+        weights="_weights",
+        alphas="_alphas",
+        has_intercept="_has_intercept",
+    )
 
     def __init__(
         self,
@@ -111,16 +121,16 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelMachine):
             raise ValueError(f"alpha has {np.size(self.alpha)} entries, but there are {n_targets} targets.")
         return np.broadcast_to(np.asarray(self.alpha, np.float64), n_targets).copy()
 
-    def _fit_gram(self, X: Samples, task: Task, gram: Gram, memo: Any = None) -> Any:
-        """`memo` is an inverse that serves every alpha."""
+    def _fit_gram(self, X: Samples, task: Task, gram: Gram, start: Any = None, thorough: bool = True) -> Any:
+        """`start` is an inverse that serves every alpha."""
         self._targets, self._weights = task.targets.reshape(gram.n, -1).copy(), task.weights
         self._alphas, self._has_intercept = self._alpha_for_each(self._targets.shape[1]), self.fit_intercept
-        inverse = memo or fastest_inverse(gram, task.weights, self.cache_size, self.kernel_.is_psd)
+        inverse = start or fastest_inverse(gram, task.weights, self.cache_size, self.kernel_.is_psd)
         coef, offsets = fit_ridge(inverse, self._targets, task.weights, self._alphas, self.fit_intercept)
         basis = self._basis(X, np.arange(gram.n))
         self._adopt(basis, coef, offsets, task.targets.ndim)
         self.X_fit_ = X if self._precomputed else basis
-        return memo
+        return start
 
     def _fit_landmarks(self, landmarked: Landmarked) -> None:
         source, span, sample = landmarked[:3]

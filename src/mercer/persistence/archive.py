@@ -12,8 +12,8 @@ import numpy as np
 from numpy.lib import format as npy
 
 from mercer import __version__
+from mercer.persistence.migrations import FORMAT_VERSION
 
-FORMAT_VERSION = 1
 MAX_BYTES = 64 << 30
 MAX_JSON_BYTES = 1 << 30
 ARRAY_KINDS = "biufcSUMm"

@@ -41,7 +41,7 @@ def load(path: PathLike) -> Any:
 def _read(stream: IO[bytes], path: PathLike) -> Any:
     try:
         archive = Archive(stream)
-        model = Unpacker(archive.array).unpack(archive.tree())
+        model = Unpacker(archive.array, archive.version).unpack(archive.tree())
         if not isinstance(model, BaseEstimator):
             raise ValueError("it holds no model")
         check_is_fitted(model)

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from mercer.kernels import Kernel
-from mercer.persistence import classes as model_classes
 from mercer.persistence.archive import ARRAY_KINDS
+from mercer.persistence.migrations import migrated
+from mercer.persistence.objects import build, describe
 from mercer.persistence.values import VALUES
 
 
@@ -41,7 +42,7 @@ class Packer:
             self.arrays[name] = value
             return {"type": "array", "file": name}
         plain = next((name for name, form in VALUES.items() if form.accepts(value)), None)
-        name, fields = (plain, VALUES[plain].fields(value)) if plain else model_classes.describe(value, where)
+        name, fields = (plain, VALUES[plain].fields(value)) if plain else describe(value, where)
         return {"type": name, "fields": {key: self.pack(item, f"{where}.{key}") for key, item in fields.items()}}
 
 
@@ -50,8 +51,8 @@ _UNSHARED = ("float", "scalar", "tuple", "dict", "range", "slice", "bytes")
 
 
 class Unpacker:
-    def __init__(self, read_array: Callable[[str], np.ndarray]) -> None:
-        self._read_array = read_array
+    def __init__(self, read_array: Callable[[str], np.ndarray], version: int) -> None:
+        self._read_array, self._version = read_array, version
         self._shared: dict[int, Any] = {}
         self._files: set[str] = set()
 
@@ -70,7 +71,8 @@ class Unpacker:
             value = self._read_array(node["file"])
         else:
             fields = {key: self.unpack(item) for key, item in node["fields"].items()}
-            value = VALUES[name].build(**fields) if name in VALUES else model_classes.build(name, fields)
+            name, fields = migrated(self._version, name, fields)
+            value = VALUES[name].build(**fields) if name in VALUES else build(name, fields)
         if "id" in node and name not in _UNSHARED and not isinstance(value, Kernel):
             self._shared[node["id"]] = value
         return value

@@ -24,6 +24,7 @@ from mercer.machines.inputs import check_jobs, check_random_state, random_genera
 from mercer.machines.svm.diagnosis import quietly
 from mercer.runtime.threads import cores
 from mercer.samples import as_samples
+from mercer.saved import fields
 from mercer.search.evaluation import configured
 from mercer.search.folds import Data, Split, last_step
 from mercer.search.paths import Rules
@@ -76,6 +77,9 @@ class KernelSearchCV(MetaEstimatorMixin, BaseEstimator):
 
     best_index_: int
     best_params_: dict[str, Any]
+    _saved = fields("cv_results_", "n_splits_", "multimetric_", "refit_time_")
+    _saved |= fields("best_index_", "best_params_", "best_score_", "best_estimator_")
+    _not_saved = ("scorer_",)
 
     def __init__(
         self,
@@ -113,7 +117,7 @@ class KernelSearchCV(MetaEstimatorMixin, BaseEstimator):
             self.return_train_score,
             raise_errors=self.error_score == "raise",
             deadline=began + (np.inf if self.time_budget is None else self.time_budget),
-            thrifty=guide if self.param_grid is None else None,
+            pruning_metric=guide if self.param_grid is None else None,
             config=get_config() | {"enable_metadata_routing": False},  # parameters go to their steps by name
         )
         trials, rng = Trials(self.estimator, data, splits, rules, self.verbose), random_generator(self.random_state)
@@ -166,6 +170,10 @@ class KernelSearchCV(MetaEstimatorMixin, BaseEstimator):
         )
         tags.classifier_tags, tags.regressor_tags = inner.classifier_tags, inner.regressor_tags
         return tags
+
+    def _after_loading(self) -> None:
+        if hasattr(self, "cv_results_"):
+            self.scorer_ = Scoring(self.estimator, self.scoring).published
 
     def _check_parameters(self) -> None:
         if self.time_budget is not None:
@@ -226,7 +234,7 @@ class KernelSearchCV(MetaEstimatorMixin, BaseEstimator):
             self.__dict__.pop(name, None)
         self.cv_results_ = tabulate(trials.done, metrics, sides, error_score, raced=self.param_grid is None)
         self.n_splits_, self.multimetric_ = len(trials.splits), metrics != [SINGLE]
-        self.scorer_ = scoring.scorers if scoring.several else scoring.scorers[SINGLE]
+        self.scorer_ = scoring.published
         if self.param_grid is not None and len(trials.done) < trials.offered:
             warnings.warn(f"time_budget ran out after {len(trials.done)} of {trials.offered} candidates.", stacklevel=3)
         if callable(self.refit):

@@ -11,9 +11,8 @@ import joblib
 import numpy as np
 from sklearn.base import clone, is_classifier
 
-from mercer.machines.named_kernels import takes_numbers
-from mercer.machines.ridge import KernelRidge
-from mercer.machines.svm.base import SupportVectorMachine
+from mercer.machines.named_kernels import is_precomputed, takes_numbers
+from mercer.machines.problem import GramMachine
 from mercer.machines.svm.diagnosis import quietly
 from mercer.runtime.memory import budget
 from mercer.runtime.threads import cores, parallel_map, thread_count
@@ -117,13 +116,11 @@ def _fingerprint(value: Any) -> Any:
 
 def _can_share(estimator: Any, data: Data) -> bool:
     steps, prefix, machine = split_pipeline(estimator)
-    if not isinstance(machine, SupportVectorMachine | KernelRidge) or not type(machine).__module__.startswith(
-        "mercer."
-    ):
+    if not isinstance(machine, GramMachine) or not type(machine).__module__.startswith("mercer."):
         return False
     own = {name for name in data.params if name.startswith(prefix)}
     known = own <= {f"{prefix}sample_weight"} and all("__" in name for name in data.params.keys() - own)
-    return known and machine.n_landmarks is None and not (steps and machine._precomputed)
+    return known and machine.n_landmarks is None and not (steps and is_precomputed(machine.kernel))
 
 
 def _path_units(
@@ -148,8 +145,7 @@ def _path_units(
     for group in _grouped(estimators, kernel_settings):
         steps, prefix, machine = split_pipeline(estimators[group[0]])
         try:
-            machine._check_parameters()
-            form = machine._precomputed, takes_numbers(machine.kernel)
+            form = is_precomputed(machine.kernel), takes_numbers(machine.kernel)
             if form not in folds:
                 folds[form] = make_folds(data, splits, steps, machine)
             states = [FoldState(fold, machine, prefix) for fold in folds[form]]
@@ -160,7 +156,7 @@ def _path_units(
         while states:
             first = states[0]
             same = [
-                s for s in states if s.fold.family is first.fold.family and s.machine._kernel == first.machine._kernel
+                s for s in states if s.fold.family is first.fold.family and s.problem.kernel == first.problem.kernel
             ]
             states = [state for state in states if state not in same]
             units.append(partial(run_path, same, path, share, rules))

@@ -12,6 +12,8 @@ from sklearn.pipeline import Pipeline
 from mercer.gram.family import GramFamily
 from mercer.gram.source import stack
 from mercer.machines.base import KernelMachine
+from mercer.machines.named_kernels import is_precomputed
+from mercer.machines.problem import training_samples
 from mercer.samples import Samples, as_samples, take
 
 Split = tuple[np.ndarray, np.ndarray]
@@ -85,12 +87,12 @@ def make_folds(data: Data, splits: dict[int, Split], steps: Pipeline | None, mac
     def family(X: Samples, y: Any) -> GramFamily:
         by_class = is_classifier(machine) and np.ndim(y) == 1
         order = np.argsort(np.asarray(y), kind="stable") if by_class else np.arange(X.shape[0])
-        return GramFamily(clone(machine)._training_samples(X), order)
+        return GramFamily(training_samples(machine, X), order)
 
     shared = None if steps else family(data.X, data.y)
     folds = []
     for number, (train_rows, test_rows) in splits.items():
-        columns = train_rows if machine._precomputed else None
+        columns = train_rows if is_precomputed(machine.kernel) else None
         train, test = data.rows(train_rows, columns), data.rows(test_rows, columns)
         if shared:
             folds.append(Fold(number, train, test, None, shared, train_rows, test_rows))

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import copy
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,19 +16,20 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
 from mercer.gram.base import Gram
-from mercer.gram.expansion import Finish
-from mercer.machines.base import KernelMachine, Task
+from mercer.machines.named_kernels import is_precomputed
+from mercer.machines.problem import Fit, GramMachine, Problem
 from mercer.machines.ridge import KernelRidge
 from mercer.machines.svm.base import SupportVectorMachine
 from mercer.runtime.memory import budget, fits
 from mercer.runtime.threads import Interrupted, checkpoint, deadline, idle_threads, parallel_map, thread_count
 from mercer.samples import take
-from mercer.search.folds import Data, Fold, Split
+from mercer.search.folds import Data, Fold, Split, last_step
 from mercer.search.scoring import Scores, Scoring
 from mercer.solvers.least_squares.exact import spectral_inverse
 
 _WORTH_STORING = 3  # fits on one matrix
 _WORTH_DECOMPOSING = 10  # values of alpha: an eigendecomposition costs about that many factorisations
+_LEAST_STEPS, _STEPS_PER_ROW = 100_000, 100  # a fit that needs more than their sum is crawling
 _PATIENCE = 2  # candidates in a row that score worse, before a path is left
 
 
@@ -53,8 +53,8 @@ class Rules(NamedTuple):
     raise_errors: bool
     deadline: float
     """By time.time(), which means the same in every process. Candidate 0 is always finished."""
-    thrifty: str | None
-    """A metric: leave a path once it is falling, and cut short a fit that crawls."""
+    pruning_metric: str | None
+    """If given, a path is left once this metric is falling, and a fit that crawls is cut short."""
     config: dict[str, Any]
     """scikit-learn's settings, which other threads do not inherit."""
     report: Callable[[list[Outcome]], None] | None = None
@@ -84,6 +84,7 @@ def _until_deadline() -> Iterator[None]:
 
 def _score(outcome: Outcome, rules: Rules, model: Any, train: Data, test: Data, started: float) -> None:
     outcome.fit_time = time.perf_counter() - started
+    outcome.converged = bool(np.all(getattr(last_step(model)[1], "converged_", True)))
     outcome.test = rules.scoring(model, test.X, test.y, test.score_weights)
     outcome.score_time = time.perf_counter() - started - outcome.fit_time
     if rules.train_scores:
@@ -113,63 +114,47 @@ def run_separately(number: int, estimator: Any, data: Data, splits: dict[int, Sp
 class FoldState:
     """A fold under one kernel, and what its last fit left for the next."""
 
-    def __init__(self, fold: Fold, machine: KernelMachine, prefix: str) -> None:
-        self.fold, self.prefix, self.machine = fold, prefix, clone(machine)
-        samples = fold.family.X
-        self.X = self.machine._training_samples(
-            fold.train.X if machine._precomputed else take(samples, fold.train_rows)
-        )
-        self.X_test = fold.test.X if machine._precomputed else take(samples, fold.test_rows)
-        self.task: Task = self.machine._prepare_fit(
-            self.X, fold.train.y, fold.train.params.get(f"{prefix}sample_weight")
-        )
-        self.memo: Any = None
+    def __init__(self, fold: Fold, machine: GramMachine, prefix: str) -> None:
+        self.fold, self.prefix, self.machine = fold, prefix, machine
+        if is_precomputed(machine.kernel):
+            X, self.X_test = fold.train.X, fold.test.X
+        else:
+            X, self.X_test = take(fold.family.X, fold.train_rows), take(fold.family.X, fold.test_rows)
+        self.problem = Problem(machine, X, fold.train.y, fold.train.params.get(f"{prefix}sample_weight"))
+        self.start: Any = None
         self.rivals = thread_count()  # for the memory that is left
 
-    def fit(self, penalties: dict[str, Any], whole: Gram) -> KernelMachine:
-        model = copy.copy(self.machine)
-        vars(model).update(penalties)
-        model._check_parameters()
-        self.memo = model._fit_gram(self.X, self.task, whole.subset(self.fold.train_rows, 1 / self.rivals), self.memo)
-        return model
+    def fit(self, parameters: dict[str, Any], whole: Gram) -> Fit:
+        gram = whole.subset(self.fold.train_rows, 1 / self.rivals)
+        fit = self.problem.fit(gram, self.start, thorough=False, **parameters)
+        self.start = fit.start
+        return fit
 
-    def score(self, model: KernelMachine, whole: Gram, outcome: Outcome, rules: Rules, started: float) -> None:
+    def score(self, fit: Fit, whole: Gram, outcome: Outcome, rules: Rules, started: float) -> None:
         fold = self.fold
         if fold.steps and not rules.scoring.only_predicts:
-            pipeline = Pipeline([*fold.steps.steps, (self.prefix[:-2], model)])
-            _score(outcome, rules, pipeline, fold.train, fold.test, started)
-            return
-        basis = fold.train_rows[getattr(model, "support_", slice(None))]
-        evaluate = model._evaluate
+            model, train, test = Pipeline([*fold.steps.steps, (self.prefix[:-2], fit.model)]), fold.train, fold.test
+        else:
+            model = fit.reading(whole, fold.train_rows, fold.test_rows, self.X_test)
+            train, test = replace(fold.train, X=self.problem.X), replace(fold.test, X=self.X_test)
+        _score(outcome, rules, model, train, test, started)
 
-        def from_store(X: Any, finish: Finish = np.transpose) -> np.ndarray:
-            if X is not self.X_test:
-                return evaluate(X, finish)
-            return model._expansion.from_gram(whole, basis, fold.test_rows, finish)
-
-        model.__dict__["_evaluate"] = from_store
-        try:
-            train, test = (
-                Data(X, part.y, {}, part.score_weights) for X, part in ((self.X, fold.train), (self.X_test, fold.test))
-            )
-            _score(outcome, rules, model, train, test, started)
-        finally:
-            del model.__dict__["_evaluate"]
-
-    def start_from(self, other: FoldState, model: SupportVectorMachine, n_rows: int) -> None:
+    def start_from(self, other: FoldState, fit: Fit, n_rows: int) -> None:
         """Start near another fold's solution: the two have most rows in common."""
-        by_row = np.zeros((model.dual_coef_.shape[0], n_rows))
-        by_row[:, other.fold.train_rows] = model._coefficients_by_row()
-        self.memo = by_row[:, self.fold.train_rows]
+        coefficients = fit.coefficients()
+        by_row = np.zeros((len(coefficients), n_rows))
+        by_row[:, other.fold.train_rows] = coefficients
+        self.start = by_row[:, self.fold.train_rows]
 
 
 def run_path(states: list[FoldState], path: dict[int, dict[str, Any]], share: float, rules: Rules) -> list[Outcome]:
     """All the candidates of a path, in order, on folds that share one Gram matrix."""
     machine, family, setup, whole = states[0].machine, states[0].fold.family, Outcome(min(path), -1), None
+    kernel = states[0].problem.kernel
     with _until_deadline(), _attempt(setup, rules):
-        store = len(states) * len(path) >= _WORTH_STORING and not machine._kernel._linear
+        store = len(states) * len(path) >= _WORTH_STORING and not kernel._linear
         error = 0.0 if isinstance(machine, KernelRidge) else np.inf
-        whole = family.gram(machine._kernel, int(budget(machine.cache_size) * share), error, store)
+        whole = family.gram(kernel, int(budget(machine.cache_size) * share), error, store)
     if whole is None:
         return [Outcome(number, s.fold.number, error=setup.error) for number in path for s in states if setup.error]
     outcomes: list[Outcome] = []
@@ -180,43 +165,42 @@ def run_path(states: list[FoldState], path: dict[int, dict[str, Any]], share: fl
             outcomes += results
             if rules.report:
                 rules.report(results)
-            if rules.thrifty:
-                score = float(np.mean([result.test.get(rules.thrifty, -np.inf) for result in results]))
+            if rules.pruning_metric:
+                score = float(np.mean([result.test.get(rules.pruning_metric, -np.inf) for result in results]))
                 best, worse = max(best, score), worse + 1 if score < best else 0
                 if worse >= _PATIENCE or not all(result.converged for result in results):
                     break
     for state in states:
-        state.memo = None
+        state.start = None
     return outcomes
 
 
 def _run_candidate(
     states: list[FoldState], number: int, penalties: dict[str, Any], whole: Gram, length: int, rules: Rules
 ) -> list[Outcome]:
-    models: dict[int, KernelMachine] = {}
+    fitted: dict[int, Fit] = {}
 
     def run(position: int) -> Outcome:
         state, settings = states[position], dict(penalties)
         outcome, started = Outcome(number, state.fold.number), time.perf_counter()
         with _attempt(outcome, rules):
-            machine, first = state.machine, models.get(0)
+            machine, first = state.machine, fitted.get(0)
             if isinstance(machine, SupportVectorMachine):
-                if rules.thrifty and machine.max_iter == -1:
-                    settings["max_iter"] = 100_000 + 100 * len(state.task.weights)
-                if state.memo is None and isinstance(first, SupportVectorMachine):
+                if rules.pruning_metric and machine.max_iter == -1:
+                    settings["max_iter"] = _LEAST_STEPS + _STEPS_PER_ROW * len(state.problem.weights)
+                if state.start is None and first:
                     state.start_from(states[0], first, whole.n)
             elif (
-                state.memo is None
+                state.start is None
                 and length >= _WORTH_DECOMPOSING
                 and fits(whole.n, 4 * len(states), machine.cache_size)
             ):
-                state.memo = spectral_inverse(whole.subset(state.fold.train_rows), state.task.weights)
-            models[position] = model = state.fit(settings, whole)
-            outcome.converged = bool(np.all(getattr(model, "converged_", True)))
-            state.score(model, whole, outcome, rules, started)
+                state.start = spectral_inverse(whole.subset(state.fold.train_rows), state.problem.weights)
+            fitted[position] = state.fit(settings, whole)
+            state.score(fitted[position], whole, outcome, rules, started)
         return outcome
 
-    lead = 1 if states[0].memo is None else 0  # the others start from its solution
+    lead = 1 if states[0].start is None else 0  # the others start from its solution
     outcomes = [run(position) for position in range(lead)]
     with idle_threads(len(states) - lead - 1):  # paths differ widely in length
         return outcomes + parallel_map(run, range(lead, len(states)))

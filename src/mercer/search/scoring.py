@@ -29,6 +29,11 @@ class Scoring:
         self.only_predicts = all(isinstance(scorer, str | None) for scorer in named.values())
         """Whether the scorers need nothing but predictions, so that they can be handed a pipeline's last step."""
 
+    @property
+    def published(self) -> Any:
+        """As `scorer_` has them."""
+        return self.scorers if self.several else self.scorers[SINGLE]
+
     def __call__(self, model: Any, X: Any, y: Any, weights: np.ndarray | None) -> Scores:
         scores: Scores = {}
         for name, scorer in self.scorers.items():

@@ -8,15 +8,14 @@ from itertools import product
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.base import clone, is_regressor
 from sklearn.pipeline import Pipeline
 
 from mercer.kernels import Kernel, Linear
 from mercer.machines.base import KernelMachine
-from mercer.machines.inputs import validate_weights
-from mercer.machines.named_kernels import resolve_gamma, takes_gamma
+from mercer.machines.named_kernels import is_precomputed, resolve_gamma, takes_gamma
+from mercer.machines.problem import GramMachine, feasible_nu, kernel_matrix, training_samples
 from mercer.machines.ridge import KernelRidge
-from mercer.machines.svm.base import SupportVectorMachine
 from mercer.samples import take
 from mercer.search.folds import Data, last_step
 
@@ -37,14 +36,11 @@ class Axis:
 class Space:
     def __init__(self, estimator: Any, data: Data, fixed: Collection[str], rng: np.random.Generator) -> None:
         self.prefix, machine = last_step(estimator)
-        if not isinstance(machine, SupportVectorMachine | KernelRidge):
+        if not isinstance(machine, GramMachine):
             raise ValueError(f"Ranges are chosen for the SVMs and KernelRidge. For {machine!r}, give a param_grid.")
-        machine, X = clone(machine), _as_last_step_sees(estimator, data)
-        machine._check_parameters()
-        X = machine._training_samples(X)
+        machine, X = clone(machine), training_samples(machine, _as_last_step_sees(estimator, data))
         rows = np.sort(rng.permutation(data.n)[:_SAMPLED_ROWS])
-        sample = X[np.ix_(rows, rows)] if machine._precomputed else take(X, rows)
-        machine._settle_kernel(sample, np.ones(len(rows)))
+        sample = X[np.ix_(rows, rows)] if is_precomputed(machine.kernel) else take(X, rows)
         axes = _kernel_axes(machine, sample) | _penalty_axes(machine, sample, data)
         names = {name.removeprefix(self.prefix) for name in fixed}
         if any(name.endswith("__sigma") for name in names):  # the widths move together
@@ -81,6 +77,7 @@ def _as_last_step_sees(estimator: Any, data: Data) -> Any:
 
 
 def _kernel_axes(machine: KernelMachine, sample: Any) -> dict[str, Axis]:
+    """The axis of the kernel's width, at whose origin the machine is left."""
     coarse: Point = (0, 2, -2, 4, -4)
     if takes_gamma(machine.kernel):
         gamma = _rounded(resolve_gamma(machine.kernel, "median", sample, np.ones(sample.shape[0])))
@@ -89,7 +86,6 @@ def _kernel_axes(machine: KernelMachine, sample: Any) -> dict[str, Axis]:
             if machine.kernel != "sigmoid" and machine.coef0 == 0:
                 coarse = (0,)  # gamma then only scales the kernel, as the penalty does
         machine.gamma = gamma
-        machine._settle_kernel(sample, np.ones(sample.shape[0]))
         reach = 14 if len(coarse) > 1 else 0
         return {"gamma": Axis(lambda k: {"gamma": gamma * 2.0**k}, coarse, -reach, reach)}
     params = machine.kernel.get_params() if isinstance(machine.kernel, Kernel) else {}
@@ -108,12 +104,12 @@ def _kernel_axes(machine: KernelMachine, sample: Any) -> dict[str, Axis]:
     levels = np.array([contrast(k) for k in range(-40, 41, 4)])
     middle = levels[-1] + 0.4 * (levels[0] - levels[-1])
     shift = -40 + 4 * int(np.abs(levels - middle).argmin()) if np.ptp(levels) > 1e-6 else 0
-    machine.set_params(**narrowed(shift))._settle_kernel(sample, np.ones(sample.shape[0]))
+    machine.set_params(**narrowed(shift))
     return {"gamma": Axis(lambda k: narrowed(k + shift), coarse, -14, 14)}
 
 
-def _penalty_axes(machine: SupportVectorMachine | KernelRidge, sample: Any, data: Data) -> dict[str, Axis]:
-    matrix = machine._gram(sample).dense()
+def _penalty_axes(machine: GramMachine, sample: Any, data: Data) -> dict[str, Axis]:
+    matrix = kernel_matrix(machine, sample)
     variance = _rounded(max(matrix.diagonal().mean() - matrix.mean(), 0) or 1.0)
     if isinstance(machine, KernelRidge):
         return {"alpha": Axis(lambda k: {"alpha": variance * 2.0**-k}, (0, 2, 4, 6, 8, 10), -14, 26)}
@@ -123,22 +119,13 @@ def _penalty_axes(machine: SupportVectorMachine | KernelRidge, sample: Any, data
         axes["C"] = Axis(lambda k: {"C": spread / variance * 2.0**k}, (-2, 0, 2, 4, 6, 8), -12, 14)
     if hasattr(machine, "nu"):
         coarse = (2,) if axes else (2, 4, 6, 8, 1)
-        most = _most_nu(machine, data)
+        most = feasible_nu(machine, data.y, data.score_weights)
         axes["nu"] = Axis(lambda k: {"nu": most * 2 ** (-k / 2)}, coarse, 1, 24)
     if hasattr(machine, "epsilon"):
         axes["epsilon"] = Axis(lambda k: {"epsilon": spread * 2.0**-k}, (3,), 0, 9)
     if abs(np.log2(spread)) >= 4:  # tol is in the targets' units, and would swamp them or never be reached
         axes["tol"] = Axis(lambda k: {"tol": machine.tol * spread}, (0,), 0, 0)
     return axes
-
-
-def _most_nu(machine: KernelMachine, data: Data) -> float:
-    """The largest feasible nu, which unequal classes bring below 1."""
-    if not is_classifier(machine):
-        return 1.0
-    task = machine._task(machine._check_targets(data.y, data.n), validate_weights(data.score_weights, data.n))
-    totals = np.bincount(task.targets, task.weights)
-    return float(2 * totals.min() / (totals.min() + totals.max()))
 
 
 def _rounded(value: float) -> float:

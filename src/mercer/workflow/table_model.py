@@ -13,6 +13,7 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 
 from mercer.machines.tags import machine_tags
+from mercer.saved import fields
 from mercer.tables.cells import are_positions, spelled
 from mercer.tables.encoding.columns import standardisation
 from mercer.tables.encoding.encoder import TableEncoder
@@ -40,6 +41,8 @@ class TableModel(BaseEstimator):
     summary_ : dict
         What `mercer train` read, decided and scored.
     """
+
+    _saved = fields("encoder_", "machine_", "classes_", "spellings_", "centre_", "scale_", "summary_")
 
     def __init__(
         self,

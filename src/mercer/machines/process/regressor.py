@@ -23,6 +23,7 @@ from mercer.machines.tags import MachineTags
 from mercer.runtime.memory import require_matrices
 from mercer.runtime.threads import cores, threaded_blas
 from mercer.samples import Samples
+from mercer.saved import fields
 from mercer.solvers.least_squares.streamed import moments
 from mercer.solvers.process.marginal_likelihood import posterior
 
@@ -69,6 +70,7 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelMachine):
     optimizer: str | None
     n_restarts_optimizer: int
     fit_intercept: bool
+    _saved = fields("noise_", "intercept_", "jitter_", "log_marginal_likelihood_value_", explained="_explained")
 
     def __init__(
         self,

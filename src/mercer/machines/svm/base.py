@@ -16,6 +16,7 @@ from mercer.machines.svm import diagnosis
 from mercer.machines.svm.diagnosis import per_problem
 from mercer.runtime.progress import Progress
 from mercer.samples import Samples, as_dense
+from mercer.saved import fields
 from mercer.solvers.svm.decomposition import Settings
 from mercer.solvers.svm.dual import Dual, Solution, Stop
 from mercer.solvers.svm.exact import solve
@@ -30,21 +31,23 @@ class SupportVectorMachine(KernelMachine):
     support_: np.ndarray
     dual_coef_: Any
     slack_: np.ndarray
+    _saved = fields("support_", "support_vectors_", "n_support_", "dual_coef_", "intercept_", "slack_", "shape_fit_")
+    _saved |= fields("converged_", "kkt_violation_", "duality_gap_", "margin_", "fit_status_", "n_iter_")
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit the model. A row's weight counts as that many copies of the row."""
         warm = self.warm_start and hasattr(self, "dual_coef_")
         return self._fit(X, y, sample_weight, self._coefficients_by_row() if warm else None)
 
-    def _fit_gram(self, X: Samples, task: Task, gram: Gram, memo: Any = None) -> Solution:
-        """`memo` is an earlier solution on the same rows, or `_coefficients_by_row` to start near."""
+    def _fit_gram(self, X: Samples, task: Task, gram: Gram, start: Any = None, thorough: bool = True) -> Solution:
+        """`start` is an earlier solution on the same rows, or `_coefficients_by_row` to start near."""
         dual, known = self._dual(task, gram), None
-        if isinstance(memo, Solution):
-            known = memo.rescaled(dual)
+        if isinstance(start, Solution):
+            known = start.rescaled(dual)
             dual = dual.started_near(known[0])
-        elif memo is not None:
-            dual = self._warmed(dual, task, memo)
-        solution = solve(gram, dual, self._settings(), known)
+        elif start is not None:
+            dual = self._warmed(dual, task, start)
+        solution = solve(gram, dual, self._settings(thorough), known)
         self._adopt(X, task, gram, solution)
         diagnosis.warn_of_trouble(self, task, gram, solution)
         return solution
@@ -86,10 +89,10 @@ class SupportVectorMachine(KernelMachine):
     @abstractmethod
     def _dual(self, task: Task, gram: Gram) -> Dual: ...
 
-    def _settings(self) -> Settings:
+    def _settings(self, thorough: bool) -> Settings:
         progress = Progress(type(self).__name__) if self.verbose else None
         max_steps = None if self.max_iter == -1 else int(self.max_iter)
-        return Settings(self.tol, max_steps, self.shrinking, progress, thorough=not diagnosis.is_trial())
+        return Settings(self.tol, max_steps, self.shrinking, progress, thorough=thorough)
 
     # From a solution to a model
 

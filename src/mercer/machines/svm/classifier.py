@@ -21,6 +21,7 @@ from mercer.machines.svm.base import SupportVectorMachine
 from mercer.machines.svm.diagnosis import warn
 from mercer.machines.tags import MachineTags
 from mercer.samples import Samples, as_dense
+from mercer.saved import fields
 from mercer.solvers.svm import calibration
 from mercer.solvers.svm.dual import Dual, Solution, Stop
 from mercer.solvers.svm.exact import shared_among_solves
@@ -41,6 +42,7 @@ class Classifier(ClassifierMixin, SupportVectorMachine):
     break_ties: bool
     probability: bool
     random_state: Any
+    _saved = fields("classes_", "class_weight_", "probA_", "probB_")
 
     def decision_function(self, X: Any) -> np.ndarray:
         """With two classes, one value a sample, positive for ``classes_[1]``.
@@ -133,6 +135,14 @@ class Classifier(ClassifierMixin, SupportVectorMachine):
         if not isinstance(self.class_weight, dict):
             check_choice("class_weight", self.class_weight, ("balanced", None))
 
+    def _after_loading(self) -> None:
+        """Compiled loops rely on these sizes."""
+        if self.__sklearn_is_fitted__():
+            k = len(self.classes_)
+            sigmoids = (getattr(self, name) for name in ("probA_", "probB_") if hasattr(self, name))
+            if k < 2 or any(values.shape != (k * (k - 1) // 2,) for values in (self._expansion.offsets, *sigmoids)):
+                raise ValueError("the classes do not match the decision functions")
+
     def _check_targets(self, y: Any, n: int) -> np.ndarray:
         y = validate_targets(self, y, n, numeric=False)
         if y.dtype.kind not in "iubU" and not (y.dtype.kind == "f" and (y == np.rint(y)).all()):
@@ -201,13 +211,13 @@ class Classifier(ClassifierMixin, SupportVectorMachine):
         super()._adopt(X, task, gram, solution)
         self.n_iter_ = solution.steps.astype(np.int32)
 
-    def _fit_gram(self, X: Samples, task: Task, gram: Gram, memo: Any = None) -> Solution:
+    def _fit_gram(self, X: Samples, task: Task, gram: Gram, start: Any = None, thorough: bool = True) -> Solution:
         if not self._calibrated:
-            return super()._fit_gram(X, task, gram, memo)
+            return super()._fit_gram(X, task, gram, start, thorough)
         gram = shared_among_solves(gram, self._dual(task, gram), self.tol)
-        solution = super()._fit_gram(X, task, gram, memo)
+        solution = super()._fit_gram(X, task, gram, start, thorough)
         folds = calibration.assign_folds(task.targets, task.weights, self._generator())
-        values = calibration.held_out_values(gram, solution, folds, self._settings())
+        values = calibration.held_out_values(gram, solution, folds, self._settings(thorough))
         rows, _, edges = pairs.lay_out(task.targets, task.weights, len(self.classes_))
         held = ~np.isnan(values)
         # A class with one row has none to hold out. Its pairs make do with the training values.

@@ -54,11 +54,6 @@ def quietly() -> Iterator[None]:
         _quiet.reset(token)
 
 
-def is_trial() -> bool:
-    """Whether this fit is a search's, made only to be scored."""
-    return _quiet.get()
-
-
 def warn_of_trouble(machine: Any, task: Task, gram: Gram, solution: Solution) -> None:
     if _quiet.get():
         return

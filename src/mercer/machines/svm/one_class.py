@@ -10,21 +10,51 @@ from sklearn.base import OutlierMixin
 from mercer.checks import check_number
 from mercer.gram.base import Gram
 from mercer.machines.base import Task
+from mercer.machines.docstrings import with_shared_text
 from mercer.machines.landmarks import Landmarked, target_moments
 from mercer.machines.svm.base import SupportVectorMachine
 from mercer.machines.svm.streamed import adopt_hyperplanes, novelty_loss, solve_each
 from mercer.samples import Samples
+from mercer.saved import fields
 from mercer.solvers.svm.dual import Dual, Solution
 
 
+@with_shared_text
 class OneClassSVM(OutlierMixin, SupportVectorMachine):
     """The region that holds all but a share `nu` of the training rows.
 
     It takes the parameters of ``sklearn.svm.OneClassSVM`` and gives the same answers, except that rows on the
-    boundary count as inside. The further parameters and attributes are described under `SVC`.
+    boundary count as inside. The default kernel is "rbf", with ``gamma="scale"``.
+
+    Parameters
+    ----------
+    nu : float, default=0.5
+        At most this share of the rows are outliers, and at least this share are support vectors.
+    {kernel}
+    {svm solver}
+    {resources}
+    {n_landmarks}
+    {random_state}
+
+    Attributes
+    ----------
+    offset_ : ndarray of shape (1,)
+        The value of `score_samples` on the boundary.
+    {kernel_}
+    {svm_}
+    {landmarks_}
+    {input_}
+
+    Examples
+    --------
+    >>> from mercer import OneClassSVM
+    >>> model = OneClassSVM(nu=0.1, gamma=0.1).fit([[0], [1], [2], [3]])
+    >>> model.predict([[1.5], [9]]).tolist()
+    [1, -1]
     """
 
     nu: float
+    _saved = fields("offset_")
 
     def __init__(
         self,

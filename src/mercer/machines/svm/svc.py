@@ -10,6 +10,7 @@ from mercer.checks import check_number
 from mercer.gram.base import Gram
 from mercer.gram.expansion import Expansion
 from mercer.machines.base import Task
+from mercer.machines.docstrings import with_shared_text
 from mercer.machines.landmarks import Landmarked
 from mercer.machines.svm.classifier import Classifier
 from mercer.machines.svm.pairs import class_pairs, lay_out
@@ -28,45 +29,39 @@ from mercer.solvers.svm.streamed import Loss
 _LEAST_HARD_MARGIN, _LEAST_NU_MARGIN = 1e-11, 1e-9
 
 
+@with_shared_text
 class SVC(Classifier):
     """C-support vector classification, one against one.
 
-    It takes the parameters of ``sklearn.svm.SVC``, sets the same attributes and gives the same answers. What is
-    new or different is listed here.
+    It takes the parameters of ``sklearn.svm.SVC``, sets the same attributes and gives the same answers. The default
+    kernel is "rbf", with ``gamma="scale"``.
 
     Parameters
     ----------
     C : float, default=1.0
-        The cost of a unit of slack. ``np.inf`` asks for the hard margin, and is an error where none exists.
-    kernel : str, Kernel or callable, default="rbf"
-        A name, "precomputed", an object from `mercer.kernels`, or a function of two sets of samples that returns
-        their matrix. `gamma`, `degree` and `coef0` apply to names alone.
-    cache_size : float, optional
-        Megabytes for stored kernel values. By default a quarter of the memory, of which only what helps is used.
-    n_jobs : int, optional
-        Threads. By default all the cores allotted to this process.
-    warm_start : bool, default=False
-        Start from the previous fit's coefficients, if the number of rows is the same.
-    probability : bool, default=False
-        Calibrate on held-out decision values, seeded by `random_state`. `predict` is then the most probable class,
-        and `decision_function` gives log-odds, or log-probabilities for several classes; "ovo" values stay raw.
-    n_landmarks : int, optional
-        Approximate: solve the problem in the span of this many rows, in time linear in the number of rows. X may
-        then be memory-mapped or a Dask collection. `tol` bounds the relative gap, and `max_iter` the passes.
-    random_state : int, optional
-        Seeds the landmarks and the calibration. None stands for a fixed seed.
+        The cost of a unit of slack: a larger one fits more closely. ``np.inf`` asks for the hard margin, and is an
+        error where none exists.
+    {kernel}
+    {classifier}
+    {svm solver}
+    {resources}
+    {n_landmarks}
+    {random_state}
 
     Attributes
     ----------
-    kernel_ : Kernel
-        The kernel in use, with `gamma` resolved.
-    converged_, kkt_violation_, duality_gap_, margin_ : scalar, or one for each pair with more than two classes
-        Whether `tol` was reached, the violation left, primal less dual objective, and 1 / ‖w‖.
-    slack_ : ndarray, laid out as `dual_coef_`
-        How far each support vector falls short of its margin. See also `point_kinds`.
-    landmark_indices_, landmark_coverage_ : ndarray, float
-        With `n_landmarks`, the rows chosen and the share of the kernel's trace that they capture. Such a model
-        has no support vectors.
+    {classifier_}
+    {kernel_}
+    {svm_}
+    {landmarks_}
+    {input_}
+
+    Examples
+    --------
+    >>> from mercer import SVC
+    >>> model = SVC(C=10).fit([[0, 0], [1, 1], [0, 1], [1, 0]], ["even", "even", "odd", "odd"])
+    >>> model.predict([[0.9, 0.1], [0.9, 0.8]]).tolist()
+    ['odd', 'even']
     """
 
     C: float
@@ -136,11 +131,38 @@ class SVC(Classifier):
         )
 
 
+@with_shared_text
 class NuSVC(Classifier):
     """ν-support vector classification: at most a share `nu` of the rows violate the margin.
 
     It takes the parameters of ``sklearn.svm.NuSVC`` and gives the same answers, except that `class_weight` has an
-    effect. The further parameters and attributes are described under `SVC`.
+    effect. The default kernel is "rbf", with ``gamma="scale"``.
+
+    Parameters
+    ----------
+    nu : float, default=0.5
+        At most this share of the rows violate the margin, and at least this share are support vectors. For each
+        pair of classes, it can be at most twice the smaller one's share of their weight.
+    {kernel}
+    {classifier}
+    {svm solver}
+    {resources}
+    random_state : int, Generator or RandomState, optional
+        Seeds the folds of the calibration. None stands for a fixed seed.
+
+    Attributes
+    ----------
+    {classifier_}
+    {kernel_}
+    {svm_}
+    {input_}
+
+    Examples
+    --------
+    >>> from mercer import NuSVC
+    >>> model = NuSVC(nu=0.3, kernel="linear").fit([[0], [1], [3], [4]], ["low", "low", "high", "high"])
+    >>> model.predict([[1.8], [2.2]]).tolist(), model.point_kinds().tolist()
+    (['low', 'high'], ['straw', 'margin', 'margin', 'straw'])
     """
 
     nu: float
@@ -175,14 +197,20 @@ class NuSVC(Classifier):
     def _dual(self, task: Task, gram: Gram) -> Dual:
         typical_weight = task.weights[task.weights > 0].mean()
         dual = self._boxes(task, 1.0, _LEAST_NU_MARGIN * _largest_value(gram, task) * typical_weight)
-        sides = dual.by_group(np.add, dual.hi - dual.lo).reshape(-1, 2)
-        most = 2 * sides.min(axis=1) / sides.sum(axis=1)
+        sides, most = dual.by_group(np.add, dual.hi - dual.lo).reshape(-1, 2), largest_nu(task)
         if self.nu > most.min() * (1 + 1e-12):
             raise ValueError(
                 f"The specified nu is infeasible: {self._pair_name(int(most.argmin()))} allow at most "
                 f"nu={most.min():.4g}, twice the smaller one's share of their weight. Got nu={self.nu}."
             )
         return dual.filled(np.outer(self.nu * sides.sum(axis=1) / 2, [1, -1]).ravel())
+
+
+def largest_nu(task: Task) -> np.ndarray:
+    """For each pair of classes, the largest feasible nu: twice the smaller one's share of their weight."""
+    totals = np.bincount(task.targets, task.weights)
+    sides = totals[class_pairs(len(totals))]
+    return 2 * sides.min(axis=1) / sides.sum(axis=1)
 
 
 def _largest_value(gram: Gram, task: Task) -> float:

@@ -10,6 +10,7 @@ from sklearn.base import RegressorMixin
 from mercer.checks import check_number
 from mercer.gram.base import Gram
 from mercer.machines.base import Task
+from mercer.machines.docstrings import with_shared_text
 from mercer.machines.inputs import validate_targets
 from mercer.machines.landmarks import Landmarked, target_moments
 from mercer.machines.svm.base import SupportVectorMachine
@@ -47,11 +48,38 @@ class _Regressor(RegressorMixin, SupportVectorMachine):
         )
 
 
+@with_shared_text
 class SVR(_Regressor):
     """ε-support vector regression: errors within `epsilon` cost nothing, and larger ones `C` a unit.
 
-    It takes the parameters of ``sklearn.svm.SVR`` and gives the same answers. The further parameters and
-    attributes are described under `SVC`.
+    It takes the parameters of ``sklearn.svm.SVR`` and gives the same answers. The default kernel is "rbf", with
+    ``gamma="scale"``.
+
+    Parameters
+    ----------
+    C : float, default=1.0
+        The cost of a unit of error beyond `epsilon`: a larger one fits more closely.
+    epsilon : float, default=0.1
+        Half the width of the tube in which errors are free, in the units of the targets.
+    {kernel}
+    {svm solver}
+    {resources}
+    {n_landmarks}
+    {random_state}
+
+    Attributes
+    ----------
+    {kernel_}
+    {svm_}
+    {landmarks_}
+    {input_}
+
+    Examples
+    --------
+    >>> from mercer import SVR
+    >>> model = SVR(kernel="linear", C=10, epsilon=0.3).fit([[0], [1], [2], [3]], [0, 2, 4, 6])
+    >>> model.coef_.round(1).tolist(), model.predict([[4]]).round(1).tolist()
+    ([[1.8]], [7.5])
     """
 
     _machine_tags = MachineTags(tube="given")
@@ -91,11 +119,35 @@ class SVR(_Regressor):
         adopt_hyperplanes(self, landmarked, solve_each(self, landmarked, [loss], mean))
 
 
+@with_shared_text
 class NuSVR(_Regressor):
     """ν-support vector regression: the tube widens until at most a share `nu` of the rows lie outside it.
 
-    It takes the parameters of ``sklearn.svm.NuSVR`` and gives the same answers. The further parameters and
-    attributes are described under `SVC`.
+    It takes the parameters of ``sklearn.svm.NuSVR`` and gives the same answers. The default kernel is "rbf", with
+    ``gamma="scale"``.
+
+    Parameters
+    ----------
+    nu : float, default=0.5
+        At most this share of the rows lie outside the tube, and at least this share are support vectors.
+    C : float, default=1.0
+        The cost of a unit of error beyond the tube: a larger one fits more closely.
+    {kernel}
+    {svm solver}
+    {resources}
+
+    Attributes
+    ----------
+    {kernel_}
+    {svm_}
+    {input_}
+
+    Examples
+    --------
+    >>> from mercer import NuSVR
+    >>> model = NuSVR(kernel="linear", C=10).fit([[0], [1], [2], [3]], [0, 2, 4, 6])
+    >>> model.predict([[4]]).round(1).tolist()
+    [8.0]
     """
 
     _machine_tags = MachineTags(tube="found")

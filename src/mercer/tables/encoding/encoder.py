@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from mercer.checks import check_choice
 from mercer.kernels import Gaussian, Kernel
+from mercer.saved import fields
 from mercer.tables.cells import are_positions, default_names
 from mercer.tables.encoding import columns
 from mercer.tables.encoding.columns import STRINGS, Column
@@ -48,6 +49,9 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     kernel_ : Kernel
         A kernel for the output: a Gaussian on the numbers, plus a string kernel on each text or sequence.
     """
+
+    _saved = fields("columns_", "kinds_", "sparse_", "decimal_", "date_order_", "spread_", "kernel_")
+    _saved |= fields("n_features_in_", "feature_names_in_")
 
     def __init__(
         self,

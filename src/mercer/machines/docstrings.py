@@ -1,0 +1,121 @@
+"""The descriptions of parameters and attributes that several machines share, written once."""
+
+import re
+from textwrap import indent
+from typing import TypeVar
+
+Documented = TypeVar("Documented")
+
+_TEXT = """
+[kernel]
+kernel : str, Kernel or callable
+    "rbf", "linear", "poly", "sigmoid", "laplacian", "chi2", "additive_chi2" or "cosine", as in scikit-learn; an
+    object from `mercer.kernels`; or a function of two sets of samples that returns their matrix. With
+    "precomputed", X is the matrix of kernel values between the samples and the training rows.
+gamma : float, {"scale", "auto", "median"} or None
+    For a kernel given by name, the factor on the distance or the dot product: a larger one fits more closely.
+    "scale" is 1 / (n_features · X.var()), and "auto" is 1 / n_features, as is None (but 1 for "chi2"). "median"
+    makes the kernel's width the median distance between rows.
+degree : int, default=3
+    The power in "poly", which is (gamma · ⟨x, z⟩ + coef0) ** degree.
+coef0 : float
+    The constant in "poly", and in "sigmoid", which is tanh(gamma · ⟨x, z⟩ + coef0).
+[kernel_params]
+kernel_params : dict, optional
+    Keyword arguments for a kernel that is a function.
+[resources]
+cache_size : float, optional
+    Megabytes for stored kernel values. By default a share of the memory, of which only what helps is used.
+n_jobs : int, optional
+    Threads. By default all the cores allotted to this process; negative numbers count back from that.
+[n_landmarks]
+n_landmarks : int, optional
+    Approximate: solve the problem in the span of this many rows, in time linear in the number of rows. X may then
+    be memory-mapped or a Dask collection. By default the fit is exact.
+[random_state]
+random_state : int, Generator or RandomState, optional
+    Seeds all that is drawn at random, such as the landmarks. None stands for a fixed seed.
+[svm solver]
+tol : float, default=0.001
+    The violation of the optimality conditions at which to stop, in the units of the decision values. With
+    landmarks, the relative duality gap.
+max_iter : int, default=-1
+    The most steps for each problem or, with landmarks, passes. -1 is a limit that only a hopeless problem meets.
+shrinking : bool, default=True
+    Set aside for a while the rows that seem settled. It changes the time, and not the answer.
+warm_start : bool, default=False
+    Start from the previous fit's coefficients, if the rows and classes are as many.
+verbose : bool or int, default=False
+    Print the solver's progress.
+[classifier]
+class_weight : dict or "balanced", optional
+    A factor on the weight of each class's rows, by label. "balanced" gives all classes the same total weight.
+probability : bool, default=False
+    Calibrate on held-out decision values, for `predict_proba`. `predict` is then the most probable class, and
+    `decision_function` gives log-odds, or log-probabilities for several classes; "ovo" values stay raw.
+decision_function_shape : {"ovr", "ovo"}, default="ovr"
+    With more than two classes, whether `decision_function` gives a score for each class or a value for each pair.
+break_ties : bool, default=False
+    Settle a tied vote by the decision values. Otherwise it goes to the earliest class.
+[kernel_]
+kernel_ : Kernel
+    The kernel in use, with all that it reads from the data settled, such as `gamma`.
+[input_]
+n_features_in_ : int
+    The number of columns in X, if it was a table.
+feature_names_in_ : ndarray of str
+    Their names, if X was a data frame. Later frames must have the same columns in the same order.
+[landmarks_]
+landmark_indices_ : ndarray of int
+    With `n_landmarks`, the training rows that were chosen.
+landmark_coverage_ : float
+    With `n_landmarks`, the share of the kernel's trace that they capture.
+[svm_]
+support_ : ndarray of shape (n_SV,)
+    The training rows that are support vectors, class by class in a classifier. A model on landmarks has none,
+    and so lacks this, the next four attributes and `kkt_violation_`.
+support_vectors_ : array of shape (n_SV, n_features)
+    Those rows themselves. Empty for a precomputed kernel.
+n_support_ : ndarray of int
+    Their number, for each class in a classifier.
+dual_coef_ : array of shape (1, n_SV) or (n_classes - 1, n_SV)
+    Their coefficients in the decision functions, laid out as in scikit-learn.
+slack_ : ndarray, shaped like `dual_coef_`
+    How far each falls short of its margin, or lies outside the tube or boundary. See also `point_kinds`.
+intercept_ : ndarray of shape (n_problems,)
+    The constant in each decision function. There is one problem, or one for each pair of classes.
+coef_ : array of shape (n_problems, n_features)
+    For a linear kernel, the weight of each feature.
+converged_ : bool, or one for each of several problems
+    Whether `tol` was reached.
+kkt_violation_ : float, or one for each of several problems
+    The violation of the optimality conditions that is left.
+duality_gap_ : float, or one for each of several problems
+    The primal less the dual objective, which bounds the distance from the optimum.
+margin_ : float, or one for each of several problems
+    1 / ‖w‖ in feature space; for one class, the boundary's distance from the origin.
+fit_status_ : int
+    0 if every problem converged, and otherwise 1.
+n_iter_ : int, or in a classifier one for each problem
+    The solver's steps or, with landmarks, passes.
+shape_fit_ : tuple of int
+    The shape of the training X.
+[classifier_]
+classes_ : ndarray of shape (n_classes,)
+    The labels, sorted.
+class_weight_ : ndarray of shape (n_classes,)
+    The factor that `class_weight` gave each class.
+probA_ : ndarray of shape (n_problems,)
+    With ``probability=True``, the slope A of each pair's sigmoid 1 / (1 + exp(A f + B)), with LIBSVM's signs.
+probB_ : ndarray of shape (n_problems,)
+    Its shift B.
+"""
+_SHARED = dict(re.findall(r"^\[(.+)\]\n((?:[^[\n].*\n)+)", _TEXT, re.MULTILINE))
+_PLACE = re.compile(r"^( *)\{([\w ]+)\}\n", re.MULTILINE)
+
+
+def with_shared_text(documented: Documented) -> Documented:
+    """Replace each line ``{name}`` of a docstring with the text under ``[name]`` above."""
+    if documented.__doc__:  # python -OO leaves none
+        documented.__doc__ = _PLACE.sub(lambda line: indent(_SHARED[line[2]], line[1]), documented.__doc__)
+    return documented
