@@ -9,14 +9,13 @@ from svm_cases import SVMS, problem, values
 from mercer import SVC, SVR, NuSVC
 from mercer.backends.cpu import vectors
 from mercer.gram import cache
-from mercer.solvers.svm import coarse, decomposition, rounding
-from mercer.solvers.svm import exact as svm
+from mercer.solvers.svm import coarse, decomposition, refinement, rounding
 
 
 def in_float64(model, X, y, monkeypatch, **fit):
     with monkeypatch.context() as patch:
         patch.setattr(rounding, "allowed", lambda *_: 0.0)
-        patch.setattr(svm, "start_coarsely", lambda *_: False)
+        patch.setattr(refinement, "start_coarsely", lambda *_: False)
         return type(model)(**model.get_params() | {"tol": 1e-6}).fit(X, y, **fit)
 
 
@@ -27,7 +26,9 @@ def test_a_coarse_start_leads_to_the_same_model(machine, weighted, monkeypatch):
     fit = {"sample_weight": np.arange(len(X)) % 4 / 2} if weighted else {}
     started = []
     monkeypatch.setattr(coarse, "_LEAST_ROWS", 2000)
-    monkeypatch.setattr(svm, "start_coarsely", lambda *a: started.append(coarse.start_coarsely(*a)) or started[-1])
+    monkeypatch.setattr(
+        refinement, "start_coarsely", lambda *a: started.append(coarse.start_coarsely(*a)) or started[-1]
+    )
     model = machine(tol=1e-4, cache_size=20).fit(X, y, **fit)
     assert started == [True]
     assert model.converged_
@@ -52,9 +53,9 @@ def test_the_violation_is_true_when_equal_rows_share_their_rounding():
     model = SVC(C=30, gamma=0.05).fit(X, signs)
     beta = np.zeros(len(X))
     beta[model.support_] = model.dual_coef_[0]
-    pull = signs - model.kernel_(X, model.support_vectors_) @ model.dual_coef_[0]
+    gradient = model.kernel_(X, model.support_vectors_) @ model.dual_coef_[0] - signs
     can_rise, can_fall = beta < np.maximum(30 * signs, 0) - 1e-8, beta > np.minimum(30 * signs, 0) + 1e-8
-    assert pull[can_rise].max() - pull[can_fall].min() <= model.tol
+    assert gradient[can_fall].max() - gradient[can_rise].min() <= model.tol
 
 
 def test_a_margin_that_never_shows_ends_the_fit(monkeypatch):

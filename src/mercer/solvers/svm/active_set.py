@@ -13,13 +13,14 @@ from mercer.runtime.compiled import reduction
 from mercer.runtime.threads import checkpoint
 
 _INDEPENDENT = 1e-12  # the least relative pivot with which a variable starts in the basis
-_LEAST_PIVOT = 1e-14
+_LEAST_PIVOT = 1e-14  # relative: what a dependent variable is given in place of 0
 _WORK_PER_CALL = 1e8  # multiply-adds, about 0.05 s
+_WORK_PER_VALUE, _BASIS_GROWTH = 4, 100  # for each kernel value of the basis, which may grow by this many in a call
 
 
 def descend(
     K: np.ndarray,
-    pull: np.ndarray,
+    gradient: np.ndarray,
     beta: np.ndarray,
     lo: np.ndarray,
     hi: np.ndarray,
@@ -27,7 +28,7 @@ def descend(
     target: float,
     max_steps: int,
 ) -> int:
-    """Lower the violation to `target`, updating `beta` and `pull`, and return the number of steps."""
+    """Lower the violation to `target`, updating `beta` and `gradient`, and return the number of steps."""
     n = len(beta)
     diagonal = np.abs(K.diagonal())
     lift = float(np.median(diagonal) or diagonal.max() or 1)
@@ -42,8 +43,8 @@ def descend(
     work, steps = np.empty((5, n)), 0
     while steps < max_steps:
         checkpoint()
-        batch = min(max_steps - steps, 2 + int(_WORK_PER_CALL / (4 * n * (size + 100))))
-        taken, size = _pivot(K, pull, beta, lo, hi, split, target, batch, lift, R, basis, size, work)
+        batch = min(max_steps - steps, 2 + int(_WORK_PER_CALL / (_WORK_PER_VALUE * n * (size + _BASIS_GROWTH))))
+        taken, size = _pivot(K, gradient, beta, lo, hi, split, target, batch, lift, R, basis, size, work)
         steps += taken
         if taken < batch:
             break
@@ -53,7 +54,7 @@ def descend(
 @reduction
 def _pivot(
     K: np.ndarray,
-    pull: np.ndarray,
+    gradient: np.ndarray,
     beta: np.ndarray,
     lo: np.ndarray,
     hi: np.ndarray,
@@ -69,13 +70,13 @@ def _pivot(
     direction, change = work[0], work[4]
     n, settled = len(beta), False
     for steps in range(max_steps):
-        violation, entering = _worst_violator(pull, beta, lo, hi, split, basis, size)
+        violation, entering = _worst_violator(gradient, beta, lo, hi, split, basis, size)
         if not violation > target:
             return steps, size
         if settled and entering >= 0:
             _enter(K, split, lift, R, basis, size, entering, work[1])
             size += 1
-        _newton(pull, split, R, basis, size, work)
+        _newton(gradient, split, R, basis, size, work)
 
         for t in range(n):
             change[t] = 0
@@ -102,7 +103,7 @@ def _pivot(
             t = basis[k]
             beta[t] = min(max(beta[t] + length * direction[k], lo[t]), hi[t])
         for t in range(n):
-            pull[t] -= length * change[t]
+            gradient[t] += length * change[t]
         if not settled:
             t = basis[blocker]
             beta[t] = hi[t] if direction[blocker] > 0 else lo[t]
@@ -113,23 +114,23 @@ def _pivot(
 
 @reduction
 def _worst_violator(
-    pull: np.ndarray, beta: np.ndarray, lo: np.ndarray, hi: np.ndarray, split: int, basis: np.ndarray, size: int
+    gradient: np.ndarray, beta: np.ndarray, lo: np.ndarray, hi: np.ndarray, split: int, basis: np.ndarray, size: int
 ) -> tuple[float, int]:
-    """The violation, and the variable farthest from its group's threshold; −1 if that is in the basis."""
+    """The violation, and the variable whose gradient is farthest from the basis's; −1 if that is in the basis."""
     violation, entering = 0.0, -1
     for group in range(2):
-        top, bottom, riser, faller = -np.inf, np.inf, -1, -1
-        for t in range(split if group else 0, len(pull) if group else split):
-            if (pull[t] if beta[t] < hi[t] else -np.inf) > top:
-                top, riser = pull[t], t
-            if (pull[t] if beta[t] > lo[t] else np.inf) < bottom:
-                bottom, faller = pull[t], t
-        if top - bottom > violation:
-            violation, threshold = top - bottom, bottom
+        low, high, riser, faller = np.inf, -np.inf, -1, -1
+        for t in range(split if group else 0, len(gradient) if group else split):
+            if (gradient[t] if beta[t] < hi[t] else np.inf) < low:
+                low, riser = gradient[t], t
+            if (gradient[t] if beta[t] > lo[t] else -np.inf) > high:
+                high, faller = gradient[t], t
+        if high - low > violation:
+            violation, level = high - low, high
             for k in range(size):
                 if int(basis[k] >= split) == group:
-                    threshold = pull[basis[k]]
-            entering = riser if top - threshold >= threshold - bottom else faller
+                    level = gradient[basis[k]]
+            entering = riser if level - low >= high - level else faller
     for k in range(size):
         if basis[k] == entering:
             return violation, -1
@@ -137,11 +138,11 @@ def _worst_violator(
 
 
 @reduction
-def _newton(pull: np.ndarray, split: int, R: np.ndarray, basis: np.ndarray, size: int, work: np.ndarray) -> None:
-    """Leave in work[0] the step to the basis's optimum with each group's sum fixed, and in work[3] the centred pull."""
+def _newton(gradient: np.ndarray, split: int, R: np.ndarray, basis: np.ndarray, size: int, work: np.ndarray) -> None:
+    """Leave in work[0] the step to the basis's optimum with the sums fixed, and in work[3] the steepest descent."""
     step, first, second, centred = work[0], work[1], work[2], work[3]
     for k in range(size):
-        centred[k] = pull[basis[k]]
+        centred[k] = -gradient[basis[k]]
     _centre(centred, split, basis, size)
     for k in range(size):
         step[k], first[k], second[k] = centred[k], basis[k] < split, basis[k] >= split

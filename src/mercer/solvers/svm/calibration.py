@@ -15,7 +15,12 @@ from mercer.solvers.svm.exact import solve
 N_FOLDS = 5
 _ENOUGH_ROWS, _ENOUGH_OF_A_CLASS = 2000, 200  # held out: two parameters a pair need no more
 _FOLD_TOL = 0.02  # a sigmoid cannot see errors this small in the decision values
-_LEAST_SLOPE = 1e-3
+_LEAST_SLOPE = 1e-3  # for each standard deviation of the values: flat, yet it keeps their order
+_NEWTON_STEPS, _HALVINGS = 100, 30  # limits that a convex fit of two parameters never meets
+_SETTLED = 1e-9  # of the weight: a step that would lower the loss by less is not taken
+_ROUNDING = 1e-12  # a spread, a curvature or a rise in the mean loss that is smaller counts as none
+_LEAST_CHANCE = 1e-7  # in a pair, as in LIBSVM: certainty would make the coupling singular
+_LEAST_SHARE = 1e-15  # so that every class has a finite log-probability
 
 
 def assign_folds(labels: np.ndarray, weights: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -32,10 +37,10 @@ def assign_folds(labels: np.ndarray, weights: np.ndarray, rng: np.random.Generat
 
 def decision_values(solution: Solution) -> np.ndarray:
     """Each variable's decision value in its own problem."""
-    dual, thresholds = solution.dual, solution.thresholds
-    values = solution.values + dual.spread(thresholds.mean(axis=1))
+    dual = solution.dual
+    values = solution.values + dual.spread(solution.thresholds.mean(axis=1))
     if dual.least_margin:
-        values /= dual.spread(np.maximum((thresholds[:, 1] - thresholds[:, 0]) / 2, dual.least_margin))
+        values /= dual.spread(np.maximum(solution.margins, dual.least_margin))
     return values
 
 
@@ -83,7 +88,7 @@ def fit_sigmoids(values: np.ndarray, weights: np.ndarray, edges: np.ndarray) -> 
     centre = total(values) / mass
     values = values - centre.repeat(sizes)
     spread = np.sqrt(total(values**2) / mass)
-    spread[spread < 1e-12] = 1
+    spread[spread < _ROUNDING] = 1
     values = values / spread.repeat(sizes)
 
     def loss(slope: np.ndarray, shift: np.ndarray) -> np.ndarray:
@@ -93,23 +98,18 @@ def fit_sigmoids(values: np.ndarray, weights: np.ndarray, edges: np.ndarray) -> 
     prior = total(targets) / mass
     slope, shift = np.full(len(sizes), _LEAST_SLOPE), np.log(prior / (1 - prior))
     informative, current = total(targets * values) > 0, loss(slope, shift)
-    for _ in range(100):
+    for _ in range(_NEWTON_STEPS):
         chance = expit(slope.repeat(sizes) * values + shift.repeat(sizes))
-        error, bend = chance - targets, chance * (1 - chance) + 1e-12
-        g1, g2, h11, h12, h22 = (
-            total(error * values),
-            total(error),
-            total(bend * values**2),
-            total(bend * values),
-            total(bend),
-        )
-        determinant = np.where(informative, np.maximum(h11 * h22 - h12**2, 1e-300), np.inf)
+        error, curvature = chance - targets, chance * (1 - chance) + _ROUNDING
+        g1, g2 = total(error * values), total(error)
+        h11, h12, h22 = total(curvature * values**2), total(curvature * values), total(curvature)
+        determinant = np.where(informative, np.maximum(h11 * h22 - h12**2, np.finfo(float).tiny), np.inf)
         steps = np.array([h12 * g2 - h22 * g1, h12 * g1 - h11 * g2]) / determinant
-        if (-(g1 * steps[0] + g2 * steps[1]) <= 1e-9 * mass).all():
+        if (-(g1 * steps[0] + g2 * steps[1]) <= _SETTLED * mass).all():
             break
-        for _ in range(30):
+        for _ in range(_HALVINGS):
             trial = loss(slope + steps[0], shift + steps[1])
-            worse = trial > current + 1e-12 * mass
+            worse = trial > current + _ROUNDING * mass
             if not worse.any():
                 break
             steps[:, worse] /= 2
@@ -121,10 +121,10 @@ def fit_sigmoids(values: np.ndarray, weights: np.ndarray, edges: np.ndarray) -> 
 def couple(log_odds: np.ndarray, pairs: np.ndarray, n_classes: int) -> np.ndarray:
     """Samples × classes, from pairs × samples: the second method of Wu, Lin and Weng (2004), solved directly."""
     wins = np.zeros((log_odds.shape[1], n_classes, n_classes))
-    chance = np.clip(expit(log_odds.T), 1e-7, 1 - 1e-7)
+    chance = np.clip(expit(log_odds.T), _LEAST_CHANCE, 1 - _LEAST_CHANCE)
     wins[:, pairs[:, 0], pairs[:, 1]], wins[:, pairs[:, 1], pairs[:, 0]] = chance, 1 - chance
     system = -wins * wins.transpose(0, 2, 1)
     system[:, range(n_classes), range(n_classes)] = np.sum(wins**2, axis=1)
     # Adding 11' changes nothing on the simplex, and makes the system regular.
-    shares = np.maximum(np.linalg.solve(system + 1, np.ones((len(wins), n_classes, 1)))[..., 0], 1e-15)
+    shares = np.maximum(np.linalg.solve(system + 1, np.ones((len(wins), n_classes, 1)))[..., 0], _LEAST_SHARE)
     return shares / shares.sum(axis=1, keepdims=True)

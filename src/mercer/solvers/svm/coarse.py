@@ -11,36 +11,39 @@ from dataclasses import replace
 import numpy as np
 
 from mercer.gram.base import Gram
-from mercer.solvers.svm import smo
 from mercer.solvers.svm.decomposition import Descent
 from mercer.solvers.svm.dual import Dual
+from mercer.solvers.svm.iterate import Iterate
 
-_LEAST_ROWS = 8000
-_STRIDE = 5
+_LEAST_ROWS = 8000  # a smaller problem gives too small a sample to tell much
+_STRIDE = 5  # one row in this many is sampled, which costs a twenty-fifth of the kernel values
 _GAIN = 0.01  # of the first violation: the rough model's own error is larger than this
 _BOUNDED = 0.3  # the least share of the sample's support vectors on a bound, for the start to be any good
+_LEAST_DOUBTFUL = 100  # variables on each side of a threshold, besides a share of the support vectors
+_DOUBTFUL_SLACK = 2  # times the sample's violation: the doubtful variables are solved no further than this
 
 
-def start_coarsely(descent: Descent, gram: Gram, dual: Dual, beta: np.ndarray, pull: np.ndarray) -> bool:
-    """Put a good start and its pull in `beta` and `pull`, and return True; or leave them, if none is to be had."""
+def start_coarsely(descent: Descent, point: Iterate) -> bool:
+    """Move `point` to a good start and return True; or leave it, if none is to be had."""
+    gram, dual, beta, gradient = point
     if gram.n < _LEAST_ROWS or np.isinf(dual.hi - dual.lo).any() or descent.settings.max_steps is not None:
         return False
     totals = dual.by_group(np.add, dual.start)
     rough_beta, floor = _solve_sample(descent, gram, dual, totals)
     if rough_beta is None:
         return False
-    rough_pull = -dual.q - dual.product(gram, rough_beta)
+    rough_gradient = dual.q + dual.product(gram, rough_beta)
 
-    # Within each group, those that pull hardest go to their upper bound and the rest to their lower one.
-    order = np.lexsort((-rough_pull, np.arange(len(beta)) >= dual.split))
+    # Within each group, those with the least gradient go to their upper bound and the rest to their lower one.
+    order = np.lexsort((rough_gradient, np.arange(len(beta)) >= dual.split))
     guess = replace(dual, lo=dual.lo[order], hi=dual.hi[order], start=dual.lo[order]).filled(totals).start
     beta[order] = guess
-    doubtful, width = np.zeros(len(beta), np.bool_), np.count_nonzero(beta) // (2 * dual.n_groups) + 100
+    doubtful, width = np.zeros(len(beta), np.bool_), np.count_nonzero(beta) // (2 * dual.n_groups) + _LEAST_DOUBTFUL
     for first, last in zip(dual.edges[:-1], dual.edges[1:], strict=True):
         turn = first + np.count_nonzero(guess[first:last] == dual.hi[order[first:last]])
         doubtful[order[max(turn - width, first) : min(turn + width, last)]] = True
-    pull[:] = -dual.q
-    descent.run_part(gram, dual, beta, pull, np.zeros(len(beta)), doubtful, 2 * floor)
+    gradient[:] = dual.q
+    descent.run_shrunk(point, doubtful, np.zeros(len(beta)), _DOUBTFUL_SLACK * floor)
     return True
 
 
@@ -53,14 +56,14 @@ def _solve_sample(descent: Descent, gram: Gram, dual: Dual, totals: np.ndarray) 
     rows, part = dual.restricted(sample, rough_beta).compacted()
     part = replace(part, lo=_STRIDE * part.lo, hi=_STRIDE * part.hi).filled(totals)
     gram, beta = gram.subset(rows).cached(), part.start.copy()
-    pull = -part.q - part.product(gram, beta)
-    floor = _GAIN * smo.survey(pull, beta, part.lo, part.hi, part.split, 0.0, 0.0)[0]
+    point = Iterate(gram, part, beta, part.q + part.product(gram, beta))
+    floor = _GAIN * point.optimality(0.0).violation
     rough = Descent(descent.settings, len(beta), descent.steps)
-    start_coarsely(rough, gram, part, beta, pull)
-    rough.run(gram, part, beta, pull, 0.0, floor)
+    start_coarsely(rough, point)
+    rough.run(point, 0.0, floor)
     descent.steps = rough.steps
     bounded = np.count_nonzero(np.abs(beta) == part.hi - part.lo)
-    if rough.crawling or rough.stop or bounded <= _BOUNDED * np.count_nonzero(beta):
+    if rough.newton or rough.stop or bounded <= _BOUNDED * np.count_nonzero(beta):
         return None, 0.0
     rough_beta[sample] = beta
     return rough_beta, floor

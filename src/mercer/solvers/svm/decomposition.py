@@ -1,27 +1,58 @@
-"""The outer loop for one problem: solve a block, update every pull, and set aside what has settled."""
+"""The outer loop for one problem. Each round does one of four things, and each of those has its own end.
+
+==================  ================================================  ==============================================
+Phase               When                                              Until
+==================  ================================================  ==============================================
+Shrinking           Every few rounds, if most variables have settled  The rest have lost most of their violation
+SMO                 The whole matrix is in memory                     The target, or the steps of one call
+A working set       Otherwise                                         It has lost a share of the violation
+Newton steps        SMO has proved too slow                           A large working set is all but solved
+==================  ================================================  ==============================================
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from itertools import count
 
 import numpy as np
 
-from mercer.gram.base import Gram, Held
+from mercer.gram.base import Held
 from mercer.runtime.threads import checkpoint
-from mercer.solvers.svm import active_set, smo
-from mercer.solvers.svm.dual import Dual, Stop
+from mercer.solvers.svm import active_set, shrinking, smo
+from mercer.solvers.svm.dual import Stop
+from mercer.solvers.svm.iterate import Iterate, Optimality
+from mercer.solvers.svm.selection import select_working_set
 
-# Each level is solved to a share of the violation that it starts with.
-_BLOCK_GAIN, _HELD_GAIN, _SHRUNK_GAIN = 0.25, 0.2, 0.04
-_SIZE = 512  # fresh variables in a block
+# Each phase ends at a share of the violation that it starts with: going further is undone by the variables left out.
+_SET_GAIN, _HELD_GAIN, _SHRUNK_GAIN = 0.25, 0.2, 0.04
+_SHRUNK_OVERSHOOT = 0.98  # of its target, so that the whole problem does not end just above it
+
+# Working sets
+_FRESH = 512  # new variables: their block stays in the processor's second cache
+_MOST_KEPT = 1024  # free variables carried over to the next set
 _ROWS_PER_FRESH = 14  # with a cache: rows are cheaper in batches, but too dear to compute on a poor guess
-_MOST_KEPT = 1024  # free variables carried over to the next block
-_SHRINK_EVERY = 3  # rounds
-_REACH = 0.3  # of the violation: rows farther than this from their threshold may leave the cache
-_PATIENCE = 40_000  # SMO steps in one go, before Newton steps are considered
-_MOST_NEWTON = 2048  # free variables in a block
-_IDLE_ROUNDS = 30
+_CACHED_FRESH = 256, 1024  # the least and the most that this gives
+_CACHE_REACH = 0.3  # of the violation: rows farther than this from their threshold may leave the cache
+_FEW_MISSES = 0.25  # of the new variables: with fewer rows missing, the cache holds most of what the optimum needs
+
+# The change to Newton steps
+_SMO_PATIENCE = 40_000  # steps in one call, after which the change is considered
+_REVIEW_EVERY, _SLOW_STEPS = 8, 40  # it is also considered every so many rounds, after so many steps a variable
+_LEAST_SMO_STEPS = 20_000  # a problem that ends sooner has nothing to gain
+_SMO_STEP_COST = 1000  # nanoseconds; Newton steps take about the cube of the number of free variables in all
+_MOST_NEWTON = 2048  # free variables in a working set
+_NEWTON_BYTES = 160  # for each of those squared: a set twice as large, its factor, and their temporaries
+_NEWTON_FRESH = 256  # they enter one at a time, so more would only enlarge the block
+_NEWTON_STEPS = 20  # for each variable of the set: more can only be cycling
+
+# Giving up
+_STEP_LIMIT, _STEP_LIMIT_PER_VARIABLE = 10_000_000, 200  # the larger holds; LIBSVM's are 10⁷ and 100
+_MARGIN_STEPS, _MARGIN_STEPS_PER_VARIABLE = 300_000, 100  # a margin that has not shown by their sum takes SMO hours
+_NEWTON_REACH = 0.75  # of `_MOST_NEWTON`: with more free variables, Newton steps will not find that margin either
+_IDLE_ROUNDS = 30  # in a row, after which only rounding is being shuffled
+_IDLE_VIOLATION, _IDLE_GAIN = 0.99, 1e-10  # shares of the least violation so far, and of the objective's fall
 
 
 @dataclass(frozen=True)
@@ -36,153 +67,151 @@ class Settings:
     """Whether to measure rounding even where it is unlikely to matter. A fit that is only scored does without."""
 
 
-def _unsettled(dual: Dual, beta: np.ndarray, pull: np.ndarray, centres: Sequence[float]) -> np.ndarray:
-    """A mask of the violators, and of the variables that are no farther from violating than most of those are."""
-    free, excess = dual.free(beta), pull.copy()
-    for span, centre in zip((slice(dual.split), slice(dual.split, None)), centres, strict=True):
-        own = pull[span][free[span]]
-        excess[span] -= _quantile(own, 0.5) if len(own) else centre
-    rises, falls = beta < dual.hi, beta > dual.lo
-    reach = _quantile(np.abs(excess[(rises & (excess >= 0)) | (falls & (excess <= 0))]), 0.9)
-    return (rises & (excess >= -reach)) | (falls & (excess <= reach))
-
-
-def _quantile(values: np.ndarray, share: float) -> float:
-    """NumPy's own takes longer to start than this takes to finish. `values` are reordered."""
-    values.partition(place := int(share * len(values)))
-    return values[place]
-
-
 class Descent:
     """The state that lasts over all rounds and levels of shrinking."""
 
     def __init__(self, settings: Settings, n_variables: int, steps: int = 0) -> None:
         self.settings, self.steps = settings, steps
-        self.max_steps = max(10_000_000, 200 * n_variables) if settings.max_steps is None else settings.max_steps
-        self.margin_due = 300_000 + 100 * n_variables
-        """Steps by which SMO must have found a margin. Beyond the reach of Newton steps, one so narrow takes hours."""
-        self.least_steps = _PATIENCE // 2
-        """Before Newton steps may begin."""
-        self.crawling = False
-        """Set once SMO has proved too slow. From then on, blocks need float64 and get Newton steps."""
+        hopeless = max(_STEP_LIMIT, _STEP_LIMIT_PER_VARIABLE * n_variables)
+        self.max_steps = hopeless if settings.max_steps is None else settings.max_steps
+        self.margin_due = _MARGIN_STEPS + _MARGIN_STEPS_PER_VARIABLE * n_variables
+        self.least_smo_steps = _LEAST_SMO_STEPS
+        self.newton = False
+        """Set once SMO has proved too slow. From then on, working sets need float64 and get Newton steps."""
         self.stop = Stop.CONVERGED
+        """Until there is a reason to give up."""
         self.gain = 0.0
-        """How far the objective has fallen. Rounds that add next to nothing to this are idle."""
+        """How far the objective has fallen."""
 
-    def run(self, gram: Gram, dual: Dual, beta: np.ndarray, pull: np.ndarray, tol: float, floor: float = 0) -> None:
-        """Improve `beta` and `pull` in place, until the violation is within `tol` or at most `floor`."""
-        marks = np.zeros(len(beta), np.int8)
-        least, idle, rounds = np.inf, 0, 0
-        while True:
+    def run(self, point: Iterate, tol: float, floor: float = 0.0) -> None:
+        """Go on until the violation is within `tol` or `floor`, float64 is needed, or `stop` gives a reason not to."""
+        marks = np.zeros(len(point.beta), np.int8)
+        least_violation, idle_rounds = np.inf, 0
+        for number in count():
             checkpoint()
-            violation, target, *centres = smo.survey(pull, beta, dual.lo, dual.hi, dual.split, tol, dual.least_margin)
-            target = max(target, floor)
+            state, gain = point.optimality(tol, floor), self.gain
             if self.settings.progress:
-                self.settings.progress(self.steps, violation)
-            if not violation > target or self.stop or (self.crawling and gram.dtype != np.float64):
+                self.settings.progress(self.steps, state.violation)
+            if not state.violation > state.target or self._halted(point):
                 return
-            if self.steps >= self.max_steps or idle > _IDLE_ROUNDS:
-                self.stop = Stop.ROUNDING if idle > _IDLE_ROUNDS else Stop.STEP_LIMIT
+            self._check_limits(point, state, idle_rounds)
+            if self._halted(point):
                 return
-            if dual.least_margin and self.steps > self.margin_due and centres[1] - centres[0] < 2 * violation:
-                if np.count_nonzero(dual.free(beta)) > _MOST_NEWTON * 3 / 4:
-                    self.stop = Stop.NO_MARGIN
-                    return
-                if not self.crawling:
-                    self.crawling = True
-                    continue
-            held, gain = None if self.crawling else gram.held(dual.rows), self.gain
-            complete = held is not None and held.slots.min() >= 0
-            cached = held is not None and not complete
-            may_shrink = self.settings.shrinking and rounds % _SHRINK_EVERY == 0 and len(beta) > 2 * _SIZE
-            rounds += 1
-            if may_shrink and not cached and beta.any():
-                active = _unsettled(dual, beta, pull, centres)
-                if 2 * np.count_nonzero(active) < len(beta):
-                    self.run_part(gram, dual, beta, pull, beta.copy(), active, max(target, _SHRUNK_GAIN * violation))
-                    continue
-            if held and complete:
-                self._smo(held, dual, beta, pull, tol, floor)
+
+            held = None if self.newton else point.gram.held(point.dual.rows)
+            cached = held is not None and held.slots.min() < 0
+            active = shrinking.active(point, state, number) if self.settings.shrinking and not cached else None
+            if active is not None:
+                aim = max(state.target, _SHRUNK_GAIN * state.violation)
+                self.run_shrunk(point, active, point.beta.copy(), aim)
+                continue
+            if self.newton:
+                self._newton_round(point, state, marks)
+            elif held is None:
+                self._uncached_round(point, state, marks)
+            elif cached:
+                self._cached_round(point, state, marks, held)
             else:
-                if cached:
-                    gram.keep(dual.rows[dual.near_threshold(beta, pull, centres, _REACH * violation)])
-                size = min(max(gram.n // _ROWS_PER_FRESH, _SIZE // 2), 2 * _SIZE) if cached else _SIZE
-                chosen = self._choose(gram, dual, beta, pull, marks, size if cached else _MOST_KEPT, size)
-                aim = max(0.95 * target, violation * (1e-3 if self.crawling else _BLOCK_GAIN))
-                moved = self._improve(gram, dual, beta, pull, chosen, aim)
-                if held and 4 * np.count_nonzero(held.slots[moved] < 0) < size:
-                    self._polish(gram, dual, beta, pull, max(0.95 * target, _HELD_GAIN * violation))
-            idle = 0 if violation < 0.99 * least or self.gain - gain > 1e-10 * gain else idle + 1
-            least = min(least, violation)
-            if rounds % 8 == 0 and self.steps > 40 * len(beta):
-                self._consider_newton(dual, beta)
+                self._smo(held, point, tol, floor)
 
-    def _consider_newton(self, dual: Dual, beta: np.ndarray) -> None:
-        """Newton steps cost about the cube of the number of free variables, in nanoseconds."""
-        free = int(np.count_nonzero(dual.free(beta)))
-        self.crawling |= self.steps > max(min(free, _MOST_NEWTON) ** 3 / 1000, self.least_steps)
+            advanced = state.violation < _IDLE_VIOLATION * least_violation or self.gain - gain > _IDLE_GAIN * gain
+            least_violation, idle_rounds = min(least_violation, state.violation), 0 if advanced else idle_rounds + 1
+            if (number + 1) % _REVIEW_EVERY == 0 and self.steps > _SLOW_STEPS * len(point.beta):
+                self._consider_newton(point)
 
-    def _choose(
-        self, gram: Gram, dual: Dual, beta: np.ndarray, pull: np.ndarray, marks: np.ndarray, kept: int, fresh: int
-    ) -> np.ndarray:
-        if self.crawling:
-            kept, fresh = max(min(_MOST_NEWTON, int(np.sqrt(gram.budget / 160))), _SIZE), _SIZE // 2
-        chosen, scores = np.empty(2 * kept + 2, np.int64), np.empty(2 * kept + 2)
-        return chosen[: smo.choose(pull, beta, dual.lo, dual.hi, dual.split, kept, fresh, marks, chosen, scores)]
+    def run_shrunk(self, point: Iterate, active: np.ndarray, origin: np.ndarray, floor: float) -> None:
+        """Work on the variables of the mask `active` alone, then update the gradient of the rest in one product.
 
-    def _smo(self, held: Held, dual: Dual, beta: np.ndarray, pull: np.ndarray, tol: float, floor: float) -> None:
-        patience = min(_PATIENCE, smo.WORK_PER_CALL // len(beta))
-        before, old_pull = beta.copy(), pull.copy()
+        The gradient comes in as that of `origin`.
+        """
+        gram, dual, beta, gradient = point
+        inside = active.nonzero()[0]
+        gradient[inside] += dual.product(gram, beta - origin, inside)
+        rows, restricted = dual.restricted(inside, beta).compacted()
+        part = Iterate(gram.subset(rows).cached(), restricted, restricted.start.copy(), gradient[inside])
+        self.run(part, 0.0, _SHRUNK_OVERSHOOT * floor)
+        beta[inside], gradient[inside] = part.beta, part.gradient
+        del part  # its stored values make room for the product's
+        gradient[~active] += dual.product(gram, beta - origin, ~active)
+
+    # When to end, or to change method
+
+    def _halted(self, point: Iterate) -> bool:
+        return bool(self.stop) or (self.newton and point.single_precision)
+
+    def _check_limits(self, point: Iterate, state: Optimality, idle_rounds: int) -> None:
+        margin = (state.thresholds[1] - state.thresholds[0]) / 2
+        if idle_rounds > _IDLE_ROUNDS:
+            self.stop = Stop.ROUNDING
+        elif self.steps >= self.max_steps:
+            self.stop = Stop.STEP_LIMIT
+        elif point.dual.least_margin and self.steps > self.margin_due and margin < state.violation:
+            if point.count_free() > _NEWTON_REACH * _MOST_NEWTON:
+                self.stop = Stop.NO_MARGIN
+            else:
+                self.newton = True
+
+    def _consider_newton(self, point: Iterate) -> None:
+        """Change once SMO has taken as long as Newton steps would."""
+        newton_cost = min(point.count_free(), _MOST_NEWTON) ** 3
+        self.newton |= self.steps > max(newton_cost / _SMO_STEP_COST, self.least_smo_steps)
+
+    # The phases
+
+    def _smo(self, held: Held, point: Iterate, tol: float, floor: float) -> None:
+        _, dual, beta, gradient = point
+        patience = min(_SMO_PATIENCE, smo.WORK_PER_CALL // len(beta))
+        old_beta, old_gradient = beta.copy(), gradient.copy()
         limit = min(patience, self.max_steps - self.steps)
-        (steps,) = smo.descend(held, dual, slice(0, 1), beta, pull, beta.copy(), tol, floor, limit)
+        (steps,) = smo.descend(held, dual, slice(0, 1), beta, gradient, beta.copy(), tol, floor, limit)
         self.steps += int(steps)
-        self.gain += abs((beta - before) @ (old_pull + pull)) / 2
+        self.gain += abs((beta - old_beta) @ (old_gradient + gradient)) / 2
         if steps == patience:
-            self._consider_newton(dual, beta)
+            self._consider_newton(point)
 
-    def _polish(self, gram: Gram, dual: Dual, beta: np.ndarray, pull: np.ndarray, aim: float) -> None:
-        """Work on the variables whose rows are held, so that the next rows to compute are truly needed."""
-        held = gram.held(dual.rows)
-        assert held
-        absent = held.slots < 0
-        part = replace(dual, lo=np.where(absent, beta, dual.lo), hi=np.where(absent, beta, dual.hi))
-        self._smo(held, part, beta, pull, 0.0, aim)
+    def _uncached_round(self, point: Iterate, state: Optimality, marks: np.ndarray) -> None:
+        self._solve_set(point, _select(point, marks, _MOST_KEPT, _FRESH), _aim(state, _SET_GAIN))
 
-    def _improve(
-        self, gram: Gram, dual: Dual, beta: np.ndarray, pull: np.ndarray, chosen: np.ndarray, aim: float
-    ) -> np.ndarray:
-        """Solve the block of the chosen variables, and return those that moved."""
+    def _cached_round(self, point: Iterate, state: Optimality, marks: np.ndarray, held: Held) -> None:
+        """A working set; then, if it needed few new rows, SMO on all that are held, so that the next are needed."""
+        gram, dual, beta, _ = point
+        gram.keep(dual.rows[point.near_threshold(state.thresholds, _CACHE_REACH * state.violation)])
+        size = min(max(gram.n // _ROWS_PER_FRESH, _CACHED_FRESH[0]), _CACHED_FRESH[1])
+        moved = self._solve_set(point, _select(point, marks, size, size), _aim(state, _SET_GAIN))
+        if np.count_nonzero(held.slots[moved] < 0) < _FEW_MISSES * size:
+            now_held = gram.held(dual.rows)
+            assert now_held
+            absent = now_held.slots < 0
+            fixed = replace(dual, lo=np.where(absent, beta, dual.lo), hi=np.where(absent, beta, dual.hi))
+            self._smo(now_held, point._replace(dual=fixed), 0.0, _aim(state, _HELD_GAIN))
+
+    def _newton_round(self, point: Iterate, state: Optimality, marks: np.ndarray) -> None:
+        kept = max(min(_MOST_NEWTON, int(np.sqrt(point.gram.budget / _NEWTON_BYTES))), _FRESH)
+        self._solve_set(point, _select(point, marks, kept, _NEWTON_FRESH), _aim(state, smo.FULL_GAIN))
+
+    def _solve_set(self, point: Iterate, chosen: np.ndarray, aim: float) -> np.ndarray:
+        """Lower the violation among the chosen variables to `aim`, and return those that moved."""
+        gram, dual, beta, gradient = point
         part = dual.restricted(chosen, beta)
-        K, after, block_pull = gram.block(part.rows), part.start.copy(), pull[chosen]
-        if self.crawling:
-            limit = min(20 * len(K), self.max_steps - self.steps)
-            self.steps += active_set.descend(K, block_pull, after, part.lo, part.hi, part.split, aim, limit)
-            self.gain += abs((after - part.start) @ (pull[chosen] + block_pull)) / 2
-        self._smo(Held(K, *[np.arange(len(K))] * 2), part, after, block_pull, 0.0, aim)
+        K, after, own_gradient = gram.block(part.rows), part.start.copy(), gradient[chosen]
+        if self.newton:
+            limit = min(_NEWTON_STEPS * len(K), self.max_steps - self.steps)
+            self.steps += active_set.descend(K, own_gradient, after, part.lo, part.hi, part.split, aim, limit)
+            self.gain += abs((after - part.start) @ (gradient[chosen] + own_gradient)) / 2
+        self._smo(Held(K, *[np.arange(len(K))] * 2), Iterate(gram, part, after, own_gradient), 0.0, aim)
         moved = (after != part.start).nonzero()[0]
         beta[chosen] = after
         if len(moved):
-            pull -= gram.dot(part.rows[moved], (after - part.start)[moved])[dual.rows]
+            gradient += gram.dot(part.rows[moved], (after - part.start)[moved])[dual.rows]
         return chosen[moved]
 
-    def run_part(
-        self,
-        gram: Gram,
-        dual: Dual,
-        beta: np.ndarray,
-        pull: np.ndarray,
-        origin: np.ndarray,
-        active: np.ndarray,
-        floor: float,
-    ) -> None:
-        """Work on the active variables alone, then bring the pulls of the rest up to date in one product.
 
-        `pull` comes in as that of `origin`.
-        """
-        inside = active.nonzero()[0]
-        pull[inside] -= dual.product(gram, beta - origin, inside)
-        rows, part = dual.restricted(inside, beta).compacted()
-        part_beta, part_pull = part.start.copy(), pull[inside]
-        self.run(gram.subset(rows).cached(), part, part_beta, part_pull, 0.0, 0.98 * floor)
-        beta[inside], pull[inside] = part_beta, part_pull
-        pull[~active] -= dual.product(gram, beta - origin, ~active)
+def _aim(state: Optimality, gain: float) -> float:
+    return max(smo.OVERSHOOT * state.target, gain * state.violation)
+
+
+def _select(point: Iterate, marks: np.ndarray, kept: int, fresh: int) -> np.ndarray:
+    _, dual, beta, gradient = point
+    chosen, scores = np.empty(2 * kept + 2, np.int64), np.empty(2 * kept + 2)
+    size = select_working_set(gradient, beta, dual.lo, dual.hi, dual.split, kept, fresh, marks, chosen, scores)
+    return chosen[:size]

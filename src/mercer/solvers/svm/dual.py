@@ -2,15 +2,14 @@
 
     minimise ½ β'Kβ + q'β   for lo ≤ β ≤ hi,   each group's sum held where it starts.
 
-The label's sign is folded into β. A variable's *pull* is −(Kβ + q), the rate at which raising it lowers the
-objective. At the optimum each group has a threshold: no variable that can rise pulls above it, and none that can
-fall pulls below it. The *violation* is the most by which those two overlap, which is LIBSVM's stopping measure
-(Chang and Lin, "LIBSVM: A Library for Support Vector Machines", 2011).
+The label's sign is folded into β, and the gradient is Kβ + q. At the optimum each group has a *threshold* b, the
+multiplier of its sum: the *reduced gradient* Kβ + q + b is at least 0 where a variable can rise, and at most 0 where
+it can fall. The *KKT violation* is the most by which the gradient of one that can fall exceeds that of one that can
+rise, which is LIBSVM's stopping measure (Chang and Lin, "LIBSVM: A Library for Support Vector Machines", 2011).
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property
@@ -20,6 +19,12 @@ import numpy as np
 from mercer.gram.base import Gram
 
 _AT_BOUND = 1e-10  # of a variable's own size: rounding must not make it count as free
+_SUM_ROUNDING = 1e-13  # of the terms' sizes: a sum that is off by no more than this is right
+
+
+def target_violation(tol: float, margin: float, least_margin: float) -> float:
+    """The violation to stop at, for a model that will be divided by its margin. It is compiled too."""
+    return tol * margin if margin > least_margin else least_margin
 
 
 @dataclass(frozen=True)
@@ -99,14 +104,6 @@ class Dual:
         rows, positions = distinct(targets)
         return gram.dot_rows(rows, self.rows[used], beta[used])[positions]
 
-    def near_threshold(
-        self, beta: np.ndarray, pull: np.ndarray, thresholds: Sequence[float], reach: float
-    ) -> np.ndarray:
-        """In a single problem, a mask of the variables that would move if their threshold shifted by `reach`."""
-        excess = pull - thresholds[0]
-        excess[self.split :] = pull[self.split :] - thresholds[1]
-        return ((excess >= -reach) & (beta < self.hi)) | ((excess <= reach) & (beta > self.lo))
-
     def filled(self, totals: np.ndarray) -> Dual:
         """Start with each group's sum at its total, by filling its variables to their bounds in order."""
         beta = self.start.copy()
@@ -117,7 +114,7 @@ class Dual:
     def started_near(self, guess: np.ndarray) -> Dual:
         """Start from a feasible point near `guess`, which may have solved a different problem."""
         totals = self.by_group(np.add, self.start)
-        stretched = np.clip(guess * (1 + _AT_BOUND / 1000), self.lo, self.hi)
+        stretched = np.clip(guess * (1 + _SUM_ROUNDING), self.lo, self.hi)
         beta = np.where((stretched == self.lo) | (stretched == self.hi), stretched, guess)
         for span, need in self._needs(beta, totals):
             # Emptying the largest of the wrong sign disturbs the fewest, and brings in no new support vectors.
@@ -130,17 +127,17 @@ class Dual:
     def _needs(self, beta: np.ndarray, totals: np.ndarray) -> list[tuple[slice, float]]:
         """The groups whose sum is off by more than rounding, and what each lacks."""
         needs = totals - self.by_group(np.add, beta)
-        off = np.flatnonzero(np.abs(needs) > 1e-13 * self.by_group(np.add, np.abs(beta)))
+        off = np.flatnonzero(np.abs(needs) > _SUM_ROUNDING * self.by_group(np.add, np.abs(beta)))
         return [(slice(self.edges[group], self.edges[group + 1]), needs[group]) for group in off]
 
 
 def _moved(values: np.ndarray, goals: np.ndarray, need: float) -> np.ndarray:
     """`values` taken to their goals, one after another, until their sum has changed by `need`."""
     reached = np.cumsum(np.abs(goals - values))
-    full = int(np.searchsorted(reached, abs(need) * (1 + 1e-13), side="right"))
+    full = int(np.searchsorted(reached, abs(need) * (1 + _SUM_ROUNDING), side="right"))
     values = np.concatenate([goals[:full], values[full:]])
     left = abs(need) - (reached[full - 1] if full else 0)
-    if full < len(values) and left > 1e-13 * abs(need):
+    if full < len(values) and left > _SUM_ROUNDING * abs(need):
         values[full] += np.copysign(left, need)
     return values
 
@@ -168,7 +165,7 @@ class Stop(IntEnum):
 class Solution:
     dual: Dual
     beta: np.ndarray
-    pull: np.ndarray
+    gradient: np.ndarray
     steps: np.ndarray
     """For each problem."""
     stops: np.ndarray
@@ -176,22 +173,18 @@ class Solution:
 
     @cached_property
     def _ends(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Which variables are free; and in each group, the highest pull that can rise and the lowest that can fall."""
+        """Which variables are free; and the least and the greatest threshold that each group's variables allow."""
         dual, beta = self.dual, self.beta
         size = np.abs(beta)
         near = _AT_BOUND * np.minimum(dual.hi - dual.lo, dual.spread(dual.by_group(np.maximum, size)))
         rises, falls = dual.hi - beta > near, beta - dual.lo > near
-        top = dual.by_group(np.maximum, np.where(rises, self.pull, -np.inf))
-        return rises & falls, top, dual.by_group(np.minimum, np.where(falls, self.pull, np.inf))
-
-    @property
-    def gradient(self) -> np.ndarray:
-        return -self.pull
+        least = -dual.by_group(np.minimum, np.where(rises, self.gradient, np.inf))
+        return rises & falls, least, -dual.by_group(np.maximum, np.where(falls, self.gradient, -np.inf))
 
     @property
     def values(self) -> np.ndarray:
         """Kβ"""
-        return -(self.pull + self.dual.q)
+        return self.gradient - self.dual.q
 
     def rescaled(self, dual: Dual) -> tuple[np.ndarray, np.ndarray]:
         """β and Kβ as a guess for `dual`, the same problems with another C: what was on a bound stays on it."""
@@ -211,16 +204,27 @@ class Solution:
     @property
     def violations(self) -> np.ndarray:
         """For each problem."""
-        _, top, bottom = self._ends
-        return np.maximum(top - bottom, 0).reshape(-1, self.dual.n_groups).max(axis=1)
+        _, least, most = self._ends
+        return np.maximum(least - most, 0).reshape(-1, self.dual.n_groups).max(axis=1)
 
     @cached_property
     def thresholds(self) -> np.ndarray:
-        """Problems × groups: the mean pull of the free variables or, with none, the middle of the valid interval."""
-        free, top, bottom = self._ends
+        """Problems × groups: minus the free variables' mean gradient or, with none, the middle of what is allowed."""
+        free, least, most = self._ends
         counts = self.dual.by_group(np.add, free.astype(np.float64))
-        thresholds = self.dual.by_group(np.add, self.pull * free) / np.maximum(counts, 1)
+        thresholds = -self.dual.by_group(np.add, self.gradient * free) / np.maximum(counts, 1)
         if not counts.all():
-            middle = (np.where(np.isinf(top), bottom, top) + np.where(np.isinf(bottom), top, bottom)) / 2
+            middle = (np.where(np.isinf(least), most, least) + np.where(np.isinf(most), least, most)) / 2
             thresholds = np.where(counts > 0, thresholds, middle)
         return thresholds.reshape(-1, self.dual.n_groups)
+
+    @property
+    def margins(self) -> np.ndarray:
+        """For each problem with two groups, half the distance between their thresholds."""
+        return (self.thresholds[:, 1] - self.thresholds[:, 0]) / 2
+
+    def targets(self, tol: float) -> np.ndarray:
+        """For each problem, the violation that `tol` allows."""
+        if not self.dual.least_margin:
+            return np.full(self.dual.n_problems, float(tol))
+        return np.array([target_violation(tol, margin, self.dual.least_margin) for margin in self.margins.tolist()])

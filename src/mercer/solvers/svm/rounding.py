@@ -1,4 +1,4 @@
-"""What rounding in the kernel values does to an SVM's pulls."""
+"""What rounding in the kernel values does to an SVM's gradient."""
 
 import numpy as np
 
@@ -7,12 +7,14 @@ from mercer.gram.tiles import PROBE_ROWS
 from mercer.solvers.svm.dual import Dual
 
 _EPSILON = float(np.finfo(np.float64).eps)
+_REPAIRABLE = 20  # tolerances of error from one variable on its bound; errors of many largely cancel
+_SPREAD_PROBES = 8  # variables that are measured besides the free ones
 
 
 def allowed(dual: Dual, tol: float) -> float:
     """The error in kernel values with which one round of float64 repair is still likely to reach `tol`."""
     largest = max(dual.hi.max(), -dual.lo.min())
-    return 0.0 if np.isinf(largest) else 20 * tol / largest
+    return 0.0 if np.isinf(largest) else _REPAIRABLE * tol / largest
 
 
 def likely_errors(gram: Gram, dual: Dual, beta: np.ndarray) -> np.ndarray:
@@ -23,9 +25,9 @@ def likely_errors(gram: Gram, dual: Dual, beta: np.ndarray) -> np.ndarray:
 
 
 def measured_error(
-    gram: Gram, dual: Dual, beta: np.ndarray, pull: np.ndarray, harmless: float, thorough: bool
+    gram: Gram, dual: Dual, beta: np.ndarray, gradient: np.ndarray, harmless: float, thorough: bool
 ) -> float:
-    """The error in one problem's pulls; 0 if it is likely to be `harmless`.
+    """The error in one problem's gradient; 0 if it is likely to be `harmless`.
 
     A `thorough` guess allows for errors that all agree, as those of equal rows do.
     """
@@ -35,9 +37,9 @@ def measured_error(
         return 0.0
     # Free variables decide the result, so they are most of the sample. Its largest error is seldom half the largest.
     free = np.flatnonzero(dual.free(beta))
-    probe = np.append(free[:: len(free) // PROBE_ROWS + 1], np.arange(0, len(beta), len(beta) // 8 + 1))
-    return 2 * float(np.abs(true_pull(gram, dual, beta, probe) - pull[probe]).max())
+    probe = np.append(free[:: len(free) // PROBE_ROWS + 1], np.arange(0, len(beta), len(beta) // _SPREAD_PROBES + 1))
+    return 2 * float(np.abs(true_gradient(gram, dual, beta, probe) - gradient[probe]).max())
 
 
-def true_pull(gram: Gram, dual: Dual, beta: np.ndarray, variables: np.ndarray) -> np.ndarray:
-    return -dual.q[variables] - dual.product(gram.exact(), beta, variables)
+def true_gradient(gram: Gram, dual: Dual, beta: np.ndarray, variables: np.ndarray) -> np.ndarray:
+    return dual.q[variables] + dual.product(gram.exact(), beta, variables)

@@ -1,0 +1,80 @@
+"""One problem solved to a true tolerance, although its gradient is kept with rounded kernel values.
+
+After a start, each attempt descends to a little within the tolerance, and then ends in the first way that applies:
+
+1. Newton steps are due, or single precision has had its attempts: go on in double precision.
+2. The violation and the error of the gradient are together within the tolerance: done.
+3. The error is moderate: descend further, to leave room for it.
+4. Otherwise, compute in double precision those entries that the error could matter to. Done if they pass.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from mercer.gram.base import Gram, check_finite
+from mercer.solvers.svm import rounding
+from mercer.solvers.svm.coarse import start_coarsely
+from mercer.solvers.svm.decomposition import Descent
+from mercer.solvers.svm.dual import Dual, Stop
+from mercer.solvers.svm.iterate import Iterate, Optimality
+
+HARMLESS = 0.1
+"""Of the tolerance: an error in the gradient that stopping a little early makes up for."""
+_MODERATE = 0.35  # likewise: up to here, a few more steps cost less than kernel values in double precision
+_GROWN = 1.05  # an error that is not this much over the room left for it would gain nothing from more steps
+_ATTEMPTS, _SINGLE_ATTEMPTS = 5, 3  # each repair leaves a far smaller error, or it never will
+_DOUBT = 5  # errors: a variable farther than this from its threshold stays on its bound whatever the truth
+_GROSS = 2  # tolerances: after such an error the thresholds will shift, and any support vector may move
+_VALUES_PER_STEP, _MOST_EXTRA_STEPS = 1000, 1_000_000  # an SMO step takes as long as that many kernel values
+
+
+def aim(tol: float, error: float = HARMLESS) -> float:
+    """Where to stop, given the error as a share of `tol`. A violation is a difference, so the error counts twice."""
+    return tol * (1 - 2 * error)
+
+
+def solve_one(
+    gram: Gram, dual: Dual, beta: np.ndarray, gradient: np.ndarray, origin: np.ndarray, descent: Descent
+) -> Stop:
+    """Improve `beta` and `gradient` in place. `gradient` comes in as that of `origin`."""
+    tol, point = float(descent.settings.tol), Iterate(gram.cached(), dual, beta, gradient)
+    _start(point, origin, descent)
+    error, room = 0.0, HARMLESS
+    for attempt in range(_ATTEMPTS):
+        descent.run(point, aim(tol, room))
+        check_finite(gradient)
+        if point.single_precision and (descent.newton or attempt >= _SINGLE_ATTEMPTS):
+            point, error, room = point._replace(gram=gram.exact().cached()), 0.0, HARMLESS
+            gradient[:] = dual.q + dual.product(gram.exact(), beta)
+            continue
+        state = point.optimality(tol)
+        error = error or rounding.measured_error(*point, HARMLESS * state.target, descent.settings.thorough)
+        if state.violation + 2 * error > state.target and error > HARMLESS * state.target:
+            if _GROWN * room < error / state.target < _MODERATE and not descent.stop:
+                room = error / state.target
+                continue
+            _repair(gram, point, state, error)
+            state = point.optimality(tol)
+        if state.violation <= state.target:
+            return Stop.CONVERGED
+        if descent.stop:
+            break
+    return descent.stop or Stop.ROUNDING
+
+
+def _start(point: Iterate, origin: np.ndarray, descent: Descent) -> None:
+    """Move to a coarse start if the problem is cold and large, or else bring the gradient to the given one."""
+    gram, dual, beta, gradient = point
+    if point.single_precision:  # Newton steps need the gradient anew in float64, so SMO gets that much time first
+        descent.least_smo_steps += min(gram.n**2 // _VALUES_PER_STEP, _MOST_EXTRA_STEPS)
+    cold = not origin.any() and not descent.steps and gram.held(dual.rows) is None
+    if not (cold and start_coarsely(descent, point)):
+        gradient += dual.product(gram, beta - origin)
+    descent.gain = abs(beta @ (dual.q + gradient)) / 2
+
+
+def _repair(gram: Gram, point: Iterate, state: Optimality, error: float) -> None:
+    doubtful = point.near_threshold(state.thresholds, state.target + _DOUBT * error)
+    stale = np.flatnonzero(doubtful | (point.beta != 0) if error > _GROSS * state.target else doubtful)
+    point.gradient[stale] = rounding.true_gradient(gram, point.dual, point.beta, stale)
