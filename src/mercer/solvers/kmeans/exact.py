@@ -9,6 +9,8 @@ import numpy as np
 from mercer.gram.base import Gram
 from mercer.runtime.threads import checkpoint
 
+_TIE = 1e-13  # of the largest k(x, x): a row does not move for a gain that may be rounding
+
 
 class Clustering(NamedTuple):
     labels: np.ndarray
@@ -33,7 +35,7 @@ def membership(labels: np.ndarray, weights: np.ndarray, n_clusters: int) -> np.n
 def cluster(gram: Gram, weights: np.ndarray, n_clusters: int, max_steps: int, rng: np.random.Generator) -> Clustering:
     """One run. No cluster is empty, given that at least `n_clusters` rows have weight."""
     diagonal, everything = gram.diag(), np.arange(gram.n)
-    tie = 1e-13 * np.abs(diagonal).max()
+    tie = _TIE * np.abs(diagonal).max()
     labels, distances = _seeded(gram, diagonal, weights, n_clusters, tie, rng)
     _fill_empty(labels, distances, weights, n_clusters)
     members = membership(labels, weights, n_clusters)

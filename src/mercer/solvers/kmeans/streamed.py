@@ -12,6 +12,7 @@ from mercer.gram.source import Source, Totals
 from mercer.solvers.kmeans.exact import membership
 
 _SETTLED = 1e-6  # of the inertia: a pass that would gain less is not worth its time
+_ROUNDING = 1e-20  # of the centres' squared norms: what they move by when the inertia is 0
 
 
 class Centres(NamedTuple):
@@ -43,7 +44,7 @@ def refine(span: LandmarkSpan, source: Source, centres: np.ndarray, medoids: np.
         distances, numbers = np.array([pair[0] for pair in central]), np.array([pair[1] for pair in central])
         medoids = numbers[distances.argmin(axis=0), np.arange(len(coef))]
         means = span.features(sums) / sizes
-        settled = sizes @ np.sum((means - centres) ** 2, axis=0) <= _SETTLED * inertia + 1e-20 * sizes @ norms
+        settled = sizes @ np.sum((means - centres) ** 2, axis=0) <= _SETTLED * inertia + _ROUNDING * sizes @ norms
         result, centres = Centres(coef, norms, float(inertia), medoids, passes, bool(settled)), means
         if settled:
             break

@@ -23,9 +23,18 @@ from mercer.solvers.linalg.low_rank import pivoted_cholesky
 Inverse = Callable[[np.ndarray, float], np.ndarray]
 """Gives B⁻¹ rhs for a right-hand side and an α."""
 
-_ITERATIVE_ROWS = 3000
+_ITERATIVE_ROWS = 3000  # up to here a factorisation is too quick to beat
 _ACCURACY = 1e-9  # of the right-hand side, in the residual
-_ROUNDS = 6
+_SINGLE_ACCURACY = 2e-5  # the same for one round in single precision, which can do no better
+_SAFETY = 4  # each round aims this much lower, since it measures the residual in another norm
+_ROUNDS = 6  # of refinement: two or three suffice unless rounding defeats it
+_ROWS_PER_STEP = 80  # a factorisation costs about n / 50 products with one vector, and iterating must beat that
+_LEAST_STEPS, _MOST_STEPS = 30, 3000  # fewer are not worth trying; the most are for a matrix that cannot be factorised
+_ROWS_PER_RANK, _RANK_RANGE = 10, (16, 1500)  # of the preconditioner, which then costs a few steps to make
+_FACTOR_BYTES = 32  # for each of its entries: it may take a quarter of the budget
+_ROUNDING_SHARE = 1e-2  # of α: single precision may disturb the matrix by this much
+_SINGULAR = 1e-15  # of the largest eigenvalue
+_TINY = 1e-300  # stands for 0 in a divisor
 
 
 def fit_ridge(
@@ -54,9 +63,8 @@ def fastest_inverse(gram: Gram, weights: np.ndarray, limit: float | None, defini
     roots, room = np.sqrt(weights), fits(gram.n, 1, limit)
 
     def inverse(rhs: np.ndarray, alpha: float) -> np.ndarray:
-        # A factorisation costs about as much as n / 50 products with one vector.
-        steps = int(gram.n / 80 / np.sqrt(rhs.shape[1])) if room else 3000
-        if alpha > 0 and (not room or (definite and gram.n > _ITERATIVE_ROWS and steps > 30)):
+        steps = int(gram.n / _ROWS_PER_STEP / np.sqrt(rhs.shape[1])) if room else _MOST_STEPS
+        if alpha > 0 and (not room or (definite and gram.n > _ITERATIVE_ROWS and steps > _LEAST_STEPS)):
             solution = _iterate(gram, roots, rhs, alpha, steps)
             if solution is not None:
                 return solution
@@ -74,7 +82,7 @@ def spectral_inverse(gram: Gram, weights: np.ndarray) -> Inverse:
 
     def inverse(rhs: np.ndarray, alpha: float) -> np.ndarray:
         shifted = values + alpha
-        regular = np.abs(shifted) > 1e-15 * np.abs(shifted).max()
+        regular = np.abs(shifted) > _SINGULAR * np.abs(shifted).max()
         return vectors @ (vectors.T @ rhs / np.where(regular, shifted, np.inf)[:, None])
 
     return inverse
@@ -132,7 +140,7 @@ def _factorise(gram: Gram, roots: np.ndarray, rhs: np.ndarray, alpha: float) -> 
 def _iterate(gram: Gram, roots: np.ndarray, rhs: np.ndarray, alpha: float, steps: int) -> np.ndarray | None:
     """Conjugate gradients in float32, refined against float64 residuals. None if `steps` are too few."""
     exact, everything, scale = gram.exact(), np.arange(gram.n), roots[:, None]
-    rank = min(gram.n // 10, 1500, max(gram.budget // (32 * gram.n), 16))
+    rank = min(gram.n // _ROWS_PER_RANK, _RANK_RANGE[1], max(gram.budget // (_FACTOR_BYTES * gram.n), _RANK_RANGE[0]))
     _, factor, residual = pivoted_cholesky(exact, rank, np.random.default_rng(0), roots**2)
     # The preconditioner is F F' + D, inverted by Woodbury's identity.
     damping = 1 / np.sqrt(alpha + roots**2 * residual)[:, None]
@@ -150,15 +158,16 @@ def _iterate(gram: Gram, roots: np.ndarray, rhs: np.ndarray, alpha: float, steps
         return scale * matrix.dot(everything, scale * vectors) + alpha * vectors
 
     # Rounding errors act on the system like a matrix of norm about √n times their size.
-    quick = StoredGram.of(gram.single_precision(1e-2 * alpha / (roots.max() ** 2 * np.sqrt(gram.n))))
-    tol = 2e-5 if quick.dtype == np.float32 else _ACCURACY / 4
+    working = StoredGram.of(gram.single_precision(_ROUNDING_SHARE * alpha / (roots.max() ** 2 * np.sqrt(gram.n))))
+    tol = _SINGLE_ACCURACY if working.dtype == np.float32 else _ACCURACY / _SAFETY
     solution, error, goal = np.zeros_like(rhs), rhs, _ACCURACY * np.linalg.norm(rhs, axis=0)
     for _ in range(_ROUNDS):
-        needed = np.min(goal / np.maximum(np.linalg.norm(error, axis=0), 1e-300), where=goal > 0, initial=np.inf)
+        left = np.maximum(np.linalg.norm(error, axis=0), _TINY)
+        needed = np.min(goal / left, where=goal > 0, initial=np.inf)
         if needed >= 1:
             return solution
         correction, taken = conjugate_gradients(
-            partial(multiply, quick), precondition, error, max(tol, needed / 4), steps
+            partial(multiply, working), precondition, error, max(tol, needed / _SAFETY), steps
         )
         steps -= taken
         if not steps:

@@ -1,48 +1,22 @@
-"""Least squares and second moments on landmark features, in passes over the data."""
+"""Ridge regression on landmark features, in passes over the data."""
 
 from __future__ import annotations
-
-from collections.abc import Callable
 
 import numpy as np
 from scipy import linalg
 
 from mercer.gram.landmarks import LandmarkSpan, Tile
-from mercer.gram.source import Source, Totals, row_hash
+from mercer.gram.source import Source, Totals
 from mercer.runtime.threads import threaded_blas
 from mercer.solvers.linalg.conjugate_gradients import conjugate_gradients
+from mercer.solvers.linalg.moments import moments
 
-_PRECONDITIONER_ROWS = 10  # for each landmark
+_PRECONDITIONER_ROWS, _LEAST_SAMPLE = 10, 10_000  # for each landmark, and in all
 _LEAST_SHARE = 0.02  # of the rows: these cost as much as a pass or two, and save several
 _ONE_PASS = 5e10  # rows × landmarks²: up to here the normal equations beat iterating
 _ACCURACY = 2e-4  # of the error that the sample's own solution has
-_MOST_PASSES = 200
-
-Weigh = Callable[[Tile, np.ndarray], np.ndarray]
-"""Each row's weight, given its tile and its features."""
-
-
-def moments(
-    span: LandmarkSpan, source: Source, shift: np.ndarray | None = None, share: float = 1.0, weigh: Weigh | None = None
-) -> tuple[np.ndarray, float, float]:
-    """Σ w z z' for z = (features, 1, targets − shift); Σ w k(x, x); and Σ log w. With `share`, over some rows only."""
-    # Features are formed before they are squared: the other order would square the landmarks' condition number.
-    inverse = linalg.lapack.dtrtri(span.factor, lower=True)[0]
-    size = span.size
-
-    def visit(tile: Tile) -> Totals:
-        targets = np.empty((0, len(tile.y))) if shift is None else (tile.y.reshape(len(tile.y), -1) - shift).T
-        stacked = np.empty((size + 1 + len(targets), len(tile.y)))
-        for first in range(0, size, 256):  # the zeros above the diagonal are skipped
-            last = min(first + 256, size)
-            np.matmul(inverse[first:last, :last], tile.values[:last], out=stacked[first:last])
-        stacked[size], stacked[size + 1 :] = 1, targets
-        weights = tile.weights if weigh is None else weigh(tile, stacked[:size])
-        stacked *= np.sqrt(weights)
-        return stacked @ stacked.T, weights @ tile.diagonal(), np.log(weights[weights > 0]).sum()
-
-    select = None if share >= 1 else lambda part: row_hash(part.numbers) < share
-    return span.total(source, visit, select, least_rows=2048)
+_MOST_PASSES = 200  # far beyond what a working preconditioner needs
+_JITTER = 1e-15  # of the trace: rounding must not make the normal equations indefinite
 
 
 def ridge(
@@ -56,14 +30,15 @@ def ridge(
     size = span.size
     unknowns = size + intercept
     cheap = source.n * size**2 < _ONE_PASS * len(alphas) ** 0.5
-    share = 1.0 if cheap else float(np.clip(max(_PRECONDITIONER_ROWS * size, 10_000) / source.n, _LEAST_SHARE, 1))
+    wanted = max(_PRECONDITIONER_ROWS * size, _LEAST_SAMPLE)
+    share = 1.0 if cheap else float(np.clip(wanted / source.n, _LEAST_SHARE, 1))
     sampled = moments(span, source, shift, share)[0]
     penalty = (np.arange(unknowns) < size).astype(float)
     with threaded_blas():
         normal = sampled[:unknowns, :unknowns] / share
         if share < 1:  # the landmarks are rows too, and the ones that a sample most needs
             normal[:size, :size] += span.factor.T @ span.factor * (sampled[size, size] / (share * source.n))
-        least = 1e-15 * normal.trace()
+        least = _JITTER * normal.trace()
         factors = {alpha: linalg.cho_factor(normal + np.diag(alpha * penalty + least)) for alpha in set(alphas)}
 
     def precondition(vectors: np.ndarray) -> np.ndarray:

@@ -1,1 +1,1 @@
-"""Linear systems, eigenpairs and low-rank factors of a Gram matrix."""
+"""Linear systems, eigenpairs, low-rank factors and second moments."""

@@ -12,10 +12,17 @@ from mercer.gram.stored import StoredGram
 from mercer.runtime.threads import checkpoint, threaded_blas
 from mercer.solvers.linalg.low_rank import pivoted_cholesky
 
-_FLOAT32_ROWS = 5000
+_FLOAT32_ROWS = 5000  # below this, single precision saves less than checking it costs
 _FLOAT32_TOL, _FLOAT64_TOL = 1e-5, 1e-10  # of each eigenvalue, in its residual
-_MOST_BLOCKS = 12
-_TINY = 1e-150
+_MOST_BLOCKS, _KEPT_BLOCKS = 12, 3  # in the basis, and after a restart: its upkeep must cost less than a product
+_LEAST_EXTRA = 8  # vectors in a block beyond those wanted, which speed up the last of them
+_RANK_PER_VECTOR, _LEAST_RANK = 8, 128  # of the approximation that gives the start
+_START_NOISE = 1e-4  # so that no eigenvector is orthogonal to the start
+_SUBSET_SHARE = 0.2  # of the eigenpairs: for more, LAPACK is faster at finding them all
+_CHEAP_VALUE = 3  # nanoseconds: up to here, a kernel value is computed again as fast as it is read
+_ROUNDING = 1e-15  # of the largest value, in each term of a product
+_DEPENDENT = 1e-13  # squared length below which a unit vector adds nothing new
+_TINY = 1e-150  # stands for a length of 0, and can still be squared
 
 
 class Spectrum(NamedTuple):
@@ -34,7 +41,7 @@ def dense_spectrum(gram: Gram, count: int, find_least: bool) -> Spectrum:
     means = matrix.mean(axis=0)
     matrix -= means
     matrix -= (means - means.mean())[:, None]
-    wanted = None if find_least or 5 * count > gram.n else (gram.n - count, gram.n - 1)
+    wanted = None if find_least or count > _SUBSET_SHARE * gram.n else (gram.n - count, gram.n - 1)
     with threaded_blas():
         values, vectors = linalg.eigh(matrix.T, subset_by_index=wanted, overwrite_a=True, check_finite=False)
     if len(values) < count:  # LAPACK's search by index can miss a tight cluster
@@ -44,20 +51,19 @@ def dense_spectrum(gram: Gram, count: int, find_least: bool) -> Spectrum:
 
 def iterative_spectrum(gram: Gram, count: int, tol: float, max_passes: int) -> Spectrum:
     """A block Krylov method, started from a low-rank approximation. `tol` = 0 asks for what the precision allows."""
-    rng, width = np.random.default_rng(0), min(count + max(count // 2, 8), gram.n - 1)
-    factor = pivoted_cholesky(gram, max(8 * width, 128), rng).factor
+    rng, width = np.random.default_rng(0), min(count + max(count // 2, _LEAST_EXTRA), gram.n - 1)
+    factor = pivoted_cholesky(gram, max(_RANK_PER_VECTOR * width, _LEAST_RANK), rng).factor
     factor -= factor.mean(axis=0)
     with threaded_blas():
         leading = factor @ linalg.eigh(factor.T @ factor)[1][:, ::-1][:, :width] if factor.size else factor
     del factor
-    # A little noise, so that no eigenvector is orthogonal to the start.
     start = rng.standard_normal((gram.n, width)) / np.sqrt(gram.n)
-    start[:, : leading.shape[1]] = 1e-4 * start[:, : leading.shape[1]] + leading / _lengths(leading)
-    if gram.n > _FLOAT32_ROWS and not 0 < tol < _FLOAT32_TOL and (quick := gram.single_precision(np.inf)) is not gram:
-        noise = quick.rounding * np.sqrt(gram.n)
+    start[:, : leading.shape[1]] = _START_NOISE * start[:, : leading.shape[1]] + leading / _lengths(leading)
+    if gram.n > _FLOAT32_ROWS and not 0 < tol < _FLOAT32_TOL and (single := gram.single_precision(np.inf)) is not gram:
+        noise = single.rounding * np.sqrt(gram.n)
         if leading.shape[1] >= count and noise < _FLOAT32_TOL * _lengths(leading)[count - 1] ** 2:
-            return _krylov(quick, start, count, tol or _FLOAT32_TOL, noise, max_passes)
-    noise = 1e-15 * gram.n * np.abs(gram.diag()).max()
+            return _krylov(single, start, count, tol or _FLOAT32_TOL, noise, max_passes)
+    noise = _ROUNDING * gram.n * np.abs(gram.diag()).max()
     return _krylov(gram, start, count, tol or _FLOAT64_TOL, noise, max_passes)
 
 
@@ -66,7 +72,7 @@ def _lengths(vectors: np.ndarray) -> np.ndarray:
 
 
 def _krylov(gram: Gram, start: np.ndarray, count: int, tol: float, noise: float, max_passes: int) -> Spectrum:
-    if gram.cost > 3:
+    if gram.cost > _CHEAP_VALUE:
         gram = StoredGram.of(gram)
     everything, width = np.arange(gram.n), start.shape[1]
     constant = np.full((gram.n, 1), gram.n**-0.5)  # keeping the basis orthogonal to it does the centring
@@ -88,7 +94,8 @@ def _krylov(gram: Gram, start: np.ndarray, count: int, tol: float, noise: float,
             if not open_[:count].any():
                 break
             if basis.shape[1] >= _MOST_BLOCKS * width:
-                basis, images = basis @ rotation[:, : 3 * width], images @ rotation[:, : 3 * width]
+                kept = rotation[:, : _KEPT_BLOCKS * width]
+                basis, images = basis @ kept, images @ kept
             fresh = _orthonormal(residuals[:, open_], np.hstack([constant, basis]))
         if not fresh.size:
             break
@@ -101,5 +108,5 @@ def _orthonormal(vectors: np.ndarray, against: np.ndarray) -> np.ndarray:
     for _ in range(2):
         vectors = vectors - against @ (against.T @ vectors)
         sizes, rotation = np.linalg.eigh(vectors.T @ vectors)
-        vectors = vectors @ (rotation[:, sizes > 1e-13] / np.sqrt(sizes[sizes > 1e-13]))
+        vectors = vectors @ (rotation[:, sizes > _DEPENDENT] / np.sqrt(sizes[sizes > _DEPENDENT]))
     return vectors

@@ -11,7 +11,10 @@ from mercer.gram.base import Gram
 from mercer.runtime.spans import spans
 from mercer.runtime.threads import parallel_map
 
-_BLOCK = 128
+_BLOCK, _FIRST_BLOCK = 128, 8  # pivots drawn at once: few at first, when each changes the odds most
+_TILT = 1e-4  # keeps rounding from choosing among pivots that the scaling makes equal
+_BAND = 1024  # rows of the factor in one task
+_MULTIPLY_COST = 0.05  # nanoseconds
 _NOVEL = 0.1  # a pivot is kept if this share of its residual survives the others drawn with it
 _EXPLAINED = 1e-11  # of a row's own k(x, x): what is left below this is rounding
 
@@ -35,9 +38,8 @@ def pivoted_cholesky(gram: Gram, rank: int, rng: np.random.Generator, weights: n
         odds = np.where(residual > floor, residual, 0) * (1 if weights is None else weights)
         if not odds.any():
             break
-        drawn = np.unique(rng.choice(gram.n, min(_BLOCK, max(size, 8)), p=odds / odds.sum()))
-        # The tilt keeps rounding from choosing among pivots that the scaling makes equal.
-        known, scale = factor[drawn, :size], np.sqrt(residual[drawn]) * (1 + 1e-4 * np.arange(len(drawn)))
+        drawn = np.unique(rng.choice(gram.n, min(_BLOCK, max(size, _FIRST_BLOCK)), p=odds / odds.sum()))
+        known, scale = factor[drawn, :size], np.sqrt(residual[drawn]) * (1 + _TILT * np.arange(len(drawn)))
         block = (gram.block(drawn) - known @ known.T) / np.outer(scale, scale)
         corner, order, count, _ = dpstrf(block, tol=_NOVEL, lower=True)
         if not count or block.diagonal().max() <= _NOVEL:
@@ -54,7 +56,7 @@ def pivoted_cholesky(gram: Gram, rank: int, rng: np.random.Generator, weights: n
             factor[span, size : size + count] = columns  # noqa: B023
             residual[span] -= np.einsum("ij,ij->i", columns, columns)
 
-        parallel_map(extend, spans(gram.n, 1024), gram.n * count * (gram.cost + 0.05 * size))
+        parallel_map(extend, spans(gram.n, _BAND), gram.n * count * (gram.cost + _MULTIPLY_COST * size))
         factor[pivots, size : size + count], factor[new, size : size + count] = 0, corner
         residual[new] = 0
         pivots = np.concatenate([pivots, new])

@@ -1,1 +1,1 @@
-"""The SVMs' quadratic programme: exact, or streamed over landmarks."""
+"""The SVMs' quadratic programme: exact, or streamed over landmarks; and probabilities from its solution."""
