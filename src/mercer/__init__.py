@@ -34,7 +34,7 @@ _HOMES = {
     "save": "persistence.file",
     "load": "persistence.file",
 }
-_SUBPACKAGES = ("features", "io", "kernels", "plot")
+_SUBPACKAGES = ("features", "io", "kernels", "plot", "svm")
 
 __all__ = list(_HOMES)
 
