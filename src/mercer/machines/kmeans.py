@@ -18,6 +18,7 @@ from mercer.gram.stored import StoredGram
 from mercer.gram.tiled import bind
 from mercer.kernels import Linear
 from mercer.machines.base import KernelMachine, Task
+from mercer.machines.docstrings import with_shared_text
 from mercer.machines.inputs import validate_weights
 from mercer.machines.landmarks import Landmarked
 from mercer.runtime.memory import budget, require_passes
@@ -30,29 +31,45 @@ from mercer.solvers.kmeans.streamed import refine
 _SEEDING_ROWS = 4000
 
 
+@with_shared_text
 class KernelKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, KernelMachine):
     """Clusters that minimise the squared feature-space distances to their means. No cluster is empty.
 
-    `kernel`, `gamma`, `degree`, `coef0`, `cache_size`, `n_jobs` and `n_landmarks` are described under `SVC`.
+    The default kernel is "rbf", with ``gamma="scale"``. The linear kernel gives ordinary k-means.
 
     Parameters
     ----------
     n_clusters : int, default=8
+        How many to find.
+    {kernel}
     n_init : int, default=10
         The number of runs from different k-means++ seeds, of which the best is kept.
     max_iter : int, default=300
         The most steps in a run.
-    random_state : int, optional
-        None stands for a fixed seed.
+    {random_state}
+    {resources}
+    {n_landmarks}
 
     Attributes
     ----------
-    labels_ : ndarray
+    labels_ : ndarray of shape (n_samples,)
+        Each training row's cluster. After a fit on a Dask collection it is lazy, and neither saved nor pickled.
     inertia_ : float
         The weighted sum of squared distances to the cluster means.
-    medoid_indices_ : ndarray
+    medoid_indices_ : ndarray of shape (n_clusters,)
         For each cluster, the training row nearest to its mean.
     n_iter_ : int
+        The steps that the best run took.
+    {kernel_}
+    {landmarks_}
+    {input_}
+
+    Examples
+    --------
+    >>> from mercer import KernelKMeans
+    >>> model = KernelKMeans(2).fit([[0], [1], [2], [10], [11], [12]])
+    >>> sorted(model.medoid_indices_.tolist())
+    [1, 4]
     """
 
     n_clusters: int

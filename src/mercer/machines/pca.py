@@ -16,6 +16,7 @@ from mercer.gram.base import Gram, check_finite
 from mercer.gram.expansion import Expansion
 from mercer.gram.partitions import is_lazy, map_rows
 from mercer.machines.base import KernelMachine, Task
+from mercer.machines.docstrings import with_shared_text
 from mercer.machines.landmarks import Landmarked
 from mercer.machines.named_kernels import resolve_gamma, takes_gamma
 from mercer.machines.preimage import fit_preimage
@@ -30,21 +31,66 @@ _DENSE_ROWS = 600
 _NEGLIGIBLE, _SERIOUSLY_NEGATIVE = 1e-12, 1e-5  # of the largest eigenvalue
 
 
+@with_shared_text
 class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelMachine):
     """Principal components in a kernel's feature space.
 
-    It takes the parameters of ``sklearn.decomposition.KernelPCA`` and gives the same answers. "arpack" and
-    "randomized" both select an iterative solver that needs no seed, so `iterated_power` has no effect; nor has
-    `copy_X`, as the rows are always copied. `kernel`, `cache_size`, `n_jobs`, `n_landmarks` and `random_state`
-    are described under `SVC`.
+    It takes the parameters of ``sklearn.decomposition.KernelPCA`` and gives the same answers. The default kernel is
+    "linear", which gives ordinary PCA.
+
+    Parameters
+    ----------
+    n_components : int, optional
+        How many to keep. By default all whose eigenvalues stand above rounding.
+    {kernel}
+    {kernel_params}
+    alpha : float, default=1.0
+        The penalty of the ridge regression that `fit_inverse_transform` learns.
+    fit_inverse_transform : bool, default=False
+        Also learn the way from components back to samples, for `inverse_transform`.
+    eigen_solver : {"auto", "dense", "arpack", "randomized"}, default="auto"
+        The last two select one iterative solver, which needs no seed and need not hold the matrix. "auto" takes
+        it from 600 rows plus 30 for each component.
+    tol : float, default=0
+        The iterative solver's residual, relative to each eigenvalue. 0 asks for what the precision allows.
+    max_iter : int, optional
+        The iterative solver's most passes over the matrix; by default 300.
+    iterated_power : int or "auto", default="auto"
+        Accepted for scikit-learn's sake. It has no effect.
+    remove_zero_eig : bool, default=False
+        Drop components whose eigenvalue is 0, even if fewer than `n_components` remain.
+    copy_X : bool, default=True
+        Accepted for scikit-learn's sake. It has no effect.
+    {resources}
+    {n_landmarks}
+    {random_state}
 
     Attributes
     ----------
-    eigenvalues_, eigenvectors_ : ndarray
-        Of the centred kernel matrix. Each vector's first entry of the largest size is positive. A landmark model
-        has no `eigenvectors_`.
-    explained_variance_ratio_ : ndarray
+    eigenvalues_ : ndarray of shape (n_components,)
+        Of the centred kernel matrix, largest first.
+    eigenvectors_ : ndarray of shape (n_samples, n_components)
+        Each one's first entry of the largest size is positive. A model on landmarks has none.
+    explained_variance_ratio_ : ndarray of shape (n_components,)
         Each component's share of the whole variance in feature space.
+    X_fit_ : array of shape (n_rows, n_features)
+        The training rows, or the landmarks.
+    X_transformed_fit_ : ndarray of shape (n_rows, n_components)
+        With `fit_inverse_transform`, their coordinates.
+    dual_coef_ : ndarray of shape (n_rows, n_features)
+        With `fit_inverse_transform`, the coefficients of the regression.
+    gamma_ : float
+        For a kernel given by name, what `gamma` came to.
+    {kernel_}
+    {landmarks_}
+    {input_}
+
+    Examples
+    --------
+    >>> from mercer import KernelPCA
+    >>> pca = KernelPCA(1).fit([[0, 0], [3, 4], [12, 16]])
+    >>> pca.transform([[11, 8]]).round(2).tolist(), pca.explained_variance_ratio_.round(2).tolist()
+    ([[4.67]], [1.0])
     """
 
     n_components: int | None

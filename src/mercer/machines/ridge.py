@@ -13,6 +13,7 @@ from mercer.checks import check_flag, refuse
 from mercer.gram.base import Gram
 from mercer.gram.expansion import Expansion
 from mercer.machines.base import KernelMachine, Task
+from mercer.machines.docstrings import with_shared_text
 from mercer.machines.inputs import validate_targets
 from mercer.machines.landmarks import Landmarked
 from mercer.runtime.memory import require_matrices
@@ -23,22 +24,43 @@ from mercer.solvers.least_squares import streamed as streamed_squares
 from mercer.solvers.least_squares.exact import fastest_inverse, fit_ridge, leave_one_out_scales
 
 
+@with_shared_text
 class KernelRidge(MultiOutputMixin, RegressorMixin, KernelMachine):
     """Least squares with the penalty `alpha` · ‖f‖², for one target or several.
 
-    It takes the parameters of ``sklearn.kernel_ridge.KernelRidge`` and gives the same answers. `kernel`,
-    `cache_size`, `n_jobs`, `n_landmarks` and `random_state` are described under `SVC`.
+    It takes the parameters of ``sklearn.kernel_ridge.KernelRidge`` and gives the same answers. The default kernel
+    is "linear".
 
     Parameters
     ----------
+    alpha : float, or one for each target, default=1
+        The weight of the penalty: a smaller one fits more closely.
+    {kernel}
+    {kernel_params}
     fit_intercept : bool, default=False
         Add a constant that is not penalised, so that the targets need no centring.
+    {resources}
+    {n_landmarks}
+    {random_state}
 
     Attributes
     ----------
-    dual_coef_ : ndarray
-        The coefficient of each row of `X_fit_`: the training rows, or the landmarks.
+    X_fit_ : array of shape (n_rows, n_features)
+        The training rows, or the landmarks.
+    dual_coef_ : ndarray of shape (n_rows,) or (n_rows, n_targets)
+        The coefficient of each of them.
     intercept_ : float, or one for each target
+        The constant, which is 0 without `fit_intercept`.
+    {kernel_}
+    {landmarks_}
+    {input_}
+
+    Examples
+    --------
+    >>> from mercer import KernelRidge
+    >>> model = KernelRidge(alpha=1e-6, kernel="poly", degree=2).fit([[0], [1], [2], [3]], [0, 1, 4, 9])
+    >>> model.predict([[4]]).round(2).tolist()
+    [16.0]
     """
 
     alpha: Any

@@ -16,8 +16,22 @@ from mercer.persistence.tree import Packer, Unpacker
 def save(model: Any, path: PathLike) -> None:
     """Write a fitted machine, search or pipeline to a file, which is replaced only once all is written.
 
-    A pipeline may hold Mercer's transformers and scikit-learn's standard scalers. A model that holds your own
-    function or class is refused, because the file would have to hold code.
+    Parameters
+    ----------
+    model : estimator
+        A pipeline may hold Mercer's transformers and scikit-learn's standard scalers.
+    path : str or path
+        The file to write.
+
+    Raises
+    ------
+    TypeError
+        If the model holds your own function or class, because the file would have to hold code.
+
+    Examples
+    --------
+    >>> import mercer
+    >>> mercer.save(mercer.SVC().fit([[0], [1]], ["no", "yes"]), "model.mercer")
     """
     if not isinstance(model, BaseEstimator):
         raise TypeError(f"Expected a fitted model and then a path, got {type(model).__name__} first.")
@@ -29,7 +43,30 @@ def save(model: Any, path: PathLike) -> None:
 
 
 def load(path: PathLike) -> Any:
-    """The model in a file from `save`, or in one of LIBSVM's model files."""
+    """Read a model. No code from the file is run.
+
+    Parameters
+    ----------
+    path : str or path
+        A file that `save` wrote, in this release or an earlier one, or one of LIBSVM's model files.
+
+    Returns
+    -------
+    estimator
+        The fitted model.
+
+    Raises
+    ------
+    mercer.io.DataError
+        If the file is damaged, edited, too large or of a newer format.
+
+    Examples
+    --------
+    >>> import mercer
+    >>> mercer.save(mercer.SVC().fit([[0], [1]], ["no", "yes"]), "model.mercer")
+    >>> mercer.load("model.mercer").predict([[0.9]]).tolist()
+    ['yes']
+    """
     with open_input(path) as stream:
         if stream.peek(2)[:2] == b"PK":  # type: ignore[attr-defined]
             return _read(stream if stream.seekable() else io.BytesIO(stream.read()), path)

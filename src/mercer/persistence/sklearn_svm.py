@@ -27,8 +27,23 @@ _PROBES = 16
 def from_sklearn(model: Any) -> Any:
     """The Mercer SVM with the support vectors and coefficients of a fitted one from ``sklearn.svm``.
 
-    It gives the same answers, to within `tol` on large batches, and can be saved with `mercer.save`. A pipeline is
-    copied, with its last step converted.
+    Parameters
+    ----------
+    model : SVC, NuSVC, SVR, NuSVR, OneClassSVM or Pipeline
+        Fitted, with a kernel given by name. A pipeline is copied, with its last step converted.
+
+    Returns
+    -------
+    estimator
+        It gives the same answers, to within `tol` on large batches, and can be saved with `mercer.save`.
+
+    Examples
+    --------
+    >>> from sklearn import svm
+    >>> from mercer.io import from_sklearn
+    >>> theirs = svm.SVC().fit([[0], [1]], ["no", "yes"])
+    >>> from_sklearn(theirs).predict([[0.9]]).tolist()
+    ['yes']
     """
     if isinstance(model, Pipeline):
         name, last = model.steps[-1]

@@ -56,23 +56,78 @@ class KernelSearchCV(MetaEstimatorMixin, BaseEstimator):
     """Cross-validated search that shares kernel values and solutions among its candidates and folds.
 
     It has the parameters and results of ``sklearn.model_selection.GridSearchCV``, and its scores are those of
-    separate fits, up to the solver's tolerance. The estimator is an SVM or `KernelRidge`, alone or at the end of
-    a ``Pipeline``; any other is searched too, without the sharing.
+    separate fits, up to the solver's tolerance.
 
     Parameters
     ----------
+    estimator : estimator
+        An SVM or `KernelRidge`, alone or at the end of a ``Pipeline``. With a grid, any other is searched too,
+        without the sharing.
     param_grid : dict or list of dicts, optional
-        With none, the penalty (C, nu or alpha), the kernel's width and epsilon are searched in ranges read from the
-        data, and on large data raced on growing subsets. `cv_results_` then also has "iter" and "n_resources".
-        A regression's `tol` is scaled to targets whose spread is far from 1.
-    fixed : sequence of str
+        The values to try for each parameter. With none, the penalty (C, nu or alpha), the kernel's width and
+        epsilon are searched in ranges read from the data, and on large data raced on growing subsets. A
+        regression's `tol` is then scaled to targets whose spread is far from 1.
+    cv : int, splitter or iterable of splits, default=5
+        A number stands for that many folds, stratified for a classifier.
+    scoring : str, callable, list or dict, optional
+        One of scikit-learn's scorers, or several. By default the estimator's `score`.
+    refit : bool, str or callable, default=True
+        Whether to fit the best candidate on all rows. With several metrics, the name of the one that decides. A
+        function takes `cv_results_` and returns the best candidate's index.
+    fixed : sequence of str, default=()
         With no grid, the parameters to leave as the estimator has them. "gamma" stands for any kernel's width.
     time_budget : float, optional
         Seconds, after which the best candidate so far is taken. The first candidate and the refit always finish.
     n_jobs : int, optional
         Threads; by default all allotted cores. Under joblib's Dask back end, the work goes to the cluster.
-    random_state : int, optional
+    verbose : int, default=0
+        Above 0, print each candidate's score as it is known.
+    pre_dispatch : int or str, default="2*n_jobs"
+        Accepted for GridSearchCV's sake. Threads need no such limit.
+    error_score : float or "raise", default=nan
+        The score of a fit that fails.
+    return_train_score : bool, default=False
+        Also score each fit on its training rows.
+    random_state : int, Generator or RandomState, optional
         Seeds the subsets. None stands for a fixed seed.
+
+    Attributes
+    ----------
+    cv_results_ : dict of arrays
+        Each candidate's parameters, scores, rank and times. With no grid, also its round as "iter" and its number
+        of rows as "n_resources".
+    best_index_ : int
+        The best candidate's place in those arrays.
+    best_params_ : dict
+        Its parameters.
+    best_score_ : float
+        Its mean score, unless `refit` is a function.
+    best_estimator_ : estimator
+        With `refit`, that candidate fitted on all rows. The search's own predictions are this one's.
+    refit_time_ : float
+        The seconds that this fit took.
+    scorer_ : callable, or a dict of them
+        The scorers in use.
+    multimetric_ : bool
+        Whether there are several.
+    n_splits_ : int
+        The number of folds.
+    classes_ : ndarray
+        The best estimator's.
+    n_features_in_ : int
+        The best estimator's.
+    feature_names_in_ : ndarray of str
+        The best estimator's.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_moons
+    >>> from mercer import SVC, KernelSearchCV
+    >>> X, y = make_moons(100, noise=0.1, random_state=0)
+    >>> KernelSearchCV(SVC(), {"kernel": ["linear", "rbf"]}, cv=3).fit(X, y).best_params_
+    {'kernel': 'rbf'}
+    >>> KernelSearchCV(SVC(), cv=3).fit(X, y).best_score_ > 0.95
+    True
     """
 
     best_index_: int

@@ -16,6 +16,7 @@ from mercer.gram.expansion import Expansion
 from mercer.gram.landmarks import Tile
 from mercer.gram.partitions import is_lazy
 from mercer.machines.base import KernelMachine
+from mercer.machines.docstrings import with_shared_text
 from mercer.machines.inputs import random_generator, validate_noise, validate_targets
 from mercer.machines.landmarks import Landmarked, target_moments
 from mercer.machines.process.learning import Likelihood, default_kernel, maximise, survey
@@ -31,10 +32,9 @@ _NOISE_SHARE = 0.1  # of the targets' variance, to start from
 _LEARNING_ROWS = 2000  # with landmarks, the kernel is learned on this many rows
 
 
+@with_shared_text
 class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelMachine):
     """Regression with error bars, which learns its kernel and the noise by the marginal likelihood.
-
-    `cache_size`, `n_jobs` and `n_landmarks` are described under `SVC`.
 
     Parameters
     ----------
@@ -46,21 +46,40 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelMachine):
         given each row's noise.
     bounds : dict, optional
         "fixed" or (low, high) for any of "noise" and the kernel's parameters, such as "kernel__sigma".
-    optimizer : "fmin_l_bfgs_b" or None
+    optimizer : "fmin_l_bfgs_b" or None, default="fmin_l_bfgs_b"
         None learns nothing.
     n_restarts_optimizer : int, default=0
         Further runs from random starts.
     fit_intercept : bool, default=True
         Take the targets' mean as the prior mean. False takes 0, as scikit-learn does by default.
+    {random_state}
+    {resources}
+    {n_landmarks}
 
     Attributes
     ----------
-    kernel_, noise_ : Kernel, float
-        What was learned, in the units of the targets.
+    kernel_ : Kernel
+        The covariance that was learned, in the units of the targets.
+    noise_ : float
+        The noise variance that was learned.
+    intercept_ : float, or one for each target
+        The prior mean.
     log_marginal_likelihood_value_ : float
         Of the targets less `intercept_`.
     jitter_ : float
         The variance that had to be added to factorise the covariance; a warning reports it.
+    {landmarks_}
+    {input_}
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from mercer import GaussianProcessRegressor
+    >>> x = np.linspace(0, 6, 40)
+    >>> model = GaussianProcessRegressor().fit(x[:, None], np.sin(x) + 0.05 * (-1) ** np.arange(40))
+    >>> mean, std = model.predict([[np.pi / 2], [20]], return_std=True)
+    >>> round(float(mean[0]), 1), bool(std[1] > 10 * std[0])
+    (1.0, True)
     """
 
     _machine_tags = MachineTags(std="function", learns_kernel=True)
