@@ -1,3 +1,5 @@
+import subprocess
+import sys
 import threading
 import time
 
@@ -20,3 +22,29 @@ def test_a_long_task_borrows_idle_threads_and_gives_them_back():
 
     with cores(3):
         assert parallel_map(task, [False, True]) == [None, [0, 1, 2, 2]]
+
+
+def test_each_item_is_worked_on_once():
+    seen = []
+    with cores(8):
+        assert parallel_map(lambda item: seen.append(item) or -item, range(5000)) == [-item for item in range(5000)]
+    assert sorted(seen) == list(range(5000))
+
+
+OUTLIVING = """
+import threading
+import numpy as np
+from mercer import SVC
+
+def fit():
+    threading.main_thread().join()
+    X = np.random.default_rng(0).standard_normal((1500, 3))
+    print(SVC(n_jobs=2).fit(X, X[:, 0] > 0).score(X, X[:, 0] > 0) > 0.95)
+
+threading.Thread(target=fit).start()
+"""
+
+
+def test_a_fit_may_outlive_the_main_thread():
+    result = subprocess.run([sys.executable, "-c", OUTLIVING], capture_output=True, text=True)
+    assert (result.stdout, result.stderr) == ("True\n", "")

@@ -1,29 +1,41 @@
 """How much memory there is, and how much of it kernel values may take."""
 
 import os
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+import psutil
+
 from mercer.runtime.threads import allotted_cores, machine_cores
 
 MEGABYTE = 1 << 20
-_DEFAULT_SHARE = 0.25
-_DIRECT_SHARE, _ITERATIVE_SHARE = 0.7, 2.0
-_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+_DEFAULT_SHARE = 0.25  # of the memory, for kernel values that only save time
+_DIRECT_SHARE = 0.7  # for matrices that a method cannot do without
+_ITERATIVE_SHARE = 2.0  # for a matrix that is only multiplied by: beyond this, landmarks are the better way
+_MEMBERSHIP, _CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+_LIMIT_FILES = {"": "memory.max", "memory": "memory.limit_in_bytes"}  # by controller: cgroups v2 and v1
 
 
 @cache
 def total_memory() -> int:
-    """Bytes in the machine or container. Not those now free: the same fit must take the same path every time."""
-    try:
-        total = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    except (AttributeError, ValueError, OSError):  # Windows
-        total = 8192 * MEGABYTE
-    for path in _CONTAINER_LIMITS:
-        with suppress(OSError, ValueError):
-            total = min(total, int(Path(path).read_text()))
-    return total
+    """Bytes that this process may use. Not those now free: the same fit must take the same path every time."""
+    limits = [psutil.virtual_memory().total, *_cgroup_limits()]
+    if hasattr(psutil, "RLIMIT_AS"):
+        limits += [psutil.Process().rlimit(kind)[0] for kind in (psutil.RLIMIT_AS, psutil.RLIMIT_DATA)]
+    return min(limit for limit in limits if limit > 0)  # no limit reads as −1
+
+
+def _cgroup_limits() -> Iterator[int]:
+    """Of this process's control group and all above it, which psutil does not report."""
+    with suppress(OSError):
+        for line in os.fsdecode(_MEMBERSHIP.read_bytes()).splitlines():
+            _, controller, path = line.split(":", 2)
+            group = Path(path.lstrip("/"))
+            for folder in (group, *group.parents) if controller in _LIMIT_FILES else ():
+                with suppress(OSError, ValueError):  # not visible from here, or "max"
+                    yield int((_CGROUPS / controller / folder / _LIMIT_FILES[controller]).read_bytes())
 
 
 def budget(cache_size: float | None) -> int:
@@ -49,21 +61,21 @@ def _limit(cache_size: float | None) -> float:
 def require_matrices(n: int, matrices: float, cache_size: float | None) -> None:
     if not fits(n, matrices, cache_size):
         allowed = "this machine can give" if cache_size is None else "cache_size allows"
-        raise _too_large(n, matrices, f"{allowed} {_in_units(_limit(cache_size))}")
+        raise _too_large(n, matrices, f"{allowed} {in_units(_limit(cache_size))}")
 
 
 def require_passes(n: int) -> None:
     """Methods that only multiply by the matrix need not hold it, but their time still grows as n²."""
     if 8 * n * n > _ITERATIVE_SHARE * total_memory():
-        raise _too_large(n, 1, f"this machine has {_in_units(total_memory())}")
+        raise _too_large(n, 1, f"this machine has {in_units(total_memory())}")
 
 
 def _too_large(n: int, matrices: float, available: str) -> TooLargeError:
     return TooLargeError(
-        f"The exact method on {n:,} rows needs {_in_units(8 * n * n * matrices)} of kernel values, and {available}. "
+        f"The exact method on {n:,} rows needs {in_units(8 * n * n * matrices)} of kernel values, and {available}. "
         "Set n_landmarks (2000, say) to solve the problem in the span of that many rows."
     )
 
 
-def _in_units(size: float) -> str:
+def in_units(size: float) -> str:
     return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{size / 1e6:.3g} MB"

@@ -2,6 +2,8 @@
 
 import time
 
+_INTERVAL = 0.5  # seconds
+
 
 class Progress:
     """Prints the solver's state to standard output, at most twice a second."""
@@ -13,5 +15,5 @@ class Progress:
     def __call__(self, steps: int, violation: float) -> None:
         elapsed = time.monotonic() - self.began
         if elapsed >= self.due:
-            self.due = elapsed + 0.5
+            self.due = elapsed + _INTERVAL
             print(f"[{self.name}] {elapsed:6.1f} s  {self.unit} {steps:,}  {self.measure} {violation:.3g}", flush=True)

@@ -5,21 +5,23 @@ from __future__ import annotations
 import os
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar, copy_context
 from functools import cache, partial
 from typing import Any, NamedTuple, TypeVar
 
 import joblib
-import scipy.linalg  # noqa: F401 (loads SciPy's own BLAS, so that the controller finds it)
-from threadpoolctl import ThreadpoolController
+
+from mercer.runtime import blas
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _WORTH_A_THREAD = 300_000  # nanoseconds of work; waking a thread takes a good share of that
+_POOL_THREADS = 32  # at least, for n_jobs above the cores; they start only when needed
 
 
 class Interrupted(Exception):
@@ -55,54 +57,13 @@ def allotted_cores() -> int:
     return 1 if inside_joblib else available
 
 
-class _Blas:
-    """BLAS's thread count belongs to the whole process, so concurrent fits share one counted limit."""
-
-    def __init__(self) -> None:
-        self.lock = threading.Lock()
-        self.users = 0
-        self.original: list[int] = []
-
-    @staticmethod
-    @cache
-    def libraries() -> list[Any]:
-        return list(ThreadpoolController().select(user_api="blas").lib_controllers)
-
-    def enter(self) -> None:
-        with self.lock:
-            if not self.users:
-                self.original = [library.get_num_threads() for library in self.libraries()]
-            self.users += 1
-            self.limit(1)
-
-    def leave(self) -> None:
-        with self.lock:
-            self.users = max(self.users - 1, 0)
-            if not self.users:
-                for library, threads in zip(self.libraries(), self.original, strict=False):
-                    library.set_num_threads(threads)
-
-    def limit(self, threads: int) -> None:
-        for library in self.libraries():
-            library.set_num_threads(threads)
-
-
-_blas = _Blas()
-
-
 @cache
 def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(max(machine_cores(), 32), "mercer")
-
-
-def _forget_threads() -> None:
-    """A forked child has its parent's locks and none of its threads."""
-    _blas.lock, _blas.users = threading.Lock(), 0
-    _pool.cache_clear()
+    return ThreadPoolExecutor(max(machine_cores(), _POOL_THREADS), "mercer", blas.confine_worker)
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_forget_threads)
+    os.register_at_fork(after_in_child=_pool.cache_clear)  # a forked child has none of its parent's threads
 
 
 @contextmanager
@@ -121,27 +82,15 @@ def cores(n_jobs: int | None) -> Iterator[None]:
         yield
         return
     threads = n_jobs if n_jobs and n_jobs > 0 else max(1, allotted_cores() + 1 + (n_jobs or -1))
-    _blas.enter()
-    try:
-        with _scoped(threads=threads, nested=True):
-            yield
-    finally:
-        _blas.leave()
+    with blas.one_thread(), _scoped(threads=threads, nested=True):
+        yield
 
 
 @contextmanager
 def threaded_blas() -> Iterator[None]:
     """Give the cores to BLAS for a large factorisation, unless other fits are running."""
-    with _blas.lock:
-        alone = _blas.users == 1 and thread_count() > 1
-        if alone:
-            _blas.limit(thread_count())
-    try:
-        with _scoped(threads=1):
-            yield
-    finally:
-        if alone:
-            _blas.limit(1)
+    with blas.widened(thread_count()), _scoped(threads=1):
+        yield
 
 
 def thread_count() -> int:
@@ -180,11 +129,15 @@ def checkpoint() -> None:
 def parallel_map(work: Callable[[Item], Result], items: Iterable[Item], cost: float = float("inf")) -> list[Result]:
     """Apply `work` to each item, on threads if `cost`, the nanoseconds for all of them, is worth it."""
     queue: list[Any] = [partial(work, item) for item in items]  # each is replaced by its result
-    turns = iter(range(len(queue)))  # a range iterator hands out each number once, whatever the threads do
+    turns = deque(range(len(queue)))  # its pops are atomic, with or without the GIL
     failures: list[BaseException] = []
 
     def drain() -> None:
-        for turn in turns:
+        while turns:
+            try:
+                turn = turns.popleft()
+            except IndexError:  # another thread took the last
+                return
             checkpoint()
             queue[turn] = queue[turn]()
 
@@ -202,9 +155,7 @@ def parallel_map(work: Callable[[Item], Result], items: Iterable[Item], cost: fl
     idle = [None] * (thread_count() - threads)
     with _scoped(threads=1, idle=idle, stops=(*_scope.get().stops, failures.__len__)):
         try:
-            helpers = [_pool().submit(copy_context().run, guarded) for _ in range(threads - 1)]
-            guarded()
-            wait([helper for helper in helpers if not helper.cancel()])
+            _run_together(guarded, threads - 1)
         except BaseException as failure:
             failures.append(failure)
     if failures:
@@ -212,3 +163,20 @@ def parallel_map(work: Callable[[Item], Result], items: Iterable[Item], cost: fl
     results = queue.copy()
     queue.clear()  # the pool may hold on to `drain` for a while, which must not keep the data alive
     return results
+
+
+def _run_together(task: Callable[[], None], n_helpers: int) -> None:
+    """Run `task` here and on the pool, and wait for the helpers that began. A late one must find nothing to do."""
+
+    def assist(busy: threading.Lock) -> None:
+        with busy:
+            task()
+
+    helpers = [threading.Lock() for _ in range(n_helpers)]
+    with suppress(RuntimeError):  # no thread is to be had, as after the main one has ended: this one does the work
+        for busy in helpers:
+            _pool().submit(copy_context().run, assist, busy)
+    task()
+    for busy in helpers:
+        with busy:
+            pass
