@@ -11,10 +11,11 @@ from sklearn.kernel_approximation import Nystroem
 from sklearn.linear_model import Ridge
 from sklearn.metrics import log_loss
 from sklearn.svm import SVC as ReferenceSVC
+from sklearn.utils.validation import has_fit_parameter
 
 from mercer import SVC, SVR, GaussianProcessRegressor, KernelKMeans, KernelPCA, KernelRidge, OneClassSVM
 from mercer.features import Landmarks
-from mercer.kernels import Gaussian, Spectrum
+from mercer.kernels import Gaussian, Laplacian, Matern, Spectrum
 
 MACHINES = [
     KernelRidge(0.1, fit_intercept=True),
@@ -228,3 +229,87 @@ def test_accuracy_on_a9a_is_near_the_exact_models(data):
     X, y = load_svmlight_file(data / "libsvm/a9a.gz")
     exact, model = (SVC(gamma=0.05, n_landmarks=m).fit(X[:5000], y[:5000]) for m in (None, 300))
     assert model.score(X[-10_000:], y[-10_000:]) > exact.score(X[-10_000:], y[-10_000:]) - 0.005
+
+
+def dirty_case(seed):
+    """Repeated and far rows, a constant column, an offset, wild targets, and uneven weights."""
+    rng = np.random.default_rng(seed)
+    n = rng.integers(30, 120)
+    X, y = problem(n, seed=seed)
+    labels, weights = y > 0.3, rng.choice([0, 0.01, 1, 1, 1, 5], n)
+    if rng.random() < 0.5:
+        X[n // 2 :] = X[rng.integers(5, size=n - n // 2)]
+    if rng.random() < 0.5:
+        X[rng.integers(n, size=2), 2] += 10 ** rng.uniform(1, 3)
+    X = np.column_stack([X, np.full(n, 7.0)]) + rng.choice([0, 1000])
+    wild = np.where(np.arange(n) % rng.choice([7, 200]) == 0, rng.choice([-200, 1e6, 1e15]), y)
+    return X, y, wild, labels, weights, [Gaussian(0.6), Laplacian(sigma=1.0), 0.01 * Matern(0.5)][seed % 3]
+
+
+@EVERY_MACHINE
+@pytest.mark.filterwarnings("ignore:.*(nearly constant|memorised)")
+@pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
+def test_with_every_row_a_landmark_dirty_data_gives_the_exact_model(machine):
+    for seed in range(12):
+        X, y, wild, labels, weights, kernel = dirty_case(seed)
+        targets = {SVC: labels, SVR: wild}.get(type(machine), y)
+        given = {"sample_weight": weights} if has_fit_parameter(machine, "sample_weight") else {}
+        exact, model = (
+            clone(machine).set_params(kernel=kernel, n_landmarks=m).fit(X, targets, **given) for m in (None, len(X))
+        )
+        new = np.vstack([X, X + 0.05])
+        if isinstance(machine, KernelKMeans):  # its starts differ, so it must rest where the exact method would
+            members = (model.predict(X)[:, None] == range(3)) * weights[:, None]
+            means, K = members / members.sum(axis=0), kernel(X)
+            distances = K.diagonal()[:, None] - 2 * K @ means + np.diag(means.T @ K @ means)
+            assert model.inertia_ == pytest.approx(weights @ distances.min(axis=1), rel=1e-4), f"seed {seed}"
+        else:
+            expected = outputs(exact, new)
+            assert_allclose(outputs(model, new), expected, atol=1e-3 * np.abs(expected).max(), err_msg=f"seed {seed}")
+
+
+@pytest.mark.parametrize(("every", "wild"), [(400, 1e6), (400, -1e30), (8, -200), (4, 1e9)])
+def test_wild_targets_move_an_svr_no_more_than_the_exact_one(every, wild):
+    X = np.random.default_rng(0).normal(size=(400, 2))
+    y, others = np.sin(X[:, 0]), np.arange(400) % every > 0
+    exact, model = (SVR(n_landmarks=m).fit(X, np.where(others, y, wild)) for m in (None, 200))
+    assert model.converged_
+    assert model.score(X[others], y[others]) > exact.score(X[others], y[others]) - 0.005
+    assert model.score(X[others], y[others]) > (0.98 if every == 400 else 0.9)
+
+
+@pytest.mark.parametrize("n_landmarks", [None, 3, 20])
+@pytest.mark.parametrize("nu", [0.01, 0.1, 0.3, 0.4, 0.7])
+def test_at_most_a_share_nu_are_outliers_however_rows_repeat(nu, n_landmarks):
+    rng = np.random.default_rng(0)
+    for X in np.tile([[0.0], [1], [2], [4], [8]], (100, 1)), rng.integers(4, size=(600, 2)), rng.normal(size=(600, 2)):
+        outliers = np.mean(OneClassSVM(nu=nu, n_landmarks=n_landmarks).fit_predict(X) < 0)
+        assert outliers <= nu
+    assert outliers > nu - 0.03
+
+
+INDEFINITE = pytest.mark.parametrize(
+    "kernel",
+    [{"kernel": "additive_chi2"}, *({"kernel": "sigmoid", "gamma": 0.5, "coef0": coef0} for coef0 in (-3, -1, 1))],
+    ids=str,
+)
+
+
+@INDEFINITE
+def test_an_indefinite_kernel_gives_nystroems_features(kernel):
+    X = np.abs(problem(200)[0])
+    model = Landmarks(n_landmarks=8, **kernel).fit(X)
+    ours, theirs = model.transform(X), Nystroem(n_components=8, **kernel).fit(X[model.landmark_indices_]).transform(X)
+    assert_allclose(ours @ ours.T, theirs @ theirs.T, atol=1e-6)
+    assert 0.9 < model.landmark_coverage_ <= 1
+
+
+@INDEFINITE
+def test_machines_on_landmarks_accept_an_indefinite_kernel(kernel):
+    X, y = make_blobs(300, centers=[[1, 0.2], [0.2, 1]], cluster_std=0.1, random_state=0)
+    X, options = np.abs(X), {"n_landmarks": 30, **kernel}
+    assert SVC(C=100, **options).fit(X, y).score(X, y) > 0.98
+    assert KernelRidge(1e-3, **options).fit(X, y).score(X, y) > 0.9
+    assert SVR(C=100, **options).fit(X, y).score(X, y) > 0.9
+    assert np.mean(KernelKMeans(2, **options).fit_predict(X) == y) in (0, 1)
+    assert abs(np.corrcoef(KernelPCA(1, **options).fit_transform(X)[:, 0], y)[0, 1]) > 0.9

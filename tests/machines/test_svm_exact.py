@@ -135,8 +135,8 @@ def test_the_reported_violation_and_gap_are_the_true_ones(n, tol):
     (X, y), C = problem(SVC, n), 5
     model = SVC(C=C, tol=tol).fit(X, y)
     sign, beta, K = 2 * y - 1, by_row(model, model.dual_coef_), model.kernel_(X)
-    pull = sign - K @ beta
-    violation = pull[beta < np.maximum(C * sign, 0)].max() - pull[beta > np.minimum(C * sign, 0)].min()
+    gradient = K @ beta - sign
+    violation = gradient[beta > np.minimum(C * sign, 0)].max() - gradient[beta < np.maximum(C * sign, 0)].min()
     slack = np.maximum(1 - sign * (K @ beta + model.intercept_), 0)
     assert model.converged_ is True
     assert violation <= tol

@@ -86,7 +86,8 @@ def test_solves_the_primal_problem(machine):
         loss = min(price * t + costs @ np.maximum(needs - tilt * t, 0) for t in candidates)
         objective = beta @ K[np.ix_(support, support)] @ beta / 2 + loss
         assert objective == pytest.approx(optimum, rel=1e-6, abs=1e-5), f"seed {seed}"
-        assert model.converged_, f"seed {seed}"
+        no_margin = machine is NuSVC and np.abs(function).max() < 1e-4
+        assert model.converged_ != no_margin, f"seed {seed}"
 
 
 def dense(array):

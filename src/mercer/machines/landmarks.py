@@ -18,10 +18,12 @@ from mercer.machines.inputs import validate_noise, validate_weights
 from mercer.runtime.memory import budget, fits
 from mercer.runtime.spans import spans
 from mercer.samples import as_numbers, as_samples, take
+from mercer.solvers.linalg.indefinite import flipped_factor
 from mercer.solvers.linalg.low_rank import pivoted_cholesky
 
 _CANDIDATES, _LEAST_CANDIDATES = 4, 4000  # rows sampled for each landmark, and in all
 _WORKING_MATRICES = 16  # of landmarks × landmarks, held at one time
+_INDEFINITE = 1e-3  # of k(x, x): features that explain this much more than there is are not rounding
 
 CheckTargets = Callable[[Any, int], np.ndarray]
 
@@ -35,6 +37,8 @@ class Landmarked(NamedTuple):
     """The sample's rows × landmarks."""
     indices: np.ndarray
     coverage: float
+    definite: bool = True
+    """False if the kernel proved indefinite. The features' dot products are then not its values."""
 
 
 def open_source(X: Any, y: Any, sample_weight: Any, noise: Any, numeric: bool, check_targets: CheckTargets) -> Source:
@@ -69,13 +73,20 @@ def choose_landmarks(
 ) -> Landmarked:
     gram = bind(kernel, sample.X, budget(None))
     pivots, features, residual = pivoted_cholesky(gram, n_landmarks, rng, sample.weights)
-    if not len(pivots):
-        raise ValueError("No row can serve as a landmark: the sampled rows are all equal, or k(x, x) <= 0 on all.")
+    diagonal = gram.diag()
+    surplus = np.einsum("ij,ij->i", features, features) - diagonal
+    if not len(pivots) or (surplus > _INDEFINITE * np.maximum(np.abs(diagonal), np.abs(diagonal).mean())).any():
+        flipped = flipped_factor(gram, n_landmarks, rng, sample.weights)
+        if flipped is None:
+            raise ValueError("No row can serve as a landmark: the sampled rows are all equal, or the kernel is 0.")
+        span = LandmarkSpan(kernel, take(sample.X, flipped.pivots), np.asfortranarray(flipped.factor))
+        indices = sample.numbers[flipped.pivots]
+        return Landmarked(source, span, sample, flipped.features, indices, flipped.coverage, definite=False)
     # The landmarks explain themselves perfectly, so only the other rows speak for the data at large.
     others = np.ones(gram.n, np.bool_)
     others[pivots] = False
     missed = np.mean((sample.weights * residual)[others]) * (1 - len(pivots) / source.n) if others.any() else 0.0
-    coverage = float(np.clip(1 - missed / np.mean(sample.weights * np.maximum(gram.diag(), 0)), 0, 1))
+    coverage = float(np.clip(1 - missed / np.mean(sample.weights * np.maximum(diagonal, 0)), 0, 1))
     span = LandmarkSpan(kernel, take(sample.X, pivots), np.asfortranarray(features[pivots]))
     return Landmarked(source, span, sample, features, sample.numbers[pivots], coverage)
 

@@ -131,7 +131,7 @@ class SupportVectorMachine(KernelMachine):
             starts = np.searchsorted(problems, np.arange(dual.n_problems + 1))
             functions = sparse.csr_array((coef, columns, starts), (dual.n_problems, len(support)))
         basis, offsets = self._basis(X, support), self._offsets(solution) / scales
-        self._expansion = Expansion(self._kernel, basis, functions, offsets, self.tol)
+        self._expansion = Expansion(self._kernel, basis, functions, offsets, self.tol * dual.unit)
         self.support_, self.shape_fit_ = support.astype(np.int32), X.shape
         self.support_vectors_ = np.empty((0, 0)) if self._precomputed else basis
         self.dual_coef_ = type(X)(dual_coef) if sparse.issparse(X) else dual_coef

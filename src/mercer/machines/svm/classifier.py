@@ -165,6 +165,7 @@ class Classifier(ClassifierMixin, SupportVectorMachine):
         if len(self.classes_) < 2:
             among = "" if present.all() else " among the rows with a positive sample_weight and class_weight"
             raise ValueError(f"The number of classes has to be greater than one; got {present.sum()} class{among}.")
+        pairs.require_room(len(self.classes_), np.count_nonzero(sample_weight), getattr(self, "n_landmarks", None) or 0)
         return Task(np.maximum(present.cumsum() - 1, 0)[labels], sample_weight * factors[labels])
 
     def _boxes(self, task: Task, bound: float, least_margin: float = 0.0) -> Dual:
@@ -184,11 +185,10 @@ class Classifier(ClassifierMixin, SupportVectorMachine):
         least = solution.dual.least_margin
         if not least:
             return super()._scales(solution, gram)
-        margins = (solution.thresholds[:, 1] - solution.thresholds[:, 0]) / 2
-        absent = (solution.stops == Stop.NO_MARGIN) | ((margins <= least) & (solution.stops == Stop.CONVERGED))
+        absent = solution.stops == Stop.NO_MARGIN
         if absent.any():
             self._no_margin(int(absent.argmax()))
-        return np.maximum(margins, least)
+        return np.maximum(solution.margins, least)
 
     def _no_margin(self, problem: int) -> None:
         warn(

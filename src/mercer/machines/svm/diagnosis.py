@@ -15,6 +15,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from mercer.gram.base import Gram
 from mercer.machines.base import Task
+from mercer.machines.svm.scale import tame
 from mercer.solvers.svm.dual import Solution, Stop
 
 _FLAT = 0.01  # of the targets' range: a model that varies less than this is as good as constant
@@ -64,7 +65,9 @@ def warn_of_trouble(machine: Any, task: Task, gram: Gram, solution: Solution) ->
     if (solution.stops == Stop.NO_MARGIN).any():
         return  # the classifier has said so
     if solution.stops.any():
-        reached = f"{name} stopped with a KKT violation of {np.max(machine.kkt_violation_):.3g} (tol={machine.tol})"
+        scaled = f", on a scale of {solution.dual.unit:.3g}" if solution.dual.unit < 1 else ""
+        violation = np.max(machine.kkt_violation_)
+        reached = f"{name} stopped with a KKT violation of {violation:.3g} (tol={machine.tol}{scaled})"
         warn(f"{reached}: {_why_short(machine, solution)}.", ConvergenceWarning)
     elif trouble := _why_memorised(gram, solution) or _why_constant(machine, task, gram, solution):
         warn(f"{name} {trouble}.", UserWarning)
@@ -91,12 +94,17 @@ def _why_short(machine: Any, solution: Solution) -> str:
 
 
 def _why_constant(machine: Any, task: Task, gram: Gram, solution: Solution) -> str | None:
-    dual, values = solution.dual, solution.values
+    dual, values, tol = solution.dual, solution.values, machine.tol * solution.dual.unit
     span = float(np.ptp(task.targets[task.weights > 0])) if is_regressor(machine) else 2.0
     variation = (dual.by_problem(np.maximum, values) - dual.by_problem(np.minimum, values)).max()
-    if dual.least_margin or variation >= (machine.tol if is_outlier_detector(machine) else _FLAT * span):
+    if dual.least_margin or variation >= (tol if is_outlier_detector(machine) else _FLAT * span):
         return None
-    if span <= 2.02 * getattr(machine, "epsilon", 0) + machine.tol:
+    if is_regressor(machine):  # it is right not to follow wild targets
+        targets = task.targets[task.weights > 0]
+        span = float(np.ptp(targets[tame(targets)])) or span
+        if variation >= _FLAT * span:
+            return None
+    if span <= 2.02 * getattr(machine, "epsilon", 0) + tol:
         width = f"epsilon={machine.epsilon}" if hasattr(machine, "epsilon") else f"tol={machine.tol}"
         return f"is nearly constant: the targets span only {span:.3g}, all within {width}. Lower it, or standardise y"
     sample = gram.block(dual.rows[:: len(dual.rows) // 64 + 1])

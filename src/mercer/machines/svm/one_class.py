@@ -13,10 +13,14 @@ from mercer.machines.base import Task
 from mercer.machines.docstrings import with_shared_text
 from mercer.machines.landmarks import Landmarked, target_moments
 from mercer.machines.svm.base import SupportVectorMachine
+from mercer.machines.svm.scale import novelty_unit
 from mercer.machines.svm.streamed import adopt_hyperplanes, novelty_loss, solve_each
 from mercer.samples import Samples
 from mercer.saved import fields
 from mercer.solvers.svm.dual import Dual, Solution
+
+_CLEARANCE = 1e-6  # of the scores: so far outside the rows that define it, their rounding cannot cross the boundary
+_LEAST_SCORE = 1e-6  # of the kernel's size: the scale of the scores where the rows' mean is the origin
 
 
 @with_shared_text
@@ -99,13 +103,17 @@ class OneClassSVM(OutlierMixin, SupportVectorMachine):
     def _dual(self, task: Task, gram: Gram) -> Dual:
         rows = task.weights.nonzero()[0]
         zeros, box = np.zeros(len(rows)), task.weights[rows]
-        return Dual(rows, zeros, zeros, box, zeros, np.array([0, len(rows)])).filled(np.array([self.nu * box.sum()]))
+        total = self.nu * box.sum()
+        dual = Dual(rows, zeros, zeros, box, zeros, np.array([0, len(rows)]), unit=novelty_unit(gram, rows, total))
+        return dual.filled(np.array([total]))
 
     def _offsets(self, solution: Solution) -> np.ndarray:
-        # The boundary is known to within tol. Drawn at the outer edge of that band, it holds the rows that define it.
-        threshold = solution.thresholds[0, 0]
-        outermost = (-solution.gradient)[solution.free].max(initial=threshold)
-        return np.array([min(outermost + 1e-6 * np.abs(solution.gradient).max(), threshold + self.tol)])
+        # The boundary is known to within tol. Drawn at the outer edge of that band, it holds all rows below their
+        # upper bound, and the rest are at most a share ν.
+        dual, threshold = solution.dual, solution.thresholds[0, 0]
+        outermost = -solution.gradient[solution.free | (solution.beta == 0)].min(initial=-threshold)
+        clearance = _CLEARANCE * np.abs(solution.gradient).max()
+        return np.array([min(outermost + clearance, threshold + self.tol * dual.unit)])
 
     def _adopt(self, X: Samples, task: Task, gram: Gram, solution: Solution) -> None:
         super()._adopt(X, task, gram, solution)
@@ -114,8 +122,10 @@ class OneClassSVM(OutlierMixin, SupportVectorMachine):
     def _fit_landmarks(self, landmarked: Landmarked) -> None:
         total = self.nu * target_moments(landmarked.source, landmarked.sample)[2]
         mean = np.average(landmarked.features, axis=0, weights=landmarked.sample.weights)
-        loss = novelty_loss(total, total * max(mean @ mean, 1e-6 * np.mean(landmarked.span.factor**2)))
-        adopt_hyperplanes(self, landmarked, solve_each(self, landmarked, [loss]))
+        loss = novelty_loss(total, total * max(mean @ mean, _LEAST_SCORE * np.mean(landmarked.span.factor**2)))
+        (plane,) = solve_each(self, landmarked, [loss])
+        plane = plane._replace(offset=plane.offset + min(_CLEARANCE, self.tol) * loss.unit)
+        adopt_hyperplanes(self, landmarked, [plane], min(loss.unit, 1.0))
         self._place_boundary()
 
     def _place_boundary(self) -> None:

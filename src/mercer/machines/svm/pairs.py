@@ -11,6 +11,21 @@ from functools import cache
 import numpy as np
 
 from mercer.runtime.compiled import loop
+from mercer.runtime.memory import in_units, total_memory
+
+_VARIABLE_BYTES = 200  # at the peak of a fit, in the problem, its solution and the model's diagnostics
+_COEFFICIENT_BYTES = 24  # for each pair and landmark
+
+
+def require_room(n_classes: int, n_rows: int, n_landmarks: int) -> None:
+    """Refuse more pairs than memory can hold. Each row is a variable in all the pairs of its class."""
+    n_pairs = n_classes * (n_classes - 1) // 2
+    needed = _VARIABLE_BYTES * int(n_rows) * (n_classes - 1) + _COEFFICIENT_BYTES * n_pairs * int(n_landmarks)
+    if n_classes > 2 and needed > total_memory():
+        raise ValueError(
+            f"{n_classes:,} classes make {n_pairs:,} pairs, which need about {in_units(needed)}, and this process may "
+            f"use {in_units(total_memory())}. If y holds quantities, use SVR; otherwise merge or drop rare classes."
+        )
 
 
 @cache

@@ -94,9 +94,10 @@ def solve_each(machine: Any, landmarked: Landmarked, losses: Iterable[Loss], off
     return [fit_hyperplane(span, source, loss, offset, machine.tol, passes, progress) for loss in losses]
 
 
-def adopt_hyperplanes(machine: Any, landmarked: Landmarked, planes: list[Hyperplane]) -> None:
+def adopt_hyperplanes(machine: Any, landmarked: Landmarked, planes: list[Hyperplane], unit: float = 1.0) -> None:
+    """`unit` is the scale of the decision values, where that is below 1."""
     coef, offsets, norms, gaps, passes, converged = map(np.array, zip(*planes, strict=True))
-    machine._expansion = Expansion(machine._kernel, landmarked.span.basis, coef, offsets, machine.tol)
+    machine._expansion = Expansion(machine._kernel, landmarked.span.basis, coef, offsets, machine.tol * unit)
     machine.intercept_ = (machine._expansion.hyperplanes[1] if machine._kernel._linear else offsets).copy()
     machine.converged_, machine.duality_gap_ = per_problem(converged), per_problem(gaps)
     machine.margin_ = per_problem(np.divide(1, norms, out=np.full_like(norms, np.inf), where=norms > 0))

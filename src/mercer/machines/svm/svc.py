@@ -14,6 +14,7 @@ from mercer.machines.docstrings import with_shared_text
 from mercer.machines.landmarks import Landmarked
 from mercer.machines.svm.classifier import Classifier
 from mercer.machines.svm.pairs import class_pairs, lay_out
+from mercer.machines.svm.scale import largest_value
 from mercer.machines.svm.streamed import (
     adopt_hyperplanes,
     calibration_rows,
@@ -98,7 +99,7 @@ class SVC(Classifier):
         if np.isfinite(self.C):
             return self._boxes(task, self.C)
         # The hard margin is half the distance between the convex hulls: the ν form with sums ±1 and no upper bound.
-        dual = self._boxes(task, np.inf, _LEAST_HARD_MARGIN * _largest_value(gram, task))
+        dual = self._boxes(task, np.inf, _LEAST_HARD_MARGIN * largest_value(gram, task.weights))
         return dual.filled(np.tile([1.0, -1.0], dual.n_problems))
 
     def _fit_landmarks(self, landmarked: Landmarked) -> None:
@@ -195,8 +196,8 @@ class NuSVC(Classifier):
         check_number("nu", self.nu, above=0, most=1)
 
     def _dual(self, task: Task, gram: Gram) -> Dual:
-        typical_weight = task.weights[task.weights > 0].mean()
-        dual = self._boxes(task, 1.0, _LEAST_NU_MARGIN * _largest_value(gram, task) * typical_weight)
+        typical = min(task.weights[task.weights > 0].mean(), self.nu * task.weights.sum())  # of a coefficient
+        dual = self._boxes(task, 1.0, _LEAST_NU_MARGIN * largest_value(gram, task.weights) * typical)
         sides, most = dual.by_group(np.add, dual.hi - dual.lo).reshape(-1, 2), largest_nu(task)
         if self.nu > most.min() * (1 + 1e-12):
             raise ValueError(
@@ -211,7 +212,3 @@ def largest_nu(task: Task) -> np.ndarray:
     totals = np.bincount(task.targets, task.weights)
     sides = totals[class_pairs(len(totals))]
     return 2 * sides.min(axis=1) / sides.sum(axis=1)
-
-
-def _largest_value(gram: Gram, task: Task) -> float:
-    return float(np.abs(gram.diag()[task.weights > 0]).max()) or 1.0

@@ -12,8 +12,9 @@ from mercer.gram.base import Gram
 from mercer.machines.base import Task
 from mercer.machines.docstrings import with_shared_text
 from mercer.machines.inputs import validate_targets
-from mercer.machines.landmarks import Landmarked, target_moments
+from mercer.machines.landmarks import Landmarked
 from mercer.machines.svm.base import SupportVectorMachine
+from mercer.machines.svm.scale import largest_value, regression_unit, tame
 from mercer.machines.svm.streamed import adopt_hyperplanes, solve_each, tube_loss
 from mercer.machines.tags import MachineTags
 from mercer.solvers.svm.dual import Dual
@@ -33,8 +34,11 @@ class _Regressor(RegressorMixin, SupportVectorMachine):
     def _check_targets(self, y: Any, n: int) -> np.ndarray:
         return validate_targets(self, y, n, numeric=True)
 
-    def _tube(self, task: Task, epsilon: float, n_groups: int) -> Dual:
-        """Two variables a row: the first half push the function up, the second half down."""
+    def _tube(self, task: Task, gram: Gram, epsilon: float, nu: float, n_groups: int) -> Dual:
+        """Two variables a row: the first half push the function up, the second half down.
+
+        Together they use at most a share `nu` of their bounds.
+        """
         rows = task.weights.nonzero()[0]
         targets, box, zeros = task.targets[rows], self.C * task.weights[rows], np.zeros(len(rows))
         return Dual(
@@ -45,6 +49,7 @@ class _Regressor(RegressorMixin, SupportVectorMachine):
             start=np.zeros(2 * len(rows)),
             edges=np.arange(n_groups + 1) * (2 * len(rows) // n_groups),
             n_groups=n_groups,
+            unit=regression_unit(targets, nu * box.sum() * largest_value(gram, task.weights)),
         )
 
 
@@ -111,12 +116,14 @@ class SVR(_Regressor):
         check_number("epsilon", self.epsilon, least=0)
 
     def _dual(self, task: Task, gram: Gram) -> Dual:
-        return self._tube(task, self.epsilon, n_groups=1)
+        return self._tube(task, gram, self.epsilon, 1.0, n_groups=1)
 
     def _fit_landmarks(self, landmarked: Landmarked) -> None:
-        (mean,), (variance,), _ = target_moments(landmarked.source, landmarked.sample)
-        loss = tube_loss(self.C, self.epsilon, np.sqrt(variance) or 1.0)
-        adopt_hyperplanes(self, landmarked, solve_each(self, landmarked, [loss], mean))
+        targets = landmarked.sample.y
+        usual = targets[tame(targets)]
+        spread = float(usual.std()) if np.ptp(usual) else self.epsilon or min(float(np.ptp(targets)), 1.0) or 1.0
+        planes = solve_each(self, landmarked, [tube_loss(self.C, self.epsilon, spread)], float(usual.mean()))
+        adopt_hyperplanes(self, landmarked, planes, regression_unit(targets, np.inf))
 
 
 @with_shared_text
@@ -178,4 +185,4 @@ class NuSVR(_Regressor):
 
     def _dual(self, task: Task, gram: Gram) -> Dual:
         total = self.C * self.nu * task.weights.sum() / 2
-        return self._tube(task, 0.0, n_groups=2).filled(np.array([total, -total]))
+        return self._tube(task, gram, 0.0, self.nu, n_groups=2).filled(np.array([total, -total]))

@@ -26,11 +26,12 @@ class Centres(NamedTuple):
 
 
 def _visit(coef: np.ndarray, norms: np.ndarray, tile: Tile) -> Totals:
-    distances = np.maximum(tile.diagonal() + norms[:, None] - 2 * np.dot(coef, tile.values), 0)
+    distances = tile.diagonal() + norms[:, None] - 2 * np.dot(coef, tile.values)  # below 0 if the kernel is indefinite
     members = membership(distances.argmin(axis=0), tile.weights, len(coef))
     own = np.where(members.T > 0, distances, np.inf)
     central = own.min(axis=1), tile.numbers[own.argmin(axis=1)]
-    return np.dot(tile.values, members), members.sum(axis=0), np.vdot(members.T, distances), [central]
+    inertia = np.vdot(members.T, np.maximum(distances, 0))
+    return np.dot(tile.values, members), members.sum(axis=0), inertia, [central]
 
 
 def refine(span: LandmarkSpan, source: Source, centres: np.ndarray, medoids: np.ndarray, max_passes: int) -> Centres:

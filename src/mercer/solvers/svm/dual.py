@@ -45,6 +45,8 @@ class Dual:
     least_margin: float = 0.0
     """If not 0, the model will be divided by its margin, half the distance between the two thresholds. The
     tolerance is then relative to that margin, and a margin below this one counts as none."""
+    unit: float = 1.0
+    """The scale of the decision values, where that is below 1. The tolerance is relative to it."""
 
     @property
     def n_problems(self) -> int:
@@ -72,7 +74,7 @@ class Dual:
 
     def _part(self, index: slice | np.ndarray, edges: np.ndarray, start: np.ndarray) -> Dual:
         arrays = self.rows[index], self.q[index], self.lo[index], self.hi[index]
-        return Dual(*arrays, start, edges, self.n_groups, self.least_margin)
+        return Dual(*arrays, start, edges, self.n_groups, self.least_margin, self.unit)
 
     def compacted(self) -> tuple[np.ndarray, Dual]:
         """The Gram rows in use, and the same problem over those alone."""
@@ -158,7 +160,7 @@ class Stop(IntEnum):
     STEP_LIMIT = 1
     ROUNDING = 2
     NO_MARGIN = 3
-    """After many steps, the margin is still smaller than the violation."""
+    """The margin is below the least that counts, or after many steps still smaller than the violation."""
 
 
 @dataclass(frozen=True)

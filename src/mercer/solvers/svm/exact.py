@@ -16,7 +16,7 @@ from mercer.runtime.spans import spans
 from mercer.runtime.threads import parallel_map, thread_count
 from mercer.solvers.svm import rounding, smo
 from mercer.solvers.svm.decomposition import Descent, Settings
-from mercer.solvers.svm.dual import Dual, Solution, distinct
+from mercer.solvers.svm.dual import Dual, Solution, Stop, distinct
 from mercer.solvers.svm.refinement import HARMLESS, aim, solve_one
 
 _SMALL = 400  # rows: up to here, holding the whole matrix costs less than any care about which rows to compute
@@ -31,7 +31,7 @@ _UNEVEN = 1.2  # of a thread's fair share of the work: one problem that is more 
 
 def solve(gram: Gram, dual: Dual, settings: Settings, known: tuple[np.ndarray, np.ndarray] | None = None) -> Solution:
     """Solve every problem in `dual`. `known` is some β near the start with its Kβ, which saves computing that."""
-    count = dual.n_problems
+    count, settings = dual.n_problems, replace(settings, tol=settings.tol * dual.unit)
     origin, gradient = (known[0].copy(), dual.q + known[1]) if known else (np.zeros(len(dual.q)), dual.q.copy())
     solution = Solution(dual, dual.start.copy(), gradient, np.zeros(count, np.int64), np.zeros(count, np.int64))
     sizes = dual.group_sizes.reshape(count, -1).sum(axis=1)
@@ -44,12 +44,14 @@ def solve(gram: Gram, dual: Dual, settings: Settings, known: tuple[np.ndarray, n
         left = _unsettled(gram, replace(solution), settings)  # a copy, since a Solution keeps what it has worked out
     if len(left):
         _solve_singly(gram, solution, origin, settings, left, sizes[left])
+    if dual.least_margin:
+        _mark_absent_margins(solution, settings.tol)
     return solution
 
 
 def shared_among_solves(gram: Gram, dual: Dual, tol: float) -> Gram:
     """The same matrix, ready for several solves of problems like `dual`, one after another."""
-    gram = gram.single_precision(rounding.allowed(dual, tol))
+    gram = gram.single_precision(rounding.allowed(dual, tol * dual.unit))
     if gram.n <= _WORTH_STORING:
         return _stored(gram, dual)
     return gram.cached() if dual.n_problems == 1 else gram
@@ -122,3 +124,10 @@ def _solve_singly(
     shared = numbers[~alone][np.argsort(-work[~alone], kind="stable")]
     share = 1 / max(min(thread_count(), len(shared)), 1)
     parallel_map(lambda number: finish(number, share), shared)
+
+
+def _mark_absent_margins(solution: Solution, tol: float) -> None:
+    """Without a margin, the descent ends at a violation of `least_margin`, which is no convergence."""
+    least, margins = solution.dual.least_margin, solution.margins
+    short = (solution.stops == Stop.CONVERGED) & ((margins <= least) | (solution.violations > tol * margins))
+    solution.stops[short] = np.where(margins[short] <= 2 * least, Stop.NO_MARGIN, Stop.ROUNDING)

@@ -28,7 +28,8 @@ def kkt_violation(
             violation = high - low
         first, second = second, -(high if low == np.inf else low if high == -np.inf else (low + high) / 2)
     if least_margin:
-        tol = _target_violation(tol, (second - first) / 2, least_margin)
+        # The estimate of the margin may be too wide by half the violation that is left.
+        tol = _target_violation(tol / (1 + tol / 2), (second - first) / 2, least_margin)
     return violation, tol, first, second
 
 

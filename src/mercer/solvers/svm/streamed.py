@@ -19,9 +19,15 @@ from mercer.gram.landmarks import LandmarkSpan, Tile
 from mercer.gram.source import Part, Source, Totals, row_hash
 from mercer.runtime.threads import threaded_blas
 
-_HESSIAN_ROWS = 6  # for each landmark
-_LENGTHS = np.append(0.5 ** np.arange(20), 0)
-_NARROWING = 0.3
+_HESSIAN_ROWS, _LEAST_HESSIAN_ROWS = 6, 4000  # for each landmark, and in all: a sample gives the curvature
+_SAMPLE_GROWTH = 3  # of its share in one pass, lest a passing lack of rows in a kink lets in too many
+_LENGTHS = np.append(0.5 ** np.arange(20), 0)  # of a step, all tried in one pass
+_FIRST_WIDTH = 5  # units: at first nearly every row is in a kink, and the problem is least squares
+_NARROWING = 0.3  # a faster one leaves Newton's method too far from the next optimum
+_FAR = 5  # units: a row's loss counts only up to here in the objective's size, or a wild one would loosen `tol`
+_DAMPING = 1e-3  # of one row's curvature, for the intercept, which has none while no row is in a kink
+_ROUNDING, _LEAST_GAP = 1e-14, 1e-13  # of a sum; and of the losses if every row were a unit off
+_SHIFTS = np.append(0, 2.0 ** np.arange(-10, 6))  # widths by which the intercept may rise to keep to `total`
 
 
 class Loss(NamedTuple):
@@ -30,6 +36,7 @@ class Loss(NamedTuple):
     unit: float
     """The scale of the decision values."""
     total: float = 0.0
+    """The sum of β. If it is not 0, the upper bounds of the rows that have a loss add up to no more."""
     select: Callable[[Part], np.ndarray] | None = None
 
 
@@ -50,17 +57,14 @@ def _rounded(excess: np.ndarray, lo: np.ndarray, hi: np.ndarray, width: float) -
 
 
 def _visit(
-    terms: Callable[..., tuple[np.ndarray, ...]],
-    coef: np.ndarray,
-    offsets: np.ndarray,
-    widths: tuple[float, float],
-    share: float,
-    tile: Tile,
+    loss: Loss, coef: np.ndarray, offsets: np.ndarray, widths: tuple[float, float], share: float, tile: Tile
 ) -> Totals:
-    """The losses along a step at the old width, and the state at its end at the new one."""
-    q, lo, hi = terms(tile.y, tile.weights)
+    """The losses along a step at the old width, less a constant; and the state at its end at the new one."""
+    q, lo, hi = loss.terms(tile.y, tile.weights)
     start, step = np.dot(coef, tile.values) + offsets[:, None]
-    along = -(start + q) - _LENGTHS[:, None, None] * step
+    # Far from its kink a loss is linear, so moving the row nearer changes no difference, and saves their digits.
+    reach = np.abs(step) + _FAR * loss.unit + _SHIFTS[-1] * widths[0]
+    along = np.clip(-(start + q), -reach, reach) - _LENGTHS[:, None, None] * step
     losses = _rounded(along, lo, hi, widths[0])[1].sum(axis=(1, 2))
     excess = along[0]
     # When the width narrows, rows in a kink are taken to stay there. Newton's step then follows the solution's path.
@@ -71,8 +75,10 @@ def _visit(
     kept = np.flatnonzero((curvature > 0) & (row_hash(tile.numbers) < share))
     roots = np.sqrt(curvature[kept] / share)
     sample = [np.vstack([tile.values[:, kept], np.ones(len(kept))]) * roots] if len(kept) else []
-    sums = true_loss.sum(), (true_loss - beta * excess).sum(), (hi - lo).sum(), np.count_nonzero(curvature)
-    return losses, np.dot(tile.values, beta.sum(axis=0)), beta.sum(), *sums, sample
+    size = np.minimum(true_loss, (hi - lo) * _FAR * loss.unit).sum()
+    outside = (excess > widths[1] * _SHIFTS[:, None]) @ hi[0] if loss.total else 0
+    sums = size, (true_loss - beta * excess).sum(), (hi - lo).sum(), np.count_nonzero(curvature)
+    return losses, np.dot(tile.values, beta.sum(axis=0)), beta.sum(), *sums, outside, sample
 
 
 def fit_hyperplane(
@@ -86,38 +92,42 @@ def fit_hyperplane(
 ) -> Hyperplane:
     """Start from w = 0 and b = `offset`, and stop once the objective is within a share `tol` of its optimum."""
     point, step = np.append(np.zeros(span.size), offset), np.zeros(span.size + 1)
-    most_rows = max(_HESSIAN_ROWS * span.size, 4000)
-    widths, share = (5 * loss.unit,) * 2, min(most_rows / source.n, 1.0)
-    gap, converged, retried = np.inf, False, False
+    most_rows = max(_HESSIAN_ROWS * span.size, _LEAST_HESSIAN_ROWS)
+    widths, share = (_FIRST_WIDTH * loss.unit,) * 2, min(most_rows / source.n, 1.0)
+    gap, converged, retried, shift = np.inf, False, False, 0.0
     for passes in range(1, max_passes + 1):
         both = np.array([point, step])
-        visit = partial(_visit, loss.terms, span.coefficients(both[:, :-1].T).T.copy(), both[:, -1], widths, share)
-        losses, sums, beta_sum, true_loss, rounding, mass, n_kinked, sample = span.total(source, visit, loss.select)
+        visit = partial(_visit, loss, span.coefficients(both[:, :-1].T).T.copy(), both[:, -1], widths, share)
+        totals = span.total(source, visit, loss.select)
+        losses, sums, beta_sum, true_loss, rounding, mass, n_kinked, outside, sample = totals
         along = point + _LENGTHS[:, None] * step
         objectives = losses + np.sum(along[:, :-1] ** 2, axis=1) / 2 + loss.total * along[:, -1]
         best = int(objectives.argmin())
-        if objectives[0] - objectives[best] > (objectives[-1] - objectives[best]) / 2 + 1e-14 * abs(objectives[0]):
+        if objectives[0] - objectives[best] > (objectives[-1] - objectives[best]) / 2 + _ROUNDING * abs(objectives[0]):
             # The full step overshot. Go to the best point on the way, and look again at the old width.
             shorter = step * _LENGTHS[-2] if best == len(along) - 1 and not retried else np.zeros_like(step)
             point, step, widths, retried = along[best], shorter, (widths[0],) * 2, bool(shorter.any())
             continue
         point, width = along[0], widths[1]
         gradient = np.append(point[:-1] - span.features(sums), loss.total - beta_sum)
-        step = -_newton(span, sample, gradient, 1e-3 * mass / (source.n * loss.unit))
+        step = -_newton(span, sample, gradient, _DAMPING * mass / (source.n * loss.unit))
         if widths[0] == width:
             remaining = -gradient @ step / 2
             gap, size = rounding + remaining, point[:-1] @ point[:-1] / 2 + true_loss
-            goal = max(tol * size, 1e-13 * mass * loss.unit)
+            goal = max(tol * size, _LEAST_GAP * mass * loss.unit)
             if progress:
-                progress(passes, gap / max(size, 1e-300))
-            if converged := gap <= goal:
+                progress(passes, gap / max(size, np.finfo(float).tiny))
+            # Rounding leaves the rows in a kink on either side of it, and equal rows all on the same side.
+            allowed = np.flatnonzero(outside <= loss.total * (1 + _LEAST_GAP))
+            if converged := gap <= goal and len(allowed) > 0:
+                shift = width * _SHIFTS[allowed[0]]
                 break
             widths = width, width * _NARROWING if rounding > max(remaining, goal / 2) else width
         else:
             widths = width, width
-        share = min(most_rows / max(n_kinked, 1), 3 * share, 1.0)
-    weights = point[:-1]
-    return Hyperplane(span.coefficients(weights), point[-1], float(np.linalg.norm(weights)), gap, passes, converged)
+        share = min(most_rows / max(n_kinked, 1), _SAMPLE_GROWTH * share, 1.0)
+    weights, offset = point[:-1], point[-1] + shift
+    return Hyperplane(span.coefficients(weights), offset, float(np.linalg.norm(weights)), gap, passes, converged)
 
 
 def _newton(span: LandmarkSpan, sample: list[np.ndarray], gradient: np.ndarray, damping: float) -> np.ndarray:
@@ -141,7 +151,7 @@ def _newton(span: LandmarkSpan, sample: list[np.ndarray], gradient: np.ndarray, 
         while sample:
             rows = next_rows()
             system += rows @ rows.T
-        system.flat[:: len(system) + 1] += 1 + 1e-14 * system.diagonal()
+        system.flat[:: len(system) + 1] += 1 + _ROUNDING * system.diagonal()
         solve = partial(linalg.cho_solve, linalg.cho_factor(system.T, overwrite_a=True, check_finite=False))
         scaled = scale * gradient
         return scale * (scaled - rows @ solve(rows.T @ scaled) if few else solve(scaled))
