@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mercer.io import DataError
-from mercer.tables import workbook
+from mercer.tables.formats import workbook
 
 FRAME = pd.DataFrame(
     {"x": [1.234, np.nan, 3.0], "kind": ["a b", "c", "a b"], "day": pd.to_datetime(["2024-01-02"] * 3), "n": [0, 2, 3]}

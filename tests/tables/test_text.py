@@ -100,9 +100,59 @@ def test_quotes_enclose_only_whole_cells(read):
     assert read(content).column2.tolist() == messages
 
 
-def test_a_legacy_encoding_is_found_beyond_the_first_block(read, monkeypatch):
-    monkeypatch.setattr(text, "_BLOCK", 16)
-    assert read(("w,n\n" + "plain,1\r\n" * 9 + "café,2\n").encode("cp1252")).w.tolist() == ["plain"] * 9 + ["café"]
+@pytest.mark.parametrize("before", [0, 3000])
+@pytest.mark.parametrize(
+    ("encoding", "words"),
+    [
+        *(("cp1252", [word]) for word in ["café", "España", "naïve", "don’t", "Ærø", "µg", "in £", "in €"]),
+        *((name, ["Zürich", "東京"]) for name in ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"]),
+        ("cp932", ["東京", "大阪", "さいたま"]),
+        ("gb18030", ["北京", "上海", "广州市"]),
+        ("cp949", ["서울", "부산", "대구"]),
+    ],
+)
+def test_the_encoding_is_found_however_late_it_shows(read, monkeypatch, before, encoding, words):
+    monkeypatch.setattr(text, "BLOCK", 4001)
+    words = ["Oslo"] * before + words
+    assert read(("n,city\r\n" + "".join(f"1,{word}\r\n" for word in words)).encode(encoding)).city.tolist() == words
+
+
+def test_damaged_utf8_is_told_of_or_refused(read):
+    damaged = CLEAN.encode() + b"1,\xff,2\n"
+    assert len(read(damaged)) == 5
+    assert "the file is not UTF-8" in read.notices
+    with pytest.raises(DataError, match=r"line 6: this is not utf-8.*--encoding"):
+        read(damaged, encoding="utf-8")
+
+
+LONG = ["n,word,x", *(f'{n},"a, ""{n % 3}""",{n / 8}' for n in range(700))]
+
+
+@pytest.mark.parametrize("block", [100, 3000, 1 << 20])
+@pytest.mark.parametrize(
+    ("place", "line", "notice"),
+    [
+        (500, "", ""),
+        (500, ",,", ""),
+        (500, "---,---,---", ""),
+        (500, "n,word,x", "line 501: skipped a repeat"),
+        (500, "# checked", "line 501: skipped a comment"),
+        (701, "Total,,5", "line 702: 'Total 5' skipped below"),
+        (701, "Source: our count,,", "line 702: .* skipped below"),
+    ],
+)
+def test_long_files_are_screened_as_short_ones_are(read, monkeypatch, block, place, line, notice):
+    monkeypatch.setattr(text, "BLOCK", block)
+    frame = read("\n".join([*LONG[:place], line, *LONG[place:]]) + "\n")
+    assert frame.to_numpy().tolist() == [[n, f'a, "{n % 3}"', n / 8] for n in range(700)]
+    assert re.search(notice or "^$", read.notices)
+
+
+def test_lines_keep_their_numbers_across_blocks_and_quoted_breaks(read, monkeypatch):
+    monkeypatch.setattr(text, "BLOCK", 100)
+    lines = [*LONG[:400], '1,"' + "long\n" * 50 + 'cell",2', *LONG[400:600], "1,b,oops", *LONG[600:]]
+    assert read("\n".join(lines)).word[399] == "long\n" * 50 + "cell"
+    assert "line 652: 'oops'" in read.notices
 
 
 def test_standard_input(monkeypatch):
@@ -121,7 +171,7 @@ def test_standard_input(monkeypatch):
         ('[{"a": 1}]', "looks like JSON"),
         (b"%PDF-1.7\n", "not a table"),
         (SAME["gzip"][:-12], "damaged or cut short"),
-        (CLEAN.encode() + b"1,\xff,2\n", "line 6: this is not UTF-8.*--encoding"),
+        (CLEAN.encode() + b"1,\xff\xff\x81,2\n", "this is not .* text.*--encoding"),
     ],
 )
 def test_refusals_name_line_and_cause(read, content, cause):

@@ -66,6 +66,22 @@ def test_dates(column, cell):
     assert column([cell, cell])[0] == pd.Timestamp(2024, 1, 31)
 
 
+@pytest.mark.parametrize(
+    ("cell", "moment"),
+    [
+        ("31/01/2024 24:00", "2024-02-01"),
+        ("31/01/2024 12:05 AM", "2024-01-31 00:05"),
+        ("31/01/2024 13:05 PM", "2024-01-31 13:05"),
+        ("Wed, 31st Jan 24 10:00 UTC+02", "2024-01-31 08:00"),
+        ("2024-01-31 03:04:05,5", "2024-01-31 03:04:05.5"),
+        ("13/1/69", "1969-01-13"),
+        ("Sept 2024", "2024-09-01"),
+    ],
+)
+def test_times_and_short_forms(column, cell, moment):
+    assert column([cell, cell])[0] == pd.Timestamp(moment)
+
+
 def test_a_doubtful_date_is_asked_about_unless_the_file_settles_it(column):
     with pytest.raises(DataError, match=r"line 2: '01/02/2024' .*--date-order"):
         column(["01/02/2024", "03/04/2024"])

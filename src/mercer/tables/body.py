@@ -8,8 +8,8 @@ from itertools import pairwise
 from typing import Any
 
 from mercer.tables.cells import MISSING, NO_NUMBER, spell
-from mercer.tables.dates import read_date
-from mercer.tables.numbers import read_number
+from mercer.tables.values.dates import looks_like_date
+from mercer.tables.values.numbers import read_number
 
 _MOST_COLUMNS = 200  # that are looked at
 _UNIT = re.compile(r"[(\[].*[)\]]|[^\w\s]{1,2}|[µmckM]?[mgslLNVAWK][23²³]?(/\w{1,3})?|°\w|years?|days?|USD|EUR")
@@ -17,7 +17,7 @@ _UNIT = re.compile(r"[(\[].*[)\]]|[^\w\s]{1,2}|[µmckM]?[mgslLNVAWK][23²³]?(/\
 
 def is_value(cell: Any) -> bool:
     reading = read_number(cell)
-    return not reading.unit[-1:].isalpha() or " " in cell if reading else bool(read_date(cell))
+    return not reading.unit[-1:].isalpha() or " " in cell if reading else looks_like_date(cell)
 
 
 class Body:

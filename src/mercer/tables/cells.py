@@ -4,11 +4,16 @@ from __future__ import annotations
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mercer.tables.options import Notes, shown
 
 MISSING = frozenset({"?", "NA", "N/A", "n/a", "N/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "NaT", "NULL", "null", "\\N"})
 # These may be categories or labels, but not in a column of numbers or dates.
@@ -55,14 +60,56 @@ def are_positions(names: Sequence[Any]) -> bool:
 
 def distinct(column: pd.Series) -> tuple[np.ndarray, list[Any]]:
     """Each row's place in a list of the column's values, so that each value is looked at once."""
-    try:
-        codes, values = pd.factorize(column, use_na_sentinel=False)
-    except (TypeError, NotImplementedError):  # lists and the like cannot be hashed
-        codes, values = pd.factorize(np.array([spell(cell) for cell in column], object))
+    codes, values = _factorized(column)
     return codes, values.tolist()
+
+
+def first_distinct(column: pd.Series, most: int) -> list[Any]:
+    return _factorized(column)[1][:most].tolist()
+
+
+def sampled_counts(column: pd.Series, most: int) -> dict[Any, int]:
+    """How often each value occurs, for at most `most` values from all over the column."""
+    codes, values = _factorized(column)
+    step = len(values) // most + 1
+    return dict(zip(values[::step].tolist(), np.bincount(codes, minlength=len(values))[::step].tolist(), strict=True))
+
+
+def _factorized(column: pd.Series) -> tuple[np.ndarray, Any]:
+    try:
+        return pd.factorize(column, use_na_sentinel=False)
+    except (TypeError, NotImplementedError):  # lists and the like cannot be hashed
+        return pd.factorize(np.array([spell(cell) for cell in column], object))
+
+
+def as_strings(column: pd.Series, missing: frozenset[str]) -> pa.Array | pa.ChunkedArray | None:
+    """A column as PyArrow converts it: trimmed, with nulls for what is missing. None unless all of it is text."""
+    try:
+        strings = pa.array(column, from_pandas=True)
+    except (pa.ArrowException, ValueError, TypeError, OverflowError):
+        return None
+    if strings.type not in (pa.string(), pa.large_string()):
+        return None
+    strings = pc.ascii_trim_whitespace(strings)
+    return pc.if_else(pc.is_in(strings, pa.array(["", *missing], strings.type)), None, strings)
 
 
 def spelled(column: pd.Series, missing: frozenset[str] = frozenset()) -> np.ndarray:
     """A column's cells as text, with the empty string for those that are missing."""
     codes, values = distinct(column)
     return np.array(["" if text in missing else text for text in map(spell, values)], object)[codes]
+
+
+def distinct_names(names: list[str], notes: Notes) -> list[str]:
+    taken = set(names)
+    result: dict[str, None] = {}
+    repeats: Counter[str] = Counter()
+    for name in names:
+        new = name
+        while new in result or (new != name and new in taken):
+            repeats[name] += 1
+            new = f"{name}.{repeats[name]}"
+        if repeats[name] == 1:
+            notes.add(f"several columns are named {shown(name)}; the second is called {shown(new)}")
+        result[new] = None
+    return list(result)

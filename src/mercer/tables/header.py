@@ -9,8 +9,8 @@ from typing import Any
 
 from mercer.tables.body import Body, is_value
 from mercer.tables.cells import MISSING, are_positions, name_key, spell
-from mercer.tables.delimited import Row
 from mercer.tables.options import Expected
+from mercer.tables.splitting import Row
 
 _MOST_TITLE_ROWS = 100
 

@@ -12,7 +12,6 @@ from typing import Any
 from mercer.checks import check_choice, check_number, refuse
 from mercer.files import DataError, PathLike
 
-FORMATS = ("csv", "xlsx", "parquet", "arff", "libsvm")
 NAMED_SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "space": " ", "none": ""}
 
 
@@ -31,7 +30,6 @@ class Options:
     missing: Sequence[str] | None = None
 
     def __post_init__(self) -> None:
-        check_choice("format", self.format, (*FORMATS, None))
         check_choice("decimal", self.decimal, (".", ",", None))
         check_choice("date_order", self.date_order, ("dmy", "mdy", None))
         check_choice("header", self.header, (True, False, None))

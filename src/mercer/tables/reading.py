@@ -9,9 +9,9 @@ import pandas as pd
 
 from mercer.files import PathLike
 from mercer.libsvm.data import LibsvmData, arrange
-from mercer.tables.numbers import missing_code
 from mercer.tables.options import Notes, Options, counted, shown
 from mercer.tables.source import Source, open_table
+from mercer.tables.values.numbers import missing_code
 
 LIBSVM_LABEL = "label"
 _MOST_LIBSVM_CELLS = 500_000_000
@@ -37,7 +37,10 @@ def read_table(
 
     Parameters
     ----------
+    path : str or path-like
+        A file, which may be compressed with gzip, bzip2, xz or zip, or a folder of Parquet part files.
     format : {"csv", "xlsx", "parquet", "arff", "libsvm"}, optional
+        The format, if the content misleads. "xlsx" stands for xls, xlsb and ods too.
     sheet : str or int, optional
         A workbook's sheet, by name or by position from 1.
     separator : str, optional
@@ -45,14 +48,35 @@ def read_table(
     decimal : {".", ","}, optional
         The decimal mark, by which a cell like 1.234 or 1,234 is read.
     encoding : str, optional
+        The text's encoding, such as "cp1251". UTF-8, UTF-16, UTF-32 and Windows-1252 need not be named.
     header : bool, optional
         Whether there is a row of names. Without one the columns are column1, column2, and so on.
-    skip_rows : int
+    skip_rows : int, default=0
         Lines to pass over at the start.
     date_order : {"dmy", "mdy"}, optional
         The order by which a cell like 01/02/2024 is read.
     missing : list of str, optional
         The texts that mean "no value", in place of ?, NA, NULL and codes like -999. An empty cell always does.
+
+    Returns
+    -------
+    DataFrame
+        Whole numbers without gaps are integers. Columns without names are column1, column2, and so on.
+
+    Raises
+    ------
+    DataError
+        A ValueError that names the file, the line and the cause.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from mercer.io import read_table
+    >>> _ = Path("orders.csv").write_text("Day;Town;Weight\\n14.03.2024;Graz;1,5\\n15.03.2024;Linz;?\\n")
+    >>> read_table("orders.csv")
+             Day  Town  Weight
+    0 2024-03-14  Graz     1.5
+    1 2024-03-15  Linz     NaN
     """
     options = Options(format, sheet, separator, decimal, encoding, header, skip_rows, date_order, missing)
     with open_table(path, options, whole=True) as source:

@@ -1,88 +1,76 @@
-"""From bytes in an unknown encoding to numbered lines."""
+"""From bytes to numbered lines."""
 
 from __future__ import annotations
 
 import codecs
+import io
 import re
-from collections.abc import Iterator
-from typing import IO
+from collections.abc import Iterable, Iterator
 
 from mercer.tables.options import Notes
 
 MAX_LINE = 1 << 24  # characters
-_BLOCK = 1 << 20
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
-_LEGACY = ["cp1251", "cp1250", "cp1253", "cp1255", "cp1256", "cp874", "cp932", "gb18030", "cp949", "cp950"]
+BLOCK = 1 << 20  # bytes
 
-Lines = Iterator[tuple[int, str]]
+# Every further code page costs Western files, whose few accents are letters there too: "España" passes for Cyrillic.
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252", "cp932", "cp949", "gb18030")
+_BEYOND_ASCII = re.compile(rb"[\0\x80-\xff]")
 
-
-def wide_encoding(head: bytes) -> str | None:
-    """UTF-16 or UTF-32, if a byte-order mark or the pattern of zero bytes shows it."""
-    if marked := next((name for mark, name in _MARKS.items() if head.startswith(mark)), None):
-        return marked
-    even, odd = head[0:4096:2], head[1:4096:2]
-    for name, high, low in (("utf-16-le", odd, even), ("utf-16-be", even, odd)):
-        if high.count(0) > len(high) / 2 and low.count(0) <= len(low) / 20:
-            return name
-    return None
+Line = tuple[int, str]
+"""A line's number and its text."""
+Block = tuple[int, str]
+"""Whole lines, joined by line feeds, and the number of the first."""
 
 
-def read_lines(stream: IO[bytes], encoding: str | None, notes: Notes) -> Lines:
-    """Each line with its number. Any of LF, CRLF and CR ends a line, and nothing else does."""
-    block = stream.read(_BLOCK)
-    encoding = encoding or wide_encoding(block)
-    open_to_guess = encoding is None
+def encoding_of(content: bytes) -> str | None:
+    """None if the bytes do not tell, as ASCII does not."""
+    first = _BEYOND_ASCII.search(content)
+    if not first:
+        return None
+    import chardet
+
+    # chardet weighs the start of what it gets. The cut keeps wide characters whole, and drops DOS's end mark.
+    sample = content[max(first.start() - 64, 0) // 4 * 4 :].removesuffix(b"\x1a")
+    return chardet.detect(sample, max_bytes=len(sample), include_encodings=_ENCODINGS, compat_names=False)["encoding"]
+
+
+def decode(chunks: Iterator[bytes], encoding: str | None, notes: Notes) -> Iterator[str]:
+    """The text in pieces. Any of LF, CRLF and CR becomes a line feed."""
     decoder = codecs.getincrementaldecoder(encoding or "utf-8")()
-    number, rest = 1, ""
-    while True:
-        held = decoder.getstate()[0]
+    newlines = io.IncrementalNewlineDecoder(None, translate=True)
+    line, chunk = 1, next(chunks, b"")
+    while chunk:
+        following = next(chunks, b"")
+        if not encoding and (not chunk.isascii() or b"\0" in chunk) and (encoding := encoding_of(chunk + following)):
+            decoder = codecs.getincrementaldecoder(encoding)()
+            if not encoding.startswith("utf"):
+                notes.add(f"the file is not UTF-8, and is read as {encoding}; if letters look wrong, give --encoding")
         try:
-            text = decoder.decode(block, final=not block)
+            text = newlines.decode(decoder.decode(chunk, not following), not following)
         except UnicodeError as error:
             sound = error.object[: error.start] if isinstance(error, UnicodeDecodeError) else b""
-            if not (open_to_guess and sound.isascii()) and not (open_to_guess and _is_legacy(block)):
-                line = number + sound.decode(encoding or "utf-8", "ignore").count("\n")
-                cause = f"this is not {encoding or 'UTF-8'} text. Name the file's encoding with --encoding"
-                raise notes.error(cause, line) from None
-            block, open_to_guess = held + block, False
-            encoding = _guess_encoding(block)
-            notes.add(f"the file is not UTF-8, and is read as {encoding}; if letters look wrong, give --encoding")
-            decoder = codecs.getincrementaldecoder(encoding)()
-            continue
-        open_to_guess = open_to_guess and text.isascii()
-        text = (rest + text).removeprefix("\ufeff" if number == 1 else "")
-        undecided = "\r" if block and text.endswith("\r") else ""  # half of a CRLF, perhaps
-        lines = text.removesuffix(undecided).replace("\r\n", "\n").replace("\r", "\n").split("\n")
-        if len(lines[0]) > MAX_LINE:
+            cause = f"this is not {encoding or 'utf-8'} text. Name the file's encoding with --encoding"
+            raise notes.error(cause, line + sound.count(b"\n")) from None
+        yield text.removeprefix("\ufeff") if line == 1 else text
+        line, chunk = line + text.count("\n"), following
+
+
+def line_blocks(pieces: Iterator[str], skip_rows: int, notes: Notes) -> Iterator[Block]:
+    """The lines after the first `skip_rows`."""
+    number, rest = 1, ""
+    for piece in pieces:
+        if len(rest) + len(piece.partition("\n")[0]) > MAX_LINE:
             raise notes.error(f"the line is longer than the limit of {MAX_LINE:,} characters", number)
-        rest = lines.pop() + undecided if block else ""
-        yield from enumerate(lines, number)
-        if not block:
-            return
-        number, block = number + len(lines), stream.read(_BLOCK)
+        text, ended, rest = (rest + piece).rpartition("\n")
+        if ended:
+            following = number + text.count("\n") + 1
+            if following > skip_rows + 1:
+                yield max(number, skip_rows + 1), text.split("\n", max(skip_rows + 1 - number, 0))[-1]
+            number = following
+    if rest and number > skip_rows:
+        yield number, rest
 
 
-def _is_legacy(block: bytes) -> bool:
-    """Whether the bytes that happen to be valid UTF-8 are too few for the text to be damaged UTF-8."""
-    text = block.decode("utf-8", "replace")
-    invalid = text.count("\ufffd")
-    return invalid > len(text) - len(text.encode("ascii", "ignore")) - invalid
-
-
-def _guess_encoding(block: bytes) -> str:
-    runs = re.findall(rb"[\x80-\xff]+", block)
-    western = "latin-1" if re.search(rb"[\x81\x8d\x8f\x90\x9d]", block) else "cp1252"
-    # Western accents stand alone among ASCII letters, and are too few for statistics to go by.
-    if western == "cp1252" and sum(len(run) > 2 for run in runs) <= len(runs) / 4:
-        return western
-    from charset_normalizer import from_bytes
-
-    telling = [line for line in block.splitlines()[:-1] or [block] if not line.isascii()][:500]
-    best = from_bytes(b"\n".join(telling), cp_isolation=_LEGACY).best()
-    return best.encoding if best and telling else western
+def lines_of(blocks: Iterable[Block]) -> Iterator[Line]:
+    for number, text in blocks:
+        yield from enumerate(text.split("\n"), number)

@@ -11,9 +11,9 @@ import pandas as pd
 from mercer.kernels import BagOfWords, Kernel, Spectrum, WeightedDegree
 from mercer.tables.cells import spelled
 from mercer.tables.encoding.levels import lookalike, positions, unify
-from mercer.tables.numbers import missing_code
 from mercer.tables.options import Notes, counted, listed, shown
 from mercer.tables.reading import code_notice
+from mercer.tables.values.numbers import missing_code
 
 Column = dict[str, Any]
 

@@ -15,15 +15,14 @@ from sklearn.utils.validation import check_is_fitted
 from mercer.checks import check_choice
 from mercer.kernels import Gaussian, Kernel
 from mercer.saved import fields
-from mercer.tables.cells import are_positions, default_names
+from mercer.tables.cells import are_positions, default_names, distinct_names
 from mercer.tables.encoding import columns
 from mercer.tables.encoding.columns import STRINGS, Column
 from mercer.tables.encoding.kinds import KINDS, Verdict, judge
 from mercer.tables.encoding.sparse import encode_sparse, learn_sparse
-from mercer.tables.layout import distinct_names
 from mercer.tables.matching import find_column, match_columns
 from mercer.tables.options import Expected, Notes, Options, listed, shown
-from mercer.tables.parser import Parser
+from mercer.tables.values.parser import Parser
 
 
 class TableEncoder(TransformerMixin, BaseEstimator):
@@ -37,8 +36,9 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     kinds : dict, optional
         For the columns named, "number", "date", "category", "text", "sequence" or "ignore". The rest are judged.
     decimal : {".", ","}, optional
+        The decimal mark by which a cell like 1,234 is read, where the table itself does not show it.
     date_order : {"dmy", "mdy"}, optional
-        How to read cells like 1,234 and 01/02/2024 where the table itself does not show it.
+        The order by which a cell like 01/02/2024 is read, where the table itself does not show it.
     missing : list of str, optional
         The texts that mean "no value", in place of ?, NA, NULL and codes like -999.
 
@@ -48,6 +48,31 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         Each column's kind.
     kernel_ : Kernel
         A kernel for the output: a Gaussian on the numbers, plus a string kernel on each text or sequence.
+    columns_ : list of dict
+        What was learned of each column that is used, such as its levels, or its centre and scale.
+    sparse_ : dict or None
+        After a fit on a sparse matrix, the columns in use and their scaling.
+    spread_ : float
+        The root of the numeric output's total variance, which is the width of the Gaussian in `kernel_`.
+    decimal_, date_order_ : str or None
+        The decimal mark and the order of dates that were given or found. They settle doubts in new tables.
+    n_features_in_ : int
+        The number of columns in the training table.
+    feature_names_in_ : ndarray of str
+        Their names, if all are strings.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from mercer.io import TableEncoder
+    >>> table = pd.DataFrame({"weight": [1.0, 2.0, 2.0, 5.0], "town": ["Graz", "Linz", "Graz", "Linz"]})
+    >>> encoder = TableEncoder().fit(table)
+    >>> encoder.kinds_
+    {'weight': 'number', 'town': 'category'}
+    >>> encoder.get_feature_names_out().tolist()
+    ['weight', 'town=Graz', 'town=Linz']
+    >>> encoder.transform(pd.DataFrame({"Town": ["linz"], "Weight": ["4"]}))
+    array([[1., 0., 1.]])
     """
 
     _saved = fields("columns_", "kinds_", "sparse_", "decimal_", "date_order_", "spread_", "kernel_")
@@ -69,7 +94,19 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         return tags
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Learn each column's kind and encoding. `y` is not used."""
+        """Learn each column's kind and encoding.
+
+        Parameters
+        ----------
+        X : data frame, array or sparse matrix
+            The training rows.
+        y : None
+            Not used.
+
+        Returns
+        -------
+        self
+        """
         Options(decimal=self.decimal, date_order=self.date_order)  # refuses bad values
         self.__dict__.pop("feature_names_in_", None)
         self.columns_: list[Column] = []
@@ -113,7 +150,18 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         return _total_variance(self._numbers(typed.iloc[:: len(typed) // 20_000 + 1], Notes()))
 
     def transform(self, X: Any) -> Any:
-        """The encoded rows."""
+        """Encode rows.
+
+        Parameters
+        ----------
+        X : data frame, array or sparse matrix
+            Columns are matched by name, or by position if this table or the training table has no names.
+
+        Returns
+        -------
+        ndarray, sparse array or DataFrame
+            A pandas data frame if there is text or a sequence.
+        """
         check_is_fitted(self, "kernel_")
         if self.sparse_ is not None:
             if not sparse.issparse(X) and np.shape(X)[1:] != (self.n_features_in_,):
@@ -135,7 +183,17 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         return pd.concat(parts, axis=1).set_axis(X.index)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """The output's columns: those of numbers, then those of text."""
+        """The output's columns: those of numbers, then those of text.
+
+        Parameters
+        ----------
+        input_features : None
+            Not used.
+
+        Returns
+        -------
+        ndarray of str
+        """
         check_is_fitted(self, "columns_")
         if self.sparse_ is not None:
             return np.array([f"column{j + 1}" for j in self.sparse_["used"]], object)

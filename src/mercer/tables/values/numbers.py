@@ -9,6 +9,8 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 _CURRENCY = r"(?:[A-Z]{0,2}\$|[€£¥₹₩₽₺₪]|(?:USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|CNY|Rs\.?|kr\.?) )"
 _NUMBER = re.compile(
@@ -43,8 +45,28 @@ class Reading(NamedTuple):
         return self.point != self.comma
 
 
+def plain_numbers(strings: Any, decimal: str | None) -> tuple[np.ndarray | None, str]:
+    """PyArrow's reading of numbers as programs write them, and their decimal mark. None if any cell is in doubt."""
+    marks = [mark for mark in ".," if pc.any(pc.match_substring(strings, mark)).as_py()]
+    mark = "".join(marks)
+    if len(marks) > 1 or (mark and decimal not in (None, mark)):
+        return None, ""
+    if mark and not decimal:  # 1.234 and 1,234 alone could have thousands marks
+        marked = pc.filter(strings, pc.match_substring(strings, mark))
+        grouped = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}([eE].*)?$"
+        if all(pc.all(pc.match_substring_regex(part, grouped)).as_py() for part in (marked[:20], marked)):
+            return None, ""
+    try:
+        numbers = pc.cast(pc.replace_substring(strings, ",", ".") if mark == "," else strings, pa.float64())
+    except pa.ArrowInvalid:
+        return None, ""
+    if pc.any(pc.is_inf(numbers)).as_py():
+        return None, ""
+    return np.require(numbers.to_numpy(zero_copy_only=False), requirements="W"), mark
+
+
 def read_number(cell: Any) -> Reading | None:
-    """None if the cell is no finite number."""
+    """The forms that PyArrow does not know, and what each proves. None if the cell is no finite number."""
     if not isinstance(cell, str):
         real = isinstance(cell, int | float | np.integer | np.floating) and not isinstance(cell, bool)
         return Reading(float(cell), float(cell)) if real and abs(cell) < 1e308 else None

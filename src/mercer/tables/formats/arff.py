@@ -8,9 +8,11 @@ from itertools import islice
 
 import pandas as pd
 
-from mercer.tables.layout import BATCH_CELLS, distinct_names
+from mercer.tables.cells import distinct_names
+from mercer.tables.formats.base import Input, Source
+from mercer.tables.layout import batch_rows
 from mercer.tables.options import Notes, counted, shown
-from mercer.tables.text import Lines
+from mercer.tables.text import Line, lines_of
 
 _QUOTED = r"""'(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(\S.*)", re.I)
@@ -18,30 +20,30 @@ _CELL = re.compile(rf" *+((?:\d++ ++)?(?:{_QUOTED})|[^,\t]*+) *+([,\t]\s*+|%.*|$
 _KINDS = {"numeric": "number", "real": "number", "integer": "number", "date": "date", "string": "string"}
 
 
-def looks_like_arff(head: str) -> bool:
-    lines = (line.strip() for line in head.splitlines())
+def recognises(file: Input) -> bool:
+    lines = (line.strip() for line in file.start.splitlines())
     first = next((line for line in lines if line and not line.startswith("%")), "")
-    return bool(re.match(r"@(relation|attribute)\s", first, re.I))
+    return file.options.separator is None and bool(re.match(r"@(relation|attribute)\s", first, re.I))
 
 
-def arff_batches(lines: Lines, notes: Notes, whole: bool) -> tuple[dict[str, str], Iterator[pd.DataFrame]]:
-    """The declared kinds, and frames of cells indexed by line number."""
-    lines = ((number, text) for number, line in lines if (text := line.strip()) and not text.startswith("%"))
+def read(file: Input) -> Source:
+    notes, whole = file.notes, file.whole
+    lines = ((number, text) for number, line in lines_of(file.blocks()) if (text := line.strip()) and text[0] != "%")
     names, kinds, zeros = _read_header(lines, notes)
     names = distinct_names(names, notes)
 
     def frames() -> Iterator[pd.DataFrame]:
-        size, empty = None if whole else max(BATCH_CELLS // len(names), 10), True
+        size, empty = None if whole else batch_rows(len(names)), True
         while batch := list(islice(lines, size)):
             rows, empty = [_row(text, number, zeros, notes) for number, text in batch], False
             yield pd.DataFrame(rows, [number for number, _ in batch], names, dtype=object)
         if empty:
             raise notes.error("there are no rows after @data")
 
-    return dict(zip(names, kinds, strict=True)), frames()
+    return Source("ARFF", file.parser(), frames(), declared=dict(zip(names, kinds, strict=True)))
 
 
-def _read_header(lines: Lines, notes: Notes) -> tuple[list[str], list[str], list[str]]:
+def _read_header(lines: Iterator[Line], notes: Notes) -> tuple[list[str], list[str], list[str]]:
     """The attributes' names and kinds, and the values that a sparse row leaves out."""
     names: list[str] = []
     kinds: list[str] = []

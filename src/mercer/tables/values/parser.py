@@ -5,16 +5,17 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from itertools import compress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from mercer.tables.cells import MISSING, NO_NUMBER, distinct, spell, spelled
-from mercer.tables.dates import date_of_number, read_date
-from mercer.tables.numbers import Reading, proven_mark, read_number
+from mercer.tables.cells import MISSING, NO_NUMBER, as_strings, distinct, first_distinct, sampled_counts, spell, spelled
 from mercer.tables.options import Expected, Notes, Options, counted, shown
+from mercer.tables.values.dates import dates_of_numbers, iso_dates, read_dates
+from mercer.tables.values.numbers import Reading, plain_numbers, proven_mark, read_number
 
 _SAMPLE = 2000  # cells that decide a column's type
 _PADDED_CODE = re.compile(r"0[0-9]{3,}|[0-9]{17,}")  # as a number it would lose its zeros or its last digits
@@ -23,10 +24,10 @@ _PADDED_CODE = re.compile(r"0[0-9]{3,}|[0-9]{17,}")  # as a number it would lose
 class Parser:
     """Types the columns of one file. What one batch of rows proves about marks and dates holds for the later ones."""
 
-    def __init__(self, notes: Notes, options: Options, expected: Expected) -> None:
+    def __init__(self, notes: Notes, options: Options, expected: Expected, separator: str = ",") -> None:
         self.notes, self.options, self.expected = notes, options, expected
         self.missing = MISSING if options.missing is None else frozenset(map(spell, options.missing))
-        self.separator = ","
+        self.separator = separator
         self.decimal, self.date_order = options.decimal, options.date_order
 
     def typed(self, cells: pd.DataFrame, kinds: Mapping[Any, str]) -> pd.DataFrame:
@@ -53,11 +54,8 @@ class Parser:
             return "number"
         if types.is_datetime64_any_dtype(column):
             return "date"
-        codes, values = distinct(column)
-        counts = np.bincount(codes, minlength=len(values))
-        step = len(values) // _SAMPLE + 1
-        cells = {value: n for value, n in zip(values[::step], counts[::step], strict=True) if not self.is_blank(value)}
-        if _mostly(cells, {cell for cell in cells if read_date(_tidied(cell))}):
+        cells = {cell: n for cell, n in sampled_counts(column, _SAMPLE).items() if not self.is_blank(cell)}
+        if _mostly(cells, set(compress(cells, read_dates(list(map(_tidied, cells))).read))):
             return "date"
         readings = [read_number(_tidied(cell)) for cell in cells]
         unit = _shared_unit(readings, cells.values())
@@ -87,7 +85,7 @@ class Parser:
             self.decimal = self.decimal or proven or None
             mark = "." if doubtful is None else self._mark(proven, column.iloc[[np.argmax(codes == doubtful)]], cells)
             numbers = np.array([np.nan if r is None else r.comma if mark == "," else r.point for r in readings])[codes]
-            self._report_strays(column, codes, values, readings, "number")
+            self._report_strays(column, codes, values, [r is not None for r in readings], "number")
         codes_given = [reading.point for text in self.options.missing or () if (reading := read_number(text))]
         return np.where(np.isin(numbers, codes_given), np.nan, numbers) if codes_given else numbers
 
@@ -96,14 +94,11 @@ class Parser:
         if types.is_numeric_dtype(column):
             numbers = column.to_numpy(np.float64, na_value=np.nan)
             return None if np.isinf(numbers).any() else numbers
-        try:
-            texts = np.where(column.isin([*self.missing, ""]) | column.isna(), "nan", column.to_numpy(object))
-            joined, numbers = "".join(texts), texts.astype(np.float64)
-        except (ValueError, TypeError):
-            return None
-        if "_" in joined or np.isinf(numbers).any() or ("." in joined and proven_mark(texts) != "."):
-            return None
-        return None if self.options.decimal == "," else numbers
+        strings = as_strings(column, self.missing)
+        numbers, mark = (None, "") if strings is None else plain_numbers(strings, self.options.decimal)
+        if mark == ",":
+            self.decimal = self.decimal or mark
+        return numbers
 
     def _mark(self, proven: str, doubtful: pd.Series, cells: pd.DataFrame) -> str:
         """The decimal mark by which to read a cell like 1.234 or 1,234."""
@@ -111,7 +106,7 @@ class Parser:
             return mark
         text, line = spell(doubtful.iloc[0]), doubtful.index[0]
         others = (
-            proven_mark(distinct(cells[name])[1][:_SAMPLE]) for name in cells if self._spells_numbers(cells[name])
+            proven_mark(first_distinct(cells[name], _SAMPLE)) for name in cells if self._spells_numbers(cells[name])
         )
         self.decimal = self.decimal or next(filter(None, others), None)
         mark = self.decimal or self.expected.decimal or ""
@@ -131,26 +126,28 @@ class Parser:
     def _dates(self, column: pd.Series, cells: pd.DataFrame) -> np.ndarray:
         if types.is_datetime64_any_dtype(column):
             return (column.dt.tz_convert(None) if column.dt.tz else column).to_numpy("datetime64[us]")
+        strings = as_strings(column, self.missing)
+        if strings is not None and (moments := iso_dates(strings)) is not None:
+            return moments
         codes, values = distinct(column)
-        datings = [None if self.is_blank(value) else read_date(_tidied(value)) for value in values]
-        for place, value in enumerate(values):
-            if datings[place] is None and (number := read_number(value)) and (dating := date_of_number(number.point)):
-                datings[place] = dating
-                self.notes.add(f"column {shown(column.name)} has numbers for dates, read as a spreadsheet reads them")
-        proven = _commonest((dating.order, 1) for dating in datings if dating and dating.order)
-        order = self.options.date_order or proven or self.date_order
-        doubtful = next((place for place, dating in enumerate(datings) if dating and dating.ambiguous), None)
-        if not order and doubtful is not None:
-            order = self._order(column.iloc[[np.argmax(codes == doubtful)]], cells)
+        datings = read_dates([None if self.is_blank(value) else _tidied(value) for value in values])
+        unread = np.flatnonzero(~datings.read)
+        serial = dates_of_numbers(np.array([r.point if (r := read_number(values[i])) else np.nan for i in unread]))
+        if not np.isnat(serial).all():
+            datings.dmy[unread] = datings.mdy[unread] = serial
+            self.notes.add(f"column {shown(column.name)} has numbers for dates, read as a spreadsheet reads them")
+        order = self.options.date_order or datings.order or self.date_order
+        if not order and datings.ambiguous.any():
+            order = self._order(column.iloc[[np.argmax(datings.ambiguous[codes])]], cells)
         self.date_order = self.date_order or order
-        moments = [dating and (dating.mdy if order == "mdy" else dating.dmy) for dating in datings]
-        self._report_strays(column, codes, values, moments, "date")
-        return np.array(moments, "datetime64[us]")[codes]
+        moments = datings.mdy if order == "mdy" else datings.dmy
+        self._report_strays(column, codes, values, (~np.isnat(moments)).tolist(), "date")
+        return moments[codes]
 
     def _order(self, doubtful: pd.Series, cells: pd.DataFrame) -> str:
         """The order by which to read a cell like 01/02/2024, in a column that does not settle it."""
-        datings = (read_date(spell(cell)) for name in cells for cell in distinct(cells[name])[1][:_SAMPLE])
-        if order := next((dating.order for dating in datings if dating and dating.order), None):
+        orders = (read_dates(list(map(spell, first_distinct(cells[name], _SAMPLE)))).order for name in cells)
+        if order := next(filter(None, orders), None):
             return order
         subject = f"{shown(doubtful.iloc[0])} in column {shown(doubtful.name)} could have the day or the month first"
         if not self.expected.date_order:
@@ -158,8 +155,8 @@ class Parser:
         self.notes.add(f"{subject}; read as {self.expected.date_order}, as in training", doubtful.index[0])
         return self.expected.date_order
 
-    def _report_strays(self, column: pd.Series, codes: np.ndarray, values: list, read: list, noun: str) -> None:
-        unread = [result is None and not self.is_blank(value) for value, result in zip(values, read, strict=True)]
+    def _report_strays(self, column: pd.Series, codes: np.ndarray, values: list, read: list[bool], noun: str) -> None:
+        unread = [not good and not self.is_blank(value) for value, good in zip(values, read, strict=True)]
         strays = np.flatnonzero(np.array(unread, bool)[codes])
         if not len(strays):
             return

@@ -1,0 +1,71 @@
+"""What a format's reader is given, and what it returns."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import IO
+
+import pandas as pd
+
+from mercer.libsvm.rows import Rows
+from mercer.tables import text
+from mercer.tables.options import Expected, Notes, Options
+from mercer.tables.values.parser import Parser
+
+MAX_DENSE_CELLS = 500_000_000  # that sparse rows may fill
+
+
+@dataclass
+class Input:
+    """A file whose start can be looked at before it is read, though standard input cannot be rewound."""
+
+    head: bytes
+    rest: IO[bytes]
+    options: Options
+    expected: Expected
+    notes: Notes
+    whole: bool
+    """Whether one frame is wanted, and not a stream of them."""
+    labelled: bool
+    """Whether LIBSVM rows must have labels."""
+    on_disk: str | None
+    """The path of a folder, or of a file that is not compressed."""
+
+    @cached_property
+    def start(self) -> str:
+        """The head as text, without the lines to skip. It is good for telling formats apart."""
+        start = self.head.decode(self.options.encoding or text.encoding_of(self.head) or "utf-8", "replace")
+        return start.removeprefix("\ufeff").split("\n", self.options.skip_rows)[-1]
+
+    def content(self) -> bytes:
+        return self.head + self.rest.read()
+
+    def chunks(self) -> Iterator[bytes]:
+        yield self.head
+        while chunk := self.rest.read(text.BLOCK):
+            yield chunk
+
+    def blocks(self) -> Iterator[text.Block]:
+        pieces = text.decode(self.chunks(), self.options.encoding, self.notes)
+        return text.line_blocks(pieces, self.options.skip_rows, self.notes)
+
+    def parser(self, separator: str = ",") -> Parser:
+        return Parser(self.notes, self.options, self.expected, separator)
+
+
+@dataclass
+class Source:
+    """An open table: frames of cells indexed by line number, or else blocks of LIBSVM rows."""
+
+    description: str
+    parser: Parser
+    frames: Iterator[pd.DataFrame] = field(default_factory=lambda: iter(()))
+    blocks: Iterator[Rows] | None = None
+    declared: dict[str, str] = field(default_factory=dict)
+    """The kinds of column that the file itself states."""
+
+    @property
+    def notes(self) -> Notes:
+        return self.parser.notes
