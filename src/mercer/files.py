@@ -9,16 +9,22 @@ import os
 import re
 import secrets
 import shutil
+import signal
 import sys
+import threading
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
 PathLike = str | os.PathLike[str]
 
 _DECOMPRESSORS: dict[bytes, Any] = {rb"\x1f\x8b": gzip.open, rb"BZh[1-9]1AY&SY": bz2.open, rb"\xfd7zXZ\x00": lzma.open}
+_ENDING_SIGNALS = [each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP", "SIGINT", "SIGQUIT")]
+
+_drafts: dict[Path, int] = {}
+"""The files being written, each with its process."""
 
 
 class DataError(ValueError):
@@ -68,16 +74,46 @@ def atomic_output(path: PathLike) -> Iterator[IO[bytes]]:
     target = given.resolve()
     draft = target.with_name(f".mercer-{secrets.token_hex(6)}.tmp")
     try:
-        with open(draft, "xb") as stream:
-            yield stream
-            stream.flush()
-            os.fsync(stream.fileno())
-        if target.exists():
-            shutil.copymode(target, draft)
-        os.replace(draft, target)
+        with _cleared_away(draft):
+            with open(draft, "xb") as stream:
+                yield stream
+                stream.flush()
+                os.fsync(stream.fileno())
+            if target.exists():
+                shutil.copymode(target, draft)
+            os.replace(draft, target)
     except OSError as error:
         if error.filename != str(draft):
             raise
         raise type(error)(error.errno, error.strerror, str(given)) from None
+
+
+@contextmanager
+def _cleared_away(draft: Path) -> Iterator[None]:
+    """Remove the file afterwards, or before a signal ends the process, which would run no `finally`.
+
+    A program's own handlers stay. Python lets only the main thread set any.
+    """
+    on_main = threading.current_thread() is threading.main_thread()
+    taken = [number for number in _ENDING_SIGNALS if on_main and signal.getsignal(number) is signal.SIG_DFL]
+    _drafts[draft] = os.getpid()
+    try:
+        for number in taken:
+            signal.signal(number, _clear_and_end)
+        yield
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):
+            draft.unlink()
+        del _drafts[draft]
+        for number in taken:
+            signal.signal(number, signal.SIG_DFL)
+
+
+def _clear_and_end(number: int, _: Any) -> None:
+    for draft, owner in _drafts.copy().items():
+        if owner == os.getpid():  # a forked child inherits the handler
+            with suppress(OSError):
+                draft.unlink()
+    signal.signal(number, signal.SIG_DFL)
+    signal.raise_signal(number)
+    os._exit(128 + number)  # a container's first process outlives its own signal
