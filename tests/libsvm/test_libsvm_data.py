@@ -103,6 +103,14 @@ def test_line_limit(file, monkeypatch):
         read_libsvm(file(b"1 1:1\n1 1:" + b"1" * 50))
 
 
+@pytest.mark.parametrize("place", range(2, 10))
+def test_a_fault_is_found_anywhere_in_a_long_row(file, monkeypatch, place):
+    monkeypatch.setattr(libsvm_rows, "_FEW_WORDS", 3)
+    row = "1" + "".join(f" {index - (index == place)}:1" for index in range(1, 10))
+    with pytest.raises(DataError, match=f"index {place - 1} follows index {place - 1}"):
+        read_libsvm(file(row.encode()))
+
+
 def test_columns_stay_put(file):
     training = read_libsvm(file(b"1 0:1 2:7\n-1 4:1\n"))
     assert (training.base, training.X.shape) == (0, (2, 5))

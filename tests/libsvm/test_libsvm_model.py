@@ -125,6 +125,16 @@ def test_damage_is_named(path, old, new, cause):
         mercer.load(path)
 
 
+def test_rho_is_infinite_only_against_a_class_without_support_vectors(path):
+    path.write_bytes(TEXT.replace(b"rho 0.25", b"rho inf"))
+    with pytest.raises(DataError, match="not a finite number"):
+        mercer.load(path)
+    path.write_bytes(
+        b"svm_type c_svc\nkernel_type linear\nnr_class 2\ntotal_sv 0\nrho -inf\nlabel 4 2\nnr_sv 0 0\nSV\n"
+    )
+    assert mercer.load(path).predict([[0.0], [9.0]]).tolist() == [4, 4]
+
+
 def test_an_unended_last_line_is_read_with_a_warning(path):
     path.write_bytes(TEXT.rstrip())
     with pytest.warns(UserWarning, match="may be cut short"):

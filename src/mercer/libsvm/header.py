@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
+from itertools import combinations
 from typing import Any
 
 from mercer.files import PathLike, data_error
@@ -78,6 +80,8 @@ def _value(key: str, line: list[bytes]) -> Any:
             raise ValueError(f"{key} is {quoted(words[0])}, but must be one of {', '.join(_CHOICES[key])}")
         return name
     for word in words:
+        if key == "rho" and word.lstrip(b"+-") == b"inf":  # of a pair in which one class has weight 0
+            continue
         if cause := number_fault(word):
             raise ValueError(f"in {key}, {cause}")
         if key in _WHOLE and (float(word) % 1 or not -(2**31) <= float(word) < 2**31):
@@ -112,4 +116,8 @@ def _inconsistency(header: Header) -> str | None:
         return "a class is named twice in the line 'label'"
     if is_classifier(header) and sum(header["nr_sv"]) != header["total_sv"]:
         return f"nr_sv adds up to {sum(header['nr_sv'])}, but total_sv is {header['total_sv']}"
+    if any(map(math.isinf, header["rho"])):
+        sizes_of_pairs = combinations(header["nr_sv"], 2) if is_classifier(header) else [(1, 1)]
+        if any(math.isinf(rho) and all(pair) for rho, pair in zip(header["rho"], sizes_of_pairs, strict=True)):
+            return "in rho, 'inf' is not a finite number, and only a class with no support vectors can have it"
     return None

@@ -27,6 +27,7 @@ from mercer.samples import as_numbers
 
 MACHINES = dict(zip(SVM_TYPES, (SVC, NuSVC, OneClassSVM, SVR, NuSVR), strict=True))
 _KERNELS: dict[type, str] = dict(zip((Linear, Polynomial, Gaussian, Sigmoid, Precomputed), KERNEL_TYPES, strict=True))
+_CERTAIN = 1e30  # for the infinite rho against a class of weight 0. Machines compute with finite numbers
 
 
 def load_libsvm_model(path: PathLike, *, base: int | None = None) -> Any:
@@ -80,7 +81,8 @@ def read_model(stream: IO[bytes], path: PathLike, base: int | None = None) -> An
         base = int(not has_zero) if base is None else base
         width = max(vectors.shape[1] - base, 1)
         vectors = widened(vectors, width, -base)
-    parts = SvmParts(vectors, dual_coef.T.copy(), -np.array(header["rho"]))
+    intercepts = np.nan_to_num(-np.array(header["rho"]), posinf=_CERTAIN, neginf=-_CERTAIN)
+    parts = SvmParts(vectors, dual_coef.T.copy(), intercepts)
     kept = ["probA", "prob_density_marks"]
     if is_classifier(header):
         sigmoids = np.array([header["probA"], header["probB"]]) if "probA" in header else None

@@ -25,8 +25,8 @@ class Ranges:
     @classmethod
     def of_features(cls, X: sparse.csr_array, lower: float, upper: float) -> Ranges:
         """For the features that vary. An absent entry counts as 0."""
-        used = np.unique(X.indices)
-        columns = X[:, used].tocsc()
+        used, places = np.unique(X.indices, return_inverse=True)  # X[:, used] takes memory by the largest index
+        columns = sparse.csr_array((X.data, places, X.indptr), (X.shape[0], len(used))).tocsc()
         least, most = (
             np.ravel(extreme(axis=0).toarray()) if len(used) else used for extreme in (columns.min, columns.max)
         )

@@ -22,6 +22,7 @@ from mercer.files import PathLike, data_error
 MAX_INDEX = 100_000_000
 MAX_LINE_BYTES = 64 << 20
 _BLOCK_BYTES = 1 << 20
+_FEW_WORDS = 10_000
 
 NUMBER = re.compile(rb"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?")
 _COMMENT = re.compile(rb"#[^\n]*")
@@ -42,19 +43,20 @@ class Rows:
 
 def blocks(stream: IO[bytes], path: PathLike, warn_if_cut: bool = False) -> Iterator[tuple[bytes, int]]:
     """Whole lines that end in a line feed, a block at a time, with the number of the block's first line."""
-    rest, line = b"", 1
+    rest, line = bytearray(), 1
     for piece in _pieces(stream):
+        searched = max(len(rest) - 1, 0)
         rest += piece
         # A final carriage return may be half of a CRLF.
-        end = max(rest.rfind(b"\n"), rest.rfind(b"\r", 0, -1)) + 1
+        end = max(rest.rfind(b"\n", searched), rest.rfind(b"\r", searched, -1)) + 1
         if len(rest) - end > MAX_LINE_BYTES:
             raise data_error(path, f"the line is longer than the limit of {MAX_LINE_BYTES >> 20} MB", line)
         if end:
-            text, rest = _plain(rest[:end]), rest[end:]
+            text, rest = _plain(bytes(rest[:end])), rest[end:]
             yield text, line
             line += text.count(b"\n")
     if rest := rest.removesuffix(_END_OF_FILE_MARK):
-        yield _plain(rest + b"\n"), line
+        yield _plain(bytes(rest) + b"\n"), line
         if warn_if_cut and not rest.endswith(b"\r"):
             warnings.warn(str(data_error(path, "the last line does not end, so it may be cut short")), stacklevel=2)
 
@@ -151,7 +153,7 @@ def _fault(line: bytes, n_leading: int, optional: bool) -> str | None:
         if cause := number_fault(word):
             return f"the {name} {cause}"
     previous = -1.0
-    for word in words[n_leading:]:
+    for word in _suspects(words[n_leading:]):
         index, colon, value = word.partition(b":")
         if not (index and colon and value) or b":" in value:
             return f"{quoted(word)} is not of the form index:value"
@@ -165,6 +167,14 @@ def _fault(line: bytes, n_leading: int, optional: bool) -> str | None:
             return f"index {float(index):.0f} follows index {previous:.0f}, but indices must rise along a row"
         previous = float(index)
     return None
+
+
+def _suspects(pairs: list[bytes]) -> list[bytes]:
+    """The first stretch of a long row that holds a fault. Stretches overlap, for the order of the indices."""
+    if len(pairs) <= _FEW_WORDS:
+        return pairs
+    stretches = (pairs[first : first + _FEW_WORDS + 1] for first in range(0, len(pairs), _FEW_WORDS))
+    return next((words for words in stretches if not _parse(b" ".join([b"0", *words, b"\n"]), 1, 1, False)), [])
 
 
 def number_fault(word: bytes) -> str | None:

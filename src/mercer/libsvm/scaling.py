@@ -36,7 +36,9 @@ def scaled_text(
         write_ranges(save, features, labels)
 
     heads = (f"{value:.17g}" for value in (labels.scale(y) if labels else y).tolist())
-    step, written = max(_SLAB_VALUES // max(len(features.indices), 1), 256), 0
+    # Each row grows by the features whose 0 is scaled to something else.
+    growth = np.count_nonzero(features.scale(np.zeros(len(features.indices))))
+    step, written = max(_SLAB_VALUES // (growth + X.nnz // len(y) + 1), 1), 0
     for first in range(0, len(y), step):
         scaled = features.scale_rows(X[first : first + step])
         written += scaled.nnz

@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from mercer.libsvm.training import Training
+from mercer.libsvm.weightless import pair_table
 from mercer.machines.svm.parts import SvmParts
 from mercer.runtime.spans import spans
 
@@ -29,13 +30,22 @@ class Summary:
 
 def summarise(training: Training, model: Any) -> Iterator[Summary]:
     """One for each pair of classes, or one alone."""
+    summaries = _of_solved(training, model)
+    if training.labels is None:
+        return summaries
+    pairs = zip(*pair_table(training.weighted), strict=True)
+    return (next(summaries) if solved else Summary(0, {}, 0.0, 0.0 - intercept, 0, 0) for solved, intercept in pairs)
+
+
+def _of_solved(training: Training, model: Any) -> Iterator[Summary]:
     parts, kind = SvmParts.of(model), training.svm_type
     functions, targets = sparse.csr_array(parts.functions()), training.targets[model.support_]
     norms = _squared_norms(model, training.X[model.support_])
     factors, totals = np.ones(len(targets)), [len(training.y)]
     if training.labels is not None:
-        (first, second), sizes = np.triu_indices(len(training.labels), 1), np.bincount(training.targets)
-        factors, weights = model.class_weight_[targets], sizes * model.class_weight_
+        (first, second), sizes = np.triu_indices(len(model.classes_), 1), np.bincount(training.targets)
+        factors = model.class_weight_[np.searchsorted(model.classes_, targets)]
+        weights = sizes[model.classes_] * model.class_weight_
         totals = weights[first] + weights[second]
     for number, total in enumerate(totals):
         span = slice(*functions.indptr[number : number + 2])

@@ -17,6 +17,7 @@ from mercer.libsvm.header import KERNEL_TYPES, SVM_TYPES, Header, is_classifier
 from mercer.libsvm.machines import require_kernel_values
 from mercer.libsvm.model import MACHINES, kernel_parameters, serial_numbers, write_model
 from mercer.libsvm.rows import stack
+from mercer.libsvm.weightless import with_weightless
 from mercer.machines.svm.pairs import class_pairs
 from mercer.machines.svm.parts import SvmParts
 
@@ -47,17 +48,28 @@ class Training:
         accepted = MACHINES[self.svm_type]().get_params()
         self.parameters = {key: options[key] for key in ("C", "nu", "epsilon", "tol", "cache_size") if key in accepted}
         self.parameters |= kernel_parameters(self.header) | {"shrinking": bool(options["shrinking"])}
-        self.labels, self.targets = None, self.y
+        self.labels, self.targets, self.weighted = None, self.y, np.empty(0, bool)
         if is_classifier(self.header):
             self.labels, self.targets = _classes(self.y, lines, path)
-            self.parameters |= {"class_weight": _class_weights(self.labels, options["weights"]), "random_state": 0}
+            weights = _class_weights(self.labels, options["weights"])
+            self.weighted, by_class = weights > 0, dict(enumerate(weights.tolist()))
+            self.parameters |= {"class_weight": by_class if options["weights"] else None, "random_state": 0}
 
     def fit(self, probability: bool = False, weights: np.ndarray | None = None) -> Any:
-        """A classifier's classes are positions in `labels`, so that its pairs and its ties are LIBSVM's."""
+        """A classifier's classes are positions in `labels`, so that its pairs and its ties are LIBSVM's.
+
+        It is None if fewer than two classes have weight.
+        """
+        if self.labels is not None and len(self._contenders(weights)) < 2:
+            return None
         extra = {"probability": probability} if self.labels is not None else {}
         model: Any = MACHINES[self.svm_type](**self.parameters, **extra)
         model._pair_name = lambda problem: self._pair_name(model.classes_, problem)
         return model.fit(self.X, self.targets, weights)
+
+    def _contenders(self, weights: np.ndarray | None) -> np.ndarray:
+        """The classes that have weight, and rows that have some."""
+        return np.flatnonzero(self.weighted & (np.bincount(self.targets, weights) > 0))
 
     def _pair_name(self, positions: np.ndarray, problem: int) -> str:
         """For the machine's errors and warnings, which must name the file's labels."""
@@ -76,11 +88,11 @@ class Training:
         for held_out in folds(n, min(count, n), None if self.labels is None else self.targets):
             weights = np.ones(n)
             weights[held_out] = 0
-            left = self.targets[weights > 0]
-            if self.labels is not None and (not len(left) or (left == left[0]).all()):
-                predicted[held_out] = left[0] if len(left) else 0
-            else:
-                predicted[held_out] = self.fit(probability, weights).predict(self.X[held_out])
+            if (model := self.fit(probability, weights)) is not None:
+                predicted[held_out] = model.predict(self.X[held_out])
+            else:  # the one class that has weight, or else the last that the fit saw
+                seen = self.targets[weights > 0].max(initial=0)
+                predicted[held_out] = next(iter(self._contenders(weights)), seen)
         return predicted if self.labels is None else self.labels[predicted]
 
     def probability_lines(self, model: Any) -> Header:
@@ -90,9 +102,11 @@ class Training:
         marks = density_marks(model.decision_function(self.X)) if self.labels is None else None
         return {} if marks is None else {"prob_density_marks": marks}
 
-    def write(self, model: Any, extras: Header, path: PathLike) -> None:
-        parts = replace(SvmParts.of(model), vectors=self.written[model.support_], classes=self.labels)
-        write_model(path, self.header | extras, parts, base=0)
+    def write(self, model: Any, extras: Header, path: PathLike, probability: bool) -> None:
+        parts = None if model is None else replace(SvmParts.of(model), vectors=self.written[model.support_])
+        if parts is None or not self.weighted.all():
+            parts = with_weightless(parts, self.weighted, probability)
+        write_model(path, self.header | extras, replace(parts, classes=self.labels), base=0)
 
 
 def _used_columns(X: sparse.csr_array) -> sparse.csr_array:
@@ -118,10 +132,10 @@ def _classes(y: np.ndarray, lines: np.ndarray, path: PathLike) -> tuple[np.ndarr
     return labels[order], np.argsort(order)[positions]
 
 
-def _class_weights(labels: np.ndarray, given: list[tuple[float, float]]) -> dict[int, float] | None:
+def _class_weights(labels: np.ndarray, given: list[tuple[float, float]]) -> np.ndarray:
     weights = np.ones(len(labels))
     for label, weight in given:
         if label not in labels:
             warnings.warn(f"class label {label:g} specified in weight is not found", stacklevel=2)
         weights[labels == label] *= weight
-    return dict(enumerate(weights.tolist())) if given else None
+    return weights

@@ -22,6 +22,11 @@ def figures(printed):
         "many",
         "-c 4 -g 0.5 -h 0 -m 10 signs",
         "-w-2 5 -w7 0.5 -w7 3 many",
+        "-w3 0 many",
+        "-w7 0 -w-2 0 -w5 2 many",
+        "-w1 0 signs",
+        "-w1 0 -w-1 0 signs",
+        "-t 4 -w5 0 gram",
         "-t 1 -d 2 -r 1 two",
         "-t 4 gram",
         "-s 1 -n 0.4 many",
@@ -42,7 +47,16 @@ def test_the_same_lines_and_header_as_libsvm(ours, theirs, arguments):
 
 
 @pytest.mark.parametrize(
-    "arguments", ["-v 5 many", "-v 3 signs", "-t 4 -v 4 gram", "-s 2 -v 3 signs", "-s 3 -v 7 real"]
+    "arguments",
+    [
+        "-v 5 many",
+        "-w3 0 -v 4 many",
+        "-w1 0 -v 3 signs",
+        "-v 3 signs",
+        "-t 4 -v 4 gram",
+        "-s 2 -v 3 signs",
+        "-s 3 -v 7 real",
+    ],
 )
 def test_cross_validation_has_libsvms_folds(ours, theirs, arguments):
     our_words, our_numbers = figures(ours("train", f"-q -e 1e-7 {arguments}"))
@@ -107,6 +121,22 @@ def test_errors_exit_1_and_leave_the_model_alone(ours, arguments, cause):
         Path(name).write_text(text)
     assert re.search(cause, ours("train", arguments, status=1))
     assert Path("m").read_text() == "old"
+
+
+@pytest.mark.parametrize("probability", ["-b 0", "-b 1"])
+def test_a_class_of_weight_0_stays_in_the_model_and_is_never_predicted(ours, probability):
+    def predicted(name):
+        ours("predict", f"{probability} {name}.t m out")
+        return np.loadtxt("out", skiprows=int(probability[-1]), ndmin=2)[:, 0].tolist()
+
+    ours("train", f"{probability} -w1 0 signs m")
+    assert set(predicted("signs")) == {-1}
+    Path("others").write_text(re.sub(r"(?m)^3\b.*\n", "", Path("many").read_text()))
+    ours("train", f"{probability} -e 1e-7 others m")
+    without = predicted("many")
+    ours("train", f"{probability} -e 1e-7 -w3 0 many m")
+    assert predicted("many") == without
+    assert mercer.load("m").classes_.tolist() == [-2, 3, 5, 7]
 
 
 def test_too_many_classes(ours):

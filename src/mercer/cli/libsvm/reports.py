@@ -19,7 +19,7 @@ def of_training(training: Training, model: Any, extras: dict[str, Any]) -> Itera
         yield f"obj = {problem.objective:f}, rho = {problem.rho:f}"
         yield f"nSV = {problem.n_support}, nBSV = {problem.n_bounded}"
     if training.labels is not None:
-        yield f"Total nSV = {len(model.support_)}"
+        yield f"Total nSV = {0 if model is None else len(model.support_)}"
 
 
 def of_laplace(scale: float) -> str:

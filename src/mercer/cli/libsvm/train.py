@@ -21,7 +21,7 @@ _FLAGS = {
     "-e": Flag("tol", "TOLERANCE", "at which to stop (default 0.001)", 1e-3, _positive),
     "-h": Flag("shrinking", "0|1", "use shrinking (default 1)", 1, switch),
     "-b": Flag("probability", "0|1", "fit probability estimates (default 0)", 0, switch),
-    "-w": Flag("weights", "WEIGHT", "multiply one class's C, as in -w-1 5", read=_positive, suffix="LABEL"),
+    "-w": Flag("weights", "WEIGHT", "multiply one class's C, as in -w-1 5", read=ranged(0), suffix="LABEL"),
     "-v": Flag("folds", "N", "cross-validate in N folds, and write no model", None, ranged(2, whole=True)),
     "-q": Flag("quiet", "", "print nothing but the result of -v", False),
 }
@@ -43,7 +43,7 @@ def _train(options: Options, training_file: str, model_file: str | None = None) 
         return
     model = training.fit(probability=bool(options["probability"]))
     extras = training.probability_lines(model) if options["probability"] else {}
-    training.write(model, extras, model_file or f"{Path(training_file).name}.model")
+    training.write(model, extras, model_file or f"{Path(training_file).name}.model", bool(options["probability"]))
     if not options["quiet"]:
         print("\n".join(reports.of_training(training, model, extras)))
 
