@@ -68,3 +68,10 @@ def test_many_classes_look_different_and_the_legend_stays_short():
 def test_bad_input_is_named(arguments, cause):
     with pytest.raises(ValueError, match=cause):
         plot.embedding(**{"coordinates": Z} | arguments, ax=new_axes())
+
+
+def test_a_label_for_each_row_needs_few_artists():
+    ax = plot.embedding(np.arange(10_000.0).reshape(-1, 2), np.arange(5000), ax=new_axes())
+    assert len(ax.collections) < 100
+    assert sum(len(dots.get_offsets()) for dots in ax.collections) == 5000
+    assert legend(ax)[-2:] == ["15", "and 4,984 more"]

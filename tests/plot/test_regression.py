@@ -2,11 +2,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from drawn import legend, named, new_axes, points
-from sklearn import gaussian_process
+from scipy import sparse
+from sklearn import gaussian_process, linear_model, svm
 
 from mercer import SVC, SVR, GaussianProcessRegressor, KernelRidge, NuSVR, plot
 from mercer.io import TableEncoder
 from mercer.kernels import Gaussian
+from mercer.machines.tags import MachineTags
+from mercer.workflow.predictions import prediction_columns
 from mercer.workflow.table_model import TableModel
 
 X, Y = np.arange(5.0)[:, None], np.array([0, 4, 2, 0, 4.0])
@@ -55,6 +58,27 @@ def test_the_bands_of_a_gaussian_process():
         mean, deviation = reference.fit(X, Y).predict(x[:, None], return_std=True)
         np.testing.assert_allclose(abs(y - mean), 1.959964 * np.sqrt(deviation**2 + noise), atol=1e-5)
     assert ax.get_xlim() == (-2, 7)
+
+
+def test_a_new_machine_gets_its_band_and_error_bars_from_its_tags():
+    class Bayesian(linear_model.BayesianRidge):
+        _machine_tags = MachineTags(std="observation")
+
+    ax = draw(model := Bayesian(), X, Y)
+    x, y = edges(ax, "95% of new rows")
+    mean, deviation = model.predict(x[:, None], return_std=True)
+    np.testing.assert_allclose(abs(y - mean), 1.959964 * deviation, rtol=1e-6)
+    np.testing.assert_allclose(prediction_columns(model, x[:, None], proba=True)["std"], deviation)
+
+
+def test_of_scikit_learns_regressions_only_an_svr_has_a_tube():
+    assert legend(draw(svm.SVR(epsilon=0.5), X, Y)) == ["prediction", "tube, ε = 0.5"]
+    assert legend(draw(linear_model.HuberRegressor(), X, Y)) == ["prediction"]
+
+
+def test_sparse_rows_too_wide_to_draw_are_refused():
+    with pytest.raises(ValueError, match="too many to draw"):
+        plot.regression(SVR().fit(X, Y), sparse.csr_array((5, 10**8)), Y)
 
 
 def test_one_column_of_several():

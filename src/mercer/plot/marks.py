@@ -41,16 +41,20 @@ def dots(n: int) -> dict[str, Any]:
 
 
 def draw_classes(ax: Any, points: np.ndarray, codes: np.ndarray, classes: Sequence[Any]) -> list[Any]:
-    return [
-        ax.scatter(
-            *points[codes == number].T,
+    """What stands for each class that occurs. Once the looks run out, classes that look alike share an artist."""
+    present, looks = np.unique(codes), len(COLOURS) * len(_SHAPES)
+    owners = np.where(np.isin(codes, present[:looks]), codes, -1 - codes % looks)
+    artists = {}
+    for owner in pd.unique(owners[np.argsort(codes)]):
+        number = codes[owners == owner].min()
+        artists[owner] = ax.scatter(
+            *points[owners == owner].T,
             color=colour(number),
             marker=_SHAPES[number // len(COLOURS) % len(_SHAPES)],
             label=short(classes[number]).strip() or "(blank)",
             **dots(len(points)),
         )
-        for number in np.unique(codes)
-    ]
+    return [artists[owner] for owner in [*present[:looks], *(-1 - present[looks:] % looks)]]
 
 
 def draw_kinds(ax: Any, points: np.ndarray, kinds: np.ndarray) -> list[Any]:

@@ -5,11 +5,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
+from mercer.libsvm.rows import stack
 from mercer.plot.boundaries import decision_boundary
 from mercer.plot.coordinates import embedding
 from mercer.plot.curves import regression
-from mercer.samples import as_dense, take
+from mercer.plot.slices import dense_rows
+from mercer.samples import take
 from mercer.tables.cells import default_names, spelled
 from mercer.tables.encoding.levels import positions
 from mercer.tables.matching import find_column
@@ -53,9 +56,12 @@ def draw_model(model: Any, source: Source, batches: Iterable[Batch], columns: li
 def _joined(batches: list[Batch], source: Source) -> tuple[Any, pd.DataFrame, str | None]:
     if not sum(len(batch.cells) for batch in batches):
         raise source.notes.error("there are no rows to draw")
-    parts = [as_dense(batch.X) for batch in batches]
-    X = pd.concat(parts) if isinstance(parts[0], pd.DataFrame) else np.concatenate(parts)
-    return X, pd.concat(batch.cells for batch in batches), batches[0].target
+    parts = [batch.X for batch in batches]
+    if any(map(sparse.issparse, parts)):
+        X = stack([sparse.csr_array(part) for part in parts])
+    else:
+        X = pd.concat(parts) if isinstance(parts[0], pd.DataFrame) else np.concatenate(parts)
+    return dense_rows(X), pd.concat(batch.cells for batch in batches), batches[0].target
 
 
 def _as_classes(model: Any, labels: np.ndarray) -> np.ndarray:

@@ -9,11 +9,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib import dates
+from scipy import sparse
 
 from mercer.samples import as_dense
 
 _SLAB_VALUES = 4_000_000
+_MOST_COLUMNS, _MOST_VALUES = 1_000_000, 250_000_000
 _SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
+
+
+def dense_rows(X: Any) -> Any:
+    """A small sparse matrix can stand for more zeros than memory holds."""
+    if sparse.issparse(X) and (X.shape[-1] > _MOST_COLUMNS or X.shape[0] * X.shape[-1] > _MOST_VALUES):
+        raise ValueError(
+            f"{X.shape[0]:,} sparse rows of {X.shape[-1]:,} columns are too many to draw: the limits are "
+            f"{_MOST_COLUMNS:,} columns and {_MOST_VALUES:,} values. Draw fewer rows, or an embedding."
+        )
+    return as_dense(X)
 
 
 class Table:
@@ -21,7 +33,7 @@ class Table:
 
     def __init__(self, X: Any) -> None:
         self.named = isinstance(X, pd.DataFrame)
-        self.X = X if self.named else np.asarray(as_dense(X))
+        self.X = X if self.named else np.asarray(dense_rows(X))
         if self.X.ndim == 0 or self.X.ndim > 2 or not len(self.X):
             raise ValueError(f"X must have one or more rows of columns, but has the shape {self.X.shape}.")
         self.frame = pd.DataFrame(self.X).infer_objects()
