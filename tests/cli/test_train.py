@@ -7,7 +7,9 @@ import pandas as pd
 import pytest
 
 import mercer
+from mercer.tables.options import Options
 from mercer.workflow import recipes, targets
+from mercer.workflow.dataset import read_dataset
 
 SET = "-C 30 --gamma 0.1"  # which leaves nothing to search
 
@@ -140,7 +142,10 @@ def test_rows_without_a_target_and_tiny_files_are_told_of(run):
         ("-C -1", "'C' parameter must be"),
         ("--exact --landmarks 5", "contradict"),
         ("--scoring f1_makro", "such as 'f1_macro'"),
-        (f"{SET} --scoring f1", "Target is multiclass"),
+        ("--scoring f1", "is for two classes, and the target has 3. Use --scoring f1_macro"),
+        ("--scoring roc_auc", "Use --scoring roc_auc_ovr"),
+        ("--scoring recall_samples", "Use --scoring recall_macro"),
+        ("--scoring r2", "is for regression, and the target holds labels"),
         ("--ignore 1 --ignore 2 --ignore 3 --ignore 4 --ignore 5", "plants.csv: There is no column to learn from"),
         ("-o plants.csv", "would be overwritten"),
         ("-o nowhere/model", "nowhere/model: No such file"),
@@ -158,3 +163,20 @@ def test_one_class_and_too_many(run, plants, monkeypatch):
     assert "is 'oak' in every row" in run.error("train same.csv -o model")
     monkeypatch.setattr(targets, "MAX_CLASSES", 2)
     assert "more than the limit of 2" in run.error("train plants.csv -o model")
+
+
+def test_a_score_that_the_values_rule_out(run, plants):
+    plants.assign(price=np.arange(90) / 2 - 5).to_csv("losses.csv", index=False)
+    errors = run.error("train losses.csv -o model --target price --scoring neg_mean_poisson_deviance")
+    assert "needs a target of at least 0, and its least value is -5. Use --scoring r2" in errors
+
+
+def test_a_class_for_each_of_many_rows_is_refused(run):
+    Path("ids.csv").write_text("x,y\n" + "".join(f"{n % 7},label {n}\n" for n in range(50_000)))
+    assert "50,000 different values in 50,000 rows, more than the limit" in run.error("train ids.csv -o model")
+
+
+def test_the_text_of_a_table_is_not_held_during_training(run):
+    given = {"target": None, "kinds": {}, "ignore": ["id"]}
+    assert read_dataset("plants.csv", Options(), task=None, **given).cells.shape == (90, 0)
+    assert list(read_dataset("plants.csv", Options(), task="one-class", keep=["ID"], **given).cells) == ["id"]

@@ -58,9 +58,6 @@ def _texts(values: Any, cell: Callable[[str], str]) -> list[str]:
     return [written[text] for text in texts]
 
 
-def kept_columns(cells: Any, wanted: Sequence[str], results: Sequence[str], notes: Any) -> list[tuple[str, Any]]:
-    """The columns to carry through. One that is named like a result gives way."""
-    from mercer.tables.matching import find_column
-
-    names = dict.fromkeys(find_column(list(cells.columns), name, "--keep", notes) for name in wanted)
-    return [(f"{name}_input" if name in results else name, cells[name]) for name in names]
+def beside(cells: Any, results: dict[str, Any]) -> Columns:
+    """The columns carried through, then the results. A column that is named like a result gives way."""
+    return [*((f"{name}_input" if name in results else name, cells[name]) for name in cells), *results.items()]

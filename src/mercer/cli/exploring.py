@@ -3,7 +3,7 @@
 from typing import Any
 
 from mercer.cli import flags
-from mercer.cli.csv_output import csv_output, kept_columns
+from mercer.cli.csv_output import beside, csv_output
 from mercer.cli.output_names import check_csv_name, check_outputs, check_picture_name
 from mercer.cli.running import notices
 from mercer.cli.terminal import labelled, say, say_json
@@ -17,16 +17,12 @@ def read(
     kind: list[str] | None,
     ignore: list[str] | None,
     keep: list[str] | None,
-) -> tuple[Any, list[str]]:
-    """The data set, and the columns to copy to the output."""
+) -> Any:
     from mercer.workflow.dataset import read_dataset
     from mercer.workflow.targets import ONE_CLASS
 
-    dataset = read_dataset(
-        data, reading, target=target, task=ONE_CLASS, kinds=flags.kinds_of(kind), ignore=ignore or []
-    )
-    kept = [dataset.column(name, "--keep") for name in keep or []]
-    return dataset, [*kept, dataset.target_name] if dataset.target_name else kept
+    kinds = flags.kinds_of(kind)
+    return read_dataset(data, reading, target=target, task=ONE_CLASS, kinds=kinds, ignore=ignore or [], keep=keep or [])
 
 
 def check(data: str, output: str | None, plot: str | None) -> None:
@@ -48,7 +44,6 @@ def draw(path: str, coordinates: Any, labels: Any, name: str | None) -> None:
 
 def deliver(
     dataset: Any,
-    kept: list[str],
     results: dict[str, Any],
     figures: dict[str, Any],
     *,
@@ -60,7 +55,7 @@ def deliver(
     facts, to_file = dataset.describe() | figures, output not in (None, "-")
     if to_file or not as_json:
         with csv_output(output, verbatim) as write:
-            write([*kept_columns(dataset.cells, kept, list(results), dataset.source.notes), *results.items()])
+            write(beside(dataset.cells, results))
     if as_json:
         rows = {} if to_file else {name: values.tolist() for name, values in results.items()}
         say_json(facts | rows | {"notices": notices})

@@ -22,8 +22,10 @@ from mercer.workflow.targets import ONE_CLASS, Target, read_target
 @dataclass(frozen=True)
 class Dataset:
     source: Source
+    layout: list[str]
+    """The file's columns."""
     cells: pd.DataFrame
-    """As the file has them. Of LIBSVM rows, the labels."""
+    """The columns to copy to an output, as the file has them: those to keep, then a target that is not learned."""
     X: Any
     target_name: str | None
     target: Target | None
@@ -33,11 +35,8 @@ class Dataset:
     def model(self, machine: Any) -> TableModel:
         """An unfitted model that treats the columns as `encoder` does, on whichever rows it is fitted."""
         settled = self.encoder.get_params() | {"kinds": self.encoder.kinds_ or None}
-        layout = list(self.cells.columns) if self.base is None else None
+        layout = self.layout if self.base is None else None
         return TableModel(TableEncoder(**settled), machine, layout=layout, target=self.target_name, base=self.base)
-
-    def column(self, wanted: str, flag: str) -> str:
-        return find_column(list(self.cells.columns), wanted, flag, self.source.notes)
 
     def describe(self) -> dict[str, Any]:
         facts = {"file": self.source.notes.name, "format": self.source.description, "rows": self.X.shape[0]}
@@ -52,16 +51,17 @@ def read_dataset(
     task: str | None,
     kinds: Mapping[str, str],
     ignore: Sequence[str],
+    keep: Sequence[str] = (),
 ) -> Dataset:
     """For the task ONE_CLASS, which stands for all learning without a target, one that is named is only left out."""
     supervised = task != ONE_CLASS
     with open_table(path, options, whole=True, labelled=supervised) as source:
-        notes, base = source.notes, None
+        notes, base, X = source.notes, None, None
         if source.blocks is None:
             (cells,) = source.frames
         else:
             data = arrange(list(source.blocks), path)
-            cells, base = pd.DataFrame({LIBSVM_LABEL: data.labels}, data.lines, dtype=object), data.base
+            cells, base, X = pd.DataFrame({LIBSVM_LABEL: data.labels}, data.lines, dtype=object), data.base, data.X
             if kinds or ignore or target not in (None, LIBSVM_LABEL, "1"):
                 raise notes.error(
                     "LIBSVM rows have one label and numbers, so --target, --kind and --ignore do not apply"
@@ -77,11 +77,13 @@ def read_dataset(
         raise notes.error(f"there is only the column {shown(target)}. If it should be several, give --separator")
     given.pop(target or "", None)
     values = read_target(source, cells, target, task) if supervised and target else None
-    kept = slice(None) if values is None else cells.index.isin(values.values.index)
-    if base is None:
-        X = typed_frame(source, cells.loc[kept, [name for name in names if name != target]], given)
-    else:
-        X = data.X[kept]
+    copied = [find_column(names, name, "--keep", notes) for name in keep] + ([target] if target and not values else [])
+    if values and len(values.values) < len(cells):
+        kept = cells.index.isin(values.values.index)
+        cells, X = cells[kept], None if X is None else X[kept]
+    if X is None:
+        X = typed_frame(source, cells.drop(columns=[target] if target else []), given)
+    cells = cells[list(dict.fromkeys(copied))].copy()  # the others' text outweighs all that is learned from it
     notes.warn()
     parser = source.parser
     missing = None if options.missing is None else list(options.missing)
@@ -90,4 +92,4 @@ def read_dataset(
         encoder.fit(X)
     except ValueError as error:  # the encoder knows no file
         raise notes.error(str(error)) from None
-    return Dataset(source, cells.loc[kept], X, target, values, encoder, base)
+    return Dataset(source, names, cells, X, target, values, encoder, base)

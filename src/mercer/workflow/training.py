@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import re
 import warnings
 from collections.abc import Callable, Iterator
@@ -13,25 +12,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.base import clone, is_classifier
-from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
-from sklearn.metrics import get_scorer_names
+from sklearn.exceptions import ConvergenceWarning, FitFailedWarning, UndefinedMetricWarning
 
 import mercer
 from mercer.machines.tags import machine_tags
 from mercer.samples import take
-from mercer.tables.options import TableWarning, listed
+from mercer.tables.options import TableWarning
 from mercer.workflow import scores
 from mercer.workflow.dataset import Dataset
+from mercer.workflow.scoring import UnitScorer, check_classes, check_name, check_task, check_values
 from mercer.workflow.table_model import TableModel
 from mercer.workflow.targets import CLASSIFICATION, ONE_CLASS, REGRESSION
-from mercer.workflow.unit_scorer import UnitScorer
 
 _FEWEST_ROWS = 10  # to hold some out, and to search
 _MOST_HELD_OUT = 20_000
 # These bound the search without a clock, so that a busy machine finds the same model. Regression has a third
 # parameter, and keeps most rows as support vectors.
 _SEARCHED_ROWS = {CLASSIFICATION: 8000, REGRESSION: 3000}
-_OF_REGRESSION = re.compile(r"^r2$|variance|error|deviance|pinball|tweedie")
 
 
 @dataclass(frozen=True)
@@ -45,9 +42,8 @@ class Plan:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        if self.scoring and self.scoring not in (names := get_scorer_names()):
-            close = difflib.get_close_matches(self.scoring, names) or ["balanced_accuracy", "f1_macro", "roc_auc", "r2"]
-            raise ValueError(f"--scoring takes one of scikit-learn's names, such as {listed(close)}.")
+        if self.scoring:
+            check_name(self.scoring)
 
 
 @dataclass(frozen=True)
@@ -62,7 +58,8 @@ class Outcome:
 def train(dataset: Dataset, machine: Any, plan: Plan, progress: Callable[[str], None]) -> Outcome:
     """The model's `summary_` tells what was decided and how well it scored."""
     task = dataset.target.task if dataset.target else ONE_CLASS
-    _check_scoring(plan.scoring, task)
+    if plan.scoring:
+        check_task(plan.scoring, task)
     X, y = dataset.X, dataset.target.values.to_numpy() if dataset.target else None
     kept, held = _split(X.shape[0], y if task == CLASSIFICATION else None, plan)
     summary = dataset.describe() | {"task": task}
@@ -73,10 +70,7 @@ def train(dataset: Dataset, machine: Any, plan: Plan, progress: Callable[[str], 
     if _searchable(machine, task, targets):
         progress("Searching")
         rows = _searched_rows(targets, task, plan)
-        scoring: str | UnitScorer | None = plan.scoring
-        if task == REGRESSION and plan.scoring and y is not None:
-            scoring = UnitScorer(plan.scoring, trial.centre_, trial.scale_, float(y.min()))
-        search = _search(machine, take(encoded, rows), targets[rows], plan, scoring)
+        search = _search(machine, take(encoded, rows), targets[rows], plan, _scorer(plan.scoring, trial, y))
         machine = clone(machine).set_params(**search.best_params_)
         if task == REGRESSION and "C" in search.best_params_:
             # C weighs a sum over the rows. Keeping it for many more would slow the fit for little gain.
@@ -103,11 +97,6 @@ def quiet(category: type[Warning] = TableWarning) -> Iterator[None]:
     """The table's notices were given when it was read."""
     with warnings.catch_warnings(action="ignore", category=category):
         yield
-
-
-def _check_scoring(scoring: str | None, task: str) -> None:
-    if scoring and task == REGRESSION and not _OF_REGRESSION.search(scoring):
-        raise ValueError(f"--scoring {scoring} is for classes, and this is regression. Use r2 or the like, or --task.")
 
 
 def _split(n: int, labels: np.ndarray | None, plan: Plan) -> tuple[np.ndarray, np.ndarray]:
@@ -147,6 +136,16 @@ def _searchable(machine: Any, task: str, targets: Any) -> bool:
     return True
 
 
+def _scorer(name: str | None, model: TableModel, y: Any) -> str | UnitScorer | None:
+    if name is None:
+        return None
+    if is_classifier(model):
+        check_classes(name, model.classes_)
+        return name
+    check_values(name, float(y.min()))
+    return UnitScorer(name, model.centre_, model.scale_, float(y.min()))
+
+
 def _search(machine: Any, X: Any, y: np.ndarray, plan: Plan, scoring: str | UnitScorer | None) -> Any:
     most_folds = len(y) // 2  # a score of regression needs two rows
     if is_classifier(machine):
@@ -167,8 +166,10 @@ def _search(machine: Any, X: Any, y: np.ndarray, plan: Plan, scoring: str | Unit
         random_state=plan.seed,
     )
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The least populated class")  # the search names a class that is too rare
-        for category in (ConvergenceWarning, FitFailedWarning):  # a search is meant to reach candidates that fail
+        # The search names a class that is too rare, in words of its own.
+        warnings.filterwarnings("ignore", "The least populated class|A single label was found")
+        # A search is meant to reach candidates that fail, or that never predict some class.
+        for category in (ConvergenceWarning, FitFailedWarning, UndefinedMetricWarning):
             warnings.simplefilter("ignore", category)
         return search.fit(X, y)
 

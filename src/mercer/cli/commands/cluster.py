@@ -38,8 +38,8 @@ def cluster(
         from mercer.workflow import recipes, unsupervised
 
         wishes = recipes.Wishes(kernel, flags.given(gamma=gamma), exact, landmarks, seed, jobs)
-        dataset, kept = exploring.read(data, reading, target, kind, ignore, keep)
+        dataset = exploring.read(data, reading, target, kind, ignore, keep)
         labels, figures = unsupervised.cluster(dataset, wishes, clusters)
         if plot:
             exploring.draw(plot, unsupervised.embed(dataset, wishes, min(2, len(labels)))[0], labels, "cluster")
-    exploring.deliver(dataset, kept, {"cluster": labels}, figures, output=output, as_json=as_json, verbatim=verbatim)
+    exploring.deliver(dataset, {"cluster": labels}, figures, output=output, as_json=as_json, verbatim=verbatim)

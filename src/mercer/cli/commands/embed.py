@@ -38,9 +38,9 @@ def embed(
         from mercer.workflow import recipes, unsupervised
 
         wishes = recipes.Wishes(kernel, flags.given(gamma=gamma), exact, landmarks, seed, jobs)
-        dataset, kept = exploring.read(data, reading, target, kind, ignore, keep)
+        dataset = exploring.read(data, reading, target, kind, ignore, keep)
         coordinates, figures = unsupervised.embed(dataset, wishes, components)
         if plot:
             exploring.draw(plot, coordinates, unsupervised.colours(dataset), dataset.target_name)
     results = {f"component{j + 1}": column for j, column in enumerate(coordinates.T)}
-    exploring.deliver(dataset, kept, results, figures, output=output, as_json=as_json, verbatim=verbatim)
+    exploring.deliver(dataset, results, figures, output=output, as_json=as_json, verbatim=verbatim)

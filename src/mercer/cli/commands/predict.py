@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from mercer.cli import flags
-from mercer.cli.csv_output import csv_output, kept_columns
+from mercer.cli.csv_output import beside, csv_output
 from mercer.cli.output_names import check_csv_name, check_outputs
 from mercer.cli.terminal import progress
 
@@ -30,6 +30,7 @@ def predict(
     """
     check_csv_name(output)
     check_outputs([output], [model, data])
+    from mercer.tables.matching import find_column
     from mercer.workflow.applying import model_and_rows
     from mercer.workflow.predictions import prediction_columns
 
@@ -40,6 +41,7 @@ def predict(
         done = 0
         for batch in batches:
             results = prediction_columns(fitted, batch.X, proba)
-            write([*kept_columns(batch.cells, keep or [], list(results), source.notes), *results.items()])
+            kept = dict.fromkeys(find_column(list(batch.cells), name, "--keep", source.notes) for name in keep or [])
+            write(beside(batch.cells[list(kept)], results))
             done += len(batch.cells)
             stage(f"Predicted {done:,} rows")
