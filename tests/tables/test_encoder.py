@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from scipy import sparse
 from sklearn.base import clone
@@ -105,3 +106,59 @@ def test_a_pipeline_on_text_clones_saves_and_predicts(tmp_path):
 def test_refusals(encoder, X, cause):
     with pytest.raises(ValueError, match=cause):
         encoder.fit(X)
+
+
+@pytest.mark.parametrize("library", ["arrow", "arrow-batch", "polars", "polars-lazy", "dask"])
+def test_columns_go_by_name_in_every_kind_of_frame(library):
+    def converted(frame):
+        if library == "dask":
+            return pytest.importorskip("dask.dataframe").from_pandas(frame, npartitions=2)
+        if library.startswith("polars"):
+            polars = pytest.importorskip("polars").from_pandas(frame)
+            return polars.lazy() if library == "polars-lazy" else polars
+        return (pa.Table if library == "arrow" else pa.RecordBatch).from_pandas(frame)
+
+    frame = SMALL.assign(weight=[9.0, 3.0, 4.0, 1.0])
+    expected = TableEncoder().fit_transform(frame)
+    for trained in (frame, converted(frame)):
+        encoder = TableEncoder().fit(trained)
+        assert encoder.feature_names_in_.tolist() == list(frame)
+        np.testing.assert_array_equal(encoder.transform(converted(frame[frame.columns[::-1]])), expected)
+    with pytest.raises(ValueError, match="column 'weight' is missing"):
+        encoder.transform(converted(frame.rename(columns={"weight": "other"})))
+
+
+@pytest.mark.filterwarnings("ignore:.*look alike")
+@pytest.mark.parametrize("kind", ["sequence", "category"])
+@pytest.mark.parametrize("pair", [("c1ccccc1CCC", "C1CCCCC1CCC"), ("c1ccccc1", "C1CCCCC1"), ("AaBbCc", "AABBCC")])
+def test_case_is_kept_where_it_has_a_meaning(kind, pair):
+    frame, y = pd.DataFrame({"s": pair * 10}), [0, 1] * 10
+    encoder = TableEncoder({"s": kind}).fit(frame)
+    assert make_pipeline(encoder, mercer.SVC(kernel=encoder.kernel_)).fit(frame, y).score(frame, y) == 1
+
+
+@pytest.mark.filterwarnings("ignore:.*look alike")
+def test_an_unseen_case_of_a_code_is_an_unseen_category():
+    encoder = TableEncoder().fit(pd.DataFrame({"gene": ["AA", "Aa"] * 4}))
+    with pytest.warns(UserWarning, match="'aa', not seen in training"):
+        assert not encoder.transform(pd.DataFrame({"gene": ["aa"]})).any()
+
+
+@pytest.mark.parametrize("trained", [["ACGTacgtNNAC", "ttgaCCGTAAGT"], ["MKVLAAGIVG", "MSTNPKPQRK"]])
+def test_case_is_noise_in_dna_and_in_proteins(trained):
+    encoder = TableEncoder({"s": "sequence"}).fit(pd.DataFrame({"s": trained}))
+    assert encoder.transform(pd.DataFrame({"s": [trained[0].lower()]})).s.tolist() == [trained[0].upper()]
+
+
+def test_an_encoder_saved_before_case_was_judged_still_folds_it():
+    frame = pd.DataFrame({"s": ["c1ccccc1", "C1CCCCC1"]})
+    encoder = TableEncoder({"s": "sequence"}).fit(frame)
+    del encoder.columns_[0]["fold_case"]
+    assert encoder.transform(frame).s.tolist() == ["C1CCCCC1"] * 2
+
+
+def test_a_far_value_is_named_and_can_be_declared_missing():
+    frame = pd.DataFrame({"x": np.where(np.arange(40) % 8, np.linspace(5, 15, 40), -200)})
+    with pytest.warns(UserWarning, match=r"-200 in column 'x' \(5 rows\) lies far.*--missing -200"):
+        TableEncoder().fit(frame)
+    assert TableEncoder(missing=["-200"]).fit_transform(frame)[:, 1].sum() == 5

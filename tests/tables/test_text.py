@@ -209,3 +209,18 @@ def test_an_empty_row_in_a_single_column_is_told_of(read, gap):
     assert "line 3" in read.notices
     assert len(read('note\n"two\nlines"\none\n\n')) == 2
     assert not read.notices
+
+
+@pytest.mark.parametrize(
+    "above", [",1,2,3", "0,1,2,3", "1,2,3,4", "150,4,,2024", "Trial 7\n,1,2,3", "1,2,3,4\n7,7,8,8"]
+)
+def test_the_names_may_stand_below_a_row_of_numbers(read, above):
+    frame = read(f"{above}\nb,e,e,class\n" + "".join(f"{n}.5,{n * n},-{n},{n % 2}\n" for n in range(6)))
+    assert list(frame) == ["b", "e", "e.1", "class"]
+    assert frame.b.tolist() == [0.5, 1.5, 2.5, 3.5, 4.5, 5.5]
+    assert "line 1" in read.notices
+
+
+def test_units_or_a_failed_reading_in_the_second_row_are_no_names(read):
+    assert list(read("2021,2022,2023\nkg,g,kg\n5,3,1\n7,2,9\n1,1,4\n")) == ["2021", "2022", "2023"]
+    assert read("4,9,1\nerror,error,error\n" + "5,3,1\n7,2,9\n" * 5).shape == (12, 3)

@@ -87,3 +87,30 @@ def test_a_doubtful_date_is_asked_about_unless_the_file_settles_it(column):
         column(["01/02/2024", "03/04/2024"])
     assert column(["01/02/2024"], date_order="mdy")[0].month == 1
     assert column(["01/02/2024", "13/04/2024"])[0].month == 2
+
+
+@pytest.mark.parametrize(
+    ("usual", "codes"),
+    [
+        (np.linspace(5, 15, 40), [-200]),
+        (np.linspace(5, 15, 40), [-200, 9999]),
+        (np.linspace(980, 1030, 40), [0]),
+        (np.arange(600, 2000, 7), [-200]),
+        ([1, 2, 3, 4, 5] * 4, [98, 99]),
+        (np.arange(18, 90), [999.5]),
+    ],
+)
+def test_any_repeated_far_value_is_named_with_the_flag_that_declares_it(read, column, usual, codes):
+    cells = [*usual, *codes * 3]
+    assert not column(cells).isna().any()
+    for code in codes:
+        assert f"{code} in column 'x' (3 rows) lies far" in read.notices
+        assert f"give --missing {code}" in read.notices
+    assert column(cells, missing=list(map(str, codes))).isna().sum() == 3 * len(codes)
+    assert not read.notices
+
+
+@pytest.mark.parametrize("cells", [[0, 1] * 9, [0] * 30 + [*range(3, 40)], [*range(20), 900], [*range(-1, 30)] * 2])
+def test_flags_zeros_and_a_lone_outlier_are_no_codes(read, column, cells):
+    assert column(cells).tolist() == cells
+    assert not read.notices

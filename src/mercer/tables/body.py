@@ -62,6 +62,20 @@ class Body:
             return bool(words) or self._corner_is_empty(row)
         return words >= values or (row == self.rows[0] and self._is_numbering(row))
 
+    def is_surely_names(self, row: list[Any]) -> bool:
+        """Whether all columns of values have a word here, and these are neither units nor one word repeated."""
+        if len(row) != self.width:
+            return False
+        values, words, known = self.tally(row)
+        texts = set(map(spell, row)) - {""}
+        named = words >= max(len(self.typed) - (not spell(row[0])), 1)
+        return named and not values and not known and len(texts) > 1 and not all(map(_UNIT.fullmatch, texts))
+
+    def is_positions(self, row: list[Any]) -> bool:
+        """Whether a row only counts the columns."""
+        texts = list(filter(None, map(spell, row)))
+        return any(texts == [str(n) for n in range(start, start + len(texts))] for start in (0, 1))
+
     def is_prose(self, row: list[Any]) -> bool:
         """Whether a cell is a sentence above other sentences. A questionnaire's names end as questions do."""
         for j, text in enumerate(map(spell, row)):

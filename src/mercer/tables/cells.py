@@ -36,9 +36,10 @@ def spell(value: Any) -> str:
     return str(value).removesuffix(" 00:00:00")
 
 
-def folded(text: str) -> str:
+def folded(text: str, fold_case: bool = True) -> str:
     """What is left when letter case, character width, spacing and the way a number is written do not count."""
-    text = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    text = unicodedata.normalize("NFKC", text)
+    text = " ".join((text.casefold() if fold_case else text).split())
     if _PLAIN_NUMBER.fullmatch(text) and len(text) < 16:  # longer ones are codes, which a float would round
         return spell(float(text) + 0.0)
     return text

@@ -13,6 +13,7 @@ from mercer.tables.options import Expected
 from mercer.tables.splitting import Row
 
 _MOST_TITLE_ROWS = 100
+_MOST_NUMBER_ROWS = 2  # above the names
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,8 @@ def _likely_header(rows: list[Row], body: Body, first: int, expected: Expected) 
         if aligned is None or (i < first and _is_title(row, body.width)):
             continue
         if not body.is_names(aligned):
-            if sum(map(bool, map(spell, row))) > body.filled / 2 and len(row) == body.width:
+            full = sum(map(bool, map(spell, row))) > body.filled / 2 and len(row) == body.width
+            if full and (best is not None or not _names_follow(cells, i, first, body)):
                 break
         elif best is None or _supersedes(rows[i], rows[best], body):
             best = i
@@ -88,9 +90,17 @@ def _likely_header(rows: list[Row], body: Body, first: int, expected: Expected) 
     return best
 
 
+def _names_follow(cells: list[list[Any]], place: int, first: int, body: Body) -> bool:
+    """Whether a row of numbers, such as the columns' positions, only stands above the names."""
+    below = cells[place + 1 : min(first + _MOST_NUMBER_ROWS + 1, len(cells) - 1)]
+    return not body.tally(cells[place])[2] and any(map(body.is_surely_names, below))
+
+
 def _supersedes(later: Row, earlier: Row, body: Body) -> bool:
     """Of two rows that could be the names, whether the first is only a title or a row of group names."""
     values, words, known = body.tally(later[1])
+    if body.is_positions(earlier[1]) and body.is_surely_names(later[1]):
+        return True
     if known or (values and later[0] == earlier[0] + 1 and words < 2) or body.is_units(later[1], strictly=True):
         return False
     new, old = (len(set(map(spell, row)) - {""}) for _, row in (later, earlier))

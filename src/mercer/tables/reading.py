@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from mercer.files import PathLike
 from mercer.libsvm.data import LibsvmData, arrange
-from mercer.tables.options import Notes, Options, counted, shown
+from mercer.tables.cells import spell
+from mercer.tables.formats.base import MAX_DENSE_CELLS
+from mercer.tables.options import Notes, Options
 from mercer.tables.source import Source, open_table
-from mercer.tables.values.numbers import missing_code
+from mercer.tables.values.codes import find_code
 
 LIBSVM_LABEL = "label"
-_MOST_LIBSVM_CELLS = 500_000_000
 
 
 def read_table(
@@ -84,41 +86,54 @@ def read_table(
             frame = libsvm_frame(arrange(list(source.blocks), path), source.notes)
         else:
             (cells,) = source.frames
-            frame = typed_frame(source, cells, {})
-    for name in frame.select_dtypes(np.float64) if source.blocks is None else ():
-        values = frame[name].to_numpy() if missing is not None else without_code(frame[name], source.notes)
-        whole = (np.abs(values) < 2**53).all() and (values == np.round(values)).all()
-        frame[name] = values.astype(np.int64) if whole else values
+            frame = _finished(typed_frame(source, cells, {}), cells, source)
     source.notes.warn()
     return frame.reset_index(drop=True)
 
 
 def typed_frame(source: Source, cells: pd.DataFrame, kinds: Mapping[str, str]) -> pd.DataFrame:
     """The cells as numbers, dates and text. The kinds given come before those that the file declares."""
+    parser = source.parser
     kinds = {name: kind for name, kind in (source.declared | dict(kinds)).items() if name in cells}
-    frame = source.parser.typed(cells, kinds).rename_axis(source.notes.unit)
-    return frame.astype({name: "category" for name, kind in kinds.items() if kind == "category"})
+    categorical = [name for name, kind in kinds.items() if kind == "category"]
+    known = [text for text in parser.missing if text.casefold() in parser.expected.categories]
+    frame = parser.typed(cells, kinds, dict.fromkeys(categorical, known)).rename_axis(source.notes.unit)
+    return frame.astype(dict.fromkeys(categorical, "category"))
 
 
-def without_code(column: pd.Series, notes: Notes) -> np.ndarray:
+def without_code(column: pd.Series, source: Source) -> np.ndarray:
     """A column's numbers, with NaN for a code like −999."""
     values = column.to_numpy(np.float64)
-    code = missing_code(values)
-    if code is None:
+    code = find_code(values, column.name, source.parser.options.missing, source.notes)
+    return values if code is None else np.where(values == code, np.nan, values)
+
+
+def _finished(frame: pd.DataFrame, cells: pd.DataFrame, source: Source) -> pd.DataFrame:
+    """Codes become gaps, and whole numbers integers."""
+    columns: dict[str, Any] = {}
+    for name, column in frame.items():
+        if column.dtype == np.float64:
+            column = _with_every_digit(without_code(column, source), cells[name])
+        columns[name] = cells[name] if cells[name].dtype.kind in "iu" and column.dtype.kind == "O" else column
+    return pd.DataFrame(columns, frame.index, copy=False)
+
+
+def _with_every_digit(values: np.ndarray, cells: pd.Series) -> Any:
+    if not (np.abs(values) >= 2**53).any():
+        return values.astype(np.int64) if (values == np.round(values)).all() else values
+    try:
+        integers = pd.array(
+            [None if gap else int(spell(cell)) for cell, gap in zip(cells, np.isnan(values), strict=True)]
+        )
+    except ValueError:
         return values
-    notes.add(code_notice(code, column.name, int((values == code).sum())))
-    return np.where(values == code, np.nan, values)
-
-
-def code_notice(code: float, name: object, count: int) -> str:
-    subject = f"{code:g} in column {shown(name)} ({counted(count, 'row')}) lies far below the other values"
-    return f"{subject} and counts as missing; if it is real, give --missing ''"
+    return integers if integers.isna().any() or integers.dtype.kind == "O" else np.asarray(integers)
 
 
 def libsvm_frame(data: LibsvmData, notes: Notes) -> pd.DataFrame:
     """A column for each index, named by it, and then the labels."""
     n, width = data.X.shape
-    if n * width > _MOST_LIBSVM_CELLS:
+    if n * width > MAX_DENSE_CELLS:
         raise notes.error(f"{n:,} × {width:,} values are too many for a data frame. Use mercer.io.read_libsvm")
     frame = pd.DataFrame(data.X.toarray(), columns=[str(data.base + j) for j in range(width)])
     whole = (np.abs(data.y) < 2**53).all() and (data.y == np.round(data.y)).all()

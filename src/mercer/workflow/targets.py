@@ -47,7 +47,7 @@ def target_values(source: Source, cells: pd.DataFrame, name: str, task: str) -> 
     parser, notes = source.parser, source.notes
     if task == REGRESSION:
         values = pd.Series(parser.column(cells, name, "number"), cells.index, name=name)
-        values[:] = without_code(values, notes) if parser.options.missing is None else values
+        values[:] = without_code(values, source)
         absent = values.isna().to_numpy()
     else:
         values = pd.Series(spelled(cells[name], parser.missing), cells.index, object, name)

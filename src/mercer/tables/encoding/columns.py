@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,10 +12,9 @@ import pandas as pd
 
 from mercer.kernels import BagOfWords, Kernel, Spectrum, WeightedDegree
 from mercer.tables.cells import spelled
-from mercer.tables.encoding.levels import lookalike, positions, unify
+from mercer.tables.encoding.levels import case_matters, lookalike, positions, unify
 from mercer.tables.options import Notes, counted, listed, shown
-from mercer.tables.reading import code_notice
-from mercer.tables.values.numbers import missing_code
+from mercer.tables.values.codes import find_code
 
 Column = dict[str, Any]
 
@@ -22,18 +23,21 @@ STRINGS = ("text", "sequence")
 _FARTHEST = 1e100  # standard deviations, so that squared distances stay finite
 
 
-def learn(name: str, kind: str, values: pd.Series, guess_code: bool, notes: Notes) -> Column:
+def learn(name: str, kind: str, values: pd.Series, missing: Sequence[str] | None, notes: Notes) -> Column:
     column: Column = {"name": name, "kind": kind, "missing": int(values.isna().sum())}
     if kind == "category":
         return column | _learn_levels(name, spelled(values), notes)
     if kind in STRINGS:
         lengths = values.dropna().map(len)
-        letters = len(set("".join(values.dropna().iloc[:500]).upper()))
-        return column | {"aligned": bool(len(lengths) and lengths.min() == lengths.max()), "letters": letters}
+        fold_case = kind == "sequence" and _case_is_noise("".join(values.dropna()))
+        sample = "".join(values.dropna().iloc[:500])
+        return column | {
+            "aligned": bool(len(lengths) and lengths.min() == lengths.max()),
+            "letters": len(set(sample.upper() if fold_case else sample)),
+            "fold_case": fold_case,
+        }
     numbers = _as_numbers(values)
-    code = missing_code(numbers) if guess_code and kind == "number" else None
-    if code is not None:
-        notes.add(code_notice(code, name, int((numbers == code).sum())))
+    code = find_code(numbers, name, missing, notes) if kind == "number" else None
     present = numbers[np.isfinite(numbers) & (numbers != code)]
     fill = float(np.median(present)) if len(present) else 0.0
     centre, scale = standardisation(np.append(present, np.full(len(numbers) - len(present), fill)))
@@ -44,6 +48,20 @@ def learn(name: str, kind: str, values: pd.Series, guess_code: bool, notes: Note
         "centre": centre,
         "scale": scale,
     }
+
+
+def _case_is_noise(letters: str) -> bool:
+    """It is in DNA and RNA, and in other runs of letters if they keep to one case, as proteins do."""
+    if not re.fullmatch(r"[A-Za-z*.\s-]*+", letters):
+        return False
+    bases = [letters.count(base) + letters.count(base.lower()) for base in "ACGTUN-"]
+    is_dna = sum(bases) >= 0.9 * len(letters) and sum(map(bool, bases[:5])) > 2
+    return is_dna or letters.isupper() or letters.islower()
+
+
+def _folds_case(column: Column) -> bool:
+    """Model files of format 1 do not say, and were trained with case folded."""
+    return column.get("fold_case", True)
 
 
 def standardisation(numbers: np.ndarray) -> tuple[float, float]:
@@ -68,7 +86,7 @@ def _learn_levels(name: str, texts: np.ndarray, notes: Notes) -> Column:
                 f"{shown(rare)} and {shown(other)} in column {shown(name)} look alike, but count as two categories"
             )
             break
-    return {"levels": levels, "complete": len(counts) == len(levels)}
+    return {"levels": levels, "complete": len(counts) == len(levels), "fold_case": not case_matters(counts)}
 
 
 def output_names(column: Column) -> list[str]:
@@ -82,7 +100,7 @@ def encode_numbers(column: Column, values: pd.Series, out: np.ndarray, notes: No
     """Fill `out`, which holds zeros, with a number, date or category column's features."""
     if column["kind"] == "category":
         texts = spelled(values)
-        places = positions(texts, column["levels"])
+        places = positions(texts, column["levels"], _folds_case(column))
         out[np.flatnonzero(places >= 0), places[places >= 0]] = 1
         unseen = (places < 0) & (texts != "")
         if unseen.any() and column["complete"]:
@@ -106,7 +124,8 @@ def encode_numbers(column: Column, values: pd.Series, out: np.ndarray, notes: No
 
 def encode_strings(column: Column, values: pd.Series) -> np.ndarray:
     texts = spelled(values)
-    return np.array([text.upper() for text in texts], object) if column["kind"] == "sequence" else texts
+    fold = column["kind"] == "sequence" and _folds_case(column)
+    return np.array([text.upper() for text in texts], object) if fold else texts
 
 
 def string_kernel(column: Column) -> Kernel:

@@ -20,6 +20,7 @@ from mercer.tables.encoding import columns
 from mercer.tables.encoding.columns import STRINGS, Column
 from mercer.tables.encoding.kinds import KINDS, Verdict, judge
 from mercer.tables.encoding.sparse import encode_sparse, learn_sparse
+from mercer.tables.frames import as_pandas
 from mercer.tables.matching import find_column, match_columns
 from mercer.tables.options import Expected, Notes, Options, listed, shown
 from mercer.tables.values.parser import Parser
@@ -29,7 +30,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     """Imputes and scales numbers, encodes categories and dates, keeps text, and leaves identifiers out.
 
     The output is an array or, if there is text or a sequence, a data frame for `kernel_`. New tables are matched by
-    column name, in any order and letter case, and may have further columns and unseen categories.
+    column name, in any order and letter case, and may have further columns and unseen categories. A table is a data
+    frame of pandas, Polars, PyArrow or any library that Narwhals knows, an array, or a sparse matrix.
 
     Parameters
     ----------
@@ -135,16 +137,14 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             check_choice(f"kinds[{name!r}]", kind, KINDS)
             given[names[X.columns.get_loc(name)] if name in X else find_column(names, str(name), "kinds", notes)] = kind
         X, parser = X.set_axis(names, axis=1), self._parser(notes)
-        typed = parser.typed(X, given)
+        levels = {name: X[name].cat.categories for name in X.select_dtypes("category")}
+        typed = parser.typed(X, given, levels)
         verdicts = {
-            name: Verdict(given[name]) if name in given else judge(name, typed[name], X[name].dtype == "category")
-            for name in names
+            name: Verdict(given[name]) if name in given else judge(name, typed[name], name in levels) for name in names
         }
         self.kinds_ = _settle(verdicts, notes)
         used = {name: kind for name, kind in self.kinds_.items() if kind != "ignore"}
-        self.columns_ = [
-            columns.learn(name, kind, typed[name], self.missing is None, notes) for name, kind in used.items()
-        ]
+        self.columns_ = [columns.learn(name, kind, typed[name], self.missing, notes) for name, kind in used.items()]
         self.decimal_, self.date_order_ = parser.decimal or self.decimal, parser.date_order or self.date_order
         notes.warn()
         return _total_variance(self._numbers(typed.iloc[:: len(typed) // 20_000 + 1], Notes()))
@@ -172,7 +172,9 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         if X.columns.has_duplicates:
             X = X.set_axis(distinct_names(list(map(str, X.columns)), Notes()), axis=1)
         found = match_columns(X.columns, list(self.kinds_), list(kinds), None, notes)
-        typed = self._parser(notes).typed(X[[found[name] for name in kinds]].set_axis(list(kinds), axis=1), kinds)
+        cells = X[[found[name] for name in kinds]].set_axis(list(kinds), axis=1)
+        levels = {column["name"]: column["levels"] for column in self.columns_ if "levels" in column}
+        typed = self._parser(notes).typed(cells, kinds, levels)
         numbers = self._numbers(typed, notes)
         notes.warn()
         if not self._strings():
@@ -214,7 +216,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     def _take_columns_of(self, other: TableEncoder) -> None:
         """Give the output of an encoder that saw more rows, so that a kernel on its columns finds them all."""
         for own, full in zip(self.columns_, other.columns_, strict=True):
-            own.update({key: full[key] for key in ("levels", "missing") if key in full})
+            own.update({key: full[key] for key in ("levels", "missing", "fold_case") if key in full})
 
     def _numbers(self, typed: pd.DataFrame, notes: Notes) -> np.ndarray:
         edges = np.cumsum([0, *(len(columns.output_names(column)) for column in self._numeric())])
@@ -241,7 +243,7 @@ def _as_frame(X: Any) -> pd.DataFrame:
     if not isinstance(X, pd.DataFrame):
         if X is None or isinstance(X, str) or np.isscalar(X):
             raise ValueError(f"Expected a table, got {shown(X)}. To read a file, use mercer.io.read_table.")
-        X = pd.DataFrame(X)
+        X = as_pandas(X)
     if not X.shape[0] or not X.shape[1]:
         raise ValueError(f"The table has {X.shape[0]} rows and {X.shape[1]} columns; at least one of each is needed.")
     return X

@@ -9,97 +9,104 @@ from itertools import islice
 import pandas as pd
 
 from mercer.tables.cells import distinct_names
-from mercer.tables.formats.base import Input, Source
+from mercer.tables.formats.arff_header import QUOTED, Attribute, read_attributes, split_values, split_words, unquoted
+from mercer.tables.formats.base import MAX_DENSE_CELLS, Input, Source
 from mercer.tables.layout import batch_rows
-from mercer.tables.options import Notes, counted, shown
+from mercer.tables.options import Notes, counted, listed, shown
 from mercer.tables.text import Line, lines_of
 
-_QUOTED = r"""'(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+\""""
-_ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(\S.*)", re.I)
-_CELL = re.compile(rf" *+((?:\d++ ++)?(?:{_QUOTED})|[^,\t]*+) *+([,\t]\s*+|%.*|$)")
-_KINDS = {"numeric": "number", "real": "number", "integer": "number", "date": "date", "string": "string"}
+_QUOTED_WORD = rf"(?<![^\s,{{])(?:{QUOTED})"
+_BEFORE_COMMENT = re.compile(rf"(?:{_QUOTED_WORD}|[^%])*+")
+_BEFORE_SPACED_COMMENT = re.compile(rf"(?:{_QUOTED_WORD}|[^%]|(?<=\S)%)*+")
+_WEIGHT = re.compile(r"(?<=[\s,}])\{\s*+[-+]?[\d.]++(?:[eE][-+]?\d++)?\s*+\}$")
+_SPARSE_ENTRY = re.compile(rf"(\d{{1,9}})[ \t]++((?:{QUOTED})|[^\s,][^,\t]*+)[\s,]*+", re.ASCII)
 
 
 def recognises(file: Input) -> bool:
-    lines = (line.strip() for line in file.start.splitlines())
-    first = next((line for line in lines if line and not line.startswith("%")), "")
-    return file.options.separator is None and bool(re.match(r"@(relation|attribute)\s", first, re.I))
+    first = re.match(r"(?:\s++|%[^\r\n]*+)*+@(relation|attribute)\s", file.start, re.I)
+    return file.options.separator is None and first is not None
 
 
 def read(file: Input) -> Source:
-    notes, whole = file.notes, file.whole
     lines = ((number, text) for number, line in lines_of(file.blocks()) if (text := line.strip()) and text[0] != "%")
-    names, kinds, zeros = _read_header(lines, notes)
-    names = distinct_names(names, notes)
-
-    def frames() -> Iterator[pd.DataFrame]:
-        size, empty = None if whole else batch_rows(len(names)), True
-        while batch := list(islice(lines, size)):
-            rows, empty = [_row(text, number, zeros, notes) for number, text in batch], False
-            yield pd.DataFrame(rows, [number for number, _ in batch], names, dtype=object)
-        if empty:
-            raise notes.error("there are no rows after @data")
-
-    return Source("ARFF", file.parser(), frames(), declared=dict(zip(names, kinds, strict=True)))
+    attributes = read_attributes(lines, file.notes)
+    names = distinct_names([attribute.name for attribute in attributes], file.notes)
+    declared = {name: attribute.kind for name, attribute in zip(names, attributes, strict=True)}
+    return Source("ARFF", file.parser(has_nulls=True), _frames(lines, names, attributes, file), declared=declared)
 
 
-def _read_header(lines: Iterator[Line], notes: Notes) -> tuple[list[str], list[str], list[str]]:
-    """The attributes' names and kinds, and the values that a sparse row leaves out."""
-    names: list[str] = []
-    kinds: list[str] = []
-    zeros: list[str] = []
-    for number, text in lines:
-        if text.lower().startswith("@relation"):
-            continue
-        if text.lower().startswith("@data") and names:
-            return names, kinds, zeros
-        match = _ATTRIBUTE.fullmatch(text)
-        if not match:
-            raise notes.error(f"expected @attribute NAME TYPE, found {shown(text)}", number)
-        declared = match[2]
-        while declared.startswith("{") and "}" not in declared and (more := next(lines, None)):
-            declared += more[1]
-        kind = "category" if declared.startswith("{") else _KINDS.get(re.split(r"[\s\[(%]", declared)[0].lower())
-        if kind is None:
-            raise notes.error(f"attributes of type {shown(declared)} cannot be read", number)
-        names.append(_unquoted(match[1]))
-        kinds.append(kind)
-        levels = declared[1:].rpartition("}")[0]
-        zeros.append(_unquoted(_split(levels)[0]) if kind == "category" else "0" if kind == "number" else "")
-    raise notes.error("the ARFF header has no @data line")
+def _frames(
+    lines: Iterator[Line], names: list[str], attributes: list[Attribute], file: Input
+) -> Iterator[pd.DataFrame]:
+    notes, zeros = file.notes, [attribute.zero for attribute in attributes]
+    content = _BEFORE_SPACED_COMMENT if any(attribute.bare_percent for attribute in attributes) else _BEFORE_COMMENT
+    most_rows, empty = MAX_DENSE_CELLS // len(names), True
+    while batch := list(islice(lines, most_rows + 1 if file.whole else batch_rows(len(names)))):
+        if len(batch) > most_rows:
+            raise notes.error(f"the rows have more values than the limit of {MAX_DENSE_CELLS:,}", batch[-1][0])
+        rows, empty = [_row(text, number, zeros, content, notes) for number, text in batch], False
+        cells = pd.DataFrame(rows, [number for number, _ in batch], names, dtype=object)
+        for name, attribute in zip(names, attributes, strict=True):
+            if attribute.date_format:
+                cells[name] = _dates(cells[name], attribute.date_format)
+            elif attribute.levels:
+                _note_undeclared(cells[name].dropna(), attribute.levels, notes)
+        yield cells
+    if empty:
+        raise notes.error("there are no rows after @data")
 
 
-def _row(text: str, number: int, zeros: list[str], notes: Notes) -> list[str]:
-    if not text.startswith("{"):
-        plain = not re.search(r"""['"\t]""", text)
-        cells = text.split(",") if plain else [_unquoted(cell) for cell in _split(text)]
-        if len(cells) == len(zeros) + 1 and re.fullmatch(r"\s*(\{[\d.]+\})?", cells[-1]):
-            if cells.pop():
-                notes.add("the rows' weights are not used")
-        elif len(cells) != len(zeros):
-            raise notes.error(f"the row has {counted(len(cells), 'value')} for {len(zeros)} attributes", number)
-        return cells
-    if "}" not in text:
-        raise notes.error("the sparse row has no closing brace", number)
-    cells = list(zeros)
-    for entry in filter(None, _split(re.sub(r",\s*\{[\d.]+\}$", "", text)[1:].rpartition("}")[0])):
-        index, _, value = entry.partition(" ")
-        if not (re.fullmatch(r"[0-9]{1,9}", index) and int(index) < len(zeros) and value):
+def _row(text: str, number: int, zeros: list[str], content: re.Pattern[str], notes: Notes) -> list[str | None]:
+    if "%" in text and (match := content.match(text)):
+        text = match[0].rstrip()
+    if text.endswith("}") and (weight := _WEIGHT.search(text)):
+        text = text[: weight.start()].rstrip().removesuffix(",").rstrip()
+        if not notes.notices or not notes.notices[-1].endswith("weights are not used"):
+            notes.add("the rows' weights are not used")
+    return (_sparse_row if text.startswith("{") else _dense_row)(text, number, zeros, notes)
+
+
+def _dense_row(text: str, number: int, zeros: list[str], notes: Notes) -> list[str | None]:
+    plain = not re.search(r"""['"\s?]""", text)
+    words = text.split(",") if plain else split_values(text)
+    if len(words) == len(zeros) + 1 and not words[-1]:
+        words.pop()
+    if len(words) != len(zeros):
+        count, words = len(words), split_words(text)
+        if len(words) != len(zeros) or 1 < count < len(words):  # there a short row could pass for a full one
+            raise notes.error(f"the row has {counted(count, 'value')} for {len(zeros)} attributes", number)
+    return [*words] if plain else list(map(_value, words))
+
+
+def _sparse_row(text: str, number: int, zeros: list[str], notes: Notes) -> list[str | None]:
+    if not text.rstrip(", ").endswith("}"):
+        raise notes.error("the sparse row has no closing brace at its end", number)
+    cells: list[str | None] = [*zeros]
+    entries, place, seen = text.rstrip(", ")[1:-1].strip(" \t,"), 0, set()
+    while place < len(entries):
+        match = _SPARSE_ENTRY.match(entries, place)
+        if not match or (index := int(match[1])) >= len(zeros):
+            entry = entries[place:].partition(",")[0]
             raise notes.error(f"{shown(entry)} is not an attribute's index, from 0, and a value", number)
-        cells[int(index)] = _unquoted(value.strip())
+        if index in seen:
+            raise notes.error(f"index {index} is given twice", number)
+        seen.add(index)
+        cells[index], place = _value(match[2].strip()), match.end()
     return cells
 
 
-def _split(text: str) -> list[str]:
-    cells = []
-    for match in _CELL.finditer(text):
-        cells.append(match[1].strip())
-        if match[2][:1] not in (",", "\t"):
-            break
-    return cells
+def _value(word: str) -> str | None:
+    """Only a bare question mark is missing."""
+    return None if word == "?" else unquoted(word)
 
 
-def _unquoted(cell: str) -> str:
-    if len(cell) < 2 or cell[0] not in "'\"" or cell[-1] != cell[0]:
-        return cell
-    return re.sub(r"\\(.)", lambda match: {"n": "\n", "t": "\t", "r": "\r"}.get(match[1], match[1]), cell[1:-1])
+def _dates(texts: pd.Series, form: str) -> pd.Series:
+    """In ISO 8601, which leaves no doubt. What does not fit the declared format stays, to be judged as in CSV."""
+    moments = pd.to_datetime(texts, format=form, errors="coerce", utc=True).dt.tz_localize(None)
+    return texts.mask(moments.notna(), moments.astype(str))
+
+
+def _note_undeclared(values: pd.Series, levels: frozenset[str], notes: Notes) -> None:
+    if len(others := values[~values.isin([*levels, ""])]):
+        subject = f"column {shown(values.name)} has {listed(others.unique())}"
+        notes.add(f"{subject}, which its @attribute line does not list", others.index[0])

@@ -51,8 +51,8 @@ class Input:
         pieces = text.decode(self.chunks(), self.options.encoding, self.notes)
         return text.line_blocks(pieces, self.options.skip_rows, self.notes)
 
-    def parser(self, separator: str = ",") -> Parser:
-        return Parser(self.notes, self.options, self.expected, separator)
+    def parser(self, separator: str = ",", has_nulls: bool = False) -> Parser:
+        return Parser(self.notes, self.options, self.expected, separator, has_nulls)
 
 
 @dataclass

@@ -27,7 +27,7 @@ def recognises(file: Input) -> bool:
 
 def read(file: Input) -> Source:
     file.notes.unit = "row"
-    return Source("Parquet", file.parser(), _frames(file))
+    return Source("Parquet", file.parser(has_nulls=True), _frames(file))
 
 
 def _is_folder(file: Input) -> bool:

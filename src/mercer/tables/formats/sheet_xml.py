@@ -29,10 +29,8 @@ def sheet_parts(archive: zipfile.ZipFile) -> dict[str, str]:
     members = {name.lower(): name for name in archive.namelist()}
     if "xl/workbook.xml" not in members:
         return {}
-    book, links = (
-        ElementTree.fromstring(archive.read(members[name]))
-        for name in ("xl/workbook.xml", "xl/_rels/workbook.xml.rels")
-    )
+    book = ElementTree.fromstring(archive.read(members["xl/workbook.xml"]))
+    links = ElementTree.fromstring(archive.read(members["xl/_rels/workbook.xml.rels"]))
     targets = {link.get("Id"): "xl/" + re.sub("^/?xl/", "", link.get("Target", "").lower()) for link in links}
     return {
         sheet.get("name", ""): members[targets[value]]

@@ -6,6 +6,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable
+from decimal import Decimal
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,7 +21,6 @@ _NUMBER = re.compile(
 )
 _DURATION = re.compile(r"([0-9]{1,3}):([0-5][0-9])(?::([0-5][0-9](?:\.[0-9]+)?))?")
 _SIGNS = str.maketrans({"−": "-", "–": "-", "’": "'"})
-_MISSING_CODES = (-99.0, -99.9, -99.99, -999.0, -999.9, -999.99, -999.25, -9999.0, -9999.9, -99999.0, -999999.0)
 
 
 def _form(mark: str, other: str) -> re.Pattern[str]:
@@ -68,8 +68,8 @@ def plain_numbers(strings: Any, decimal: str | None) -> tuple[np.ndarray | None,
 def read_number(cell: Any) -> Reading | None:
     """The forms that PyArrow does not know, and what each proves. None if the cell is no finite number."""
     if not isinstance(cell, str):
-        real = isinstance(cell, int | float | np.integer | np.floating) and not isinstance(cell, bool)
-        return Reading(float(cell), float(cell)) if real and abs(cell) < 1e308 else None
+        real = isinstance(cell, int | float | Decimal | np.integer | np.floating) and not isinstance(cell, bool)
+        return Reading(float(cell), float(cell)) if real and cell == cell and abs(cell) < 1e308 else None
     if len(cell) > 400:
         return None
     text = cell.strip() if cell.isascii() else unicodedata.normalize("NFKC", cell).translate(_SIGNS).strip()
@@ -106,13 +106,3 @@ def proven_mark(cells: Iterable[Any]) -> str:
     """The decimal mark of the first cell that can be read in only one way, or the empty string."""
     readings = (read_number(cell) for cell in cells if isinstance(cell, str) and ("." in cell or "," in cell))
     return next((reading.mark for reading in readings if reading and reading.mark), "")
-
-
-def missing_code(values: np.ndarray) -> float | None:
-    """A value such as −999 that stands for "not measured": the lowest, and far below all the others."""
-    values = values[np.isfinite(values)]
-    if len(values) < 10 or values.min() not in _MISSING_CODES:
-        return None
-    rest = values[values > values.min()]
-    apart = len(np.unique(rest)) > 2 and (rest.min() >= 0 or rest.min() - values.min() > np.ptp(rest))
-    return float(values.min()) if apart else None

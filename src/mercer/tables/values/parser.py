@@ -24,25 +24,34 @@ _PADDED_CODE = re.compile(r"0[0-9]{3,}|[0-9]{17,}")  # as a number it would lose
 class Parser:
     """Types the columns of one file. What one batch of rows proves about marks and dates holds for the later ones."""
 
-    def __init__(self, notes: Notes, options: Options, expected: Expected, separator: str = ",") -> None:
-        self.notes, self.options, self.expected = notes, options, expected
-        self.missing = MISSING if options.missing is None else frozenset(map(spell, options.missing))
-        self.separator = separator
+    def __init__(
+        self, notes: Notes, options: Options, expected: Expected, separator: str = ",", has_nulls: bool = False
+    ) -> None:
+        """In a format that has nulls of its own, a text such as NA is a value."""
+        self.notes, self.options, self.expected, self.separator = notes, options, expected, separator
+        self.blanks = MISSING if options.missing is None else frozenset(map(spell, options.missing))
+        self.missing = frozenset() if has_nulls and options.missing is None else self.blanks
         self.decimal, self.date_order = options.decimal, options.date_order
 
-    def typed(self, cells: pd.DataFrame, kinds: Mapping[Any, str]) -> pd.DataFrame:
-        """Columns of float64, datetime64 or text. A kind other than "number" or "date" asks for text."""
-        columns = {name: self.column(cells, name, kinds.get(name)) for name in cells.columns}
+    def typed(
+        self, cells: pd.DataFrame, kinds: Mapping[Any, str], levels: Mapping[Any, Iterable[Any]] | None = None
+    ) -> pd.DataFrame:
+        """Columns of float64, datetime64 or text. A kind other than "number" or "date" asks for text.
+
+        What is among a column's `levels` is a category, even if it is spelled like a missing value.
+        """
+        columns = {name: self.column(cells, name, kinds.get(name), (levels or {}).get(name, ())) for name in cells}
         return pd.DataFrame(columns, index=cells.index, copy=False)
 
-    def column(self, cells: pd.DataFrame, name: Any, kind: str | None) -> np.ndarray:
+    def column(self, cells: pd.DataFrame, name: Any, kind: str | None, levels: Iterable[Any] = ()) -> np.ndarray:
         column = cells[name]
         kind = kind or self.kind_of(column)
         if kind == "number":
             return self._numbers(column, cells)
         if kind == "date":
             return self._dates(column, cells)
-        texts = spelled(column, self.missing)
+        missing = self.missing if self.options.missing is not None else self.missing.difference(levels)
+        texts = spelled(column, missing)
         texts[texts == ""] = None
         return texts
 
@@ -51,7 +60,7 @@ class Parser:
         if types.is_bool_dtype(column) or isinstance(column.dtype, pd.CategoricalDtype):
             return "text"
         if types.is_numeric_dtype(column):
-            return "number"
+            return "text" if _floats_would_merge(column) else "number"
         if types.is_datetime64_any_dtype(column):
             return "date"
         cells = {cell: n for cell, n in sampled_counts(column, _SAMPLE).items() if not self.is_blank(cell)}
@@ -68,7 +77,7 @@ class Parser:
     def is_blank(self, cell: Any) -> bool:
         """Whether a cell in a column of numbers or dates says that there is no value."""
         text = spell(cell)
-        return not text or text in self.missing or text.casefold() in NO_NUMBER
+        return not text or text in self.blanks or text.casefold() in NO_NUMBER
 
     def _numbers(self, column: pd.Series, cells: pd.DataFrame) -> np.ndarray:
         numbers = self._plain_numbers(column)
@@ -94,7 +103,7 @@ class Parser:
         if types.is_numeric_dtype(column):
             numbers = column.to_numpy(np.float64, na_value=np.nan)
             return None if np.isinf(numbers).any() else numbers
-        strings = as_strings(column, self.missing)
+        strings = as_strings(column, self.blanks)
         numbers, mark = (None, "") if strings is None else plain_numbers(strings, self.options.decimal)
         if mark == ",":
             self.decimal = self.decimal or mark
@@ -126,7 +135,7 @@ class Parser:
     def _dates(self, column: pd.Series, cells: pd.DataFrame) -> np.ndarray:
         if types.is_datetime64_any_dtype(column):
             return (column.dt.tz_convert(None) if column.dt.tz else column).to_numpy("datetime64[us]")
-        strings = as_strings(column, self.missing)
+        strings = as_strings(column, self.blanks)
         if strings is not None and (moments := iso_dates(strings)) is not None:
             return moments
         codes, values = distinct(column)
@@ -167,6 +176,13 @@ class Parser:
         lines = ", ".join(map(str, column.index[strays[1:6]])) + (", …" if len(strays) > 6 else "")
         others = f", as do {counted(len(strays) - 1, 'other')} ({self.notes.unit} {lines})" if lines else ""
         self.notes.add(f"{subject} and counts as missing{others}", line)
+
+
+def _floats_would_merge(column: pd.Series) -> bool:
+    """Integers beyond 2⁵³ that differ only in their last digits are codes."""
+    if not types.is_integer_dtype(column) or not (column.astype(np.float64).abs() >= 2**53).any():
+        return False
+    return column.astype(np.float64).nunique() < 0.9 * column.nunique()
 
 
 def _tidied(cell: Any) -> Any:
