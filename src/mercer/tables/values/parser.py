@@ -18,6 +18,7 @@ from mercer.tables.values.dates import dates_of_numbers, iso_dates, read_dates
 from mercer.tables.values.numbers import Reading, plain_numbers, proven_mark, read_number
 
 _SAMPLE = 2000  # cells that decide a column's type
+_SAMPLE_ROWS, _FEW = 100_000, 100
 _PADDED_CODE = re.compile(r"0[0-9]{3,}|[0-9]{17,}")  # as a number it would lose its zeros or its last digits
 
 
@@ -63,7 +64,9 @@ class Parser:
             return "text" if _floats_would_merge(column) else "number"
         if types.is_datetime64_any_dtype(column):
             return "date"
-        cells = {cell: n for cell, n in sampled_counts(column, _SAMPLE).items() if not self.is_blank(cell)}
+        cells = self._sample(column.iloc[:: len(column) // _SAMPLE_ROWS + 1])
+        if len(cells) <= _FEW and len(column) >= _SAMPLE_ROWS:  # a few values are quickly counted, and each matters
+            cells = self._sample(column)
         if _mostly(cells, set(compress(cells, read_dates(list(map(_tidied, cells))).read))):
             return "date"
         readings = [read_number(_tidied(cell)) for cell in cells]
@@ -73,6 +76,9 @@ class Parser:
             _PADDED_CODE.fullmatch(spell(cell)) for cell in numbers
         )
         return "number" if _mostly(cells, numbers) and not padded else "text"
+
+    def _sample(self, column: pd.Series) -> dict[Any, int]:
+        return {cell: n for cell, n in sampled_counts(column, _SAMPLE).items() if not self.is_blank(cell)}
 
     def is_blank(self, cell: Any) -> bool:
         """Whether a cell in a column of numbers or dates says that there is no value."""
