@@ -31,11 +31,12 @@ class _FromFile(SupportVectorMachine):
     """The file's optional lines, and the `base` of its indices. A new fit drops it, and all that is special here."""
     _saved = fields("libsvm_header_")
 
-    @property
-    def _machine_tags(self) -> MachineTags:
+    def _tags_of_file(self) -> MachineTags:
         """The file does not record C, nu or epsilon."""
         tags = getattr(super(), "_machine_tags", MachineTags())
         return replace(tags, tube=None, knows_parameters=False) if is_from_libsvm(self) else tags
+
+    _machine_tags: Any = property(_tags_of_file)
 
     def _evaluate(
         self, X: Any, finish: Finish = np.transpose, expansion: Expansion | None = None, diagonal: bool = False

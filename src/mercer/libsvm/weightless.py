@@ -24,6 +24,7 @@ def with_weightless(parts: SvmParts | None, weighted: np.ndarray, probability: b
     counts, sigmoids = np.zeros(k, np.int64), np.array([[-1.0], [0.0]]).repeat(len(solved), axis=1)
     dual_coef = np.zeros((k - 1, 0 if parts is None else parts.dual_coef.shape[1]))
     if parts is not None:
+        assert parts.counts is not None
         counts[kept], intercepts[solved] = parts.counts, parts.intercepts
         own, slots = np.repeat(np.arange(len(kept)), counts[kept]), np.arange(len(kept) - 1)[:, None]
         dual_coef[slot(kept[own], kept[slots + (slots >= own)]), np.arange(len(own))] = parts.dual_coef
