@@ -1,0 +1,1 @@
+"""A kernel as an expression over distances and dot products, and the readers that need no back end."""

@@ -1,0 +1,103 @@
+"""The leaves of a formula, which compare two sets of rows.
+
+`between` defines a leaf, on dense rows that broadcast against each other. Back ends get the same values faster.
+"""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterator
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from mercer.formula.expression import Node, Outer, as_node, diagonal, in_order, rewrite
+from mercer.formula.views import Transform, View
+
+
+class Leaf(Node):
+    """Its operands are its parameters, by name: each is one number, or one for each column."""
+
+    view: View = ()
+    stationary: ClassVar[bool] = False
+    """Whether it depends on x − z alone."""
+    least: ClassVar[float] = -np.inf
+    """No value lies below this."""
+
+    def __init__(self, **parameters: Any) -> None:
+        self.names, self.operands = tuple(parameters), tuple(map(as_node, parameters.values()))
+        self.learns = any(operand.learns for operand in self.operands)
+
+    def parameters(self, n_columns: int) -> list[np.ndarray]:
+        """The operands' values, checked against the width of the data."""
+        values = [np.asarray(operand.value) for operand in self.operands]
+        for name, value in zip(self.names, values, strict=True):
+            if value.ndim and len(value) != n_columns:
+                raise ValueError(f"{name} has {len(value)} entries, but the data has {n_columns} features.")
+        return values
+
+    def through(self, view: View) -> Self:
+        """The same comparison, of the rows that `view` makes of the samples."""
+        leaf = copy.copy(self)
+        leaf.view = (*view, *self.view)
+        return leaf
+
+    def between(self, x: np.ndarray, z: np.ndarray, *parameters: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
+
+
+class Dot(Leaf):
+    def between(self, x: np.ndarray, z: np.ndarray, *parameters: np.ndarray) -> np.ndarray:
+        return np.sum(x * z, axis=-1)
+
+
+class SquaredDistance(Leaf):
+    """Takes the widths."""
+
+    stationary, least = True, 0.0
+
+    def between(self, x: np.ndarray, z: np.ndarray, *parameters: np.ndarray) -> np.ndarray:
+        return np.sum(((x - z) / parameters[0]) ** 2, axis=-1)
+
+
+class SquaredChord(Leaf):
+    """The squared distance once each column is wound around a circle. Takes the widths and the periods."""
+
+    stationary, least = True, 0.0
+
+    def between(self, x: np.ndarray, z: np.ndarray, *parameters: np.ndarray) -> np.ndarray:
+        widths, periods = parameters
+        return np.sum((2 * np.sin(np.pi * (x - z) / periods) / widths) ** 2, axis=-1)
+
+
+class L1Distance(Leaf):
+    """Takes the widths."""
+
+    stationary, least = True, 0.0
+
+    def between(self, x: np.ndarray, z: np.ndarray, *parameters: np.ndarray) -> np.ndarray:
+        return np.sum(np.abs(x - z) / parameters[0], axis=-1)
+
+
+class ChiSquaredDistance(Leaf):
+    """For rows without negative entries."""
+
+    least = 0.0
+
+    def between(self, x: np.ndarray, z: np.ndarray, *parameters: np.ndarray) -> np.ndarray:
+        return np.sum((x - z) ** 2 / np.where(x + z > 0, x + z, 1), axis=-1)
+
+
+def leaves(root: Node) -> Iterator[Leaf]:
+    """Each leaf once, those inside an `Outer` included."""
+    return (node for node in in_order(diagonal(root)) if isinstance(node, Leaf))
+
+
+def through(root: Node, transform: Transform) -> Node:
+    """The same formula on transformed samples."""
+    moved = {leaf: leaf.through((transform,)) for leaf in leaves(root)}
+
+    def replace(node: Any) -> Node:
+        return Outer(node.function, rewrite(node.own, replace)) if isinstance(node, Outer) else moved.get(node, node)
+
+    return rewrite(root, replace)
