@@ -7,9 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import pytest
 from scipy import interpolate, special
+from sklearn.base import clone
 
 from mercer import kernels as mk
+from mercer.backends.cpu.points import prepare
+from mercer.samples import as_samples
 
 WIDTHS = [0.7, 1.3, 2.0]
 
@@ -28,6 +32,17 @@ class ExpDot(mk.DotKernel):
 
     def profile(self, dot):
         return np.exp(self.rate * dot)
+
+
+class Untraceable(mk.DistanceKernel):
+    """It looks at its argument's values, and turns a parameter into a Python number."""
+
+    def __init__(self, sigma=1.0, power=1.0):
+        self.sigma, self.power = sigma, power
+
+    def profile(self, squared_distance):
+        squared_distance[squared_distance > 1e6] = 1e6
+        return (1 + squared_distance) ** -float(self.power)
 
 
 class Case(NamedTuple):
@@ -53,6 +68,47 @@ def samples(kind, n, seed=0):
 def naive(twin, X, Z):
     X, Z = (np.asarray(side) if hasattr(side, "iloc") else side for side in (X, Z))
     return np.array([[twin(x, z) for z in Z] for x in X], float)
+
+
+def assert_gradient(kernel, X, Z):
+    """The chain rule against central differences of the kernel's own values."""
+    X, resolved = as_samples(X), kernel._resolved(as_samples(X))
+    formula, parameters = resolved._differentiable()
+    A = prepare(formula, X)
+    B = A if Z is None else A.like(as_samples(Z))
+    W = np.random.default_rng(3).normal(size=(len(A), len(B)))
+    found, size = A.gradient(B, W), max(np.abs(A.block(B)).max(), 1)
+    for entry, parameter in zip(resolved._learnable(), parameters, strict=True):
+        value = np.array(resolved.get_params()[entry.path], float)
+        by_logarithm = value * found.get(parameter, 0)
+        assert np.shape(found.get(parameter, value)) == value.shape
+        for index in list(np.ndindex(value.shape))[:3]:
+            sums = []
+            for step in (1e-6, -1e-6):
+                moved = value.copy()
+                moved[index] *= np.exp(step)
+                sums.append(np.vdot(W, clone(resolved).set_params(**{entry.path: moved[()]})(X, Z)))
+            expected = pytest.approx((sums[0] - sums[1]) / 2e-6, rel=1e-5, abs=max(1e-6, 1e-8 * size))
+            assert by_logarithm[index] == expected, (str(kernel), entry.path)
+
+
+def composition(rng, depth=3):
+    """A random kernel on three columns of numbers."""
+    if depth == 0 or rng.random() < 0.2:
+        return NUMBERS[rng.integers(len(NUMBERS))]
+    inner = composition(rng, depth - 1)
+    match rng.integers(7):
+        case 0 | 1:
+            return inner + composition(rng, depth - 1)
+        case 2:
+            return inner * composition(rng, depth - 1)
+        case 3:
+            return float(rng.uniform(0.3, 3)) * inner
+        case 4:
+            return inner.on(rng.permutation(3))
+        case 5 if inner.is_psd:
+            return inner.normalized()
+    return inner**2 if rng.random() < 0.5 else inner.named("part")
 
 
 def r(x, z, sigma=1.0):
@@ -183,6 +239,7 @@ CATALOGUE = {
 }
 SUBCLASSES = {
     "own-distance": Case(Cauchy(WIDTHS, 1.5), lambda x, z: (1 + r(x, z, WIDTHS) ** 2) ** -1.5),
+    "own-untraceable": Case(Untraceable(WIDTHS, 1.5), lambda x, z: (1 + r(x, z, WIDTHS) ** 2) ** -1.5),
     "own-dot": Case(ExpDot(), lambda x, z: math.exp(0.3 * x @ z)),
 }
 FUNCTIONS = {
@@ -196,3 +253,4 @@ FUNCTIONS = {
     "pairwise": Case(mk.Pairwise(lambda x, z: len({*x} & {*z})), counted(set), "dna"),
 }
 CASES = CATALOGUE | SUBCLASSES | FUNCTIONS
+NUMBERS = [case.kernel for case in CASES.values() if case.data == "numbers"]

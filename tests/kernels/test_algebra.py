@@ -44,7 +44,7 @@ def test_normalizing_needs_lengths():
 
 
 def test_normalized_points_stay_in_float64_when_the_inner_values_are_huge():
-    assert Polynomial(10).normalized()._prepare(1e3 * X).single() is None
+    assert Polynomial(10).normalized()._points(1e3 * X).single() is None
 
 
 def test_wrappers_add_no_level_to_a_path():

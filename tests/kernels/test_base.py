@@ -4,7 +4,7 @@ import copy
 
 import numpy as np
 import pytest
-from kernel_cases import CASES, CATALOGUE, SUBCLASSES, naive, samples
+from kernel_cases import CASES, CATALOGUE, SUBCLASSES, assert_gradient, naive, samples
 from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn.base import clone
@@ -14,28 +14,6 @@ from mercer.samples import as_samples
 
 every_case = pytest.mark.parametrize("case", CASES.values(), ids=CASES)
 NUMERIC = {name: case for name, case in (CATALOGUE | SUBCLASSES).items() if case.data in ("numbers", "histograms")}
-
-
-def bound(kernel, X, Z):
-    kernel = kernel._resolved(as_samples(X))
-    A = kernel._prepare(as_samples(X))
-    return kernel, A, A if Z is None else kernel._prepare(as_samples(Z), like=A)
-
-
-def assert_gradient(kernel, X, Z):
-    resolved, A, B = bound(kernel, X, Z)
-    W = np.random.default_rng(3).normal(size=(len(A), len(B)))
-    for entry, found in zip(resolved._learnable(), resolved._gradient(A, B, W), strict=True):
-        value = np.array(resolved.get_params()[entry.path], float)
-        assert np.array_equal(getattr(entry.owner, entry.name), value)
-        assert found.shape == value.shape
-        for index in list(np.ndindex(value.shape))[:3]:
-            sums = []
-            for step in (1e-6, -1e-6):
-                moved = value.copy()
-                moved[index] *= np.exp(step)
-                sums.append(np.vdot(W, clone(resolved).set_params(**{entry.path: moved[()]})(X, Z)))
-            assert found[index] == pytest.approx((sums[0] - sums[1]) / 2e-6, rel=1e-5, abs=1e-6), entry.path
 
 
 def test_every_exported_kernel_has_a_case():
@@ -54,37 +32,12 @@ def test_agrees_with_naive_twin(case):
         assert mk.check_kernel(case.kernel._resolved(as_samples(X)), X)
 
 
-@every_case
-def test_blocks_of_slices_keep_the_precision(case):
-    kernel, A, B = bound(case.kernel, samples(case.data, 30), samples(case.data, 20, seed=1))
-    rows = np.array([7, 2, 2, 29])
-    expected = kernel._block(A, B)[rows, 3:]
-    assert A.cost > 0
-    for dtype, a, b in ((np.float64, A, B), (np.float32, A.single(), B.single())):
-        if a is None:
-            assert isinstance(kernel, mk.Pairwise)
-            continue
-        block = kernel._block(a[rows], b[3:])
-        assert block.dtype == dtype and block.flags.c_contiguous and block.flags.writeable
-        assert_allclose(block, expected, atol=50 * np.finfo(dtype).eps * np.abs(expected).max())
-
-
-@every_case
-@pytest.mark.parametrize("square", [True, False])
-def test_gradient_agrees_with_finite_differences(case, square):
-    assert_gradient(case.kernel, samples(case.data, 12), None if square else samples(case.data, 7, seed=1))
-
-
 def test_what_is_learned():
     kernel = 2 * mk.Periodic() * mk.Matern(2) + mk.RationalQuadratic().on(0) + mk.BSpline().normalized() ** 2
     assert [entry.path for entry in kernel._learnable()] == [
         *("product__periodic__amplitude", "product__periodic__sigma", "product__periodic__period"),
         *("product__matern__sigma", "rationalquadratic__sigma", "rationalquadratic__alpha", "bspline__width"),
     ]
-
-
-def test_normalized_gradient_spans_several_pieces_of_the_diagonal():
-    assert_gradient((mk.Polynomial(2, 1.0) + mk.Gaussian()).normalized(), samples("numbers", 150), None)
 
 
 @pytest.mark.parametrize("case", NUMERIC.values(), ids=NUMERIC)

@@ -64,7 +64,7 @@ def test_any_kernel_parses_back(kernel):
     ("text", "cause"),
     [
         ("linear + ▸gausian()", "Did you mean gaussian"),
-        ("▸rbf(gamma=1)", "Did you mean gaussian"),
+        ("rbf(▸gamma=1)", "rbf takes sigma"),
         ("gaussian(▸gamma=1)", "takes sigma, not 'gamma'"),
         ("linear + ▸gaussian(sigma=-1)", "positive number"),
         ("gaussian(1, ▸sigma=2)", "twice"),
@@ -114,3 +114,9 @@ def test_damaged_text_gives_a_kernel_or_a_clear_error(text, place, removed, inse
         assert re.fullmatch(r"Cannot read the kernel at character \d+: .+\n.*\n +\^", str(error))
     else:
         assert isinstance(kernel, Kernel) and parse(str(kernel)) == kernel
+
+
+def test_scikit_learns_names_are_known():
+    assert parse("rbf(2) + poly(degree=2) * chi2 + additive_chi2") == parse(
+        "gaussian(2) + polynomial(degree=2) * chisquared + additivechisquared"
+    )

@@ -71,11 +71,11 @@ def test_large_vocabulary_with_unseen_tokens():
 
 def test_new_points_leave_the_vocabulary_alone():
     kernel, texts = BagOfWords(), np.array(["a b", "c"], object)
-    A = kernel._prepare(texts)
-    slots = A.frame.slots.copy()
-    B = kernel._prepare(np.array(["a x y", "y"], object), like=A)
-    assert_array_equal(kernel._block(B, B), [[3, 1], [1, 1]])
-    assert len(A.frame) == 3 and (A.frame.slots == slots).all()
+    A = kernel._points(texts)
+    slots = A.known[0][0].slots.copy()
+    B = A.like(np.array(["a x y", "y"], object))
+    assert_array_equal(B.block(B), [[3, 1], [1, 1]])
+    assert len(A.known[0][0]) == 3 and (A.known[0][0].slots == slots).all()
 
 
 @pytest.mark.parametrize("form", [tuple, np.array, pd.Series, pd.DataFrame])

@@ -13,7 +13,6 @@ from mercer.features.base import KernelFeatures, input_names, require_room
 from mercer.features.exact_maps import exact_map
 from mercer.gram.expansion import Expansion
 from mercer.kernels import Kernel, Polynomial
-from mercer.kernels.vector.dot import CentredLinear
 from mercer.machines.base import KernelMachine
 from mercer.machines.kmeans import KernelKMeans
 from mercer.machines.svm.pairs import class_pairs
@@ -37,6 +36,16 @@ class ExactFeatures(KernelFeatures):
     ----------
     kernel_ : Kernel
         The kernel, with whatever depends on the training set settled.
+    n_features_in_ : int
+        The number of columns, if the input is a table.
+    feature_names_in_ : ndarray of str
+        Their names, if it is a data frame.
+
+    Examples
+    --------
+    >>> from mercer.features import ExactFeatures
+    >>> ExactFeatures().fit([[1, 2]]).get_feature_names_out().tolist()
+    ['1', 'x0', 'x1', 'x0^2', 'x0 x1', 'x1^2']
     """
 
     def __init__(self, kernel: Kernel | None = None) -> None:
@@ -66,17 +75,37 @@ def feature_weights(model: Any) -> pd.Series | pd.DataFrame:
 
     The model's function is ⟨w, φ(x)⟩ plus its intercept, with φ as in `ExactFeatures`. One function gives a Series.
     Several give a data frame, with a column for each target, component or pair of classes; a positive weight then
-    speaks for the pair's first class. For k-means the columns are the centres. `model` may also be a pipeline
-    that ends in a machine, or a fitted search.
+    speaks for the pair's first class. For k-means the columns are the centres.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted machine, or a pipeline or fitted search that ends in one.
+
+    Returns
+    -------
+    pandas.Series or pandas.DataFrame
+
+    Examples
+    --------
+    >>> from mercer import SVC
+    >>> from mercer.features import feature_weights
+    >>> from mercer.kernels import Polynomial
+    >>> X, y = [[1, 1], [-1, -1], [1, -1], [-1, 1]], [1, 1, 0, 0]
+    >>> feature_weights(SVC(kernel=Polynomial(degree=2)).fit(X, y)).abs().idxmax()
+    'x0 x1'
     """
     machine, columns = _machine_in(model)
     expansion = machine._expansion
     features = exact_map(machine.kernel_, expansion.basis)
     n_functions = expansion.coef.shape[0]
     require_room(features.size, 8 * features.size * n_functions)
-    weights = as_dense(expansion.hyperplanes[0]) if expansion.kernel._linear else _combine(expansion, features)
+    # The engine's kernel differs from the user's by a shift in feature space, if it has centred a linear one.
+    shifted = exact_map(expansion.kernel, expansion.basis)
+    weights = _combine(expansion, shifted)
     if isinstance(machine, KernelKMeans):  # its functions are ‖centre‖² − 2⟨centre, φ(x)⟩
-        weights = weights / -2 + (expansion.kernel.centre if isinstance(expansion.kernel, CentredLinear) else 0)
+        first = take(expansion.basis, slice(1))
+        weights = weights / -2 + as_dense(features(first)) - as_dense(shifted(first))
     names = pd.Index(features.names(columns), name="feature")
     if n_functions == 1:
         return pd.Series(weights[0], names, name="weight", copy=True)

@@ -12,13 +12,15 @@ from scipy import sparse
 
 from mercer.features.base import NAME_BYTES, require_room
 from mercer.features.monomials import Monomials
+from mercer.formula.leaves import leaves
+from mercer.formula.views import View, seen
 from mercer.kernels import Constant, Cosine, FeatureMap, Kernel, Linear, Polynomial
 from mercer.kernels.algebra.columns import OnColumns
 from mercer.kernels.algebra.composites import Composite, Product, Sum
-from mercer.kernels.algebra.normalized import Normalized
+from mercer.kernels.algebra.normalized import Normalized, inverse_lengths
 from mercer.kernels.algebra.wrappers import Named, Power, Scaled
 from mercer.kernels.discrete.strings import StringKernel
-from mercer.kernels.vector.dot import unit_rows
+from mercer.kernels.vector.centred import CentredLinear
 from mercer.samples import Samples, as_numbers, as_texts, take
 
 
@@ -57,9 +59,9 @@ def exact_map(kernel: Kernel, X: Samples) -> ExactMap:
         case Power() if kernel.exponent % 1 == 0:
             return _Powers(exact_map(kernel.kernel, X), kernel.exponent)
         case Polynomial() if kind is Polynomial and kernel.is_psd:
-            return _Powers(_Columns(X), kernel.degree, kernel.gamma, kernel.coef0)
-        case Linear() | Cosine() if kind in (Linear, Cosine):
-            return _Columns(X, unit=kind is Cosine)
+            return _Powers(_Columns((), X), kernel.degree, kernel.gamma, kernel.coef0)
+        case _ if kind in (Linear, CentredLinear, Cosine):
+            return _Columns(next(leaves(kernel._formula())).view, X)
     raise ValueError(
         f"{kernel!r} has no exact feature map of finite size. Those that do are Linear, Cosine, Constant, FeatureMap, "
         "Polynomial with a whole degree and coef0 of at least 0, the string kernels, and their combinations."
@@ -67,11 +69,11 @@ def exact_map(kernel: Kernel, X: Samples) -> ExactMap:
 
 
 class _Columns(ExactMap):
-    def __init__(self, X: Samples, unit: bool = False) -> None:
-        self.size, self.unit = as_numbers(take(X, slice(1))).shape[1], unit
+    def __init__(self, view: View, X: Samples) -> None:
+        self.size, self.view = as_numbers(take(X, slice(1))).shape[1], view
 
     def __call__(self, X: Samples) -> Any:
-        return unit_rows(as_numbers(X)) if self.unit else as_numbers(X)
+        return as_numbers(seen(self.view, X)[0])
 
     def names(self, columns: list[str]) -> list[str]:
         return columns
@@ -129,7 +131,7 @@ class _Rescaled(ExactMap):
     def __call__(self, X: Samples) -> Any:
         if isinstance(self.kernel, Scaled):
             return sqrt(self.kernel.amplitude) * self.inner(X)
-        return sparse.diags_array(self.kernel._prepare(X).parts[1]) @ self.inner(X)  # unseen tokens add to the length
+        return sparse.diags_array(inverse_lengths(self.kernel.kernel.diag(X))) @ self.inner(X)  # with unseen tokens
 
     def names(self, columns: list[str]) -> list[str]:
         return self.inner.names(columns)
@@ -137,12 +139,12 @@ class _Rescaled(ExactMap):
 
 class _OnColumns(ExactMap):
     def __init__(self, kernel: OnColumns, X: Samples) -> None:
-        self.kernel, self.positions = kernel, kernel._positions(X)
-        self.inner = exact_map(kernel.kernel, kernel._select(X))
+        self.kernel, self.positions = kernel, kernel._selection.positions(X)
+        self.inner = exact_map(kernel.kernel, kernel._selection(X)[0])
         self.size = self.inner.size
 
     def __call__(self, X: Samples) -> Any:
-        return self.inner(self.kernel._select(X))
+        return self.inner(self.kernel._selection(X)[0])
 
     def names(self, columns: list[str]) -> list[str]:
         return self.inner.names([columns[position] for position in self.positions])

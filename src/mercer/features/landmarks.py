@@ -10,21 +10,39 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from mercer.checks import check_number
 from mercer.gram.expansion import Expansion
 from mercer.machines.base import KernelMachine
+from mercer.machines.docstrings import with_shared_text
 from mercer.machines.landmarks import Landmarked
 
 
+@with_shared_text
 class Landmarks(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelMachine):
     """Features whose dot products are any kernel projected on the span of some training rows (Nyström's map).
 
     The rows are chosen as the machines' `n_landmarks` chooses them. There are fewer features than `n_landmarks`
-    if fewer capture the whole kernel. The parameters are described under `mercer.SVC`.
+    if fewer capture the whole kernel.
+
+    Parameters
+    ----------
+    {kernel}
+    n_landmarks : int, default=100
+        The most features.
+    {random_state}
+    n_jobs : int, optional
+        Threads. By default all the cores allotted to this process.
 
     Attributes
     ----------
-    landmark_indices_ : ndarray
-        The training rows that were chosen, one for each feature.
-    landmark_coverage_ : float
-        The share of the kernel's trace that they capture.
+    {kernel_}
+    {landmarks_}
+    {input_}
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from mercer.features import Landmarks
+    >>> X = np.linspace(0, 1, 200)[:, None]
+    >>> Landmarks(n_landmarks=5).fit_transform(X).shape
+    (200, 5)
     """
 
     def __init__(

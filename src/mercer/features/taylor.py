@@ -7,6 +7,7 @@ import numpy as np
 from mercer.checks import check_number, refuse
 from mercer.features.base import KernelFeatures, unscaled
 from mercer.features.monomials import Monomials
+from mercer.formula.leaves import leaves
 from mercer.kernels import Gaussian, Kernel
 from mercer.samples import Samples, as_dense
 
@@ -26,6 +27,18 @@ class TaylorFeatures(KernelFeatures):
     Attributes
     ----------
     kernel_ : Kernel
+        A copy of the kernel.
+    n_features_in_ : int
+        The number of columns.
+    feature_names_in_ : ndarray of str
+        Their names, if the input is a data frame.
+
+    Examples
+    --------
+    >>> from mercer.features import TaylorFeatures
+    >>> features = TaylorFeatures(degree=6).fit_transform([[0.0], [1.0]])
+    >>> float((features[0] @ features[1]).round(3))  # exp(−1/2)
+    0.607
     """
 
     def __init__(self, kernel: Kernel | None = None, degree: int = 4) -> None:
@@ -39,7 +52,7 @@ class TaylorFeatures(KernelFeatures):
         gaussian, self._factor = unscaled(kernel)
         if type(gaussian) is not Gaussian:
             raise refuse("kernel", kernel, "a Gaussian")
-        self._widths = gaussian._widths(X.shape[1])
+        self._widths = next(leaves(gaussian._formula())).parameters(X.shape[1])[0]
         self._monomials = Monomials(X.shape[1], int(self.degree), 1.0, multinomial=False)
 
     def _transform(self, X: Samples) -> np.ndarray:

@@ -8,9 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mercer.gram.tiles import TILE_ROWS, tile_width
+from mercer.gram.cost import Use, worth_copying
 from mercer.runtime.spans import spans
 from mercer.runtime.threads import parallel_map
+
+BAND_ROWS = 256
+"""The rows that one task takes from a whole matrix."""
 
 
 def check_finite(values: np.ndarray) -> np.ndarray:
@@ -40,7 +43,17 @@ class Gram(ABC):
     cost: float
     """Roughly the nanoseconds that one value takes."""
     rounding: float = 0.0
-    """In float32, the largest error seen in a sample of values."""
+    """In float32, the largest error seen in a sample of values. See also `far_rounding`."""
+
+    @property
+    def size(self) -> int:
+        """The bytes of the whole matrix."""
+        return self.n**2 * self.dtype.itemsize
+
+    @property
+    def rank(self) -> float:
+        """An upper bound on the rank, or infinity."""
+        return np.inf
 
     @abstractmethod
     def block(self, rows: np.ndarray, cols: np.ndarray | None = None) -> np.ndarray:
@@ -66,6 +79,17 @@ class Gram(ABC):
         """The same matrix in float32, if it is large and a sample of its values is within `allowed_error`."""
         return self
 
+    def far_rounding(self, rows: np.ndarray) -> np.ndarray | None:
+        """For each of these rows that `rounding` does not speak for, a bound on its values' error; for the others 0.
+
+        None if there is no such row anywhere.
+        """
+        return None
+
+    def stored_for(self, use: Use, order: Callable[[], np.ndarray] | None = None) -> Gram:
+        """The same matrix, held whole if that pays and fits. `order` gives the rows as they should lie in memory."""
+        return self
+
     def cached(self) -> Gram:
         """The same matrix for a solver that returns to the same columns: stored or cached, if that pays."""
         return self
@@ -89,17 +113,17 @@ class Gram(ABC):
     def dense(self) -> np.ndarray:
         """The whole matrix as a new array in `dtype`. The caller has made sure that it fits."""
         everything = np.arange(self.n)
-        if self.n <= 2 * TILE_ROWS:
+        if self.n <= 2 * BAND_ROWS:
             return check_finite(self.block(everything))
         matrix = np.empty((self.n, self.n), self.dtype)
-        mirror = self.cost > 2  # copying a value across the diagonal costs about as much as a cheap kernel
+        mirror = worth_copying(self.cost)
 
         def fill(band: slice) -> None:
             against = self.against(everything[band])
-            for span in spans(band.stop if mirror else self.n, tile_width(TILE_ROWS)):
+            for span in spans(band.stop if mirror else self.n, 2 * BAND_ROWS):
                 matrix[band, span] = tile = check_finite(against(span))
                 if mirror:
                     matrix[span, band] = tile.T
 
-        parallel_map(fill, spans(self.n, TILE_ROWS)[::-1], self.cost * self.n**2)
+        parallel_map(fill, spans(self.n, BAND_ROWS)[::-1], self.cost * self.n**2)
         return matrix

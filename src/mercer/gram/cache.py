@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from mercer.gram.base import Gram
+from mercer.backends.cpu.matrices import gather
+from mercer.backends.cpu.tiles import tile_width
+from mercer.gram.base import BAND_ROWS, Gram
 from mercer.gram.stored import StoredGram, Table
-from mercer.gram.tiles import TILE_ROWS, gather, tile_width
 from mercer.runtime.compiled import loop
 from mercer.runtime.spans import even_spans, spans
 from mercer.runtime.threads import parallel_map
@@ -66,7 +67,7 @@ class RowCache(Table):
         absent = np.unique(rows[slots < 0])
         if not len(absent):
             return slots
-        for span in spans(len(absent), 2 * TILE_ROWS):
+        for span in spans(len(absent), 2 * BAND_ROWS):
             new = absent[span]
             places = self._vacate(len(new))
             self._compute(new, places)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from mercer.backends.cpu.points import Points
+from mercer.backends.base import Points
 from mercer.gram.source import Part, Source, Totals, merged
 from mercer.kernels.base import Kernel
 from mercer.runtime.spans import spans
@@ -77,18 +77,18 @@ def _visit_part(
     width: int,
     part: Part,
 ) -> Totals:
-    landmarks = kernel._prepare(basis)
+    landmarks = kernel._points(basis)
     rows = np.arange(len(part.numbers)) if select is None else select(part).nonzero()[0]
 
     def tile(points: Points, chosen: np.ndarray) -> Tile:
         columns = (column[chosen] for column in part[1:])
-        return Tile(kernel._block(landmarks, points), partial(kernel._diag, points), *columns)
+        return Tile(landmarks.block(points), points.diagonal, *columns)
 
     def visit_share(share: slice) -> Totals:
         totals: Totals = ()
         for slab in spans(share.stop - share.start, _PREPARED_ROWS):
             chosen = rows[share][slab]
-            points = kernel._prepare(take(part.X, chosen), like=landmarks)
+            points = landmarks.like(take(part.X, chosen))
             for span in spans(len(chosen), width):
                 checkpoint()
                 totals = merged(totals, visit(tile(points[span], chosen[span])))

@@ -6,13 +6,14 @@ from functools import cached_property
 
 import numpy as np
 
-from mercer.gram.base import Gram, Held
-from mercer.gram.tiles import TILE_ROWS, gather, weighted_rows
+from mercer.backends.cpu.matrices import gather, weighted_rows
+from mercer.gram.base import BAND_ROWS, Gram, Held
+from mercer.gram.cost import READ
 from mercer.runtime.spans import spans
 from mercer.runtime.threads import parallel_map, thread_count
 
-_WORTH_COPYING = 2000  # rows
-_READ_COST = 0.2  # nanoseconds a value
+_WORTH_COPYING = 2000  # rows: the copy of a larger view would take longer than it saves
+_WORTH_SPLITTING, _PIECE_COLUMNS = 6e5, 4096  # nanoseconds for threads to share a product; the most that one takes
 _WORTH_SKIPPING = 512  # columns: a shorter gap between wanted columns is read through
 
 
@@ -42,14 +43,14 @@ class Table:
         if coef.ndim == 2 and coef.shape[1] <= 2:
             return np.column_stack([self._combine(view, slots, column) for column in coef.T])
         out = np.empty((self.matrix.shape[1], *coef.shape[1:]))
-        cost = _READ_COST * len(slots) * view.n * np.prod(coef.shape[1:])
+        cost = READ * len(slots) * view.n * np.prod(coef.shape[1:])
         pieces = view.runs
-        if cost > 6e5:
+        if cost > _WORTH_SPLITTING:
             width = -(-view.n // thread_count())
             pieces = [
                 slice(run.start + span.start, run.start + span.stop)
                 for run in pieces
-                for span in spans(run.stop - run.start, min(width, 4096))
+                for span in spans(run.stop - run.start, min(width, _PIECE_COLUMNS))
             ]
 
         def fill(span: slice) -> None:
@@ -57,7 +58,7 @@ class Table:
                 out[span] = weighted_rows(self.matrix, slots, coef, span)
                 return
             out[span] = 0
-            for band in spans(len(slots), TILE_ROWS):
+            for band in spans(len(slots), BAND_ROWS):
                 rows = slots[band]
                 stretch = slice(rows[0], rows[-1] + 1) if (np.diff(rows) == 1).all() else rows
                 out[span] += (coef[band].T.astype(self.matrix.dtype) @ self.matrix[stretch, span]).T
@@ -77,12 +78,18 @@ class StoredGram(Gram):
         self.rounding = table.origin.rounding if table.origin else 0.0
 
     @classmethod
-    def of(cls, gram: Gram, again: bool = False) -> Gram:
+    def of(cls, gram: Gram) -> Gram:
         """The same matrix held whole, if it fits the budget."""
-        size = gram.n**2 * gram.dtype.itemsize
-        if (isinstance(gram, StoredGram) and not again) or size > gram.budget:
+        if gram.size > gram.budget:
             return gram
-        return cls(Table(gram.dense(), gram), np.arange(gram.n), gram.budget - size)
+        return cls(Table(gram.dense(), gram), np.arange(gram.n), gram.budget - gram.size)
+
+    @property
+    def rank(self) -> float:
+        return self.table.origin.rank if self.table.origin else np.inf
+
+    def far_rounding(self, rows: np.ndarray) -> np.ndarray | None:
+        return self.table.origin.far_rounding(self.rows[rows]) if self.table.origin else None
 
     @cached_property
     def runs(self) -> list[slice]:
@@ -111,7 +118,7 @@ class StoredGram(Gram):
     def cached(self) -> Gram:
         """A small part of a wide table is read faster from a copy of its own."""
         width = sum(run.stop - run.start for run in self.runs)
-        return StoredGram.of(self, again=True) if self.n <= _WORTH_COPYING and 2 * self.n < width else self
+        return StoredGram.of(self) if self.n <= _WORTH_COPYING and 2 * self.n < width else self
 
     def held(self, rows: np.ndarray) -> Held:
         columns = self.rows[rows]

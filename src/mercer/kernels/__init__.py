@@ -1,19 +1,23 @@
 """Kernels: parameters and a formula. Any of them works in any machine."""
 
+from mercer.kernels.algebra import columns, composites, normalized, wrappers  # noqa: F401 (the operators' classes)
 from mercer.kernels.algebra.constant import Constant
 from mercer.kernels.base import Kernel
 from mercer.kernels.diagnostics import check_kernel, operator_spectrum
 from mercer.kernels.discrete.mismatch import Mismatch
 from mercer.kernels.discrete.strings import BagOfWords, Spectrum, WeightedDegree
-from mercer.kernels.functions import DotProduct, FeatureMap, Pairwise, Radial, Stationary
 from mercer.kernels.parsing import parse
+from mercer.kernels.user.functions import DotProduct, FeatureMap, Radial
+from mercer.kernels.user.pairwise import Pairwise
+from mercer.kernels.user.stationary import Stationary
 from mercer.kernels.vector.bspline import BSpline
 from mercer.kernels.vector.chi_squared import AdditiveChiSquared, ChiSquared
 from mercer.kernels.vector.distance import DistanceKernel, Gaussian
 from mercer.kernels.vector.dot import Cosine, DotKernel, Linear, Polynomial, Sigmoid
 from mercer.kernels.vector.laplacian import Laplacian
+from mercer.kernels.vector.matern import Matern
 from mercer.kernels.vector.periodic import Periodic
-from mercer.kernels.vector.radial import Exponential, Matern, RationalQuadratic
+from mercer.kernels.vector.radial import Exponential, RationalQuadratic
 
 __all__ = [
     "AdditiveChiSquared",

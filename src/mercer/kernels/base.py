@@ -5,20 +5,24 @@ from __future__ import annotations
 import copy
 import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from numbers import Real
 from typing import Any, ClassVar, NamedTuple, NoReturn, Self
 
 import numpy as np
 
-from mercer.backends.cpu.points import Fused, Points
+from mercer.backends.base import Points
+from mercer.backends.cpu.points import prepare
 from mercer.checks import ParameterError
+from mercer.formula.expression import Node, Parameter
+from mercer.formula.metric import squared_metric
+from mercer.formula.shape import linear_terms
+from mercer.runtime.threads import cores
 from mercer.samples import Samples, as_samples
 
 SUM, PRODUCT, POWER, ATOM = range(4)
 """How tightly a written kernel binds, which decides where it needs brackets."""
-_DIAGONAL_STEP = 64
 
 
 class Learnable(NamedTuple):
@@ -32,8 +36,18 @@ class Learnable(NamedTuple):
 class Kernel(ABC):
     """A similarity k(x, z). It holds parameters and no data.
 
-    Kernels combine with ``+``, ``*``, ``**`` and scaling by a number. To write one, subclass
-    `DistanceKernel` or `DotKernel`. ``str(kernel)`` is the text form that `parse` reads.
+    Kernels combine with ``+``, ``*``, ``**`` and scaling by a number. To write one, subclass `DistanceKernel` or
+    `DotKernel`. ``str(kernel)`` is the text form that `parse` reads.
+
+    Examples
+    --------
+    >>> from mercer.kernels import Gaussian, Linear
+    >>> kernel = 2 * Gaussian(sigma=3).on([0, 1]) + Linear().on(2)
+    >>> kernel([[0, 0, 1], [0, 3, 2]]).round(2)
+    array([[3.  , 3.21],
+           [3.21, 6.  ]])
+    >>> print(kernel.set_params(gaussian__sigma=5))
+    2 * gaussian(sigma=5).on([0, 1]) + linear().on(2)
     """
 
     __array_ufunc__ = None  # so that `numpy_scalar * kernel` reaches __rmul__
@@ -49,35 +63,66 @@ class Kernel(ABC):
             Kernel._built_in[cls.__name__] = cls
 
     def __call__(self, X: Any, Z: Any = None) -> np.ndarray:
-        """The matrix of k(x, z) for the rows x of X and z of Z; Z defaults to X."""
-        kernel, A, B = self._bound(X, Z)
-        return kernel._block(A, B)
+        """The matrix of k(x, z).
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, data frame or list
+            The samples x, one for each row of the result.
+        Z : array-like, sparse matrix, data frame or list, optional
+            The samples z, one for each column. By default X.
+        """
+        X = as_samples(X)
+        return _block(self._resolved(X)._formula(), X, Z)
 
     def diag(self, X: Any) -> np.ndarray:
-        """k(x, x) for each row of X."""
-        kernel, A, _ = self._bound(X, None)
-        return kernel._diag(A)
+        """k(x, x) for each sample.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, data frame or list
+            The samples.
+        """
+        X = as_samples(X)
+        return self._resolved(X)._points(X).diagonal()
 
     def distance(self, X: Any, Z: Any = None) -> np.ndarray:
-        """The matrix of distances in feature space, √(k(x, x) + k(z, z) − 2 k(x, z)); Z defaults to X."""
-        kernel, A, B = self._bound(X, Z)
-        squared = kernel._squared_metric(A, B)
+        """The matrix of distances in feature space, √(k(x, x) + k(z, z) − 2 k(x, z)).
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, data frame or list
+            The samples x, one for each row of the result.
+        Z : array-like, sparse matrix, data frame or list, optional
+            The samples z, one for each column. By default X.
+        """
+        X = as_samples(X)
+        kernel = self._resolved(X)
+        squared = _block(squared_metric(kernel._formula()), X, Z)
+        if not self.is_psd and (squared < 0).any():
+            sizes = np.abs(kernel.diag(X))[:, None] + np.abs(kernel.diag(X if Z is None else Z))
+            if (squared < -1e-9 * sizes).any():
+                raise ValueError(
+                    f"{self!r} is not positive semi-definite on these samples, so it has no feature space to measure "
+                    f"in: k(x, x) + k(z, z) − 2 k(x, z) goes down to {squared.min():.3g}."
+                )
         if Z is None:
             np.fill_diagonal(squared, 0)
-        return np.sqrt(squared, out=squared)
+        return np.sqrt(np.maximum(squared, 0, out=squared), out=squared)
 
     @property
     def is_psd(self) -> bool:
         """Whether the kernel is positive semi-definite by construction. False means that it need not be."""
         return False
 
-    def _bound(self, X: Any, Z: Any) -> tuple[Kernel, Points, Points]:
-        X = as_samples(X)
-        kernel = self._resolved(X)
-        A = kernel._prepare(X)
-        return kernel, A, A if Z is None else kernel._prepare(as_samples(Z), like=A)
-
     # The engine's side
+
+    @abstractmethod
+    def _formula(self) -> Node:
+        """The kernel as an expression. Its continuous parameters may be numbers, or nodes that stand for them."""
+
+    def _points(self, X: Samples) -> Points:
+        return prepare(self._formula(), X)
 
     @property
     def _numeric(self) -> bool:
@@ -87,7 +132,7 @@ class Kernel(ABC):
     @property
     def _linear(self) -> bool:
         """Whether a combination of points collapses into one weight vector."""
-        return False
+        return linear_terms(self._formula()) is not None
 
     def _walk(self) -> Iterator[Kernel]:
         """This kernel and all those inside it."""
@@ -96,80 +141,60 @@ class Kernel(ABC):
     @property
     def _selects_columns(self) -> bool:
         """Whether any part is bound to some of a table's columns."""
-        return any(hasattr(part, "columns") for part in self._walk())
+        return any(isinstance(part, _algebra("OnColumns")) for part in self._walk())
 
     def _check(self) -> None:  # noqa: B027 (a kernel may have no parameters)
         """Raise if a parameter is invalid."""
 
+    def _each(self, X: Samples, change: Callable[[Kernel, Samples], Kernel]) -> Kernel:
+        """A copy with each innermost kernel changed, given the samples as that kernel sees them."""
+        return change(self, X)
+
     def _resolved(self, X: Samples) -> Kernel:
         """A checked copy, in which whatever depends on the training set is settled."""
-        self._check()
+        for part in self._walk():
+            part._check()
+        return self._each(X, lambda part, rows: part._settled(rows))
+
+    def _settled(self, X: Samples) -> Kernel:
         return copy.deepcopy(self)
 
-    @abstractmethod
-    def _prepare(self, X: Samples, like: Any = None) -> Points:
-        """Do the work needed once per data set. New points take their centre or vocabulary from `like`."""
-
-    @abstractmethod
-    def _block(self, A: Any, B: Any) -> np.ndarray:
-        """A new C-ordered len(A) × len(B) array, in the points' precision. A is the training side."""
-
-    @abstractmethod
-    def _diag(self, A: Any) -> np.ndarray:
-        """A new array of self-similarities."""
-
-    def _fused(self, A: Any, B: Any) -> Fused | None:
-        """The kernel's own loops, if it has any for these points."""
-        return None
-
-    def _squared_metric(self, A: Any, B: Any) -> np.ndarray:
-        a, b = self._diag(A)[:, None], self._diag(B)
-        squared = a + b - 2 * self._block(A, B)
-        if not self.is_psd and (squared < -1e-9 * (np.abs(a) + np.abs(b))).any():
-            raise ValueError(
-                f"{self!r} is not positive semi-definite on these samples, so it has no feature space to measure in: "
-                f"k(x, x) + k(z, z) − 2 k(x, z) goes down to {squared.min():.3g}."
-            )
-        return np.maximum(squared, 0, out=squared)
-
     def _learnable(self) -> list[Learnable]:
-        """The positive continuous parameters, in the order of `_gradient`."""
+        """The positive continuous parameters."""
         values = self.get_params()
         names = self._continuous
         if names is None:
             names = tuple(name for name, value in values.items() if np.asarray(value).dtype.kind == "f")
         return [Learnable(name, self, name) for name in names if np.all(np.asarray(values[name]) > 0)]
 
-    def _gradient(self, A: Any, B: Any, W: np.ndarray) -> list[np.ndarray]:
-        """Σ W ∘ ∂K/∂log θ for each learnable θ, shaped like θ. Contracting here keeps memory at one block."""
-        return [np.asarray(self._derivative(name, A, B, W)) for _, _, name in self._learnable()]
-
-    def _diag_gradient(self, A: Any, weights: np.ndarray) -> list[np.ndarray]:
-        """Σ weights · ∂k(x, x)/∂log θ, laid out as `_gradient`."""
-        spans = (slice(start, start + _DIAGONAL_STEP) for start in range(0, len(A), _DIAGONAL_STEP))
-        pieces = [self._gradient(A[span], A[span], np.diag(weights[span])) for span in spans]
-        return [np.asarray(sum(entries)) for entries in zip(*pieces, strict=True)]
-
-    def _derivative(self, name: str, A: Any, B: Any, W: np.ndarray) -> Any:
-        """One entry of `_gradient`. Central differences serve a parameter that `_prepare` does not use."""
-        value, step = np.asarray(getattr(self, name), np.float64), 1e-5
-
-        def moved(entry: tuple[int, ...], shift: float) -> np.ndarray:
-            changed = value.copy()
-            changed[entry] *= np.exp(shift)
-            return copy.copy(self).set_params(**{name: changed[()]})._block(A, B)
-
-        rises = [np.vdot(W, moved(entry, step) - moved(entry, -step)) for entry in np.ndindex(value.shape)]
-        return np.reshape(rises, value.shape) / (2 * step)
+    def _differentiable(self) -> tuple[Node, list[Parameter]]:
+        """The formula with a node for each of the `_learnable` parameters, and those nodes."""
+        twin, parameters = copy.deepcopy(self), []
+        for _, owner, name in twin._learnable():
+            parameters.append(Parameter(getattr(owner, name)))
+            setattr(owner, name, parameters[-1])
+        return twin._formula(), parameters
 
     # Parameters, by scikit-learn's protocol
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """The parameters by name. Those of a sum's or product's parts are named ``part__parameter``."""
+        """The parameters by name. Those of a sum's or product's parts are named ``part__parameter``.
+
+        Parameters
+        ----------
+        deep : bool, default=True
+            Whether to list the parts' own parameters too.
+        """
         return self._arguments()
 
     def set_params(self, **params: Any) -> Self:
-        """Change parameters in place."""
+        """Change parameters in place.
+
+        Parameters
+        ----------
+        **params
+            New values, by the names that `get_params` gives.
+        """
         for name in sorted(params, key=lambda path: path.count("__")):
             if name not in self.get_params():
                 raise ValueError(f"Invalid parameter {name!r} for {self}. Valid ones are {list(self.get_params())}.")
@@ -214,27 +239,19 @@ class Kernel(ABC):
         """Written so as to bind at least that tightly."""
         return self._written(python) if self._binding >= binding else f"({self._written(python)})"
 
-    # Algebra. The composites subclass Kernel, hence the late imports.
+    # Algebra. Its classes are kernels themselves, and so are found by name.
 
     def __add__(self, other: Any) -> Kernel:
-        from mercer.kernels.algebra.composites import Sum
-
-        return Sum.of(self, other) if isinstance(other, Kernel | Real) else NotImplemented
+        return _algebra("Sum").of(self, other) if isinstance(other, Kernel | Real) else NotImplemented
 
     def __radd__(self, other: Any) -> Kernel:
-        from mercer.kernels.algebra.composites import Sum
-
-        return Sum.of(other, self) if isinstance(other, Real) else NotImplemented
+        return _algebra("Sum").of(other, self) if isinstance(other, Real) else NotImplemented
 
     def __mul__(self, other: Any) -> Kernel:
-        from mercer.kernels.algebra.composites import Product
-
-        return Product([self, other]) if isinstance(other, Kernel) else self.__rmul__(other)
+        return _algebra("Product")([self, other]) if isinstance(other, Kernel) else self.__rmul__(other)
 
     def __rmul__(self, factor: Any) -> Kernel:
-        from mercer.kernels.algebra.wrappers import Scaled
-
-        return Scaled(self, factor) if isinstance(factor, Real) else NotImplemented  # type: ignore[arg-type]
+        return _algebra("Scaled")(self, factor) if isinstance(factor, Real) else NotImplemented
 
     def __sub__(self, other: Any) -> NoReturn:
         raise ParameterError("Kernels cannot be subtracted: a difference need not be positive semi-definite.")
@@ -243,27 +260,41 @@ class Kernel(ABC):
         return -1 * self
 
     def __pow__(self, exponent: float) -> Kernel:
-        from mercer.kernels.algebra.wrappers import Power
-
-        return Power(self, exponent)
+        return _algebra("Power")(self, exponent)
 
     def normalized(self) -> Kernel:
         """k(x, z) / √(k(x, x) k(z, z)): the cosine in feature space, and 0 where either length is 0."""
-        from mercer.kernels.algebra.normalized import Normalized
-
-        return Normalized(self)
+        return _algebra("Normalized")(self)
 
     def on(self, columns: int | str | Iterable[int] | Iterable[str] | slice) -> Kernel:
-        """This kernel on some of the columns, given by position or, for a data frame, by name."""
-        from mercer.kernels.algebra.columns import OnColumns
+        """This kernel on some of the columns.
 
-        return OnColumns(self, columns)
+        Parameters
+        ----------
+        columns : int, str, list, mask or slice
+            Positions from 0 or, for a data frame, names.
+        """
+        return _algebra("OnColumns")(self, columns)
 
     def named(self, name: str) -> Kernel:
-        """The same kernel, with this name in the parameter paths of a sum or product."""
-        from mercer.kernels.algebra.wrappers import Named
+        """The same kernel under another name.
 
-        return Named(self, name)
+        Parameters
+        ----------
+        name : str
+            What it is called in the parameter paths of a sum or product.
+        """
+        return _algebra("Named")(self, name)
+
+
+def _algebra(name: str) -> Any:
+    return Kernel._built_in[name]
+
+
+def _block(formula: Node, X: Samples, Z: Any) -> np.ndarray:
+    with cores(None):
+        A = prepare(formula, X)
+        return A.block(A if Z is None else A.like(as_samples(Z)))
 
 
 @cache

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from mercer.checks import check_number, refuse
 from mercer.kernels.base import Kernel
-from mercer.kernels.given import BlockFunction
+from mercer.kernels.user.given import BlockFunction
 from mercer.samples import Samples, as_samples, take
 
 _ROUNDING = 1e-9  # of the largest value: a smaller difference is put down to arithmetic
@@ -48,9 +48,31 @@ class KernelReport:
 
 
 def check_kernel(kernel: Kernel | Callable[[Any, Any], Any], X: Any, *, max_samples: int = 2000) -> KernelReport:
-    """Test a kernel, or a function that gives blocks, on X: on `max_samples` evenly spaced rows if it has more.
+    """Test a kernel, or a function that gives blocks, for symmetry and positive semi-definiteness.
 
     Failing proves that the kernel is not a Mercer kernel. Passing holds for these samples only.
+
+    Parameters
+    ----------
+    kernel : Kernel or callable
+        A function takes two sets of samples, and gives their matrix.
+    X : array-like, sparse matrix, data frame or list
+        The samples.
+    max_samples : int, default=2000
+        If X has more, this many evenly spaced ones are used.
+
+    Returns
+    -------
+    report
+        True if every check passed. It prints its findings, and has the fields `is_symmetric`, `asymmetry`, `is_psd`,
+        `min_eigenvalue`, `blocks_agree`, `block_error` and `n_samples`.
+
+    Examples
+    --------
+    >>> from mercer.kernels import Radial, check_kernel
+    >>> report = check_kernel(Radial(lambda r: r <= 0.5), [[0.0], [0.4], [0.8]])
+    >>> bool(report), round(report.min_eigenvalue, 3)
+    (False, -0.414)
     """
     check_number("max_samples", max_samples, least=1, whole=True)
     kernel, X = _settled(kernel, X)
@@ -88,11 +110,11 @@ class OperatorSpectrum:
 
         An eigenvalue that is 0 to within rounding determines no function, and its column is 0.
         """
-        X, nodes = as_samples(X), self._kernel._prepare(self._nodes)
+        X, nodes = as_samples(X), self._kernel._points(self._nodes)
         values = np.empty((X.shape[0], len(self.eigenvalues)))
         for start in range(0, len(values), _SLAB):
             slab = slice(start, start + _SLAB)
-            values[slab] = self._kernel._block(nodes, self._kernel._prepare(take(X, slab), nodes)).T @ self._coef
+            values[slab] = nodes.block(nodes.like(take(X, slab))).T @ self._coef
         return values
 
 
@@ -101,7 +123,27 @@ def operator_spectrum(
 ) -> OperatorSpectrum:
     """Solve ∫ k(x, z) f(z) dμ(z) = λ f(x), where the measure μ puts `weights` on the rows of X.
 
-    By default X is a sample from μ, and each row weighs 1/n. A quadrature rule's weights are used as they are.
+    Parameters
+    ----------
+    kernel : Kernel or callable
+        A function takes two sets of samples, and gives their matrix.
+    X : array-like, sparse matrix, data frame or list
+        A sample from μ, or the nodes of a quadrature rule: at most 20,000.
+    weights : array-like, optional
+        The rule's weights, which are used as they are. By default each row weighs 1/n.
+
+    Returns
+    -------
+    spectrum
+        It has `eigenvalues`, from the largest down, and the method ``eigenfunctions(X)``.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from mercer.kernels import Gaussian, operator_spectrum
+    >>> nodes, weights = np.polynomial.hermite_e.hermegauss(60)  # the standard normal distribution
+    >>> operator_spectrum(Gaussian(0.5**0.5), nodes[:, None], weights / weights.sum()).eigenvalues[:3].round(3)
+    array([0.5  , 0.25 , 0.125])
     """
     kernel, X = _settled(kernel, X)
     n = X.shape[0]

@@ -14,29 +14,14 @@ import inspect
 import math
 import operator
 import re
+import sys
 from collections.abc import Callable, Iterator
+from functools import cache
 from typing import Any, NamedTuple, NoReturn
 
-from mercer.kernels.algebra.constant import Constant
 from mercer.kernels.base import Kernel
-from mercer.kernels.discrete.mismatch import Mismatch
-from mercer.kernels.discrete.strings import BagOfWords, Spectrum, WeightedDegree
-from mercer.kernels.vector.bspline import BSpline
-from mercer.kernels.vector.chi_squared import AdditiveChiSquared, ChiSquared
-from mercer.kernels.vector.distance import Gaussian
-from mercer.kernels.vector.dot import Cosine, Linear, Polynomial, Sigmoid
-from mercer.kernels.vector.laplacian import Laplacian
-from mercer.kernels.vector.periodic import Periodic
-from mercer.kernels.vector.radial import Exponential, Matern, RationalQuadratic
 
-CATALOGUE: dict[str, type[Kernel]] = {
-    kind.__name__.lower(): kind
-    for kind in (
-        *(Linear, Polynomial, Sigmoid, Cosine, Constant),
-        *(Gaussian, Laplacian, Exponential, Matern, RationalQuadratic, Periodic, BSpline),
-        *(ChiSquared, AdditiveChiSquared, BagOfWords, Spectrum, Mismatch, WeightedDegree),
-    )
-}
+# scikit-learn's names
 _OTHER_NAMES = {"rbf": "gaussian", "poly": "polynomial", "chi2": "chisquared", "additivechi2": "additivechisquared"}
 _METHODS = ("on", "normalized", "named")
 _WORDS = {"true": True, "false": False, "none": None, "inf": math.inf}
@@ -55,12 +40,35 @@ def parse(text: str) -> Kernel:
     """Read a kernel such as ``"10*gaussian(sigma=0.2) + polynomial(degree=2, coef0=1)"``.
 
     The syntax is Python's, and names may be in any case. A mistake raises a `ValueError` that points at it.
+
+    Parameters
+    ----------
+    text : str
+        What ``str(kernel)`` writes. Nothing in it is run.
+
+    Returns
+    -------
+    Kernel
+
+    Examples
+    --------
+    >>> from mercer.kernels import parse
+    >>> parse("2 * rbf(0.5) + linear")
+    2 * Gaussian(sigma=0.5) + Linear()
     """
     if not isinstance(text, str):
         raise TypeError(f"parse takes a string, got {type(text).__name__}.")
     if len(text) > _MOST_CHARACTERS:
         raise ValueError(f"The kernel's text has {len(text):,} characters, and the limit is {_MOST_CHARACTERS:,}.")
     return _Parser(text).whole()
+
+
+@cache
+def catalogue() -> dict[str, type[Kernel]]:
+    """The kernels that have a text form, by their names in lower case: those exported that take no function."""
+    exported = (Kernel._built_in.get(name) for name in sys.modules["mercer.kernels"].__all__)
+    kinds = (kind for kind in exported if kind and not inspect.isabstract(kind))
+    return {kind.__name__.lower(): kind for kind in kinds if "function" not in inspect.signature(kind).parameters}
 
 
 class _Token(NamedTuple):
@@ -123,11 +131,12 @@ class _Parser:
             self.unexpected("a kernel or a number")
         name = self.advance()
         key = name.text.lower().replace("_", "")
-        if key not in CATALOGUE:
-            close = [_OTHER_NAMES[key]] if key in _OTHER_NAMES else difflib.get_close_matches(key[:99], CATALOGUE, 1)
-            advice = f"Did you mean {close[0]}?" if close else f"The kernels are {', '.join(CATALOGUE)}."
+        key = _OTHER_NAMES.get(key, key)
+        if key not in catalogue():
+            close = difflib.get_close_matches(key[:99], catalogue(), 1)
+            advice = f"Did you mean {close[0]}?" if close else f"The kernels are {', '.join(catalogue())}."
             self.fail(name, f"there is no kernel {name.text!r:.60}. {advice}")
-        kernel = self.call(name, CATALOGUE[key])
+        kernel = self.call(name, catalogue()[key])
         self.attempt(name, kernel._check)
         return kernel
 

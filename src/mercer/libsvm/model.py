@@ -14,7 +14,7 @@ from mercer.checks import check_choice
 from mercer.files import PathLike, atomic_output, data_error, open_input
 from mercer.kernels import Gaussian, Linear, Polynomial, Sigmoid
 from mercer.kernels.algebra.wrappers import Scaled
-from mercer.kernels.given import Precomputed
+from mercer.kernels.user.given import Precomputed
 from mercer.libsvm import machines
 from mercer.libsvm.data import exact, format_rows
 from mercer.libsvm.header import KERNEL_TYPES, SVM_TYPES, Header, format_header, is_classifier, parse_header

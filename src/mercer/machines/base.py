@@ -19,8 +19,8 @@ from mercer.gram.partitions import is_lazy, map_rows
 from mercer.gram.source import Part, Source
 from mercer.gram.tiled import bind
 from mercer.kernels import Kernel
-from mercer.kernels.given import Precomputed
-from mercer.kernels.vector.dot import CentredLinear
+from mercer.kernels.user.given import Precomputed
+from mercer.kernels.vector.centred import centred
 from mercer.machines.inputs import (
     check_jobs,
     check_random_state,
@@ -199,8 +199,8 @@ class KernelMachine(BaseEstimator):
         """Set `kernel_`, and `_kernel`, which is what the engine computes with."""
         kernel = resolve_kernel(self._given_kernel, gamma or self.gamma, self.degree, self.coef0, X, weights)
         self.kernel_ = self._kernel = kernel
-        if kernel._linear and self._ignores_origin:
-            self._kernel = CentredLinear.around(weighted_rows(X, weights))
+        if self._ignores_origin and kernel._linear:
+            self._kernel = centred(kernel, weighted_rows(X, weights))
 
     def _gram(self, X: Samples) -> Gram:
         return bind(self._kernel, X, budget(self.cache_size))

@@ -11,10 +11,10 @@ from sklearn.exceptions import ConvergenceWarning
 
 from mercer.checks import check_number
 from mercer.gram.base import Gram, check_finite
+from mercer.gram.cost import Use
 from mercer.gram.expansion import Expansion
 from mercer.gram.partitions import is_lazy
 from mercer.gram.source import row_hash
-from mercer.gram.stored import StoredGram
 from mercer.gram.tiled import bind
 from mercer.kernels import Linear
 from mercer.machines.base import KernelMachine, Task
@@ -28,6 +28,7 @@ from mercer.saved import fields
 from mercer.solvers.kmeans.exact import Clustering, cluster
 from mercer.solvers.kmeans.streamed import refine
 
+_PRODUCTS_A_RUN = 4  # after the first, a step multiplies by the few rows that moved
 _SEEDING_ROWS = 4000
 
 
@@ -134,7 +135,7 @@ class KernelKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMix
             raise ValueError(f"n_samples={np.count_nonzero(weights)} should be >= n_clusters={self.n_clusters}.")
         require_passes(gram.n)
         size = np.abs(check_finite(gram.diag())).max()
-        gram = StoredGram.of(gram)
+        gram = gram.stored_for(Use(products=_PRODUCTS_A_RUN * self.n_init))
         seeds = self._generator().spawn(self.n_init)
         runs = parallel_map(lambda rng: cluster(gram, weights, self.n_clusters, self.max_iter, rng), seeds, gram.n**2)
         # Runs often find the same clusters under other numbers, and rounding must not choose between them.

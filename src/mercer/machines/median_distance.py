@@ -3,9 +3,8 @@
 import numpy as np
 from scipy import sparse
 
-from mercer.backends.cpu.coordinates import Coordinates
-from mercer.backends.cpu.vectors import Vectors
-from mercer.kernels import AdditiveChiSquared
+from mercer.backends.cpu.points import prepare
+from mercer.formula.leaves import ChiSquaredDistance, L1Distance, SquaredDistance
 from mercer.runtime.spans import spans
 from mercer.samples import Samples, as_numbers
 
@@ -29,11 +28,9 @@ def median_distance(X: Samples, weights: np.ndarray, metric: str) -> float:
 
 
 def _distances(X: Samples, metric: str) -> np.ndarray:
-    if metric == "euclidean":
-        vectors = Vectors.of(X, widths=np.ones(()))
-        return np.sqrt(vectors.squared_distances(vectors))
-    points = AdditiveChiSquared()._prepare(X) if metric == "chi2" else Coordinates.of(X, None)
-    return -points.negated_distances(points, chi_squared=metric == "chi2")
+    formulas = {"euclidean": np.sqrt(SquaredDistance(width=1)), "cityblock": L1Distance(width=1)}
+    points = prepare(formulas.get(metric, ChiSquaredDistance()), X)
+    return points.block(points)
 
 
 def _representatives(X: Samples, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -18,7 +18,7 @@ from mercer.kernels import (
     Polynomial,
     Sigmoid,
 )
-from mercer.kernels.given import BlockFunction, Precomputed
+from mercer.kernels.user.given import BlockFunction, Precomputed
 from mercer.machines.inputs import weighted_rows
 from mercer.machines.median_distance import median_distance
 from mercer.runtime.spans import spans

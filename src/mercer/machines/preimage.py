@@ -19,7 +19,7 @@ def fit_preimage(
     except ValueError:
         raise ValueError("Pre-images exist only for numeric samples. Set fit_inverse_transform=False.") from None
     try:
-        kernel._prepare(coordinates)
+        kernel._points(coordinates)
     except ValueError:
         kernel = Gaussian(float(np.sqrt(coordinates.var(axis=0).sum())) or 1.0)
     weights, mean = np.ones(len(targets)), targets.mean(axis=0)

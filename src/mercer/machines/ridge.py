@@ -167,6 +167,6 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelMachine):
 
     def _adopt(self, basis: Samples, coef: np.ndarray, offsets: np.ndarray, ndim: int) -> None:
         self._expansion = Expansion(self._kernel, basis, coef.T.copy(), offsets)
-        intercepts = self._expansion.hyperplanes[1] if self._kernel._linear else offsets
+        intercepts = self._expansion.intercepts
         self.dual_coef_ = coef[:, 0] if ndim == 1 else coef
-        self.intercept_ = float(intercepts[0]) if ndim == 1 else intercepts.copy()
+        self.intercept_ = float(intercepts[0]) if ndim == 1 else intercepts

@@ -11,6 +11,7 @@ import joblib
 import numpy as np
 from sklearn.base import clone, is_classifier
 
+from mercer.gram.cost import one_for_each_thread
 from mercer.machines.named_kernels import is_precomputed, takes_numbers
 from mercer.machines.problem import GramMachine
 from mercer.machines.svm.diagnosis import quietly
@@ -89,9 +90,7 @@ def _on_worker(unit: Unit) -> list[Outcome]:
 def _side_by_side(estimator: Any, n: int) -> bool:
     """Whether each thread can have a matrix of its own. Otherwise they share one, and take a fold each."""
     cache_size = getattr(split_pipeline(estimator)[2], "cache_size", None)
-    return n <= 10_000 and 8 * n * n * thread_count() <= budget(
-        cache_size if isinstance(cache_size, int | float) else None
-    )
+    return one_for_each_thread(n, budget(cache_size if isinstance(cache_size, int | float) else None))
 
 
 def _earlier(params: Params, prefix: str) -> Params:

@@ -27,7 +27,6 @@ from mercer.search.folds import Data, Fold, Split, last_step
 from mercer.search.scoring import Scores, Scoring
 from mercer.solvers.least_squares.exact import spectral_inverse
 
-_WORTH_STORING = 3  # fits on one matrix
 _WORTH_DECOMPOSING = 10  # values of alpha: an eigendecomposition costs about that many factorisations
 _LEAST_STEPS, _STEPS_PER_ROW = 100_000, 100  # a fit that needs more than their sum is crawling
 _PATIENCE = 2  # candidates in a row that score worse, before a path is left
@@ -152,9 +151,8 @@ def run_path(states: list[FoldState], path: dict[int, dict[str, Any]], share: fl
     machine, family, setup, whole = states[0].machine, states[0].fold.family, Outcome(min(path), -1), None
     kernel = states[0].problem.kernel
     with _until_deadline(), _attempt(setup, rules):
-        store = len(states) * len(path) >= _WORTH_STORING and not kernel._linear
         error = 0.0 if isinstance(machine, KernelRidge) else np.inf
-        whole = family.gram(kernel, int(budget(machine.cache_size) * share), error, store)
+        whole = family.gram(kernel, int(budget(machine.cache_size) * share), error, len(states) * len(path))
     if whole is None:
         return [Outcome(number, s.fold.number, error=setup.error) for number in path for s in states if setup.error]
     outcomes: list[Outcome] = []

@@ -1,4 +1,4 @@
-"""Points for kernels that compare one coordinate at a time, which no matrix product can do."""
+"""Rows for leaves that compare one coordinate at a time, which no matrix product can do."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from mercer.backends.cpu.points import Index, Points
+from mercer.formula.opaque import Index, Rows
 from mercer.runtime.compiled import loop
 from mercer.samples import Samples, as_dense, as_numbers, check_same_width
 
@@ -18,7 +18,7 @@ _FEW = 16  # points: too few to fill a vector loop
 
 
 @dataclass(eq=False)
-class Coordinates(Points):
+class Coordinates(Rows):
     values: Samples
     """A C-ordered array or, for data that is mostly zeros, a CSR matrix."""
     centre: np.ndarray | None
@@ -59,14 +59,14 @@ class Coordinates(Points):
             return None
         return replace(self, values=self.values.astype(np.float32))
 
-    def filled(self, value: float) -> np.ndarray:
-        """One number a point, in the points' precision."""
-        return np.full(len(self), value, self.values.dtype)
+    def magnitudes(self) -> np.ndarray | float:
+        """Gaps are taken directly, so their error grows with the coordinates themselves, not with their squares."""
+        return 0.0 if sparse.issparse(self.values) else np.abs(self.values).sum(axis=1)
 
-    def negated_distances(self, other: Coordinates, chi_squared: bool = False) -> np.ndarray:
-        """−Σ |x − z|, or −Σ (x − z)² / (x + z), for each row x of these points and z of the other."""
+    def distances(self, other: Coordinates, chi_squared: bool = False) -> np.ndarray:
+        """Σ |x − z|, or Σ (x − z)² / (x + z), for each row x of these points and z of the other."""
         if len(other) < min(_FEW, len(self)):
-            return np.ascontiguousarray(other.negated_distances(self, chi_squared).T)
+            return np.ascontiguousarray(other.distances(self, chi_squared).T)
         a, b = self.values, other.values
         out = np.zeros((len(self), len(other)), a.dtype)
         if sparse.issparse(a):
@@ -90,10 +90,10 @@ def _dense_distances(rows: np.ndarray, columns: np.ndarray, chi_squared: bool, t
                     padded = own + tiny  # so that two zeros give 0
                     for j in range(out.shape[1]):
                         gap = own - columns[feature, j]
-                        out[i, j] -= gap * (gap / (padded + columns[feature, j]))
+                        out[i, j] += gap * (gap / (padded + columns[feature, j]))
                 else:
                     for j in range(out.shape[1]):
-                        out[i, j] -= abs(own - columns[feature, j])
+                        out[i, j] += abs(own - columns[feature, j])
 
 
 @loop
@@ -119,4 +119,4 @@ def _sparse_distances(
                 total += abs(values[k])
             for k in range(b, other_starts[j + 1]):
                 total += abs(other_values[k])
-            out[i, j] = -total
+            out[i, j] = total

@@ -1,117 +1,187 @@
-"""Sixteen float32 numbers as one value in compiled code, which LLVM keeps in the processor's vector registers.
+"""A cache line of numbers as one value in compiled code, which LLVM keeps in the processor's vector registers.
 
-Numba vectorises innermost loops alone, so a loop that keeps a patch of a matrix product in registers needs these.
-Arrays are flat and contiguous, and no bounds are checked. Each function gives its signature and the code to emit.
+Numba vectorises innermost loops alone, and compiles each one slowly. These classes emit LLVM's instructions directly:
+Python code that works on `Lanes` runs once, while Numba compiles, and leaves those instructions behind.
 """
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import extending, types
-from numba.core.cgutils import get_or_insert_function
-from numba.extending import models, register_model
+from numba.core import cgutils
 
-from mercer.backends.cpu.maps import LEAST_32, ROUNDER_32, SERIES_32
-
-LANES = 16
-_FLOATS = ir.VectorType(ir.FloatType(), LANES)
-_DOUBLES = ir.VectorType(ir.DoubleType(), LANES)
-_INTEGERS = ir.VectorType(ir.IntType(32), LANES)
+LINE_BYTES = 64
+_WORD = ir.IntType(32)
 
 
-class _Lanes(types.Type):
-    def __init__(self) -> None:
-        super().__init__("Lanes")
+class Lanes:
+    """Floats, or their bits as integers. Plain numbers are repeated to match. A product fuses with a following sum."""
+
+    def __init__(self, builder: ir.IRBuilder, value: Any) -> None:
+        self.builder, self.value = builder, value
+        element = value.type.element
+        self.is_float = not isinstance(element, ir.IntType)
+        self.dtype = np.dtype(f"{'f' if self.is_float else 'i'}{LINE_BYTES // value.type.count}")
+
+    def _raw(self, other: Lanes | float) -> Any:
+        return other.value if isinstance(other, Lanes) else self.value.type(self.dtype.type(other).item())
+
+    def _joined(self, name: str, left: Lanes | float, right: Lanes | float) -> Lanes:
+        name, flags = ("f" + name, {"flags": ["contract"]}) if self.is_float else (name, {})
+        return Lanes(self.builder, getattr(self.builder, name)(self._raw(left), self._raw(right), **flags))
+
+    def __add__(self, other: Lanes | float) -> Lanes:
+        return self._joined("add", self, other)
+
+    def __sub__(self, other: Lanes | float) -> Lanes:
+        return self._joined("sub", self, other)
+
+    def __mul__(self, other: Lanes | float) -> Lanes:
+        return self._joined("mul", self, other)
+
+    def __truediv__(self, other: Lanes | float) -> Lanes:
+        return self._joined("div", self, other)
+
+    def __rtruediv__(self, other: float) -> Lanes:
+        return self._joined("div", other, self)
+
+    def __lshift__(self, places: int) -> Lanes:
+        return self._joined("shl", self, places)
+
+    def __rshift__(self, places: int) -> Lanes:
+        return self._joined("lshr", self, places)
+
+    def __xor__(self, other: Lanes | int) -> Lanes:
+        return self._joined("xor", self, other)
+
+    def where(self, relation: str, other: Lanes | float, then: Lanes | float, otherwise: Lanes | float) -> Lanes:
+        """`then` in the lanes where this stands in that relation to `other`, which NaN never does."""
+        holds = self.builder.fcmp_ordered(relation, self.value, self._raw(other))
+        return Lanes(self.builder, self.builder.select(holds, self._raw(then), self._raw(otherwise)))
+
+    def at_least(self, other: Lanes | float) -> Lanes:
+        return self.where("<", other, other, self)
+
+    def at_most(self, other: Lanes | float) -> Lanes:
+        return self.where(">", other, other, self)
+
+    def any_below(self, other: Lanes) -> Any:
+        mask = ir.IntType(self.value.type.count)
+        below = self.builder.bitcast(self.builder.fcmp_ordered("<", self.value, other.value), mask)
+        return self.builder.icmp_unsigned("!=", below, mask(0))
+
+    def call(self, name: str, *others: Lanes) -> Lanes:
+        """One of LLVM's own functions, such as sqrt."""
+        kind, values = self.value.type, [each.value for each in (self, *others)]
+        name = f"llvm.{name}.v{kind.count}f{8 * self.dtype.itemsize}"
+        function = cgutils.get_or_insert_function(
+            self.builder.module, ir.FunctionType(kind, [kind] * len(values)), name
+        )
+        return Lanes(self.builder, self.builder.call(function, values))
+
+    def view(self) -> Lanes:
+        """Floats as their bits, or bits as floats."""
+        floats = ir.FloatType() if self.dtype.itemsize == 4 else ir.DoubleType()
+        element = ir.IntType(8 * self.dtype.itemsize) if self.is_float else floats
+        return Lanes(self.builder, self.builder.bitcast(self.value, ir.VectorType(element, self.value.type.count)))
 
 
-@register_model(_Lanes)
-class _InRegisters(models.PrimitiveModel):
-    def __init__(self, manager: Any, kind: _Lanes) -> None:
-        super().__init__(manager, kind, _FLOATS)
+class Flat:
+    """A contiguous array. No bounds are checked. A position is a sum of integers, known now or only at run time."""
+
+    def __init__(self, builder: ir.IRBuilder, pointer: Any, itemsize: int) -> None:
+        self.builder, self.pointer, self.itemsize = builder, pointer, itemsize
+        self.lanes = LINE_BYTES // itemsize
+
+    def at(self, position: Any, times: Any = 1) -> Flat:
+        """The part from position · times on."""
+        offset = self.builder.mul(_integer(self.builder, position), _integer(self.builder, times))
+        return Flat(self.builder, self.builder.gep(self.pointer, [offset], inbounds=True), self.itemsize)
+
+    def line(self, number: Any) -> Flat:
+        return self.at(number, self.lanes)
+
+    def scalar(self) -> Any:
+        return self.builder.load(self.pointer)
+
+    def repeated(self) -> Lanes:
+        kind = ir.VectorType(self.pointer.type.pointee, self.lanes)
+        one = self.builder.insert_element(kind(ir.Undefined), self.scalar(), _WORD(0))
+        return Lanes(self.builder, self.builder.shuffle_vector(one, one, ir.VectorType(_WORD, self.lanes)(0)))
+
+    def _as(self, count: int) -> Any:
+        return self.builder.bitcast(self.pointer, ir.VectorType(self.pointer.type.pointee, count).as_pointer())
+
+    def load(self) -> Lanes:
+        return Lanes(self.builder, self.builder.load(self._as(self.lanes), align=self.itemsize))
+
+    def store(self, values: Lanes) -> None:
+        self.builder.store(values.value, self._as(self.lanes), align=self.itemsize)
+
+    def accumulate(self, values: Lanes) -> None:
+        """Add lanes of either precision to this array of float64."""
+        address = self._as(values.value.type.count)
+        widened = self.builder.fpext(values.value, address.type.pointee)
+        self.builder.store(self.builder.fadd(self.builder.load(address, align=8), widened), address, align=8)
 
 
-_lanes = _Lanes()
-intrinsic: Any = extending.intrinsic  # its annotations describe the definition, not the call
+class Variable:
+    """Lanes that change as a loop runs."""
+
+    def __init__(self, start: Lanes) -> None:
+        self.builder, self.slot = start.builder, cgutils.alloca_once(start.builder, start.value.type)
+        self.set(start)
+
+    def get(self) -> Lanes:
+        return Lanes(self.builder, self.builder.load(self.slot))
+
+    def set(self, values: Lanes) -> None:
+        self.builder.store(values.value, self.slot)
+
+    def clear(self) -> None:
+        self.builder.store(self.slot.type.pointee(0.0), self.slot)
 
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any, vector: Any = _FLOATS) -> Any:
-    """Where the first two arguments, an array and a position, point."""
-    data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-    return builder.bitcast(builder.gep(data, [arguments[1]], inbounds=True), vector.as_pointer())
+def _integer(builder: ir.IRBuilder, value: Any) -> Any:
+    return cgutils.intp_t(value) if isinstance(value, int) else builder.sext(value, cgutils.intp_t)
 
 
-def _multiply_add(builder: Any, *terms: Any) -> Any:
-    kind = ir.FunctionType(_FLOATS, [_FLOATS] * 3)
-    return builder.call(get_or_insert_function(builder.module, kind, f"llvm.fmuladd.v{LANES}f32"), terms)
+@contextmanager
+def counting(builder: ir.IRBuilder, count: Any) -> Iterator[Any]:
+    """A loop over range(count). It is not unrolled, which would gain nothing and take long to compile."""
+    count, before = _integer(builder, count), builder.block
+    body, after = builder.append_basic_block(), builder.append_basic_block()
+    builder.cbranch(builder.icmp_signed(">", count, count.type(0)), body, after)
+    builder.position_at_end(body)
+    index = builder.phi(count.type)
+    index.add_incoming(count.type(0), before)
+    yield index
+    following = builder.add(index, count.type(1), flags=["nsw"])
+    index.add_incoming(following, builder.block)
+    hint = builder.module.add_metadata([body.name])  # a loop's hints are a node that begins with itself
+    hint.operands = hint, builder.module.add_metadata(["llvm.loop.unroll.disable"])
+    builder.cbranch(builder.icmp_signed("<", following, count), body, after).set_metadata("llvm.loop", hint)
+    builder.position_at_end(after)
 
 
-def _repeated(builder: Any, number: Any) -> Any:
-    one = builder.insert_element(_FLOATS(ir.Undefined), number, ir.IntType(32)(0))
-    return builder.shuffle_vector(one, one, _INTEGERS(0))
+def emitted(emit: Callable[..., None]) -> Any:
+    """Make emit(builder, *arguments) callable from compiled code. Arrays reach it as `Flat`, and integers as LLVM's."""
 
+    def generate(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> None:
+        def unpacked(kind: Any, value: Any) -> Any:
+            if not isinstance(kind, types.Array):
+                return context.cast(builder, value, kind, types.intp)
+            return Flat(builder, context.make_array(kind)(context, builder, value).data, kind.dtype.bitwidth // 8)
 
-@intrinsic
-def load(_: Any, array: Any, position: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_address(context, builder, signature, arguments), align=4)
+        emit(builder, *map(unpacked, signature.args[0], cgutils.unpack_tuple(builder, arguments[0])))
 
-    return _lanes(array, types.intp), emit
+    def typed(_: Any, *arguments: Any) -> Any:
+        return types.void(types.StarArgTuple.from_types(arguments)), generate
 
-
-@intrinsic
-def store(_: Any, array: Any, position: Any, values: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        builder.store(arguments[2], _address(context, builder, signature, arguments), align=4)
-
-    return types.void(array, types.intp, values), emit
-
-
-@intrinsic
-def accumulate(_: Any, sums: Any, position: Any, values: Any) -> Any:
-    """Add to an array of float64."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address = _address(context, builder, signature, arguments, _DOUBLES)
-        total = builder.fadd(builder.load(address, align=8), builder.fpext(arguments[2], _DOUBLES))
-        builder.store(total, address, align=8)
-
-    return types.void(sums, types.intp, values), emit
-
-
-@intrinsic
-def repeated(_: Any, number: Any) -> Any:
-    return _lanes(types.float32), lambda context, builder, signature, arguments: _repeated(builder, arguments[0])
-
-
-@intrinsic
-def times(_: Any, left: Any, right: Any) -> Any:
-    return _lanes(left, right), lambda context, builder, signature, arguments: builder.fmul(*arguments)
-
-
-@intrinsic
-def plus_times(_: Any, total: Any, number: Any, values: Any) -> Any:
-    """total + number · values"""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return _multiply_add(builder, _repeated(builder, arguments[1]), arguments[2], arguments[0])
-
-    return _lanes(total, types.float32, values), emit
-
-
-@intrinsic
-def exp2(_: Any, exponents: Any) -> Any:
-    """2^t, by the method and the series of `maps`."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        (t,), least, rounder = arguments, _FLOATS(LEAST_32), _FLOATS(ROUNDER_32 - 127)
-        t = builder.select(builder.fcmp_ordered(">", t, least), t, least)
-        shifted = builder.fadd(t, rounder)
-        rest, value = builder.fsub(t, builder.fsub(shifted, rounder)), _FLOATS(float(SERIES_32[-1]))
-        for term in (*map(float, SERIES_32[-2::-1]), 1.0):
-            value = _multiply_add(builder, value, rest, _FLOATS(term))
-        exponent = builder.shl(builder.bitcast(shifted, _INTEGERS), _INTEGERS(23))
-        return builder.bitcast(builder.add(builder.bitcast(value, _INTEGERS), exponent), _FLOATS)
-
-    return _lanes(exponents), emit
+    typed.__name__ = emit.__name__
+    return extending.intrinsic(typed)

@@ -1,146 +1,217 @@
-"""Gaussian and polynomial kernels in float32, from the points to the values or their sum within the first cache.
+"""The fused route for narrow data: from the points to the values, or their sums, within the first cache.
 
-For narrow data, a matrix product, an exponential and a sum each cost less than the pass over a tile that they make.
-Here *patches* of 6 rows by 16 columns are multiplied in registers, and finished a few at a time. The 16 column points
-are transposed into a *panel*. The row points are interleaved in sixes, with sparse entries padded to equal length.
+A matrix product, a formula and a sum each cost less than the pass over a tile that they would make. Here *patches* of
+six rows by one cache line of columns are multiplied in the processor's registers, and the interpreter finishes a few
+at a time. The column points are transposed into a *panel*. The row points are interleaved in sixes, with sparse
+entries padded to equal length.
 """
 
 from __future__ import annotations
 
-from functools import partial
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
+from llvmlite import ir
 
-from mercer.backends.cpu.lanes import LANES, accumulate, exp2, load, plus_times, repeated, store, times
-from mercer.backends.cpu.points import Fused
-from mercer.backends.cpu.vectors import Vectors
+from mercer.backends.cpu.interpreter import LINES, aligned, stored_step, summed_step
+from mercer.backends.cpu.lanes import LINE_BYTES, Flat, Lanes, Variable, counting, emitted
+from mercer.backends.cpu.prepared import SINGLE, Prepared
+from mercer.backends.cpu.vectors import CANCELLED, Vectors
+from mercer.formula.expression import Outer
 from mercer.runtime.compiled import inner_loop, loop
 
-_ROWS, _PATCHES = 6, 8  # rows in a patch, and patches that are finished together
+_ROWS = 6  # their sums take twelve of AVX2's sixteen registers
 _WIDEST = 256  # columns of data: a panel must stay in the first cache, and BLAS does as well with more
-DEGREES = (1, 2, 3, 4)
-_NO_SUMS, _NO_VALUES = np.empty(0), np.empty(0, np.float32)
+_WORTH_COMPILING = 1 << 19  # values in float64. A small fit does not wait for a second copy of these loops
+_LEAF, _SUM, _PRODUCT = range(3)
+_RULES: dict[Any, int] = {np.add: _SUM, np.multiply: _PRODUCT}
+_NO_SUMS = np.empty(0)
 _u = np.uint64  # an unsigned index needs no test for counting from the end
 
 
-class Formula(NamedTuple):
-    """With t = slope · ⟨x, z⟩ + by_norm · (‖x‖² + ‖z‖²) / 2 + offset, the value is t^degree, or 2^t for degree 0."""
-
-    slope: float
-    by_norm: float
-    offset: float
-    degree: int
-
-
-def fused(formula: Formula, A: Vectors, B: Vectors) -> Fused | None:
-    if A.half_norms.dtype != np.float32 or len(B) < LANES or not len(A) or A.layout.width > _WIDEST:
-        return None
-    return Fused(partial(_fill, formula), partial(_weighted_sums, formula))
+def can_fuse(A: Prepared, B: Prepared) -> bool:
+    place = A.plan.sole_product
+    if place is None or not len(A.plan.program.codes) or not has_room(B) or not A.n:
+        return False
+    if A.dtype != SINGLE and (A.n * B.n < _WORTH_COMPILING or A.plan.program.is_partial):
+        return False
+    return A.parts[place].layout.width <= _WIDEST and not (A.parts[place].rest and _is_guarded(A, B, place))
 
 
-def _fill(formula: Formula, A: Vectors, B: Vectors, out: np.ndarray) -> np.ndarray:
-    _run(formula, A, _NO_VALUES, B, out.reshape(-1), _NO_SUMS)
+def has_room(B: Prepared) -> bool:
+    return B.n * B.dtype.itemsize >= LINE_BYTES
+
+
+def _is_guarded(A: Prepared, B: Prepared, place: int) -> bool:
+    return A.plan.is_distance(place) and not A.plan.forgives(A.parts[place], B.parts[place])
+
+
+def fill(A: Prepared, B: Prepared, out: np.ndarray) -> np.ndarray:
+    """Write the block into a C-ordered array."""
+    _run(A, out[0, :0], B, out.reshape(-1), _NO_SUMS)
     return out
 
 
-def _weighted_sums(formula: Formula, A: Vectors, coef: np.ndarray, B: Vectors) -> np.ndarray:
-    sums = np.empty(len(B))
-    _run(formula, A, coef.astype(np.float32), B, _NO_VALUES, sums)
+def weighted_sums(A: Prepared, coef: np.ndarray, B: Prepared) -> np.ndarray:
+    """coef @ block in float64, for a vector `coef` in the points' precision."""
+    sums = np.empty(B.n)
+    _run(A, coef, B, coef[:0], sums)
     return sums
 
 
-def _run(formula: Formula, A: Vectors, coef: np.ndarray, B: Vectors, tile: np.ndarray, sums: np.ndarray) -> None:
-    groups, dense = -(-len(A) // _ROWS), A.dense.shape[1]
-    longest, sparse = (int(np.diff(A.rest.starts).max()), A.rest.n_common + A.layout.width) if A.rest else (0, 0)
-    numbers, places = np.empty(groups * _ROWS * (dense + longest), np.float32), np.empty(groups * _ROWS * longest, "i4")
-    spare = np.empty((2 + _ROWS * _PATCHES + dense + sparse) * LANES, np.float32)
-    spare = spare[-spare.ctypes.data % 64 // 4 :][: len(spare) - LANES]  # a load across two cache lines costs double
-    work = numbers, places, np.empty(groups, np.int64), spare[: _ROWS * _PATCHES * LANES]
-    points = A.arrays, A.half_norms, coef, B.arrays, B.half_norms
-    _patches(np.array(formula, np.float32), *points, *work, spare[len(work[3]) :], tile, sums)
+def _run(A: Prepared, coef: np.ndarray, B: Prepared, tile: np.ndarray, sums: np.ndarray) -> None:
+    plan, program, place, dtype = A.plan, A.plan.program, A.plan.sole_product, A.dtype
+    assert place is not None
+    a, b = A.parts[place], B.parts[place]
+    rules = [_RULES[node.function] if isinstance(node, Outer) else _LEAF for node in program.inputs]
+    by_row, by_column = _own_values(A, a), _own_values(B, b)
+    # The leaf is slope · ⟨x, z⟩ + by_norm · (‖x‖² + ‖z‖²) / 2, and is taken again below a share of the column's term.
+    share = 2 * CANCELLED[dtype] if _is_guarded(A, B, place) else 0
+    leaf = np.array((-2, 2, share) if plan.is_distance(place) else (1, 0, 0), dtype)
+    groups, dense = -(-A.n // _ROWS), a.dense.shape[1]
+    longest, sparse = (int(np.diff(a.rest.starts).max()), a.rest.n_common + a.layout.width) if a.rest else (0, 0)
+    entries, places = np.empty(groups * _ROWS * (1 + dense + longest), dtype), np.empty(groups * _ROWS * longest, "i4")
+    registers, lanes = aligned(program.n_registers * LINES + 1 + dense + sparse, dtype), LINE_BYTES // dtype.itemsize
+    panel = registers[program.n_registers * LINES * lanes :][: (1 + dense + sparse) * lanes]
+    steps = program.codes, program.numbers[dtype.itemsize], np.array(rules), rules.index(_LEAF), leaf
+    work = entries, places, np.empty(groups, np.int64), registers, panel
+    _patches(*steps, a.arrays, by_row, coef, b.arrays, by_column, *work, tile, sums)
+
+
+def _own_values(points: Prepared, vectors: Vectors) -> np.ndarray:
+    """Inputs × rows"""
+    inputs, places = points.plan.program.inputs, points.plan.places
+    return np.array([points.own[places[node]] if isinstance(node, Outer) else vectors.half_norms for node in inputs])
 
 
 @loop
 def _patches(
-    formula: np.ndarray,
+    codes: np.ndarray,
+    numbers: np.ndarray,
+    rules: np.ndarray,
+    leaf_register: int,
+    leaf: np.ndarray,
     A: tuple[np.ndarray, ...],
-    row_norms: np.ndarray,
+    by_row: np.ndarray,
     coef: np.ndarray,
     B: tuple[np.ndarray, ...],
-    column_norms: np.ndarray,
-    numbers: np.ndarray,
+    by_column: np.ndarray,
+    entries: np.ndarray,
     places: np.ndarray,
     lengths: np.ndarray,
-    terms: np.ndarray,
+    registers: np.ndarray,
     panel: np.ndarray,
     tile: np.ndarray,
     sums: np.ndarray,
 ) -> None:
-    """Fill `sums` if it has any entries, and otherwise the flattened `tile`. The other arrays are work space."""
-    _interleave(A[0], A[1], A[2], A[3], numbers, places, lengths)
-    (n, width), by_norm, degree = B[0].shape, repeated(formula[1]), int(formula[3])
-    for start in range(0, n, LANES):
-        first, at, entry = min(start, n - LANES), 0, 0  # the last panel overlaps the one before
-        _transpose(formula, B[0], B[1], B[2], B[3], column_norms, first, panel)
-        if len(sums):
-            for j in range(first, first + LANES):
-                sums[j] = 0
-        for top in range(0, len(row_norms), _ROWS * _PATCHES):
-            height = min(_ROWS * _PATCHES, len(row_norms) - top)
+    """Fill `sums` if it has any entries, and otherwise the flattened `tile`."""
+    lanes, (n, width), n_rows, last = LINE_BYTES // panel.itemsize, B[0].shape, by_row.shape[1], len(codes) - 1
+    size = LINES * lanes
+    _interleave(leaf, A[0], A[1], A[2], A[3], by_row[leaf_register], entries, places, lengths)
+    for start in range(0, n, lanes):
+        first, at, entry = start if start < n - lanes else n - lanes, 0, 0  # the last panel overlaps the one before
+        _transpose(leaf, B[0], B[1], B[2], B[3], by_column[leaf_register], first, panel)
+        for j in range(first, first + lanes if len(sums) else 0):
+            sums[_u(j)] = 0
+        for top in range(0, n_rows, LINES):
+            height = n_rows - top if n_rows - top < LINES else LINES
             for row in range(0, height, _ROWS):
-                t0 = t1 = t2 = t3 = t4 = t5 = load(panel, 0)  # one norm first and one last keeps partial sums small
-                for k in range(width):
-                    z = load(panel, LANES * (1 + k))
-                    t0, t1 = plus_times(t0, numbers[_u(at)], z), plus_times(t1, numbers[_u(at + 1)], z)
-                    t2, t3 = plus_times(t2, numbers[_u(at + 2)], z), plus_times(t3, numbers[_u(at + 3)], z)
-                    t4, t5 = plus_times(t4, numbers[_u(at + 4)], z), plus_times(t5, numbers[_u(at + 5)], z)
-                    at += _ROWS
-                for _ in range(lengths[_u(top + row) // _u(_ROWS)] if len(places) else 0):
-                    t0 = plus_times(t0, numbers[_u(at)], load(panel, places[_u(entry)]))
-                    t1 = plus_times(t1, numbers[_u(at + 1)], load(panel, places[_u(entry + 1)]))
-                    t2 = plus_times(t2, numbers[_u(at + 2)], load(panel, places[_u(entry + 2)]))
-                    t3 = plus_times(t3, numbers[_u(at + 3)], load(panel, places[_u(entry + 3)]))
-                    t4 = plus_times(t4, numbers[_u(at + 4)], load(panel, places[_u(entry + 4)]))
-                    t5 = plus_times(t5, numbers[_u(at + 5)], load(panel, places[_u(entry + 5)]))
-                    at, entry = at + _ROWS, entry + _ROWS
-                store(terms, LANES * row, t0)
-                store(terms, LANES * (row + 1), t1)
-                store(terms, LANES * (row + 2), t2)
-                store(terms, LANES * (row + 3), t3)
-                store(terms, LANES * (row + 4), t4)
-                store(terms, LANES * (row + 5), t5)
-            # In a loop of its own, the exponential has registers enough for its constants.
-            total = repeated(0.0)
-            for row in range(height):
-                t = plus_times(load(terms, LANES * row), row_norms[_u(top + row)], by_norm)
-                values = t if degree else exp2(t)
-                if degree > 1:
-                    square = times(t, t)
-                    values = square if degree == 2 else times(square, t if degree == 3 else square)
-                if not len(sums):
-                    store(tile, (top + row) * n + first, values)
-                    continue
-                total = plus_times(total, coef[_u(top + row)], values)
-                if row & 7 == 7:  # a longer sum in float32 would add more error than the values have
-                    accumulate(sums, first, total)
-                    total = repeated(0.0)
+                length, target = lengths[_u(top + row) // _u(_ROWS)], leaf_register * size + row * lanes
+                _multiply(leaf, entries, at, places, entry, width, length, panel, registers, target)
+                at, entry = at + _ROWS * (1 + width + length), entry + _ROWS * length
+            for k in range(len(rules)):
+                if k != leaf_register:
+                    _outer(rules[k], by_row, k * n_rows + top, by_column, k * n + first, height, registers, k * size)
+            for step in range(last if len(sums) else last + 1):
+                out, place = (tile, top * n + first) if step == last else (registers, codes[step, 3] * size)
+                stored_step(codes[step], numbers[step], registers, height, out, place, n if step == last else lanes)
             if len(sums):
-                accumulate(sums, first, total)
+                summed_step(codes[last], numbers[last], registers, height, coef[top:], sums[first:])
+
+
+@emitted
+def _multiply(
+    builder: ir.IRBuilder,
+    leaf: Flat,
+    entries: Flat,
+    at: Any,
+    places: Flat,
+    entry: Any,
+    width: Any,
+    length: Any,
+    panel: Flat,
+    registers: Flat,
+    target: Any,
+) -> None:
+    """One patch. The column's norm comes first and the row's last, which keeps the partial sums small."""
+    entries, places, out, rows = entries.at(at), places.at(entry), registers.at(target), range(_ROWS)
+    totals = [Variable(panel.load()) for _ in rows]
+    with counting(builder, width) as k:
+        z = panel.line(1).line(k).load()
+        for r in rows:
+            totals[r].set(entries.at(k, _ROWS).at(r).repeated() * z + totals[r].get())
+    rest = entries.at(width, _ROWS)
+    with counting(builder, length) as k:
+        for r in rows:
+            z = panel.at(places.at(k, _ROWS).at(r).scalar()).load()
+            totals[r].set(rest.at(k, _ROWS).at(r).repeated() * z + totals[r].get())
+    values = [totals[r].get() + rest.at(length, _ROWS).at(r).repeated() for r in rows]
+    for r in rows:
+        out.line(r).store(values[r])
+
+    share = leaf.at(2).scalar()
+    with builder.if_then(builder.fcmp_ordered(">", share, share.type(0))):
+        limit, least = leaf.at(2).repeated() * panel.load(), values[0]
+        for value in values[1:]:
+            least = least.at_most(value)
+        with builder.if_then(least.any_below(limit), likely=False), counting(builder, _ROWS) as r:
+            _take_again(builder, out.line(r), limit, entries.at(r), width, panel)
+
+
+def _take_again(builder: ir.IRBuilder, line: Flat, limit: Lanes, row: Flat, width: Any, panel: Flat) -> None:
+    """If too many digits of a line's squared distances have cancelled, sum the squared gaps directly."""
+    with builder.if_then(line.load().any_below(limit)):
+        total = Variable(limit)
+        total.clear()
+        with counting(builder, width) as k:
+            gap = panel.line(1).line(k).load() * 0.5 + row.at(k, _ROWS).repeated()  # the panel holds −2z
+            total.set(gap * gap + total.get())
+        line.store(total.get())
+
+
+@emitted
+def _outer(
+    builder: ir.IRBuilder,
+    rule: Any,
+    by_row: Flat,
+    top: Any,
+    by_column: Flat,
+    first: Any,
+    height: Any,
+    registers: Flat,
+    target: Any,
+) -> None:
+    column = by_column.at(first).load()
+    with builder.if_else(builder.icmp_signed("==", rule, rule.type(_SUM))) as branches:
+        for branch, join in zip(branches, (column.__add__, column.__mul__), strict=True):
+            with branch, counting(builder, height) as row:
+                registers.at(target).line(row).store(join(by_row.at(top).at(row).repeated()))
 
 
 @inner_loop
 def _interleave(
+    leaf: np.ndarray,
     dense: np.ndarray,
     values: np.ndarray,
     columns: np.ndarray,
     starts: np.ndarray,
-    numbers: np.ndarray,
+    half_norms: np.ndarray,
+    entries: np.ndarray,
     places: np.ndarray,
     lengths: np.ndarray,
 ) -> None:
-    """For each six rows, their dense columns and then their sparse entries, with these entries' places in a panel."""
-    (n, width), at, entry = dense.shape, 0, 0
+    """For each six rows: their dense columns, their sparse entries with their places in a panel, and their terms."""
+    (n, width), at, entry, lanes = dense.shape, 0, 0, LINE_BYTES // dense.itemsize
     for group in range(len(lengths)):
         length = 0
         for row in range(group * _ROWS, min(group * _ROWS + _ROWS, n) if len(starts) else 0):
@@ -148,17 +219,18 @@ def _interleave(
         for r in range(_ROWS):
             row = min(group * _ROWS + r, n - 1)
             for k in range(width):
-                numbers[_u(at + _ROWS * k + r)] = dense[row, k]
+                entries[_u(at + _ROWS * k + r)] = dense[row, k]
             for k in range(length):
                 real = starts[row] + k < starts[row + 1]
-                numbers[at + _ROWS * (width + k) + r] = values[starts[row] + k] if real else 0
-                places[entry + _ROWS * k + r] = LANES * (1 + width + columns[starts[row] + k]) if real else 0
-        lengths[group], at, entry = length, at + _ROWS * (width + length), entry + _ROWS * length
+                entries[at + _ROWS * (width + k) + r] = values[starts[row] + k] if real else 0
+                places[entry + _ROWS * k + r] = lanes * (1 + width + columns[starts[row] + k]) if real else 0
+            entries[at + _ROWS * (width + length) + r] = leaf[1] * half_norms[row]
+        lengths[group], at, entry = length, at + _ROWS * (1 + width + length), entry + _ROWS * length
 
 
 @inner_loop
 def _transpose(
-    formula: np.ndarray,
+    leaf: np.ndarray,
     dense: np.ndarray,
     values: np.ndarray,
     columns: np.ndarray,
@@ -167,15 +239,15 @@ def _transpose(
     first: int,
     panel: np.ndarray,
 ) -> None:
-    """The panel of 16 points: their own terms, and then their dense and sparse columns times the slope."""
-    width, scale = dense.shape[1], formula[0]
-    for place in range(LANES * (1 + width), len(panel)):
+    """The panel of one line of points: their own terms, and then their dense and sparse columns times the slope."""
+    width, slope, lanes = dense.shape[1], leaf[0], LINE_BYTES // dense.itemsize
+    for place in range(lanes * (1 + width), len(panel)):
         panel[_u(place)] = 0
-    for j in range(LANES):
-        panel[j] = formula[1] * half_norms[first + j] + formula[2]
+    for j in range(lanes):
+        panel[j] = leaf[1] * half_norms[first + j]
         for k in range(width):
-            panel[_u(LANES * (1 + k) + j)] = scale * dense[_u(first + j), k]
+            panel[_u(lanes * (1 + k) + j)] = slope * dense[_u(first + j), k]
         begin, end = (starts[first + j], starts[first + j + 1]) if len(starts) else (0, 0)
         for k in range(begin, end):
-            if LANES * (1 + width + columns[k]) < len(panel):  # new text may have words that no row has
-                panel[LANES * (1 + width + columns[k]) + j] = scale * values[k]
+            if lanes * (1 + width + columns[k]) < len(panel):  # new text may have words that no row has
+                panel[lanes * (1 + width + columns[k]) + j] = slope * values[k]

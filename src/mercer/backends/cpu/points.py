@@ -1,68 +1,54 @@
-"""Points: samples as a kernel has prepared them. The engine slices them and never looks inside."""
+"""The processor's `Points`."""
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, Self
+from collections.abc import Callable
+from typing import Any, Self
 
 import numpy as np
 
-from mercer.samples import Samples, take
-
-Index = np.ndarray | slice
-
-
-class Fused(NamedTuple):
-    """Loops that go from the points to the result in one pass."""
-
-    fill: Callable[[Any, Any, np.ndarray], np.ndarray]
-    """Writes the block of points A and B into a C-ordered array."""
-    weighted_sums: Callable[[Any, np.ndarray, Any], np.ndarray]
-    """From A, coef and B to coef @ block(A, B), in float64."""
+from mercer.backends.base import Points
+from mercer.backends.cpu.blocks import block
+from mercer.backends.cpu.plan import Plan
+from mercer.backends.cpu.prepared import Prepared
+from mercer.backends.cpu.sums import WeightedSums
+from mercer.backends.cpu.tiles import Pairs
+from mercer.formula import gradients, shape
+from mercer.formula.expression import Node
+from mercer.formula.sharing import share_leaves
+from mercer.samples import Samples
 
 
-class Points(ABC):
-    cost: float
-    """Roughly the nanoseconds that one kernel value takes: it decides what is cached and what is threaded."""
-
-    @abstractmethod
-    def __len__(self) -> int: ...
-
-    @abstractmethod
-    def __getitem__(self, rows: Index) -> Self: ...
-
-    def single(self) -> Self | None:
-        """A float32 copy, whose blocks come out in float32; None where that would gain nothing."""
-        return None
+def prepare(formula: Node, X: Samples) -> Points:
+    """The training samples, in float64."""
+    return CpuPoints.of(Plan(share_leaves(formula)), X)
 
 
-class Bundle(Points):
-    """Points and float arrays with the same rows, and a `frame` of whatever new points must share with them."""
+class CpuPoints(Prepared, Points):
+    def like(self, X: Samples) -> Self:
+        return self.of(self.plan, X, self)
 
-    def __init__(self, parts: Sequence[Any], cost: float = 0.0, frame: Any = None) -> None:
-        self.parts, self.own_cost, self.frame = parts, cost, frame
-        self.cost = cost + sum(part.cost for part in parts if isinstance(part, Points))
+    def block(self, other: Self) -> np.ndarray:
+        return block(self, other)
 
-    def __len__(self) -> int:
-        return len(self.parts[0])
+    def weighted_sums(self, coef: Any) -> Callable[[Self], np.ndarray]:
+        return WeightedSums(self, coef)
 
-    def __getitem__(self, rows: Index) -> Bundle:
-        return Bundle([part[rows] for part in self.parts], self.own_cost, self.frame)
+    def exposure(self) -> np.ndarray:
+        """A leaf is rounded in proportion to its rows' magnitudes. A polynomial's diagonal shows that already."""
+        plan, exposure = self.plan, np.abs(self.diagonal())
+        if plan.is_polynomial:
+            return exposure
+        magnitudes = sum(part.magnitudes() for part in self.parts)
+        return (exposure + (not exposure.any())) * (1 + plan.program.gain * magnitudes)
 
-    def single(self) -> Bundle | None:
-        parts = [part.single() if isinstance(part, Points) else part.astype(np.float32) for part in self.parts]
-        return None if any(part is None for part in parts) else Bundle(parts, self.own_cost, self.frame)
+    def gradient(self, other: Self, weights: np.ndarray) -> dict[Node, Any]:
+        return gradients.gradient(self.plan.formula, Pairs(self, other), weights)
 
+    @property
+    def is_linear(self) -> bool:
+        return self.plan.is_linear
 
-class Raw(Points):
-    """Samples left as they are, for a user's function."""
-
-    def __init__(self, samples: Samples, cost: float) -> None:
-        self.samples, self.cost = samples, cost
-
-    def __len__(self) -> int:
-        return int(self.samples.shape[0])
-
-    def __getitem__(self, rows: Index) -> Raw:
-        return Raw(take(self.samples, rows), self.cost)
+    @property
+    def rank(self) -> float:
+        return shape.rank(self.plan.formula, lambda leaf: self.parts[self.plan.places[leaf]].layout.width)

@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from mercer.backends.cpu.points import Index
+from mercer.formula.opaque import Index
 from mercer.runtime.compiled import loop
 
 _STRIP_VALUES = 1 << 16  # the dense strips in use at one time stay in the second-level cache

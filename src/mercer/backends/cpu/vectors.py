@@ -11,20 +11,20 @@ import numpy as np
 from scipy import sparse
 
 from mercer.backends.cpu.layout import Layout
-from mercer.backends.cpu.points import Index, Points
 from mercer.backends.cpu.sparse_rows import SparseRows
+from mercer.formula.opaque import Index, Rows
 from mercer.runtime.compiled import loop
 from mercer.samples import Samples
 
 # A squared distance this small beside the squared norms has lost too many digits, and is taken again directly.
-_CANCELLED = {np.dtype(np.float32): 1e-3, np.dtype(np.float64): 1e-5}
-_NO_ENTRIES = {dtype: (np.empty(0, dtype), np.empty(0, np.int64), np.empty(0, np.int64)) for dtype in _CANCELLED}
+CANCELLED = {np.dtype(np.float32): 1e-3, np.dtype(np.float64): 1e-5}
+_NO_ENTRIES = {dtype: (np.empty(0, dtype), np.empty(0, np.int64), np.empty(0, np.int64)) for dtype in CANCELLED}
 _CENTRE_ROWS = 2048  # any centre amid the data serves
 _WORTH_DEFERRING, _SLAB_VALUES = 1 << 22, 1 << 15
 
 
 @dataclass(eq=False)
-class Vectors(Points):
+class Vectors(Rows):
     dense: np.ndarray
     rest: SparseRows | None
     half_norms: np.ndarray
@@ -70,6 +70,9 @@ class Vectors(Points):
             return None
         return self._with(self._dense_single(), self.rest and self.rest.single(), self.half_norms.astype(np.float32))
 
+    def magnitudes(self) -> np.ndarray:
+        return 2 * self.half_norms
+
     def _dense_single(self) -> np.ndarray:
         return self.dense.astype(np.float32)
 
@@ -98,7 +101,7 @@ class Vectors(Points):
     def squared_distances(self, other: Vectors) -> np.ndarray:
         """‖x − z‖², accurate also for points that are close together and far from the centre."""
         tile = self.products(other)
-        share = tile.dtype.type(2 * _CANCELLED[tile.dtype])
+        share = tile.dtype.type(2 * CANCELLED[tile.dtype])
         _distances(tile, self.half_norms, other.half_norms, share, *self.arrays, *other.arrays)
         return tile
 
@@ -190,9 +193,3 @@ def _distances(
                 total += ((values[a] if ours else 0.0) - (other_values[b] if theirs else 0.0)) ** 2
                 a, b = a + ours, b + theirs
             tile[i, j] = total
-
-
-def check_width(X: Samples, like: Vectors | None) -> Samples:
-    if like is not None and X.shape[1] != like.layout.width:
-        raise ValueError(f"The two sets of points differ in width: {like.layout.width} and {X.shape[1]} features.")
-    return X

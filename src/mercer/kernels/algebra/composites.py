@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import copy
-import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import reduce
 from typing import Any, ClassVar
 
 import numpy as np
 
-from mercer.backends.cpu.points import Bundle
 from mercer.checks import refuse
+from mercer.formula.expression import Node
 from mercer.kernels.algebra.constant import Constant
 from mercer.kernels.base import POWER, PRODUCT, SUM, Kernel, Learnable
 from mercer.samples import Samples
@@ -72,23 +72,13 @@ class Composite(Kernel):
         else:
             raise refuse(name, value, "a kernel")
 
-    def _resolved(self, X: Samples) -> Kernel:
-        resolved = copy.copy(self)
-        resolved.parts = [part._resolved(X) for part in self.parts]
-        return resolved
+    def _each(self, X: Samples, change: Callable[[Kernel, Samples], Kernel]) -> Kernel:
+        changed = copy.copy(self)
+        changed.parts = [part._each(X, change) for part in self.parts]
+        return changed
 
-    def _prepare(self, X: Samples, like: Bundle | None = None) -> Bundle:
-        likes = [None] * len(self.parts) if like is None else like.parts
-        return Bundle([part._prepare(X, other) for part, other in zip(self.parts, likes, strict=True)])
-
-    def _block(self, A: Bundle, B: Bundle) -> np.ndarray:
-        total = self.parts[0]._block(A.parts[0], B.parts[0])
-        for part, a, b in zip(self.parts[1:], A.parts[1:], B.parts[1:], strict=True):
-            self._operation(total, part._block(a, b), out=total)
-        return total
-
-    def _diag(self, A: Bundle) -> np.ndarray:
-        return self._operation.reduce([part._diag(a) for part, a in zip(self.parts, A.parts, strict=True)])
+    def _formula(self) -> Node:
+        return reduce(self._operation, (part._formula() for part in self.parts))
 
     def _learnable(self) -> list[Learnable]:
         return [
@@ -113,10 +103,6 @@ class Sum(Composite):
                 part._check()
         return cls(parts) if len(parts) > 1 else copy.deepcopy(parts[0])
 
-    def _gradient(self, A: Bundle, B: Bundle, W: np.ndarray) -> list[np.ndarray]:
-        triples = zip(self.parts, A.parts, B.parts, strict=True)
-        return [entry for part, a, b in triples for entry in part._gradient(a, b, W)]
-
     def _written(self, python: bool) -> str:
         return " + ".join(part._written(python) for part in self.parts)
 
@@ -126,15 +112,6 @@ class Product(Composite):
 
     _operation = np.multiply
     _binding = PRODUCT
-
-    def _gradient(self, A: Bundle, B: Bundle, W: np.ndarray) -> list[np.ndarray]:
-        triples = list(zip(self.parts, A.parts, B.parts, strict=True))
-        blocks = [part._block(a, b) for part, a, b in triples]
-        gradient: list[np.ndarray] = []
-        for position, (part, a, b) in enumerate(triples):
-            if part._learnable():
-                gradient += part._gradient(a, b, math.prod(blocks[:position] + blocks[position + 1 :], start=W))
-        return gradient
 
     def _written(self, python: bool) -> str:
         first, *others = self.parts

@@ -1,17 +1,24 @@
 """The kernel that ignores its input."""
 
-from typing import Any
-
-import numpy as np
-
-from mercer.backends.cpu.points import Bundle
 from mercer.checks import check_number
+from mercer.formula.expression import Node, as_node
 from mercer.kernels.base import Kernel
-from mercer.samples import Samples
 
 
 class Constant(Kernel):
-    """k(x, z) = value. Added to another kernel, it gives the model an offset."""
+    """k(x, z) = value. Added to another kernel, it gives the model an offset.
+
+    Parameters
+    ----------
+    value : float, default=1.0
+        At least 0. A plain number in a sum of kernels stands for such a kernel.
+
+    Examples
+    --------
+    >>> from mercer.kernels import Linear
+    >>> Linear() + 2
+    Linear() + Constant(value=2)
+    """
 
     is_psd = True
     _continuous = ("value",)
@@ -22,14 +29,5 @@ class Constant(Kernel):
     def _check(self) -> None:
         check_number("value", self.value, least=0)
 
-    def _prepare(self, X: Samples, like: Any = None) -> Bundle:
-        return Bundle([np.ones(X.shape[0])], cost=0.2)  # the ones carry the precision
-
-    def _block(self, A: Bundle, B: Bundle) -> np.ndarray:
-        return np.full((len(A), len(B)), self.value, A.parts[0].dtype)
-
-    def _diag(self, A: Bundle) -> np.ndarray:
-        return float(self.value) * A.parts[0]
-
-    def _derivative(self, name: str, A: Bundle, B: Bundle, W: np.ndarray) -> Any:
-        return self.value * W.sum()
+    def _formula(self) -> Node:
+        return as_node(self.value)

@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from numbers import Real
 from typing import Any
 
-import numpy as np
-
-from mercer.backends.cpu.points import Points
 from mercer.checks import ParameterError, check_number, refuse
+from mercer.formula.expression import Node
 from mercer.kernels.base import ATOM, POWER, PRODUCT, Kernel, Learnable, literal
-from mercer.kernels.vector.dot import finite, power, power_slope
 from mercer.samples import Samples
 
 _INNER = "inner_"
@@ -59,26 +56,16 @@ class Wrapper(Kernel):
         else:
             self.kernel._set(name if self._path(name) == name else name.removeprefix(_INNER), value)
 
-    def _resolved(self, X: Samples) -> Kernel:
-        self._check()
-        resolved = copy.copy(self)
-        resolved.kernel = self.kernel._resolved(X)
-        return resolved
+    def _each(self, X: Samples, change: Callable[[Kernel, Samples], Kernel]) -> Kernel:
+        changed = copy.copy(self)
+        changed.kernel = self.kernel._each(X, change)
+        return changed
 
-    def _prepare(self, X: Samples, like: Any = None) -> Points:
-        return self.kernel._prepare(X, like)
-
-    def _block(self, A: Any, B: Any) -> np.ndarray:
-        return self.kernel._block(A, B)
-
-    def _diag(self, A: Any) -> np.ndarray:
-        return self.kernel._diag(A)
+    def _formula(self) -> Node:
+        return self.kernel._formula()
 
     def _learnable(self) -> list[Learnable]:
         return [entry._replace(path=self._path(entry.path)) for entry in self.kernel._learnable()]
-
-    def _gradient(self, A: Any, B: Any, W: np.ndarray) -> list[np.ndarray]:
-        return self.kernel._gradient(A, B, W)
 
 
 class Scaled(Wrapper):
@@ -104,22 +91,11 @@ class Scaled(Wrapper):
             )
         check_number("amplitude", self.amplitude, least=0)
 
-    def _block(self, A: Any, B: Any) -> np.ndarray:
-        block = self.kernel._block(A, B)
-        block *= float(self.amplitude)
-        return block
-
-    def _diag(self, A: Any) -> np.ndarray:
-        return float(self.amplitude) * self.kernel._diag(A)
+    def _formula(self) -> Node:
+        return self.kernel._formula() * self.amplitude
 
     def _learnable(self) -> list[Learnable]:
         return [Learnable("amplitude", self, "amplitude"), *super()._learnable()] if self.amplitude else []
-
-    def _gradient(self, A: Any, B: Any, W: np.ndarray) -> list[np.ndarray]:
-        if not self.amplitude:
-            return []
-        unscaled = [np.vdot(W, self.kernel._block(A, B)), *self.kernel._gradient(A, B, W)]
-        return [np.asarray(self.amplitude * entry) for entry in unscaled]
 
     def _written(self, python: bool) -> str:
         return f"{literal(self.amplitude)} * {self.kernel._operand(python, POWER)}"
@@ -143,14 +119,8 @@ class Power(Wrapper):
     def _check(self) -> None:
         check_number("exponent", self.exponent, least=0)
 
-    def _block(self, A: Any, B: Any) -> np.ndarray:
-        return power(self.kernel._block(A, B), self.exponent)
-
-    def _diag(self, A: Any) -> np.ndarray:
-        return finite(power(self.kernel._diag(A), self.exponent))
-
-    def _gradient(self, A: Any, B: Any, W: np.ndarray) -> list[np.ndarray]:
-        return self.kernel._gradient(A, B, W * power_slope(self.kernel._block(A, B), self.exponent))
+    def _formula(self) -> Node:
+        return self.kernel._formula() ** self.exponent
 
     def _written(self, python: bool) -> str:
         return f"{self.kernel._operand(python, ATOM)} ** {literal(self.exponent)}"

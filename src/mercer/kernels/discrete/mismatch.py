@@ -23,7 +23,20 @@ _LONGEST = 1000
 class Mismatch(StringKernel):
     """`Spectrum`, where a substring also counts for every k-mer over the alphabet within m substitutions.
 
-    `alphabet` is a string of letters, and defaults to those of the training set.
+    Parameters
+    ----------
+    k : int, default=3
+        The length of the substrings.
+    m : int, default=1
+        The most substitutions. The cost grows as (k × letters) ** m.
+    alphabet : str, optional
+        The letters. By default those of the training set.
+
+    Examples
+    --------
+    >>> from mercer.kernels import Mismatch
+    >>> Mismatch(k=3, m=1, alphabet="ACGT")(["GAT"], ["GAT", "GAC", "CCC"])
+    array([[10.,  4.,  0.]])
     """
 
     def __init__(self, k: int = 3, m: int = 1, alphabet: str | None = None) -> None:
@@ -35,8 +48,8 @@ class Mismatch(StringKernel):
         if not isinstance(self.alphabet, str | None):
             raise refuse("alphabet", self.alphabet, "a string of letters such as 'ACGT', or None")
 
-    def _resolved(self, X: Samples) -> Kernel:
-        resolved = super()._resolved(X)
+    def _settled(self, X: Samples) -> Kernel:
+        resolved = super()._settled(X)
         if self.alphabet is None:
             resolved.set_params(alphabet="".join(sorted(set("".join(as_texts(X))))))
         return resolved

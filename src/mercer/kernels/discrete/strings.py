@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import unicodedata
 from abc import abstractmethod
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from mercer.backends.cpu.points import Bundle
-from mercer.backends.cpu.vectors import Vectors
 from mercer.checks import check_flag, check_number
+from mercer.formula.expression import Node
+from mercer.formula.leaves import Dot
+from mercer.formula.views import Transform
 from mercer.kernels.base import Kernel
 from mercer.kernels.discrete.tokens import Tokens, Vocabulary, code_points
 from mercer.samples import Samples, as_texts
@@ -35,15 +37,17 @@ class StringKernel(Kernel):
     def _feature_names(self, vocabulary: Vocabulary) -> list[str]:
         return vocabulary.tokens.texts()
 
-    def _prepare(self, X: Samples, like: Bundle | None = None) -> Bundle:
-        counts, vocabulary = self._counts(as_texts(X), None if like is None else like.frame)
-        return Bundle([Vectors.of(counts, None if like is None else like.parts[0])], frame=vocabulary)
+    def _formula(self) -> Node:
+        return Dot().through((_Counts(self),))
 
-    def _block(self, A: Bundle, B: Bundle) -> np.ndarray:
-        return A.parts[0].products(B.parts[0])
 
-    def _diag(self, A: Bundle) -> np.ndarray:
-        return 2 * A.parts[0].half_norms
+@dataclass(frozen=True)
+class _Counts(Transform):
+    kernel: StringKernel
+    widens = True
+
+    def __call__(self, X: Samples, known: Any = None) -> tuple[Samples, Vocabulary]:
+        return self.kernel._counts(as_texts(X), known)
 
 
 def tally(
@@ -78,9 +82,20 @@ def substrings(texts: list[str], k: int) -> tuple[Tokens, np.ndarray]:
 
 
 class BagOfWords(StringKernel):
-    """The number of distinct words in common or, with ``binary=False``, the dot product of the word counts.
+    """The number of distinct words that two texts have in common.
 
     A word is a case-folded run of Unicode letters, marks and digits.
+
+    Parameters
+    ----------
+    binary : bool, default=True
+        False gives the dot product of the word counts.
+
+    Examples
+    --------
+    >>> from mercer.kernels import BagOfWords
+    >>> BagOfWords()(["Win a free prize"], ["free entry, win now", "Lunch?"])
+    array([[2., 0.]])
     """
 
     def __init__(self, binary: bool = True) -> None:
@@ -106,7 +121,18 @@ class BagOfWords(StringKernel):
 class Spectrum(StringKernel):
     """The dot product of the counts of overlapping substrings of exactly k characters. Case is kept.
 
-    With `reverse_complement`, a DNA k-mer and its reverse complement count as one.
+    Parameters
+    ----------
+    k : int, default=3
+        The length of the substrings.
+    reverse_complement : bool, default=False
+        Count a DNA k-mer and its reverse complement as one.
+
+    Examples
+    --------
+    >>> from mercer.kernels import Spectrum
+    >>> Spectrum(k=2)(["GATTA"], ["TATA", "CCC"])
+    array([[3., 0.]])
     """
 
     def __init__(self, k: int = 3, reverse_complement: bool = False) -> None:
@@ -139,6 +165,17 @@ class WeightedDegree(StringKernel):
     """Σ_k 2 (d − k + 1) / d (d + 1) × the number of positions whose k-mers match, for k = 1 … d = degree.
 
     Sequences are aligned at their first letter, and may differ in length.
+
+    Parameters
+    ----------
+    degree : int, default=3
+        The length of the longest substrings that are compared.
+
+    Examples
+    --------
+    >>> from mercer.kernels import WeightedDegree
+    >>> WeightedDegree(degree=1)(["GATTA"], ["GATCA", "ATTAG"]).round(3)
+    array([[4., 1.]])
     """
 
     def __init__(self, degree: int = 3) -> None:

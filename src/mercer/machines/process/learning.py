@@ -12,11 +12,12 @@ from scipy import sparse
 from scipy.optimize import minimize
 from sklearn.exceptions import ConvergenceWarning
 
+from mercer.backends.cpu.points import prepare
 from mercer.checks import refuse
-from mercer.gram.tiled import TiledGram
+from mercer.gram.tiled import TiledGram, bind
 from mercer.kernels import Gaussian, Kernel
 from mercer.samples import Samples, as_numbers
-from mercer.solvers.process.marginal_likelihood import IndefiniteError, Posterior, posterior, sensitivity
+from mercer.solvers.process.marginal_likelihood import IndefiniteError, posterior, sensitivity
 
 _RANGE = 1e5  # by default a parameter stays within this factor of its start
 _LEAST_NOISE = 1e-10  # of the targets' variance
@@ -57,15 +58,17 @@ class Likelihood:
             setattr(entry.owner, entry.name, piece.copy() if value.ndim else float(piece[0]))
         self.noise = float(point[-1])
 
-    def posterior(self, point: np.ndarray) -> tuple[TiledGram, Posterior]:
+    def value(self, point: np.ndarray) -> float:
         self.move_to(point)
-        gram = TiledGram(self.kernel, self.kernel._prepare(self.X), None, 0)
-        return gram, posterior(gram, self.targets, self.noise + self.row_noise)
+        return posterior(bind(self.kernel, self.X, 0), self.targets, self.noise + self.row_noise).log_likelihood
 
     def __call__(self, point: np.ndarray) -> tuple[float, np.ndarray]:
-        gram, fitted = self.posterior(point)
+        self.move_to(point)
+        formula, parameters = self.kernel._differentiable()
+        gram = TiledGram(prepare(formula, self.X), None, 0)
+        fitted = posterior(gram, self.targets, self.noise + self.row_noise)
         weights = sensitivity(fitted)
-        return fitted.log_likelihood, np.append(gram.gradient(weights), self.noise * weights.trace())
+        return fitted.log_likelihood, point * np.append(gram.gradient(parameters, weights), weights.trace())
 
     def limits(self, bounds: Mapping[str, Any]) -> np.ndarray:
         """The lower and the upper limit of every number. They are equal for one that is fixed."""
@@ -100,7 +103,7 @@ def _given_limits(path: str, given: Any, start: np.ndarray) -> np.ndarray:
     raise refuse(f"bounds[{path!r}]", given, '"fixed" or a pair (low, high) with 0 <= low <= high')
 
 
-def survey(likelihood: Likelihood, limits: np.ndarray) -> None:
+def scan_widths(likelihood: Likelihood, limits: np.ndarray) -> None:
     """Start the default kernel at the likeliest of several widths, down to the spacing of the rows, and two noises.
 
     From a width that is too large, learning tends to end at the local optimum that calls everything noise.
@@ -108,15 +111,12 @@ def survey(likelihood: Likelihood, limits: np.ndarray) -> None:
     n, n_features = likelihood.X.shape
     height, *widths, noise = likelihood.start
 
-    def value(point: np.ndarray) -> float:
-        return likelihood.posterior(point)[1].log_likelihood
-
     points = [
         np.clip([(1 - share) * height, *np.divide(widths, 3**thirds), max(noise, share * height)], *limits)
         for thirds in range(1 + int(np.log(n) / np.log(3) / n_features))
         for share in (0, 0.7)
     ]
-    likelihood.start = max(points, key=value)
+    likelihood.start = max(points, key=likelihood.value)
 
 
 def maximise(likelihood: Likelihood, limits: np.ndarray, n_restarts: int, rng: np.random.Generator) -> None:

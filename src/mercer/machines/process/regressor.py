@@ -19,7 +19,7 @@ from mercer.machines.base import KernelMachine
 from mercer.machines.docstrings import with_shared_text
 from mercer.machines.inputs import random_generator, validate_noise, validate_targets
 from mercer.machines.landmarks import Landmarked, target_moments
-from mercer.machines.process.learning import Likelihood, default_kernel, maximise, survey
+from mercer.machines.process.learning import Likelihood, default_kernel, maximise, scan_widths
 from mercer.machines.tags import MachineTags
 from mercer.runtime.memory import require_matrices
 from mercer.runtime.threads import cores, threaded_blas
@@ -187,7 +187,7 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelMachine):
         limits = likelihood.limits(self.bounds or {})
         if self.optimizer:
             if self.kernel is None:
-                survey(likelihood, limits)
+                scan_widths(likelihood, limits)
             maximise(likelihood, limits, self.n_restarts_optimizer, self._generator())
         self.kernel_ = self._kernel = likelihood.kernel
         self.noise_ = likelihood.noise

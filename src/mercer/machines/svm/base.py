@@ -62,9 +62,9 @@ class SupportVectorMachine(KernelMachine):
     @property
     def coef_(self) -> Any:
         """For the linear kernel, the weight of each feature in each decision function."""
-        if not self.__sklearn_is_fitted__() or not self.kernel_._linear:
+        if not self.__sklearn_is_fitted__() or not self._expansion.hyperplanes:
             raise AttributeError("coef_ is only available after fitting with a linear kernel")
-        weights = self._expansion.hyperplanes[0].copy()
+        weights = self._expansion.hyperplanes.weights.copy()
         return type(self.dual_coef_)(weights) if sparse.issparse(getattr(self, "dual_coef_", None)) else weights
 
     @property
@@ -135,7 +135,7 @@ class SupportVectorMachine(KernelMachine):
         self.support_, self.shape_fit_ = support.astype(np.int32), X.shape
         self.support_vectors_ = np.empty((0, 0)) if self._precomputed else basis
         self.dual_coef_ = type(X)(dual_coef) if sparse.issparse(X) else dual_coef
-        self.intercept_ = (self._expansion.hyperplanes[1] if self._kernel._linear else offsets).copy()
+        self.intercept_ = self._expansion.intercepts
 
         slack, gaps, norms = diagnosis.measures(solution, scales)
         self.slack_ = packed(slack[used])

@@ -98,7 +98,7 @@ def adopt_hyperplanes(machine: Any, landmarked: Landmarked, planes: list[Hyperpl
     """`unit` is the scale of the decision values, where that is below 1."""
     coef, offsets, norms, gaps, passes, converged = map(np.array, zip(*planes, strict=True))
     machine._expansion = Expansion(machine._kernel, landmarked.span.basis, coef, offsets, machine.tol * unit)
-    machine.intercept_ = (machine._expansion.hyperplanes[1] if machine._kernel._linear else offsets).copy()
+    machine.intercept_ = machine._expansion.intercepts
     machine.converged_, machine.duality_gap_ = per_problem(converged), per_problem(gaps)
     machine.margin_ = per_problem(np.divide(1, norms, out=np.full_like(norms, np.inf), where=norms > 0))
     machine.n_iter_ = passes.astype(np.int32) if hasattr(machine, "classes_") else int(passes[0])

@@ -14,7 +14,7 @@ from scipy import linalg
 from scipy.linalg.lapack import dgetrf, dgetri, dpotrf, dpotrs, dtrtri
 
 from mercer.gram.base import Gram
-from mercer.gram.stored import StoredGram
+from mercer.gram.cost import Use
 from mercer.runtime.memory import fits, require_matrices, require_passes
 from mercer.runtime.threads import threaded_blas
 from mercer.solvers.linalg.conjugate_gradients import conjugate_gradients
@@ -158,7 +158,8 @@ def _iterate(gram: Gram, roots: np.ndarray, rhs: np.ndarray, alpha: float, steps
         return scale * matrix.dot(everything, scale * vectors) + alpha * vectors
 
     # Rounding errors act on the system like a matrix of norm about √n times their size.
-    working = StoredGram.of(gram.single_precision(_ROUNDING_SHARE * alpha / (roots.max() ** 2 * np.sqrt(gram.n))))
+    working = gram.single_precision(_ROUNDING_SHARE * alpha / (roots.max() ** 2 * np.sqrt(gram.n)))
+    working = working.stored_for(Use(products=steps))
     tol = _SINGLE_ACCURACY if working.dtype == np.float32 else _ACCURACY / _SAFETY
     solution, error, goal = np.zeros_like(rhs), rhs, _ACCURACY * np.linalg.norm(rhs, axis=0)
     for _ in range(_ROUNDS):

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import linalg
 
 from mercer.gram.base import Gram
-from mercer.gram.stored import StoredGram
+from mercer.gram.cost import Use
 from mercer.runtime.threads import checkpoint, threaded_blas
 from mercer.solvers.linalg.low_rank import pivoted_cholesky
 
@@ -19,7 +19,7 @@ _LEAST_EXTRA = 8  # vectors in a block beyond those wanted, which speed up the l
 _RANK_PER_VECTOR, _LEAST_RANK = 8, 128  # of the approximation that gives the start
 _START_NOISE = 1e-4  # so that no eigenvector is orthogonal to the start
 _SUBSET_SHARE = 0.2  # of the eigenpairs: for more, LAPACK is faster at finding them all
-_CHEAP_VALUE = 3  # nanoseconds: up to here, a kernel value is computed again as fast as it is read
+_PRODUCTS = 1.5  # what storing the matrix would save: there are few passes, and each is mostly BLAS's work
 _ROUNDING = 1e-15  # of the largest value, in each term of a product
 _DEPENDENT = 1e-13  # squared length below which a unit vector adds nothing new
 _TINY = 1e-150  # stands for a length of 0, and can still be squared
@@ -72,8 +72,7 @@ def _lengths(vectors: np.ndarray) -> np.ndarray:
 
 
 def _krylov(gram: Gram, start: np.ndarray, count: int, tol: float, noise: float, max_passes: int) -> Spectrum:
-    if gram.cost > _CHEAP_VALUE:
-        gram = StoredGram.of(gram)
+    gram = gram.stored_for(Use(products=_PRODUCTS))
     everything, width = np.arange(gram.n), start.shape[1]
     constant = np.full((gram.n, 1), gram.n**-0.5)  # keeping the basis orthogonal to it does the centring
     basis, images = np.empty((gram.n, 0)), np.empty((gram.n, 0))

@@ -29,7 +29,7 @@ class LowRank(NamedTuple):
 
 def pivoted_cholesky(gram: Gram, rank: int, rng: np.random.Generator, weights: np.ndarray | None = None) -> LowRank:
     """Draw pivots in proportion to what is still unexplained. There are fewer than `rank` if nothing is."""
-    rank = min(rank, gram.n)
+    rank = int(min(rank, gram.n, gram.rank))
     residual = np.maximum(gram.diag(), 0)
     floor, everything = _EXPLAINED * residual, np.arange(gram.n)
     factor, pivots = np.empty((gram.n, rank)), np.empty(0, np.int64)

@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from mercer.gram.base import Gram, Held, check_finite
-from mercer.gram.stored import StoredGram
+from mercer.gram.cost import Use
 from mercer.runtime.spans import spans
 from mercer.runtime.threads import parallel_map, thread_count
 from mercer.solvers.svm import rounding, smo
@@ -19,8 +19,6 @@ from mercer.solvers.svm.decomposition import Descent, Settings
 from mercer.solvers.svm.dual import Dual, Solution, Stop, distinct
 from mercer.solvers.svm.refinement import HARMLESS, aim, solve_one
 
-_SMALL = 400  # rows: up to here, holding the whole matrix costs less than any care about which rows to compute
-_WORTH_STORING = 6000  # rows, for a matrix that several problems share
 _FIRST_STEPS = 20_000  # a problem that needs more is better served by shrinking or Newton steps
 _BATCH_VARIABLES = 2000  # in one compiled call: enough to hide the interpreter, few enough to share among threads
 _MOST_BATCHED = 63  # problems; `spans` would round more up
@@ -36,8 +34,7 @@ def solve(gram: Gram, dual: Dual, settings: Settings, known: tuple[np.ndarray, n
     solution = Solution(dual, dual.start.copy(), gradient, np.zeros(count, np.int64), np.zeros(count, np.int64))
     sizes = dual.group_sizes.reshape(count, -1).sum(axis=1)
     gram = _in_working_precision(gram, dual, settings.tol, known is not None)
-    if gram.n <= _SMALL or (count > 1 and (gram.n <= _WORTH_STORING or sizes.mean() <= _SMALL)):
-        gram = _stored(gram, dual)
+    gram = _stored(gram, dual)
     held, left = gram.held(dual.rows), np.arange(count)
     if held and held.slots.min() >= 0:
         _solve_in_batches(held, solution, origin, settings, int(sizes.max()))
@@ -51,20 +48,20 @@ def solve(gram: Gram, dual: Dual, settings: Settings, known: tuple[np.ndarray, n
 
 def shared_among_solves(gram: Gram, dual: Dual, tol: float) -> Gram:
     """The same matrix, ready for several solves of problems like `dual`, one after another."""
-    gram = gram.single_precision(rounding.allowed(dual, tol * dual.unit))
-    if gram.n <= _WORTH_STORING:
-        return _stored(gram, dual)
+    gram = _stored(gram.single_precision(rounding.allowed(dual, tol * dual.unit)), dual, solves=2)
     return gram.cached() if dual.n_problems == 1 else gram
 
 
-def _stored(gram: Gram, dual: Dual) -> Gram:
-    """The whole matrix if it fits, with its rows in the order of their first use: those of a class lie together."""
-    if dual.n_problems == 1 or isinstance(gram, StoredGram):
-        return StoredGram.of(gram)
-    first_use = np.full(gram.n, len(dual.rows))
-    first_use[dual.rows[::-1]] = np.arange(len(dual.rows))[::-1]
-    order = np.argsort(first_use)
-    return StoredGram.of(gram.subset(order)).subset(np.argsort(order))
+def _stored(gram: Gram, dual: Dual, solves: int = 1) -> Gram:
+    """The whole matrix if that pays, with its rows in the order of their first use: those of a class lie together."""
+
+    def by_first_use() -> np.ndarray:
+        first_use = np.full(gram.n, len(dual.rows))
+        first_use[dual.rows[::-1]] = np.arange(len(dual.rows))[::-1]
+        return np.argsort(first_use)
+
+    use = Use(problems=solves * dual.n_problems, problem_rows=len(dual.rows) / dual.n_problems)
+    return gram.stored_for(use, by_first_use if dual.n_problems > 1 else None)
 
 
 def _in_working_precision(gram: Gram, dual: Dual, tol: float, gradient_known: bool) -> Gram:

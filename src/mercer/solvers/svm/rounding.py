@@ -3,7 +3,7 @@
 import numpy as np
 
 from mercer.gram.base import Gram, check_finite
-from mercer.gram.tiles import PROBE_ROWS
+from mercer.gram.precision import PROBE_ROWS
 from mercer.solvers.svm.dual import Dual
 
 _EPSILON = float(np.finfo(np.float64).eps)

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from mercer.backends.cpu.points import Index, Points, Raw
+from mercer.formula.expression import Node
+from mercer.formula.opaque import Index, Opaque, Raw, Rows
 from mercer.kernels.base import Kernel
 from mercer.samples import Samples, as_dense
 
@@ -25,16 +26,25 @@ class BlockFunction(Kernel):
     def _numeric(self) -> bool:
         return False
 
-    def _resolved(self, X: Samples) -> Kernel:
+    def _settled(self, X: Samples) -> Kernel:
         return copy.copy(self)
 
-    def _prepare(self, X: Samples, like: Raw | None = None) -> Raw:
+    def _formula(self) -> Node:
+        return _Blocks(self.function)
+
+
+class _Blocks(Opaque):
+    def __init__(self, function: Callable[[Any, Any], Any]) -> None:
+        super().__init__()
+        self.call = function
+
+    def prepare(self, X: Samples, like: Raw | None = None) -> Raw:
         return Raw(X, cost=50.0)
 
-    def _block(self, A: Raw, B: Raw) -> np.ndarray:
+    def tile(self, A: Raw, B: Raw) -> np.ndarray:
         advice = "A callable kernel takes two sets of samples and returns a matrix. For one pair, use Pairwise(f)."
         try:
-            block = np.array(as_dense(self.function(A.samples, B.samples)), np.float64, order="C")
+            block = np.array(as_dense(self.call(A.samples, B.samples)), np.float64, order="C")
         except Exception as error:
             if not self._takes_pairs(A):
                 raise
@@ -50,16 +60,16 @@ class BlockFunction(Kernel):
     def _takes_pairs(self, A: Raw) -> bool:
         try:
             first = np.asarray(A.samples)[0]
-            return np.ndim(self.function(first, first)) == 0
+            return np.ndim(self.call(first, first)) == 0
         except Exception:
             return False
 
-    def _diag(self, A: Raw) -> np.ndarray:
+    def diagonal(self, A: Raw) -> np.ndarray:
         pieces = (A[start : start + _DIAGONAL_STEP] for start in range(0, len(A), _DIAGONAL_STEP))
-        return np.concatenate([self._block(piece, piece).diagonal() for piece in pieces])
+        return np.concatenate([self.tile(piece, piece).diagonal() for piece in pieces])
 
 
-class Lookup(Points):
+class Lookup(Rows):
     """Row numbers, with the matrix that holds those rows' kernel values against the training set."""
 
     cost = 1.0
@@ -77,17 +87,22 @@ class Lookup(Points):
 class Precomputed(Kernel):
     """Samples are rows of kernel values against the training set. A model keeps training rows by number alone."""
 
-    def _prepare(self, X: Samples, like: Lookup | None = None) -> Lookup:
+    def _formula(self) -> Node:
+        return _Lookups()
+
+
+class _Lookups(Opaque):
+    def prepare(self, X: Samples, like: Lookup | None = None) -> Lookup:
         if X.ndim == 1:
             return Lookup(X, None, training=True)
         return Lookup(np.arange(X.shape[0]), as_dense(X), training=like is None)
 
-    def _block(self, A: Lookup, B: Lookup) -> np.ndarray:
+    def tile(self, A: Lookup, B: Lookup) -> np.ndarray:
         if B.matrix is None or not A.training:
             raise ValueError("This needs kernel values that a precomputed model does not hold. Use a kernel object.")
         return np.ascontiguousarray(B.matrix[np.ix_(B.rows, A.rows)].T, dtype=np.float64)
 
-    def _diag(self, A: Lookup) -> np.ndarray:
+    def diagonal(self, A: Lookup) -> np.ndarray:
         if A.matrix is None or not A.training:
             raise ValueError("This needs k(x, x) for new points, which precomputed input lacks. Use a kernel object.")
         return A.matrix[A.rows, A.rows].astype(np.float64)

@@ -1,26 +1,10 @@
-"""The size of a tile, and the loops that read and sum stored rows."""
+"""Loops that read and sum the rows of a matrix in memory."""
 
 import numpy as np
 
-from mercer.backends.cpu.points import Points
-from mercer.kernels.base import Kernel
 from mercer.runtime.compiled import loop
 from mercer.runtime.spans import spans
 from mercer.runtime.threads import parallel_map, thread_count
-
-TILE_ROWS = 256
-TILE_VALUES = 1 << 17
-SUMMED_ROWS = 2048
-"""The height and width of one call to a kernel that sums its values itself, and so holds no tile."""
-PROBE_ROWS = 32
-"""How many rows are computed in both precisions to measure the error of float32."""
-FLOAT32_ROWS = 1000
-"""Problems up to this size stay in float64 throughout."""
-
-
-def tile_width(n_rows: int) -> int:
-    """The columns of a tile with this many rows."""
-    return TILE_VALUES // min(max(n_rows, 16), TILE_ROWS)
 
 
 @loop
@@ -53,13 +37,6 @@ def weighted_rows(matrix: np.ndarray, rows: np.ndarray, coef: np.ndarray, column
     out = np.zeros((1, columns.stop - columns.start))
     add_rows(matrix, columns.start, rows, coef.astype(matrix.dtype), np.array([0, len(rows)]), out)
     return out[0]
-
-
-def weighted_sums(kernel: Kernel, A: Points, coef: np.ndarray, B: Points) -> np.ndarray:
-    """coef @ k(A, B) in float64, for a vector `coef`."""
-    if fused := kernel._fused(A, B):
-        return fused.weighted_sums(A, coef, B)
-    return weighted_rows(kernel._block(A, B), np.arange(len(A)), coef, slice(0, len(B)))
 
 
 @loop

@@ -1,0 +1,150 @@
+"""Arithmetic that leaves steps for the interpreter behind. Scaling and shifting cost none: the next step does them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from mercer.backends.cpu import operations as op
+from mercer.backends.cpu.interpreter import ALONE, KINDS, PLUS, TIMES
+
+
+class Value(NamedTuple):
+    """scale · register + offset. A constant has the scale 0."""
+
+    register: int
+    scale: float = 1.0
+    offset: float = 0.0
+
+    def affine(self, factor: float, shift: float = 0.0) -> Value:
+        return Value(self.register, factor * self.scale if self.scale else 0.0, factor * self.offset + shift)
+
+
+def constant(number: float) -> Value:
+    return Value(0, 0.0, number)
+
+
+class Step(NamedTuple):
+    """function(x) alone, or weight · function(x) + y, or function(x) · y"""
+
+    function: Callable[..., Any]
+    x: Value
+    join: int = ALONE
+    y: Value = constant(0.0)
+    weight: float = 1.0
+
+
+class Assembler:
+    """Each input and each step has a register of its own, in order. Steps that prove unused are dropped later."""
+
+    def __init__(self) -> None:
+        self.steps: list[Step | None] = []
+        """None for an input."""
+        self.least: list[float] = []
+        """No value in a register lies below this."""
+        self.is_sharp = False
+        """Whether a slope may be infinite, as a root's is at 0. Small distances must then be exact."""
+        self.is_partial = False
+        """Whether finite inputs may give NaN or infinity, other than by a polynomial's overflow."""
+
+    def emit(self, step: Step | None, least: float = -math.inf) -> Value:
+        self.steps.append(step)
+        self.least.append(least)
+        return Value(len(self.steps) - 1)
+
+    def lower_bound(self, x: Value) -> float:
+        return x.scale * self.least[x.register] + x.offset if x.scale > 0 else -math.inf if x.scale else x.offset
+
+    def _source(self, x: Value) -> Step | None:
+        """The step whose result x is a plain multiple of, if that is a function alone."""
+        step = self.steps[x.register] if x.scale and not x.offset else None
+        return step if step and step.join == ALONE else None
+
+    def _exponent(self, x: Value) -> Value | None:
+        """log₂ x, if that is at hand. Working on exponents saves steps, and keeps tiny values from vanishing."""
+        step = self._source(x)
+        is_power = step and step.function in (op.exp2, op.exp2_of_negative) and x.scale > 0
+        return step.x.affine(1, math.log2(x.scale)) if step and is_power else None
+
+    def _joined(self, join: int, x: Value, y: Value, least: float) -> Value:
+        for first, second in ((x, y), (y, x)):
+            step = self._source(first)
+            if step and (step.function, join) in KINDS and first.register != second.register:
+                other = second.affine(first.scale) if join == TIMES else second
+                return self.emit(Step(step.function, step.x, join, other, first.scale), least)
+        return self.emit(Step(op.identity, x, join, y), least)
+
+    def add(self, x: Value, y: Value) -> Value:
+        if not x.scale or not y.scale or x.register == y.register:
+            return Value(x.register if x.scale else y.register, x.scale + y.scale, x.offset + y.offset)
+        if x.scale < 0 and y.scale < 0:  # so that the register keeps a lower bound
+            return self.add(x.affine(-1), y.affine(-1)).affine(-1)
+        return self._joined(PLUS, x, y, self.lower_bound(x) + self.lower_bound(y))
+
+    def multiply(self, x: Value, y: Value) -> Value:
+        if not x.scale or not y.scale:
+            return x.affine(y.offset) if x.scale else y.affine(x.offset)
+        if (first := self._exponent(x)) and (second := self._exponent(y)):
+            return self.exp2(self.add(first, second))
+        if x == y:
+            return self.emit(Step(op.square, x), max(self.lower_bound(x), 0) ** 2)
+        bounds = self.lower_bound(x), self.lower_bound(y)
+        return self._joined(TIMES, x, y, math.prod(bounds) if min(bounds) >= 0 else -math.inf)
+
+    def settled(self, x: Value) -> Value:
+        """The same value, with its scale and offset worked into a register."""
+        step = self._source(Value(x.register, x.scale))
+        if step and (step.function, PLUS) in KINDS:
+            return self.emit(Step(step.function, step.x, PLUS, constant(x.offset), x.scale))
+        return self.emit(Step(op.identity, x))
+
+    def maximum(self, x: Value, y: Value) -> Value:
+        """For y constant."""
+        return self.emit(Step(op.positive_part, x.affine(1, -y.offset)), 0.0).affine(1, y.offset)
+
+    def absolute(self, x: Value) -> Value:
+        halves = self.maximum(x, constant(0.0)), self.maximum(x.affine(-1), constant(0.0))
+        return self.add(*halves)
+
+    def _singular(self, function: Callable[..., Any], x: Value, least: float, finite_at_zero: bool = False) -> Value:
+        bound = self.lower_bound(x)
+        self.is_sharp |= bound <= 0
+        self.is_partial |= bound < 0 or (bound == 0 and not finite_at_zero)
+        return self.emit(Step(function, x), least)
+
+    def exp2(self, x: Value) -> Value:
+        if not x.scale:
+            return constant(2.0**x.offset)
+        if self.lower_bound(x.affine(-1, x.offset)) >= 0 and 0 < abs(x.offset) < 60:  # the range stays the same
+            return self.exp2(x.affine(1, -x.offset)).affine(2.0**x.offset)
+        is_negative = self.lower_bound(x.affine(-1)) >= 0
+        self.is_partial |= not is_negative
+        return self.emit(Step(op.exp2_of_negative if is_negative else op.exp2, x), 0.0)
+
+    def log2(self, x: Value) -> Value:
+        if exponent := self._exponent(x):
+            return exponent
+        if x.offset > 0 and self.lower_bound(rest := Value(x.register, x.scale / x.offset)) >= 0:
+            return self.emit(Step(op.log2_of_one_plus, rest), 0.0).affine(1, math.log2(x.offset))
+        return self._singular(op.log2, x, -math.inf)
+
+    def power(self, x: Value, exponent: float) -> Value:
+        if exponent in (0, 1):
+            return x if exponent else constant(1.0)
+        if logarithm := self._exponent(x):
+            return self.exp2(logarithm.affine(exponent))
+        if exponent == 0.5:
+            return self._singular(op.sqrt, x, math.sqrt(max(self.lower_bound(x), 0)), finite_at_zero=True)
+        if exponent % 1 or (exponent < -4 and self.lower_bound(x) > 0):  # a long chain of squares loses digits
+            return self.exp2(self.log2(x).affine(exponent))
+        if exponent < 0:
+            return self._singular(op.reciprocal, self.power(x, -exponent), 0 if self.lower_bound(x) >= 0 else -math.inf)
+        if exponent == 3:
+            return self.emit(Step(op.cube, x), self.lower_bound(x) ** 3)
+        half = self.power(x, exponent // 2)
+        return self.multiply(self.multiply(half, half), x if exponent % 2 else constant(1.0))
+
+    def bounded(self, function: Callable[..., Any], x: Value) -> Value:
+        """A smooth function with values from −1 to 1."""
+        return self.emit(Step(function, x), -1.0)

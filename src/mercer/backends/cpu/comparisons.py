@@ -1,0 +1,136 @@
+"""How the processor computes each kind of leaf."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from mercer.backends.cpu.coordinates import Coordinates
+from mercer.backends.cpu.vectors import Vectors
+from mercer.formula import leaves
+from mercer.formula.opaque import Comparison, Index
+from mercer.samples import Samples, as_dense, as_numbers, check_same_width
+
+_ZERO = np.zeros(1)
+
+
+class _Of(Comparison):
+    def __init__(self, leaf: leaves.Leaf) -> None:
+        self.leaf = leaf
+
+    def diagonal(self, A: Any) -> np.ndarray:
+        return _ZERO
+
+
+class Products(_Of):
+    """Leaves that a matrix product gives. For a dot product, that is all."""
+
+    def prepare(self, X: Samples, like: Vectors | None = None) -> Vectors:
+        X = as_numbers(X)
+        if like is not None and not (self.leaf.view and self.leaf.view[-1].widens):
+            check_same_width(like.layout.width, X)
+        return Vectors.of(X, like, *self.leaf.parameters(X.shape[1]))
+
+    def tile(self, A: Vectors, B: Vectors) -> np.ndarray:
+        return A.products(B)
+
+    def diagonal(self, A: Vectors) -> np.ndarray:
+        return 2 * A.half_norms
+
+
+class SquaredDistances(Products):
+    def tile(self, A: Vectors, B: Vectors) -> np.ndarray:
+        return A.squared_distances(B)
+
+    def diagonal(self, A: Vectors) -> np.ndarray:
+        return _ZERO
+
+    def gradient(self, A: Vectors, B: Vectors, tile: np.ndarray, weights: np.ndarray) -> list[Any]:
+        widths = self.leaf.operands[0].value
+        return [-2 / widths * (self._by_column(A, B, tile, weights) if np.ndim(widths) else np.vdot(weights, tile))]
+
+    def _by_column(self, A: Vectors, B: Vectors, tile: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """Σ weights ∘ (x − z)² in each column, for one matrix product."""
+        weights = np.where(tile == 0, 0, weights)  # they add nothing, but would cancel inexactly
+        a, b = A.matrix(), B.matrix()
+        return weights.sum(axis=1) @ (a * a) + weights.sum(axis=0) @ (b * b) - 2 * (a * (weights @ b)).sum(axis=0)
+
+
+class _Circles(Vectors):
+    """Points on circles, with the angles that only the period's gradient needs."""
+
+    angles: np.ndarray
+    origin: np.ndarray
+
+    @classmethod
+    def around(cls, vectors: Vectors, angles: np.ndarray, origin: np.ndarray) -> _Circles:
+        circles = cls(**{name: getattr(vectors, name) for name in Vectors.__dataclass_fields__})
+        circles.angles, circles.origin = angles, origin
+        return circles
+
+    def __getitem__(self, rows: Index) -> _Circles:
+        return self.around(super().__getitem__(rows), self.angles[rows], self.origin)
+
+
+class _SquaredChords(SquaredDistances):
+    def prepare(self, X: Samples, like: Any = None) -> _Circles:
+        X = as_dense(as_numbers(X))
+        origin = X.sum(axis=0) / max(len(X), 1) if like is None else like.origin
+        check_same_width(len(origin), X)
+        widths, periods = self.leaf.parameters(X.shape[1])
+        angles = (X - origin) * (2 * np.pi / periods)
+        circles = np.hstack([np.cos(angles), np.sin(angles)])
+        return _Circles.around(Vectors.of(circles, like, np.tile(widths, 2) if widths.ndim else widths), angles, origin)
+
+    def gradient(self, A: Any, B: Any, tile: np.ndarray, weights: np.ndarray) -> list[Any]:
+        (widths, periods), a, b = self.leaf.parameters(len(A.origin)), A.angles, B.angles
+        by_width = -2 / widths * self._by_column(A, B, tile, weights).reshape(2, -1).sum(axis=0)
+        # Σ weights (a − b) sin(a − b) for each column, with the sine expanded so that BLAS does the sums.
+        cosines, sines = np.cos(b), np.sin(b)
+        terms = np.sin(a) * (a * (weights @ cosines) - weights @ (b * cosines))
+        terms -= np.cos(a) * (a * (weights @ sines) - weights @ (b * sines))
+        by_period = -2 / (periods * widths**2) * terms.sum(axis=0)
+        return [by_width if widths.ndim else by_width.sum(), by_period if periods.ndim else by_period.sum()]
+
+
+class _L1Distances(_Of):
+    def prepare(self, X: Samples, like: Coordinates | None = None) -> Coordinates:
+        X = as_numbers(X)
+        return Coordinates.of(X, like, self.leaf.parameters(X.shape[1])[0])
+
+    def tile(self, A: Coordinates, B: Coordinates) -> np.ndarray:
+        return A.distances(B)
+
+    def gradient(self, A: Coordinates, B: Coordinates, tile: np.ndarray, weights: np.ndarray) -> list[Any]:
+        widths = self.leaf.operands[0].value
+        if not np.ndim(widths):
+            return [-np.vdot(weights, tile) / widths]
+        columns = zip(as_dense(A.values).T, as_dense(B.values).T, strict=True)
+        return [-np.array([np.vdot(weights, np.abs(a[:, None] - b)) for a, b in columns]) / widths]
+
+
+class _ChiSquaredDistances(_Of):
+    def prepare(self, X: Samples, like: Coordinates | None = None) -> Coordinates:
+        rows = Coordinates.of(X, like)
+        if rows.values.size and (least := rows.values.min()) < 0:
+            raise ValueError(f"Negative values in data: the chi-squared kernels take none, but got {least:.6g}.")
+        if like is None:
+            rows.cost *= 2  # for the divisions
+        return rows
+
+    def tile(self, A: Coordinates, B: Coordinates) -> np.ndarray:
+        return A.distances(B, chi_squared=True)
+
+
+_COMPARISONS: dict[type[leaves.Leaf], type[_Of]] = {
+    leaves.Dot: Products,
+    leaves.SquaredDistance: SquaredDistances,
+    leaves.SquaredChord: _SquaredChords,
+    leaves.L1Distance: _L1Distances,
+    leaves.ChiSquaredDistance: _ChiSquaredDistances,
+}
+
+
+def comparison(leaf: leaves.Leaf) -> Comparison:
+    return leaf if isinstance(leaf, Comparison) else _COMPARISONS[type(leaf)](leaf)

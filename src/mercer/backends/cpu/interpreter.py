@@ -1,0 +1,86 @@
+"""The compiled interpreter: it runs one step of a program over a patch of values that stays in the first cache.
+
+A step reads the registers x and y, and has the numbers a to e. With u = function(a·x + b) and v = c·y + d, it gives
+u alone, or e·u + v, or u·v. Each kind of step is a loop of its own, and all are compiled together, once. So a new
+kernel compiles nothing.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+
+from mercer.backends.cpu import operations as op
+from mercer.backends.cpu.lanes import LINE_BYTES, Flat, Lanes, Variable, counting, emitted
+
+LINES = 48
+"""The cache lines of one register. A formula seldom needs more than six registers at a time, which take 18 kB."""
+ALONE, PLUS, TIMES = range(3)
+KINDS: list[tuple[Callable[[Lanes], Lanes], int]] = [
+    *((op.identity, join) for join in (ALONE, PLUS, TIMES)),
+    *((function, ALONE) for function in (op.square, op.cube, op.reciprocal, op.sqrt, op.positive_part)),
+    *((function, ALONE) for function in (op.exp2_of_negative, op.exp2, op.log2_of_one_plus, op.log2)),
+    *((function, ALONE) for function in (op.tanh, op.sine_of_half_turns)),
+    # These save a pass in sums of kernels, and in a polynomial times an exponential, as Matérn's kernels are.
+    (op.exp2_of_negative, PLUS),
+    (op.exp2_of_negative, TIMES),
+]
+_SUMMED_LINES = 8  # a longer sum in float32 would add more error than the values have
+
+
+def aligned(lines: int, dtype: np.dtype) -> np.ndarray:
+    """Work space that begins on a cache line: a load across two costs double."""
+    space = np.zeros((lines + 1) * LINE_BYTES // dtype.itemsize, dtype)
+    return space[-space.__array_interface__["data"][0] % LINE_BYTES // dtype.itemsize :]
+
+
+def _step(
+    builder: ir.IRBuilder, code: Flat, numbers: Flat, registers: Flat, count: Any, sink: Callable[[Any, Lanes], None]
+) -> None:
+    """`code` holds the kind, x and y. `sink` takes the result, line by line."""
+    x, y = (registers.at(code.at(field).scalar(), LINES * registers.lanes) for field in (1, 2))
+    done = builder.append_basic_block()
+    switch = builder.switch(kind := code.scalar(), done)
+    for number, (function, join) in enumerate(KINDS):
+        switch.add_case(kind.type(number), block := builder.append_basic_block())
+        builder.position_at_end(block)
+        a, b, c, d, e = (numbers.at(field).repeated() for field in range(5))
+        with counting(builder, count) as line:
+            value = function(a * x.line(line).load() + b)
+            if join != ALONE:
+                other = c * y.line(line).load() + d
+                value = e * value + other if join == PLUS else value * other
+            sink(line, value)
+        builder.branch(done)
+    builder.position_at_end(done)
+
+
+@emitted
+def stored_step(
+    builder: ir.IRBuilder, code: Flat, numbers: Flat, registers: Flat, count: Any, out: Flat, start: Any, stride: Any
+) -> None:
+    """Write line k of the result at out[start + k · stride]."""
+    out = out.at(start)
+    _step(builder, code, numbers, registers, count, lambda line, values: out.at(line, stride).store(values))
+
+
+@emitted
+def summed_step(
+    builder: ir.IRBuilder, code: Flat, numbers: Flat, registers: Flat, count: Any, coef: Flat, sums: Flat
+) -> None:
+    """Add Σ coef[k] · line k of the result to `sums`, which are float64."""
+    total = Variable(registers.load())
+    total.clear()
+
+    def add(line: Any, values: Lanes) -> None:
+        total.set(coef.at(line).repeated() * values + total.get())
+        last = line.type(_SUMMED_LINES - 1)
+        with builder.if_then(builder.icmp_signed("==", builder.and_(line, last), last)):
+            sums.accumulate(total.get())
+            total.clear()
+
+    _step(builder, code, numbers, registers, count, add)
+    sums.accumulate(total.get())

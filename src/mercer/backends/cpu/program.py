@@ -1,0 +1,125 @@
+"""From a formula to the interpreter's steps."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from mercer.backends.cpu import operations as op
+from mercer.backends.cpu.assembler import Assembler, Step, Value, constant
+from mercer.backends.cpu.interpreter import KINDS
+from mercer.formula.expression import Apply, Node, in_order
+from mercer.runtime.compiled import COMPILED
+
+_LOG2E, _LN2 = math.log2(math.e), math.log(2)
+_RULES: dict[Any, Callable[..., Value]] = {
+    np.positive: lambda to, x: x,
+    np.negative: lambda to, x: x.affine(-1),
+    np.add: Assembler.add,
+    np.subtract: lambda to, x, y: to.add(x, y.affine(-1)),
+    np.multiply: Assembler.multiply,
+    np.divide: lambda to, x, y: to.multiply(x, to.power(y, -1) if y.scale else constant(1 / y.offset)),
+    np.power: lambda to, x, y: to.power(x, y.offset) if x.scale else to.exp2(y.affine(math.log2(x.offset))),
+    np.square: lambda to, x: to.power(x, 2),
+    np.sqrt: lambda to, x: to.power(x, 0.5),
+    np.reciprocal: lambda to, x: to.power(x, -1),
+    np.absolute: Assembler.absolute,
+    np.maximum: lambda to, x, y: to.maximum(x, y) if x.scale else to.maximum(y, x),
+    np.minimum: lambda to, x, y: _RULES[np.maximum](to, x.affine(-1), y.affine(-1)).affine(-1),
+    np.exp: lambda to, x: to.exp2(x.affine(_LOG2E)),
+    np.exp2: Assembler.exp2,
+    np.log: lambda to, x: to.log2(x).affine(_LN2),
+    np.log2: Assembler.log2,
+    np.log1p: lambda to, x: to.log2(x.affine(1, 1)).affine(_LN2),
+    np.tanh: lambda to, x: to.bounded(op.tanh, x),
+    np.sin: lambda to, x: to.bounded(op.sine_of_half_turns, x.affine(1 / math.pi)),
+    np.cos: lambda to, x: to.bounded(op.sine_of_half_turns, x.affine(1 / math.pi, 0.5)),
+}
+# Nanoseconds a value in float32. A leaf's own cost allows for one exponential.
+_STEP_COST, _UFUNC_COST, _ALLOWED_COST = 0.05, 3.0, 0.25
+_DEAR_STEPS = (op.exp2, op.exp2_of_negative, op.log2, op.log2_of_one_plus, op.tanh, op.sine_of_half_turns, op.sqrt)
+
+
+def _has_rule(node: Node) -> bool:
+    if not (COMPILED and isinstance(node, Apply) and node.function in _RULES):
+        return False
+    first, last = node.operands[0].value, node.operands[-1].value
+    if not all(value is None or math.isfinite(value) for value in (first, last)):
+        return False
+    if node.function is np.power:
+        return last is not None or (first is not None and first > 0)
+    if node.function in (np.maximum, np.minimum):
+        return first is not None or last is not None
+    return node.function is not np.divide or last != 0
+
+
+class Program:
+    """The steps that turn the `inputs` into the formula's value, with the registers that they use.
+
+    An input is a leaf, an `Outer`, or a *foreign* node: one for which there is no step, so that NumPy computes it.
+    Input k arrives in register k, and the result is the last step's.
+    """
+
+    def __init__(self, formula: Node) -> None:
+        assembler, values, inputs = Assembler(), {}, {}
+        for node in in_order(formula, lambda node: node.value is not None or not _has_rule(node)):
+            if node.value is not None:
+                values[node] = constant(float(node.value))
+            elif _has_rule(node):
+                operands = [values[operand] for operand in node.operands]
+                function = node.function  # type: ignore[attr-defined]
+                if any(operand.scale for operand in operands):
+                    values[node] = _RULES[function](assembler, *operands)
+                else:  # a factor of 0 has made them constant
+                    values[node] = constant(Apply(function, [operand.offset for operand in operands]).value)
+            else:
+                values[node] = assembler.emit(None, getattr(node, "least", -math.inf))
+                inputs[values[node].register] = node
+        result = values[formula]
+        if result != Value(result.register):
+            result = assembler.settled(result)
+        steps, needed = _needed(assembler.steps, result.register)
+        self.inputs: list[Node] = [node for register, node in inputs.items() if register in needed]
+        self.codes, numbers, self.n_registers = _allocated(steps, [each for each in inputs if each in needed])
+        self.numbers = {8: numbers, 4: numbers.astype(np.float32) if np.abs(numbers).max(initial=0) < 1e30 else None}
+        """By the precision's size in bytes; None where they do not fit."""
+
+        foreign = [node for node in self.inputs if isinstance(node, Apply)]
+        self.has_foreign = bool(foreign)
+        self.is_sharp, self.is_partial = assembler.is_sharp or bool(foreign), assembler.is_partial or bool(foreign)
+        self.gain = max((abs(step.x.scale) for step in steps.values() if step.x.register in inputs), default=1.0)
+        """The most by which a step magnifies an input's rounding."""
+        cost = sum(_ALLOWED_COST if step.function in _DEAR_STEPS else _STEP_COST for step in steps.values())
+        self.cost = max(cost - _ALLOWED_COST, 0) + sum(getattr(node.function, "cost", _UFUNC_COST) for node in foreign)
+
+
+def _read(step: Step) -> set[int]:
+    return {value.register for value in (step.x, step.y) if value.scale}
+
+
+def _needed(steps: list[Step | None], result: int) -> tuple[dict[int, Step], set[int]]:
+    """The steps that the result depends on, by register; and all the registers that it depends on."""
+    needed = {result}
+    for register in range(result, -1, -1):
+        if register in needed and (step := steps[register]):
+            needed |= _read(step)
+    return {register: step for register, step in enumerate(steps) if step and register in needed}, needed
+
+
+def _allocated(steps: dict[int, Step], inputs: list[int]) -> tuple[np.ndarray, np.ndarray, int]:
+    """Each step's kind, x, y and target; its numbers a to e; and the count of registers, which are used again."""
+    places = {register: place for place, register in enumerate(inputs)}
+    last_use = {source: register for register, step in steps.items() for source in _read(step)}
+    codes, numbers, count = [], [], len(inputs)
+    free: list[int] = []
+    for register, step in steps.items():
+        x = places[step.x.register] if step.x.scale else 0
+        y = places[step.y.register] if step.y.scale else x
+        free += [places[source] for source in sorted(_read(step)) if last_use[source] == register]
+        places[register], count = (free.pop(), count) if free else (count, count + 1)
+        codes.append((KINDS.index((step.function, step.join)), x, y, places[register]))
+        numbers.append((*step.x[1:], *step.y[1:], step.weight))
+    return np.array(codes, np.int32).reshape(-1, 4), np.array(numbers, np.float64).reshape(-1, 5), count

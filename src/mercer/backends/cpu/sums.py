@@ -1,0 +1,103 @@
+"""Weighted sums of kernel values, coef @ k(A, B), without the block."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from mercer.backends.cpu import patches
+from mercer.backends.cpu.blocks import one_tile, tasks
+from mercer.backends.cpu.matrices import add_rows
+from mercer.backends.cpu.prepared import DOUBLE, Prepared
+from mercer.backends.cpu.tiles import TILE_ROWS, tile_width
+from mercer.runtime.spans import spans
+from mercer.runtime.threads import checkpoint, parallel_map
+from mercer.samples import as_dense
+
+_FUSED_ROWS = 2048  # the height and width of one fused call, which holds no tile
+_FEW_FUNCTIONS = 4  # beyond this many, dense coefficients go to BLAS
+_FEW_COLUMNS = 16  # so few that the cost of a call is what counts
+
+Band = Callable[[Prepared, np.ndarray], None]
+"""Adds the share of some rows of A to the sums for B."""
+
+
+class WeightedSums:
+    def __init__(self, A: Prepared, coef: Any) -> None:
+        if A.plan.is_linear and A.dtype == DOUBLE and coef.shape[0] == 1 and A.n:
+            parts = [part.combination(as_dense(coef)[0]) for part in A.parts]
+            A, coef = Prepared(A.plan, 1, parts, [], A.known, DOUBLE), np.ones((1, 1))
+        self.A, self.coef = A, coef
+        self._bands: dict[tuple[int, bool], list[Band]] = {}
+
+    def __call__(self, B: Prepared) -> np.ndarray:
+        A, out = self.A, np.zeros((self.coef.shape[0], B.n))
+        fused = len(out) == 1 and patches.can_fuse(A, B)
+        bands = self._cut(_FUSED_ROWS if fused else TILE_ROWS if B.n > _FEW_COLUMNS else A.n, fused)
+        width = _FUSED_ROWS * max(1, 512 // max(A.n, 32)) if fused else tile_width(A.n)
+
+        def fill(span: slice) -> None:
+            whole = span.stop - span.start == B.n
+            columns, sums = (B, out) if whole else (B[span], np.zeros((len(out), span.stop - span.start)))
+            for band in bands:
+                checkpoint()
+                band(columns, sums)
+            if not whole:
+                out[:, span] = sums
+
+        if B.n <= _FEW_COLUMNS:
+            fill(slice(0, B.n))
+        else:
+            cost = A.cost * B.n * A.n
+            parallel_map(fill, tasks(B.n, width, cost), max(cost, 8 * A.cost * B.n))
+        return out
+
+    def _cut(self, height: int, fused: bool) -> list[Band]:
+        if (height, fused) not in self._bands:
+            self._bands[height, fused] = [self._band(span, fused) for span in spans(self.A.n, height)]
+        return self._bands[height, fused]
+
+    def _band(self, span: slice, fused: bool) -> Band:
+        A = self.A if span.stop - span.start == self.A.n else self.A[span]
+        if fused:
+            return partial(_add_fused, A, np.array(self._dense[0, span], A.dtype))
+        if not sparse.issparse(self.coef):
+            coef = self.coef[:, span].astype(A.dtype, copy=False)
+            if len(coef) > _FEW_FUNCTIONS:
+                return partial(_add_product, A, coef)
+            rows = np.arange(coef.size) % A.n
+            return partial(_add_entries, A, rows, coef.flatten(), np.arange(0, coef.size + 1, A.n))
+        functions, rows, values = self._entries
+        first, last = np.searchsorted(rows, (span.start, span.stop))
+        order = first + np.argsort(functions[first:last], kind="stable")
+        starts = np.searchsorted(functions[order], np.arange(self.coef.shape[0] + 1))
+        return partial(_add_entries, A, rows[order] - span.start, values[order].astype(A.dtype), starts)
+
+    @cached_property
+    def _dense(self) -> np.ndarray:
+        return as_dense(self.coef)
+
+    @cached_property
+    def _entries(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The function, row of A and value of each coefficient that is not 0, in order of row."""
+        matrix = sparse.csc_array(self.coef)
+        return matrix.indices, np.repeat(np.arange(matrix.shape[1]), np.diff(matrix.indptr)), matrix.data
+
+
+def _add_fused(A: Prepared, coef: np.ndarray, B: Prepared, sums: np.ndarray) -> None:
+    # The last piece of B may be too narrow.
+    sums += patches.weighted_sums(A, coef, B) if patches.has_room(B) else coef.astype(DOUBLE) @ one_tile(A, B)
+
+
+def _add_product(A: Prepared, coef: np.ndarray, B: Prepared, sums: np.ndarray) -> None:
+    sums += coef @ one_tile(A, B)
+
+
+def _add_entries(
+    A: Prepared, rows: np.ndarray, coef: np.ndarray, starts: np.ndarray, B: Prepared, sums: np.ndarray
+) -> None:
+    add_rows(one_tile(A, B), 0, rows, coef, starts, sums)
