@@ -41,7 +41,8 @@ def test_every_machine_and_the_model_file(name, tmp_path):
         model = clone(machine).set_params(kernel=kernel).fit(X, y)
         reference = clone(machine).set_params(kernel="precomputed").fit(kernel(X), y)
         values = outputs(model, Z)
-        assert np.isfinite(values).all() and np.all(getattr(model, "converged_", True)), machine
+        no_margin = isinstance(machine, mercer.NuSVC) and name in ("constant", "rank-one")  # the classes overlap
+        assert np.isfinite(values).all() and np.all(getattr(model, "converged_", True)) != no_margin, machine
         assert_allclose(values, outputs(reference, kernel(X, Z).T), rtol=1e-5, atol=1e-5, err_msg=repr(machine))
         if name in CATALOGUE:
             mercer.save(model, path)
