@@ -56,7 +56,13 @@ class DistanceKernel(Kernel):
 
     @abstractmethod
     def profile(self, squared_distance: np.ndarray) -> np.ndarray:
-        """The kernel's value for each entry of an array of scaled squared distances, which it may overwrite."""
+        """The kernel's value for each entry of an array.
+
+        Parameters
+        ----------
+        squared_distance : ndarray
+            In units of the width, and in either precision. It may be overwritten.
+        """
 
     def _check(self) -> None:
         check_widths(self._width_name, getattr(self, self._width_name))

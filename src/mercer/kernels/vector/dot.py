@@ -34,7 +34,13 @@ class DotKernel(Kernel):
 
     @abstractmethod
     def profile(self, dot: np.ndarray) -> np.ndarray:
-        """The kernel's value for each entry of an array of dot products, which it may overwrite."""
+        """The kernel's value for each entry of an array.
+
+        Parameters
+        ----------
+        dot : ndarray
+            Dot products, in either precision. It may be overwritten.
+        """
 
     def _formula(self) -> Node:
         return profiled(self, Dot())

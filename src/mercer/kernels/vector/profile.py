@@ -18,7 +18,7 @@ _PROBE = np.array([[0.0, 0.03, 0.4], [1.0, 2.7, 31.0]])
 
 def profiled(kernel: Any, leaf: Leaf) -> Node:
     """kernel.profile(leaf), traced if that can be done. If not, it is one opaque node, which calls it on tiles."""
-    if type(kernel).profile.__module__.startswith("mercer.kernels.vector."):
+    if str(getattr(kernel.profile, "__module__", "")).startswith("mercer.kernels.vector."):
         return trace(kernel.profile, leaf)
     learned = {name: value for name, value in vars(kernel).items() if isinstance(value, Node)}
 
