@@ -24,7 +24,7 @@ def total_memory() -> int:
     limits = [psutil.virtual_memory().total, *_cgroup_limits()]
     if hasattr(psutil, "RLIMIT_AS"):
         limits += [psutil.Process().rlimit(kind)[0] for kind in (psutil.RLIMIT_AS, psutil.RLIMIT_DATA)]
-    return min(limit for limit in limits if limit > 0)  # no limit reads as −1
+    return min(size for size in limits if size > 0)  # no limit reads as −1
 
 
 def _cgroup_limits() -> Iterator[int]:
@@ -51,17 +51,18 @@ class TooLargeError(MemoryError, ValueError):
 
 def fits(n: int, matrices: float, cache_size: float | None) -> bool:
     """Whether a method that cannot do without them may hold this many n × n float64 matrices."""
-    return 8 * n * n * matrices <= _limit(cache_size)
+    return 8 * n * n * matrices <= limit(cache_size)
 
 
-def _limit(cache_size: float | None) -> float:
+def limit(cache_size: float | None = None) -> float:
+    """Bytes for what a method cannot do without."""
     return _DIRECT_SHARE * total_memory() if cache_size is None else min(cache_size * MEGABYTE, total_memory())
 
 
 def require_matrices(n: int, matrices: float, cache_size: float | None) -> None:
     if not fits(n, matrices, cache_size):
         allowed = "this machine can give" if cache_size is None else "cache_size allows"
-        raise _too_large(n, matrices, f"{allowed} {in_units(_limit(cache_size))}")
+        raise _too_large(n, matrices, f"{allowed} {in_units(limit(cache_size))}")
 
 
 def require_passes(n: int) -> None:

@@ -165,7 +165,8 @@ class Classifier(ClassifierMixin, SupportVectorMachine):
         if len(self.classes_) < 2:
             among = "" if present.all() else " among the rows with a positive sample_weight and class_weight"
             raise ValueError(f"The number of classes has to be greater than one; got {present.sum()} class{among}.")
-        pairs.require_room(len(self.classes_), np.count_nonzero(sample_weight), getattr(self, "n_landmarks", None) or 0)
+        landmarks = len(getattr(self, "landmark_indices_", ())) if getattr(self, "n_landmarks", None) else 0
+        pairs.require_room(len(self.classes_), int(np.count_nonzero(sample_weight)), landmarks, self._calibrated)
         return Task(np.maximum(present.cumsum() - 1, 0)[labels], sample_weight * factors[labels])
 
     def _boxes(self, task: Task, bound: float, least_margin: float = 0.0) -> Dual:

@@ -11,20 +11,22 @@ from functools import cache
 import numpy as np
 
 from mercer.runtime.compiled import loop
-from mercer.runtime.memory import in_units, total_memory
+from mercer.runtime.memory import in_units, limit
 
-_VARIABLE_BYTES = 200  # at the peak of a fit, in the problem, its solution and the model's diagnostics
+# Measured at the peak of a fit: the problem, its solution and the model's diagnostics.
+_VARIABLE_BYTES, _CALIBRATING_BYTES, _PAIR_BYTES = 190, 130, 100
 _COEFFICIENT_BYTES = 24  # for each pair and landmark
 
 
-def require_room(n_classes: int, n_rows: int, n_landmarks: int) -> None:
+def require_room(n_classes: int, n_rows: int, n_landmarks: int, calibrated: bool) -> None:
     """Refuse more pairs than memory can hold. Each row is a variable in all the pairs of its class."""
     n_pairs = n_classes * (n_classes - 1) // 2
-    needed = _VARIABLE_BYTES * int(n_rows) * (n_classes - 1) + _COEFFICIENT_BYTES * n_pairs * int(n_landmarks)
-    if n_classes > 2 and needed > total_memory():
+    needed = (_VARIABLE_BYTES + calibrated * _CALIBRATING_BYTES) * n_rows * (n_classes - 1)
+    needed += (_PAIR_BYTES + _COEFFICIENT_BYTES * n_landmarks) * n_pairs
+    if n_classes > 2 and needed > limit():
         raise ValueError(
-            f"{n_classes:,} classes make {n_pairs:,} pairs, which need about {in_units(needed)}, and this process may "
-            f"use {in_units(total_memory())}. If y holds quantities, use SVR; otherwise merge or drop rare classes."
+            f"{n_classes:,} classes make {n_pairs:,} pairs, which need about {in_units(needed)}, and a fit may "
+            f"use {in_units(limit())}. If y holds quantities, use SVR; otherwise merge or drop rare classes."
         )
 
 

@@ -1,0 +1,25 @@
+"""Each phase of the descent is reached by the problems that it is meant for, and leads to the optimum."""
+
+import pytest
+from svm_cases import problem
+
+from mercer import SVC
+from mercer.solvers.svm.decomposition import Descent
+
+
+@pytest.mark.parametrize(
+    ("phase", "model", "n", "width"),
+    [
+        ("run_shrunk", SVC(cache_size=1), 3500, 3),
+        ("_uncached_round", SVC(cache_size=1), 2500, 3),
+        ("_cached_round", SVC(cache_size=8), 2200, 300),
+        ("_newton_round", SVC(kernel="linear", C=1e5), 600, 3),
+    ],
+)
+def test_a_phase_is_reached(phase, model, n, width, monkeypatch):
+    calls, original = [], getattr(Descent, phase)
+    monkeypatch.setattr(Descent, phase, lambda *arguments: calls.append(1) or original(*arguments))
+    model.fit(*problem(SVC, n, width))
+    assert calls
+    assert model.converged_
+    assert model.duality_gap_ <= model.C * n * model.tol
