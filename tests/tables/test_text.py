@@ -224,3 +224,10 @@ def test_the_names_may_stand_below_a_row_of_numbers(read, above):
 def test_units_or_a_failed_reading_in_the_second_row_are_no_names(read):
     assert list(read("2021,2022,2023\nkg,g,kg\n5,3,1\n7,2,9\n1,1,4\n")) == ["2021", "2022", "2023"]
     assert read("4,9,1\nerror,error,error\n" + "5,3,1\n7,2,9\n" * 5).shape == (12, 3)
+
+
+def test_a_long_quoted_cell_does_not_hide_the_separator_and_has_a_limit(read):
+    assert read('n,poem\n1,"' + "la\n" * 500 + 'end"\n2,short\n').poem.tolist() == ["la\n" * 500 + "end", "short"]
+    with pytest.raises(DataError, match="line 2: a quoted cell is longer than the limit of 10,000 lines"):
+        read('n,poem\n1,"' + "la\n" * 10_000 + 'end"\n2,short\n')
+    assert read('n,word\n1,"stray\n' + "2,plain\n" * 10_000).word[0] == '"stray'

@@ -75,7 +75,7 @@ def _likely_header(rows: list[Row], body: Body, first: int, expected: Expected) 
         unnamed = body.is_prose(cells[first]) or (expected.names and are_positions(expected.names))
         return None if unnamed else first
     best = None
-    for i, row in enumerate(cells[:_MOST_TITLE_ROWS]):
+    for i, row in enumerate(cells[: first + _MOST_TITLE_ROWS]):
         aligned = _aligned(row, body.width)
         if aligned is None or (i < first and _is_title(row, body.width)):
             continue

@@ -13,10 +13,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
+from mercer.tables.options import Notes
 from mercer.tables.text import MAX_LINE, Block, Line, lines_of
 
 MAX_COLUMNS = 1_000_000
-_MAX_CELL_LINES = 10_000
+MAX_CELL_LINES = 10_000
 _SAMPLE = 300  # lines that show how wide a row usually is
 _MOST_ARROW_COLUMNS = 10_000  # beyond which a block has too few rows to repay the cost of each column
 
@@ -38,9 +39,9 @@ class Run(NamedTuple):
         return enumerate(map(list, zip(*columns, strict=True)), self.line)
 
 
-def split_blocks(blocks: Iterator[Block], separator: str) -> Iterator[Row | Run]:
+def split_blocks(blocks: Iterator[Block], separator: str, notes: Notes) -> Iterator[Row | Run]:
     """An empty separator leaves one column, and a space stands for any run of blanks."""
-    splitter = _Splitter(separator, blocks)
+    splitter = _Splitter(separator, blocks, notes)
     for block in blocks:
         if (table := _regular(block[1], separator)) is not None:
             splitter.widths[table.num_columns] += table.num_rows
@@ -49,8 +50,8 @@ def split_blocks(blocks: Iterator[Block], separator: str) -> Iterator[Row | Run]
             yield from splitter.rows(lines_of([block]))
 
 
-def split_lines(lines: Iterable[Line], separator: str) -> Iterator[Row]:
-    return _Splitter(separator, iter(())).rows(lines)
+def split_lines(lines: Iterable[Line], separator: str, notes: Notes) -> Iterator[Row]:
+    return _Splitter(separator, iter(()), notes).rows(lines)
 
 
 def _regular(text: str, separator: str) -> pa.Table | None:
@@ -81,8 +82,8 @@ def _regular(text: str, separator: str) -> pa.Table | None:
 class _Splitter:
     """Splits line by line, and reads on into `blocks` while a quoted cell is open."""
 
-    def __init__(self, separator: str, blocks: Iterator[Block]) -> None:
-        self.separator, self.blocks = separator, blocks
+    def __init__(self, separator: str, blocks: Iterator[Block], notes: Notes) -> None:
+        self.separator, self.blocks, self.notes = separator, blocks, notes
         self.ahead: deque[Line] = deque()
         self.widths: Counter[int] = Counter()
         self.stray_until = 0  # a quote that opens before this line is known not to close
@@ -105,7 +106,7 @@ class _Splitter:
     def _continued(self, number: int, text: str, width: int) -> list[str] | None:
         """The row that a quoted cell continues on the next lines, or None if the quote is only a stray one."""
         parts, size, unclosed = [text], len(text), True
-        while unclosed and len(parts) < _MAX_CELL_LINES and size < MAX_LINE:
+        while unclosed and len(parts) < MAX_CELL_LINES and size < MAX_LINE:
             if len(self.ahead) < len(parts):
                 self.ahead.extend(lines_of(islice(self.blocks, 1)))
                 if len(self.ahead) < len(parts):
@@ -113,6 +114,10 @@ class _Splitter:
             parts.append(part := self.ahead[len(parts) - 1][1])
             size += len(part)
             unclosed = '"' not in part or _split(f'"{part}', self.separator)[1]
+        # After a stray quote the rows go on as before.
+        too_long = unclosed and len(parts) == MAX_CELL_LINES and width > 1 and self.separator != " "
+        if too_long and sum(self.separator in part for part in parts) < sum(map(bool, parts)) / 2:
+            raise self.notes.error(f"a quoted cell is longer than the limit of {MAX_CELL_LINES:,} lines", number)
         width = self.widths.most_common(1)[0][0] if self.widths else width
         # Tab-separated files are often written with no quoting at all, and their cells never hold a tab.
         unquoted = self.separator == "\t" and all(part.count("\t") == width - 1 > 0 for part in parts if part)

@@ -10,14 +10,14 @@ from itertools import chain, dropwhile, islice
 from mercer.tables.cells import name_key
 from mercer.tables.formats.base import Input, Source
 from mercer.tables.layout import batches
-from mercer.tables.options import Expected, shown
-from mercer.tables.splitting import split_blocks, split_lines
+from mercer.tables.options import Notes, shown
+from mercer.tables.splitting import MAX_CELL_LINES, split_blocks, split_lines
 from mercer.tables.text import Block, Line, lines_of
 from mercer.tables.values.numbers import read_number
 
 _SEPARATORS = ("\t", ";", "|", ",", " ")  # the less often a character is part of a value, the earlier
 _DESCRIPTIONS = {",": "CSV", ";": "CSV with semicolons", "\t": "tab-separated", " ": "space-separated", "": "text"}
-_SAMPLE = 300  # lines
+_SAMPLE = 300  # rows
 _SAMPLE_SIZE = 1 << 22  # characters
 
 
@@ -41,9 +41,9 @@ def read(file: Input) -> Source:
     if separator is None:
         if re.match(r'\s*(\[\s*[{\[]|\{\s*"|<\?xml|<!doctype|<html)', line, re.I):
             raise file.notes.error("this looks like JSON, XML or HTML. Save the table as CSV, xlsx or Parquet")
-        head = list(islice(dropwhile(lambda line: not line[1].strip(), lines_of(first)), _SAMPLE))
-        separator = _find_separator([line for line in head if len(line[1]) < 1 << 20] or head[:1], file.expected)
-    rows = split_blocks(chain(first, blocks), separator)
+        head = list(islice(dropwhile(lambda line: not line[1].strip(), lines_of(first)), MAX_CELL_LINES + _SAMPLE))
+        separator = _find_separator([line for line in head if len(line[1]) < 1 << 20] or head[:1], file)
+    rows = split_blocks(chain(first, blocks), separator, file.notes)
     frames = batches(rows, file.options, file.expected, file.notes, file.whole, text=True)
     return Source(_DESCRIPTIONS.get(separator, f"separated by {shown(separator)}"), file.parser(separator), frames)
 
@@ -59,20 +59,21 @@ def _first_blocks(blocks: Iterator[Block]) -> list[Block]:
     return first
 
 
-def _find_separator(head: list[Line], expected: Expected) -> str:
+def _find_separator(head: list[Line], file: Input) -> str:
+    expected = file.expected
     first = next((text for _, text in head if text.strip()), "")
     if len(expected.kinds) == 1 and name_key(first.strip('" ')) in map(name_key, expected.kinds):
         return ""
-    present = [separator for separator in _SEPARATORS if any(separator in text for _, text in head)]
-    scores = {separator: _score(head, separator) for separator in present}
+    present = [separator for separator in _SEPARATORS if any(separator in text for _, text in head[:_SAMPLE])]
+    scores = {separator: _score(head, separator, file.notes) for separator in present}
     best = max(scores, key=scores.__getitem__, default="")
     one_text = len(expected.kinds) == 1 and "text" in expected.kinds.values()
     return best if best and scores[best] > (0.75 if one_text else 0.4) else ""
 
 
-def _score(head: list[Line], separator: str) -> float:
+def _score(head: list[Line], separator: str, notes: Notes) -> float:
     """High if nearly all rows split into as many cells, which do not look as if they should be split further."""
-    rows = [cells for _, cells in split_lines(head, separator) if "".join(cells).strip()]
+    rows = [cells for _, cells in islice(split_lines(head, separator, notes), _SAMPLE) if "".join(cells).strip()]
     rows = [cells for cells in rows if not cells[0].startswith(("#", "```"))] or rows
     widths = Counter(len(cells) for cells in rows if len(cells) > 1)
     if not widths:
