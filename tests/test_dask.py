@@ -3,6 +3,7 @@
 import os
 import pickle
 import tracemalloc
+import warnings
 from pathlib import Path
 
 import joblib
@@ -25,9 +26,10 @@ from mercer import (
     OneClassSVM,
 )
 from mercer.features import ExactFeatures, Landmarks, RandomFourierFeatures
+from mercer.gram.partitions import LazySource
 from mercer.kernels import Gaussian, Spectrum
 
-distributed = pytest.importorskip("distributed")
+dask, distributed = pytest.importorskip("dask"), pytest.importorskip("distributed")
 da, dd = pytest.importorskip("dask.array"), pytest.importorskip("dask.dataframe")
 
 rng = np.random.default_rng(0)
@@ -98,6 +100,51 @@ def test_a_data_frame_with_weights_gives_the_single_machine_model(machine):
     model, expected = (clone(machine).fit(rows[["a", "b", "c"]], rows.target, rows.weight) for rows in (lazy, table))
     assert model.feature_names_in_.tolist() == ["a", "b", "c"]
     assert_same_model(model, expected, TABLE)
+
+
+REORDERINGS = {
+    "shuffle": lambda rows: rows.shuffle("key"),
+    "merge": lambda rows: rows.merge(dd.from_pandas(pd.DataFrame({"key": range(7)}), 3), on="key", broadcast=False),
+    "sort": lambda rows: rows.sort_values("key"),
+    "draw": lambda rows: rows.map_partitions(lambda part: part.sample(frac=1), meta=rows._meta),
+}
+SHUFFLES = {"distributed": "p2p", "threads": "disk"}
+SINE = pd.DataFrame({"x": 3 * X[:, 0], "key": np.arange(600) % 7, "bad": WEIGHTS == 0})
+SINE = SINE.assign(y=np.sin(SINE.x) + 50 * SINE.bad, weight=1.0 - SINE.bad, noise=1e6 * SINE.bad)
+
+
+@pytest.mark.parametrize(
+    ("reorder", "scheduler"), [*((name, "threads") for name in REORDERINGS), ("merge", "distributed")]
+)
+def test_rows_stay_with_their_targets_and_weights(reorder, scheduler):
+    with dask.config.set({"scheduler": scheduler, "dataframe.shuffle.method": SHUFFLES[scheduler]}):
+        rows = REORDERINGS[reorder](dd.from_pandas(SINE, npartitions=4))
+        model = KernelRidge(1e-3, kernel="rbf", gamma=1, **FEW).fit(rows[["x"]], rows["y"], rows["weight"])
+    assert model.score(SINE[["x"]], np.sin(SINE.x)) > 0.999
+
+
+def test_rows_stay_with_their_noise():
+    rows = dd.from_pandas(SINE, npartitions=4).shuffle("key")
+    process = GaussianProcessRegressor(Gaussian(), noise=1e-3, optimizer=None, fit_intercept=False, **FEW)
+    assert process.fit(rows[["x"]], rows["y"], rows["noise"]).score(SINE[["x"]], np.sin(SINE.x)) > 0.999
+
+
+def test_a_shuffled_row_keeps_its_number_from_pass_to_pass():
+    with dask.config.set({"scheduler": "threads", "dataframe.shuffle.method": "disk"}):
+        rows = dd.from_pandas(SINE, npartitions=8).shuffle("key")
+        source = LazySource(rows[["x"]], {"y": rows["y"]}, lambda X, y, first: (first, y.tolist()))
+        first, *later = (source.total(lambda part: ([part],)) for _ in range(4))
+    assert later == [first] * 3
+
+
+def test_arrays_from_different_shuffles_are_warned_of():
+    rows, model = dd.from_pandas(SINE, npartitions=2).shuffle("key"), KernelRidge(1e-3, kernel="rbf", gamma=1, **FEW)
+    with pytest.warns(UserWarning, match="rows of X may not be those of y"):
+        model.fit(rows[["x"]].to_dask_array(), rows["y"].to_dask_array())
+    rows = rows.persist()
+    with warnings.catch_warnings(action="error", category=UserWarning):
+        model.fit(*(columns.to_dask_array() for columns in (rows[["x"]], rows["y"], rows["weight"])))
+    assert model.score(SINE[["x"]].to_numpy(), np.sin(SINE.x)) > 0.999
 
 
 def test_strings_and_mixed_tables():
