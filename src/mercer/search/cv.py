@@ -12,21 +12,23 @@ from typing import Any, Self
 import numpy as np
 from sklearn import config_context, get_config
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, is_classifier
-from sklearn.model_selection import ParameterGrid, check_cv
-from sklearn.utils import Tags, get_tags
+from sklearn.model_selection import ParameterGrid
+from sklearn.utils import Tags, get_tags, indexable
+from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_consistent_length, check_is_fitted
+from sklearn.utils.validation import check_is_fitted
 
 from mercer.checks import check_flag, check_number, refuse
 from mercer.gram.partitions import is_lazy
-from mercer.machines.inputs import check_jobs, check_random_state, random_generator, refuse_missing, validate_weights
+from mercer.machines.inputs import check_jobs, check_random_state, random_generator, refuse_missing
+from mercer.machines.problem import GramMachine
 from mercer.machines.svm.diagnosis import quietly
 from mercer.runtime.threads import cores
 from mercer.samples import as_samples
 from mercer.saved import fields
+from mercer.search.data import Data, count_rows, make_splits
 from mercer.search.evaluation import configured
-from mercer.search.folds import Data, Split, last_step
+from mercer.search.metadata import distribute, for_scorer, router_of
 from mercer.search.paths import Rules
 from mercer.search.results import report_trouble, tabulate
 from mercer.search.scoring import SINGLE, Scoring
@@ -159,13 +161,20 @@ class KernelSearchCV(MetaEstimatorMixin, BaseEstimator):
         self.error_score, self.return_train_score, self.random_state = error_score, return_train_score, random_state
 
     def fit(self, X: Any, y: Any = None, *, groups: Any = None, **params: Any) -> Self:
-        """Search, and refit the best candidate on all rows. `sample_weight` counts in the fits and the scores."""
+        """Search, and refit the best candidate on all rows.
+
+        `groups` goes to the splitter, `sample_weight` to the last step and the scorers, and other `params` to the
+        estimator. Where metadata routing is enabled and they are requested, they go as requested.
+        """
         began = time.time()
         self._check_parameters()
-        data, scoring = self._data(X, y, params), Scoring(self.estimator, self.scoring)
+        scoring = Scoring(self.estimator, self.scoring)
         if scoring.several and self.refit and not callable(self.refit) and self.refit not in scoring.scorers:
             raise refuse("refit", self.refit, f"False, a function, or one of the metrics {list(scoring.scorers)}")
-        splits = self._splits(data, groups)
+        samples, targets = self._samples(X, y, scoring)
+        metadata = distribute(self, scoring, count_rows(samples), groups, params)
+        data = Data(samples, targets, metadata.fit, metadata.score)
+        splits = make_splits(self.cv, data, metadata.split, is_classifier(self.estimator))
         guide = self.refit if isinstance(self.refit, str) else next(iter(scoring.scorers))
         rules = Rules(
             scoring,
@@ -173,7 +182,7 @@ class KernelSearchCV(MetaEstimatorMixin, BaseEstimator):
             raise_errors=self.error_score == "raise",
             deadline=began + (np.inf if self.time_budget is None else self.time_budget),
             pruning_metric=guide if self.param_grid is None else None,
-            config=get_config() | {"enable_metadata_routing": False},  # parameters go to their steps by name
+            config=get_config() | {"enable_metadata_routing": metadata.routed},
         )
         trials, rng = Trials(self.estimator, data, splits, rules, self.verbose), random_generator(self.random_state)
         with cores(self.n_jobs), quietly(), config_context(**rules.config):
@@ -195,14 +204,20 @@ class KernelSearchCV(MetaEstimatorMixin, BaseEstimator):
     decision_function = _from_best("decision_function")
     score_samples = _from_best("score_samples")
     transform = _from_best("transform")
+    inverse_transform = _from_best("inverse_transform")
 
     def score(self, X: Any, y: Any = None, **params: Any) -> float:
         """The best estimator's score by the search's own metric."""
         _best_has("fit")(self)
         check_is_fitted(self)
         scorers = Scoring(self.best_estimator_, self.scoring).scorers
-        result = scorers.get(str(self.refit), next(iter(scorers.values())))(self.best_estimator_, X, y, **params)
+        name = str(self.refit) if str(self.refit) in scorers else next(iter(scorers))
+        result = scorers[name](self.best_estimator_, X, y, **for_scorer(self, name, params))
         return float(result[self.refit] if isinstance(result, dict) else result)
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        """What the estimator, the scorers and the splitter have requested, for scikit-learn's metadata routing."""
+        return router_of(self)
 
     @property
     def classes_(self) -> np.ndarray:
@@ -245,38 +260,22 @@ class KernelSearchCV(MetaEstimatorMixin, BaseEstimator):
             raise refuse("fixed", self.fixed, "a list of parameter names")
         check_flag("return_train_score", self.return_train_score)
 
-    def _data(self, X: Any, y: Any, params: dict[str, Any]) -> Data:
+    def _samples(self, X: Any, y: Any, scoring: Scoring) -> tuple[Any, Any]:
         if is_lazy(X):
             raise ValueError("A search needs its rows in memory. Search on a sample, then fit the best on the whole.")
-        if y is None and get_tags(self.estimator).target_tags.required:
+        tags = get_tags(self.estimator)
+        if y is None and tags.target_tags.required:
             raise ValueError("KernelSearchCV requires y to be passed, but the target y is None.")
-        X, y = as_samples(X), None if y is None else np.asarray(y)
-        check_consistent_length(X, y)
+        if tags.input_tags.pairwise or isinstance(X, str):
+            X = as_samples(X)
+        # Arrays are quicker, where nothing of the user's can tell.
+        if y is not None and (
+            not hasattr(y, "iloc") or (isinstance(self.estimator, GramMachine) and scoring.only_predicts)
+        ):
+            y = np.asarray(y)
+        X, y = indexable(X, y)
         refuse_missing(y)
-        params, weights = dict(params), None
-        if (given := params.pop("sample_weight", None)) is not None:
-            params[f"{last_step(self.estimator)[0]}sample_weight"] = weights = validate_weights(given, X.shape[0])
-        return Data(X, y, params, weights)
-
-    def _splits(self, data: Data, groups: Any) -> list[Split]:
-        classifier, everything = is_classifier(self.estimator), np.arange(data.n)
-        found = check_cv(self.cv, data.y, classifier=classifier).split(data.X, data.y, groups)
-        splits = [(everything[train], everything[test]) for train, test in found]
-        if not splits:
-            raise ValueError("cv gave no splits.")
-        if classifier:
-            check_classification_targets(data.y)
-            classes, labels = np.unique(data.y, return_inverse=True)
-            if len(classes) < 2:
-                raise ValueError("The number of classes has to be greater than one; got 1 class.")
-            seen = np.all([np.bincount(labels.ravel()[train], minlength=len(classes)) for train, _ in splits], axis=0)
-            if not seen.all():
-                warnings.warn(
-                    f"Some folds have no training row of class {', '.join(map(repr, classes[~seen].tolist()))}, so "
-                    "they cannot predict it. The search goes on; for a fair score, collect more rows or merge classes.",
-                    stacklevel=3,
-                )
-        return splits
+        return X, y
 
     def _conclude(self, trials: Trials) -> None:
         error_score = np.nan if isinstance(self.error_score, str) else self.error_score

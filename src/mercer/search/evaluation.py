@@ -17,7 +17,8 @@ from mercer.machines.problem import GramMachine
 from mercer.machines.svm.diagnosis import quietly
 from mercer.runtime.memory import budget
 from mercer.runtime.threads import cores, parallel_map, thread_count
-from mercer.search.folds import Data, Fold, Split, last_step, make_folds, split_pipeline
+from mercer.search.data import Data, Split
+from mercer.search.folds import Fold, last_step, make_folds, resamples, split_pipeline
 from mercer.search.paths import FoldState, Outcome, Rules, run_path, run_separately
 
 Item = TypeVar("Item")
@@ -51,7 +52,7 @@ def evaluate(
         estimators = {number: configured(estimator, candidates[number]) for number in group}
         for each in estimators.values():
             _weigh_every_class(last_step(each)[1], data.y)
-        shared = [number for number in group if usual and _can_share(estimators[number], data)]
+        shared = [number for number in group if usual and _can_share(estimators[number], data, rules)]
         side_by_side = _side_by_side(estimators[group[0]], data.n)
         share = 1 / thread_count() if side_by_side and not remote else 1.0
         units, failed = _path_units(
@@ -113,9 +114,12 @@ def _fingerprint(value: Any) -> Any:
         return id(value)
 
 
-def _can_share(estimator: Any, data: Data) -> bool:
+def _can_share(estimator: Any, data: Data, rules: Rules) -> bool:
     steps, prefix, machine = split_pipeline(estimator)
     if not isinstance(machine, GramMachine) or not type(machine).__module__.startswith("mercer."):
+        return False
+    # A sampler changes the rows, and only a pipeline's own fit can route metadata among its steps.
+    if prefix and (resamples(estimator) or rules.config["enable_metadata_routing"]):
         return False
     own = {name for name in data.params if name.startswith(prefix)}
     known = own <= {f"{prefix}sample_weight"} and all("__" in name for name in data.params.keys() - own)
@@ -147,7 +151,7 @@ def _path_units(
             form = is_precomputed(machine.kernel), takes_numbers(machine.kernel)
             if form not in folds:
                 folds[form] = make_folds(data, splits, steps, machine)
-            states = [FoldState(fold, machine, prefix) for fold in folds[form]]
+            states = [FoldState(fold, machine, prefix, rules) for fold in folds[form]]
             path = _ordered({number: split_pipeline(estimators[number])[2] for number in group})
         except Exception:  # separate fits will meet the same error, and report it fold by fold
             failed.update(group)

@@ -14,41 +14,8 @@ from mercer.gram.source import stack
 from mercer.machines.base import KernelMachine
 from mercer.machines.named_kernels import is_precomputed
 from mercer.machines.problem import training_samples
-from mercer.samples import Samples, as_samples, take
-
-Split = tuple[np.ndarray, np.ndarray]
-
-
-@dataclass(frozen=True)
-class Data:
-    """What the search was given."""
-
-    X: Samples
-    y: Any
-    params: dict[str, Any]
-    """For the estimator's `fit`."""
-    score_weights: np.ndarray | None
-
-    @property
-    def n(self) -> int:
-        return int(self.X.shape[0])
-
-    def rows(self, rows: np.ndarray, columns: np.ndarray | None = None) -> Data:
-        """`columns` are the training rows, where X is a precomputed matrix."""
-        params = {
-            name: take(as_samples(value), rows) if self._per_row(value) else value
-            for name, value in self.params.items()
-        }
-        X = take(self.X, rows)
-        return Data(
-            X if columns is None else take(X.T, columns).T,
-            None if self.y is None else take(self.y, rows),
-            params,
-            None if self.score_weights is None else self.score_weights[rows],
-        )
-
-    def _per_row(self, value: Any) -> bool:
-        return hasattr(value, "__len__") and not isinstance(value, str | dict) and len(value) == self.n
+from mercer.samples import Samples, as_samples
+from mercer.search.data import Data, Split
 
 
 def last_step(estimator: Any) -> tuple[str, Any]:
@@ -58,6 +25,13 @@ def last_step(estimator: Any) -> tuple[str, Any]:
     name, step = estimator.steps[-1]
     prefix, step = last_step(step)
     return f"{name}__{prefix}", step
+
+
+def resamples(estimator: Any) -> bool:
+    """Whether it is or holds one of imbalanced-learn's samplers."""
+    if isinstance(estimator, Pipeline):
+        return any(resamples(step) for _, step in estimator.steps)
+    return hasattr(estimator, "fit_resample")
 
 
 def split_pipeline(estimator: Any) -> tuple[Pipeline | None, str, Any]:
@@ -85,9 +59,10 @@ def make_folds(data: Data, splits: dict[int, Split], steps: Pipeline | None, mac
     """With no earlier steps, all folds share one family of Gram matrices."""
 
     def family(X: Samples, y: Any) -> GramFamily:
+        X = training_samples(machine, X)
         by_class = is_classifier(machine) and np.ndim(y) == 1
         order = np.argsort(np.asarray(y), kind="stable") if by_class else np.arange(X.shape[0])
-        return GramFamily(training_samples(machine, X), order)
+        return GramFamily(X, order)
 
     shared = None if steps else family(data.X, data.y)
     folds = []
@@ -100,6 +75,6 @@ def make_folds(data: Data, splits: dict[int, Split], steps: Pipeline | None, mac
         fitted = clone(steps)
         own = {name: value for name, value in train.params.items() if name.partition("__")[0] in fitted.named_steps}
         X = stack([as_samples(fitted.fit_transform(train.X, train.y, **own)), as_samples(fitted.transform(test.X))])
-        both = family(X, None if data.y is None else take(data.y, np.concatenate([train_rows, test_rows])))
+        both = family(X, None if data.y is None else np.concatenate([train.y, test.y]))
         folds.append(Fold(number, train, test, fitted, both, np.arange(train.n), train.n + np.arange(test.n)))
     return folds

@@ -23,7 +23,8 @@ from mercer.machines.svm.base import SupportVectorMachine
 from mercer.runtime.memory import budget, fits
 from mercer.runtime.threads import Interrupted, checkpoint, deadline, idle_threads, parallel_map, thread_count
 from mercer.samples import take
-from mercer.search.folds import Data, Fold, Split, last_step
+from mercer.search.data import Data, Split
+from mercer.search.folds import Fold
 from mercer.search.scoring import Scores, Scoring
 from mercer.solvers.least_squares.exact import spectral_inverse
 
@@ -81,13 +82,31 @@ def _until_deadline() -> Iterator[None]:
         checkpoint()  # it was not the deadline, if the stop also holds out here
 
 
+def _converged(model: Any) -> bool:
+    """Whether all the machines in an estimator did. Their own warnings were silenced."""
+    waiting, seen = [model], set()
+    while waiting:
+        part = waiting.pop()
+        if id(part) in seen:
+            continue
+        seen.add(id(part))
+        if isinstance(part, GramMachine):
+            if not np.all(getattr(part, "converged_", True)):
+                return False
+        elif isinstance(part, list | tuple):
+            waiting += part
+        elif hasattr(part, "fit") or hasattr(part, "predict_proba"):
+            waiting += getattr(part, "__dict__", {}).values()
+    return True
+
+
 def _score(outcome: Outcome, rules: Rules, model: Any, train: Data, test: Data, started: float) -> None:
     outcome.fit_time = time.perf_counter() - started
-    outcome.converged = bool(np.all(getattr(last_step(model)[1], "converged_", True)))
-    outcome.test = rules.scoring(model, test.X, test.y, test.score_weights)
+    outcome.converged = _converged(model)
+    outcome.test = rules.scoring(model, test.X, test.y, test.score_params)
     outcome.score_time = time.perf_counter() - started - outcome.fit_time
     if rules.train_scores:
-        outcome.train = rules.scoring(model, train.X, train.y, train.score_weights)
+        outcome.train = rules.scoring(model, train.X, train.y, train.score_params)
 
 
 def run_separately(number: int, estimator: Any, data: Data, splits: dict[int, Split], rules: Rules) -> list[Outcome]:
@@ -113,13 +132,15 @@ def run_separately(number: int, estimator: Any, data: Data, splits: dict[int, Sp
 class FoldState:
     """A fold under one kernel, and what its last fit left for the next."""
 
-    def __init__(self, fold: Fold, machine: GramMachine, prefix: str) -> None:
+    def __init__(self, fold: Fold, machine: GramMachine, prefix: str, rules: Rules) -> None:
         self.fold, self.prefix, self.machine = fold, prefix, machine
-        if is_precomputed(machine.kernel):
-            X, self.X_test = fold.train.X, fold.test.X
+        # A scorer of the user's may look at the samples, and then wants them as they were given.
+        as_given = not (fold.steps or rules.scoring.only_predicts)
+        if as_given or is_precomputed(machine.kernel):
+            self.X, self.X_test = fold.train.X, fold.test.X
         else:
-            X, self.X_test = take(fold.family.X, fold.train_rows), take(fold.family.X, fold.test_rows)
-        self.problem = Problem(machine, X, fold.train.y, fold.train.params.get(f"{prefix}sample_weight"))
+            self.X, self.X_test = take(fold.family.X, fold.train_rows), take(fold.family.X, fold.test_rows)
+        self.problem = Problem(machine, self.X, fold.train.y, fold.train.params.get(f"{prefix}sample_weight"))
         self.start: Any = None
         self.rivals = thread_count()  # for the memory that is left
 
@@ -135,7 +156,7 @@ class FoldState:
             model, train, test = Pipeline([*fold.steps.steps, (self.prefix[:-2], fit.model)]), fold.train, fold.test
         else:
             model = fit.reading(whole, fold.train_rows, fold.test_rows, self.X_test)
-            train, test = replace(fold.train, X=self.problem.X), replace(fold.test, X=self.X_test)
+            train, test = replace(fold.train, X=self.X), replace(fold.test, X=self.X_test)
         _score(outcome, rules, model, train, test, started)
 
     def start_from(self, other: FoldState, fit: Fit, n_rows: int) -> None:

@@ -13,6 +13,8 @@ from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
 
 from mercer.search.paths import Outcome
 
+_MOST_NAMED = 5
+
 
 @dataclass(frozen=True)
 class Trial:
@@ -87,5 +89,6 @@ def report_trouble(trials: list[Trial], error_score: float) -> None:
         message = f"{errors.total()} of {len(outcomes)} fits failed or could not be scored, and count as {error_score}:"
         warnings.warn(message + causes, FitFailedWarning, stacklevel=3)
     if short := [trial.params for trial in trials if not all(outcome.converged for outcome in trial.outcomes)]:
-        message = f"{len(short)} of {len(trials)} candidates were scored before they converged, such as {short[0]}."
+        named = ", ".join(map(str, short[:_MOST_NAMED])) + ", …" * (len(short) > _MOST_NAMED)
+        message = f"{len(short)} of {len(trials)} candidates were scored before they converged: {named}."
         warnings.warn(message, ConvergenceWarning, stacklevel=3)

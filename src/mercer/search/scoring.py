@@ -6,7 +6,6 @@ import warnings
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
 from sklearn.metrics import check_scoring, log_loss
 
 Scores = dict[str, float]
@@ -24,8 +23,11 @@ class Scoring:
             scoring = {name: name for name in scoring}
         self.several = isinstance(scoring, Mapping)
         named = scoring if self.several else {SINGLE: scoring}
-        self.scorers = {name: check_scoring(estimator, scorer) for name, scorer in named.items()}
-        self.scorers |= {name: _neg_log_loss for name, scorer in named.items() if scorer == "neg_log_loss"}
+        self.requesters = {name: check_scoring(estimator, scorer) for name, scorer in named.items()}
+        """scikit-learn's own scorers, which say what metadata they want."""
+        self.scorers = self.requesters | {
+            name: _neg_log_loss for name, scorer in named.items() if scorer == "neg_log_loss"
+        }
         self.only_predicts = all(isinstance(scorer, str | None) for scorer in named.values())
         """Whether the scorers need nothing but predictions, so that they can be handed a pipeline's last step."""
 
@@ -34,10 +36,11 @@ class Scoring:
         """As `scorer_` has them."""
         return self.scorers if self.several else self.scorers[SINGLE]
 
-    def __call__(self, model: Any, X: Any, y: Any, weights: np.ndarray | None) -> Scores:
+    def __call__(self, model: Any, X: Any, y: Any, params: dict[str, dict[str, Any]]) -> Scores:
+        """`params` holds each metric's further arguments."""
         scores: Scores = {}
         for name, scorer in self.scorers.items():
-            result = _weighted(scorer, model, X, y, weights)
+            result = _score(scorer, model, X, y, params[name])
             scores |= (
                 {key: float(value) for key, value in result.items()}
                 if isinstance(result, dict)
@@ -51,12 +54,11 @@ def _neg_log_loss(model: Any, X: Any, y: Any, sample_weight: Any = None) -> floa
     return -float(log_loss(y, model.predict_proba(X), labels=model.classes_, sample_weight=sample_weight))
 
 
-def _weighted(scorer: Any, model: Any, X: Any, y: Any, weights: np.ndarray | None) -> Any:
-    if weights is not None:
-        try:
-            return scorer(model, X, y, sample_weight=weights)
-        except TypeError as error:
-            if "sample_weight" not in str(error):
-                raise
-            warnings.warn(f"The scorer {scorer!r} takes no sample_weight, so its scores are unweighted.", stacklevel=2)
+def _score(scorer: Any, model: Any, X: Any, y: Any, params: dict[str, Any]) -> Any:
+    try:
+        return scorer(model, X, y, **params)
+    except TypeError as error:
+        if params.keys() != {"sample_weight"} or "sample_weight" not in str(error):
+            raise
+    warnings.warn(f"The scorer {scorer!r} takes no sample_weight, so its scores are unweighted.", stacklevel=2)
     return scorer(model, X, y)

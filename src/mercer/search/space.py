@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone, is_regressor
-from sklearn.pipeline import Pipeline
+from sklearn.base import BaseEstimator, clone, is_regressor
 
 from mercer.kernels import Kernel, Linear
 from mercer.machines.base import KernelMachine
@@ -17,7 +16,8 @@ from mercer.machines.named_kernels import is_precomputed, resolve_gamma, takes_g
 from mercer.machines.problem import GramMachine, feasible_nu, kernel_matrix, training_samples
 from mercer.machines.ridge import KernelRidge
 from mercer.samples import take
-from mercer.search.folds import Data, last_step
+from mercer.search.data import Data
+from mercer.search.folds import last_step, resamples
 
 Point = tuple[int, ...]
 _SAMPLED_ROWS = 500
@@ -38,7 +38,8 @@ class Space:
         self.prefix, machine = last_step(estimator)
         if not isinstance(machine, GramMachine):
             raise ValueError(f"Ranges are chosen for the SVMs and KernelRidge. For {machine!r}, give a param_grid.")
-        machine, X = clone(machine), training_samples(machine, _as_last_step_sees(estimator, data))
+        data = _as_last_step_sees(estimator, data)
+        machine, X = clone(machine), training_samples(machine, data.X)
         rows = np.sort(rng.permutation(data.n)[:_SAMPLED_ROWS])
         sample = X[np.ix_(rows, rows)] if is_precomputed(machine.kernel) else take(X, rows)
         axes = _kernel_axes(machine, sample) | _penalty_axes(machine, sample, data)
@@ -66,14 +67,24 @@ class Space:
         return [p for p in near if all(a.least <= k <= a.most for a, k in zip(self.axes, p, strict=True))]
 
 
-def _as_last_step_sees(estimator: Any, data: Data) -> Any:
+class _Witness(BaseEstimator):
+    """Stands in for a pipeline's last step, to see what reaches it."""
+
+    def fit(self, X: Any, y: Any = None) -> _Witness:
+        self.X_, self.y_ = X, y
+        return self
+
+
+def _as_last_step_sees(estimator: Any, data: Data) -> Data:
     """Only the ranges come from this fit on all rows. Each fold fits the earlier steps anew."""
-    X = data.X
-    while isinstance(estimator, Pipeline):
-        if len(estimator) > 1:
-            X = clone(estimator[:-1]).fit_transform(X, data.y)
-        estimator = estimator[-1]
-    return X
+    prefix = last_step(estimator)[0]
+    if not prefix:
+        return data
+    seen = last_step(clone(estimator).set_params(**{prefix[:-2]: _Witness()}).fit(data.X, data.y))[1]
+    weights = (
+        None if resamples(estimator) else data.params.get(f"{prefix}sample_weight", data.params.get("sample_weight"))
+    )
+    return replace(data, X=seen.X_, y=seen.y_, params={"sample_weight": weights})
 
 
 def _kernel_axes(machine: KernelMachine, sample: Any) -> dict[str, Axis]:
@@ -119,7 +130,7 @@ def _penalty_axes(machine: GramMachine, sample: Any, data: Data) -> dict[str, Ax
         axes["C"] = Axis(lambda k: {"C": spread / variance * 2.0**k}, (-2, 0, 2, 4, 6, 8), -12, 14)
     if hasattr(machine, "nu"):
         coarse = (2,) if axes else (2, 4, 6, 8, 1)
-        most = feasible_nu(machine, data.y, data.score_weights)
+        most = feasible_nu(machine, data.y, data.params.get("sample_weight"))
         axes["nu"] = Axis(lambda k: {"nu": most * 2 ** (-k / 2)}, coarse, 1, 24)
     if hasattr(machine, "epsilon"):
         axes["epsilon"] = Axis(lambda k: {"epsilon": spread * 2.0**-k}, (3,), 0, 9)

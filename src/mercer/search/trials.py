@@ -11,8 +11,8 @@ import numpy as np
 from sklearn.base import is_classifier
 from sklearn.utils import get_tags
 
+from mercer.search.data import Data, Split
 from mercer.search.evaluation import Params, evaluate
-from mercer.search.folds import Data, Split
 from mercer.search.paths import Outcome, Rules
 from mercer.search.results import Trial, score_table, usable_folds
 from mercer.search.space import Point, Space
