@@ -9,12 +9,19 @@ Samples = Any
 """A NumPy array, a CSR matrix or a pandas data frame, with one sample a row."""
 
 
+def is_foreign_frame(X: Any) -> bool:
+    """Whether X is a table of Polars' or Arrow's."""
+    return hasattr(X, "schema") and hasattr(X, "to_pandas")
+
+
 def as_samples(X: Any) -> Samples:
     """Put any input in a form whose rows can be taken, without changing its values."""
     if sparse.issparse(X):
         return X.tocsr()
     if isinstance(X, np.ndarray) or (hasattr(X, "iloc") and X.ndim == 2):
         return X
+    if is_foreign_frame(X):
+        return X.to_pandas()  # the columns keep their names
     if isinstance(X, str):
         raise ValueError("Expected a list of samples, got a single string. Put it in a list.")
     try:

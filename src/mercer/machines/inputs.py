@@ -9,7 +9,8 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
 from mercer.checks import check_number, refuse
-from mercer.samples import Samples, as_numbers, as_samples, take
+from mercer.kernels import Kernel
+from mercer.samples import Samples, as_numbers, as_samples, is_foreign_frame, take
 
 _ASYMMETRY = 1e-3  # of the largest value: more than rounding, even in a matrix that was saved as text
 
@@ -17,10 +18,13 @@ _ASYMMETRY = 1e-3  # of the largest value: more than rounding, even in a matrix 
 def validate_samples(machine: BaseEstimator, X: Any, *, numeric: bool, reset: bool, streamed: bool) -> Samples:
     """X as the engine takes it. Numbers become float64, unless they are `streamed` and so converted slab by slab."""
     if not numeric:
-        X = as_samples(X)
+        foreign, X = is_foreign_frame(X), as_samples(X)
         if X.ndim == 0 or X.shape[0] == 0:
             raise ValueError("Found input with 0 samples, while a minimum of 1 is required.")
-        return validate_data(machine, X, skip_check_array=True, reset=reset) if X.ndim == 2 else X
+        if X.ndim == 2:
+            validate_data(machine, X, skip_check_array=True, reset=reset)
+        # A user's function expects no pandas frame where it gave none.
+        return X.to_numpy() if foreign and not isinstance(machine.kernel, Kernel) else X
     if _is_ready(X) and not hasattr(machine, "feature_names_in_"):  # scikit-learn's checks outlast a small prediction
         if reset:
             machine.n_features_in_ = X.shape[1]
@@ -28,6 +32,8 @@ def validate_samples(machine: BaseEstimator, X: Any, *, numeric: bool, reset: bo
             return X
     if isinstance(X, list) and X and isinstance(X[0], str):
         as_numbers(X)  # its error points to the string kernels
+    if type(X).__name__ == "RecordBatch":  # the one kind of frame whose names scikit-learn overlooks
+        X = as_samples(X)
     dtype = X.dtype if streamed and isinstance(X, np.ndarray) and X.dtype.kind in "fiu" else np.float64
     X = validate_data(machine, X, accept_sparse="csr", dtype=dtype, reset=reset)
     return as_numbers(X) if sparse.issparse(X) else X

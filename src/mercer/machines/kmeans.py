@@ -21,6 +21,7 @@ from mercer.machines.base import KernelMachine, Task
 from mercer.machines.docstrings import with_shared_text
 from mercer.machines.inputs import validate_weights
 from mercer.machines.landmarks import Landmarked
+from mercer.machines.precision import KeepsFloat32, like_input
 from mercer.runtime.memory import budget, require_passes
 from mercer.runtime.threads import parallel_map
 from mercer.samples import Samples
@@ -33,7 +34,7 @@ _SEEDING_ROWS = 4000
 
 
 @with_shared_text
-class KernelKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, KernelMachine):
+class KernelKMeans(KeepsFloat32, ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, KernelMachine):
     """Clusters that minimise the squared feature-space distances to their means. No cluster is empty.
 
     The default kernel is "rbf", with ``gamma="scale"``. The linear kernel gives ordinary k-means.
@@ -110,12 +111,15 @@ class KernelKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMix
 
     def transform(self, X: Any) -> np.ndarray:
         """The feature-space distance from each sample to each cluster's mean."""
-        return self._evaluate(X, lambda values: np.sqrt(np.maximum(values[:-1] + values[-1], 0)).T, diagonal=True)
+        return like_input(self._distances(X), X)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The negative of the inertia on X."""
-        distances = np.asarray(np.min(self.transform(X), axis=1))
+        distances = np.asarray(np.min(self._distances(X), axis=1))
         return -float(validate_weights(sample_weight, len(distances)) @ distances**2)
+
+    def _distances(self, X: Any) -> np.ndarray:
+        return self._evaluate(X, lambda values: np.sqrt(np.maximum(values[:-1] + values[-1], 0)).T, diagonal=True)
 
     @property
     def _n_features_out(self) -> int:

@@ -19,6 +19,7 @@ from mercer.machines.base import KernelMachine, Task
 from mercer.machines.docstrings import with_shared_text
 from mercer.machines.landmarks import Landmarked
 from mercer.machines.named_kernels import resolve_gamma, takes_gamma
+from mercer.machines.precision import KeepsFloat32, like_input
 from mercer.machines.preimage import fit_preimage
 from mercer.runtime.memory import fits, require_matrices, require_passes
 from mercer.runtime.threads import cores, threaded_blas
@@ -32,7 +33,7 @@ _NEGLIGIBLE, _SERIOUSLY_NEGATIVE = 1e-12, 1e-5  # of the largest eigenvalue
 
 
 @with_shared_text
-class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelMachine):
+class KernelPCA(KeepsFloat32, ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelMachine):
     """Principal components in a kernel's feature space.
 
     It takes the parameters of ``sklearn.decomposition.KernelPCA`` and gives the same answers. The default kernel is
@@ -142,11 +143,11 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelMachine
     def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
         """Find the components, and return the coordinates of X along them."""
         self.fit(X)
-        return self._evaluate(X) if self.n_landmarks else self.eigenvectors_ * np.sqrt(self.eigenvalues_)
+        return self.transform(X) if self.n_landmarks else like_input(self.eigenvectors_ * np.sqrt(self.eigenvalues_), X)
 
     def transform(self, X: Any) -> np.ndarray:
         """The coordinates of each sample along the components."""
-        return self._evaluate(X)
+        return like_input(self._evaluate(X), X)
 
     def inverse_transform(self, X: Any) -> np.ndarray:
         """Approximate pre-images of coordinates, by the ridge regression that `fit_inverse_transform` learned."""
@@ -154,13 +155,13 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelMachine
         if not hasattr(self, "dual_coef_"):
             raise NotFittedError("inverse_transform needs a model fitted with fit_inverse_transform=True.")
         if not is_lazy(X):
-            X = check_array(X, dtype=np.float64)
+            X = check_array(X, dtype=[np.float64, np.float32])
         if X.shape[1] != len(self.eigenvalues_):
             raise ValueError(f"X has {X.shape[1]} columns, but the model has {len(self.eigenvalues_)} components.")
         if is_lazy(X):
-            return map_rows(self.inverse_transform, X, np.empty((0, self.n_features_in_)))
+            return map_rows(self.inverse_transform, X, like_input(np.empty((0, self.n_features_in_)), X))
         with cores(self.n_jobs):
-            return self._preimage(X)
+            return like_input(self._preimage(X.astype(np.float64, copy=False)), X)
 
     @property
     def _n_features_out(self) -> int:
@@ -205,7 +206,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelMachine
             require_passes(gram.n)
         diagonal = check_finite(gram.diag())
         spectrum = self._spectrum(gram)
-        rounding = 2e-15 * np.abs(diagonal).sum()
+        rounding = max(2e-15 * np.abs(diagonal).sum(), task.rounding)
         if spectrum.least < -max(_SERIOUSLY_NEGATIVE * spectrum.values[0], rounding):
             warnings.warn(
                 "The kernel is not positive semi-definite on this data: the centred matrix has an eigenvalue of "
