@@ -87,6 +87,13 @@ def test_columns_go_by_name_in_any_frame(library):
         assert_array_equal(ours.feature_names_in_, TABLE.columns)
 
 
+def test_an_arrow_batch_is_searched_as_a_table_is():
+    search, table = KernelSearchCV(SVR(), {"C": [1, 9]}, cv=2), TABLE[["a", "b"]]
+    assert search.fit(pa.RecordBatch.from_pandas(table), y).best_score_ == pytest.approx(
+        search.fit(table, y).best_score_
+    )
+
+
 @pytest.mark.parametrize("piped", [False, True])
 def test_metadata_goes_where_it_is_requested(piped):
     with config_context(enable_metadata_routing=True):

@@ -143,7 +143,8 @@ class KernelPCA(KeepsFloat32, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
     def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
         """Find the components, and return the coordinates of X along them."""
         self.fit(X)
-        return self.transform(X) if self.n_landmarks else like_input(self.eigenvectors_ * np.sqrt(self.eigenvalues_), X)
+        found = self._evaluate(X) if self.n_landmarks else self.eigenvectors_ * np.sqrt(self.eigenvalues_)
+        return like_input(found, X)
 
     def transform(self, X: Any) -> np.ndarray:
         """The coordinates of each sample along the components."""

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from sklearn.model_selection import check_cv
 from sklearn.utils import _safe_indexing, indexable
 from sklearn.utils.multiclass import check_classification_targets
@@ -53,8 +52,8 @@ def count_rows(X: Any) -> int:
 
 
 def _take(X: Any, rows: np.ndarray) -> Any:
-    if isinstance(X, np.ndarray) or sparse.issparse(X):  # scikit-learn's way is slow for the usual case
-        return X[rows] if isinstance(X, np.ndarray) else X.tocsr()[rows]
+    if isinstance(X, np.ndarray):  # scikit-learn's way is slow for the usual case
+        return X[rows]
     return _safe_indexing(indexable(X)[0], rows)
 
 
