@@ -157,7 +157,7 @@ def test_inside_a_parallel_search_each_fit_keeps_to_one_thread(backend, monkeypa
         def profile(self, squared_distance):
             if threading.current_thread().name.startswith("mercer"):
                 raise RuntimeError("a fit started threads of its own")
-            return np.exp(-squared_distance)
+            return np.exp(-np.asarray(squared_distance))  # untraceable, so that it is called for each tile
 
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     X, y = problem(SVC, 3000)
