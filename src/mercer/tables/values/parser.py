@@ -46,9 +46,11 @@ class Parser:
 
     def column(self, cells: pd.DataFrame, name: Any, kind: str | None, levels: Iterable[Any] = ()) -> np.ndarray:
         column = cells[name]
+        if kind is None and (numbers := self._fractions(column)) is not None:
+            return self._without_given_codes(numbers)
         kind = kind or self.kind_of(column)
         if kind == "number":
-            return self._numbers(column, cells)
+            return self._without_given_codes(self._numbers(column, cells))
         if kind == "date":
             return self._dates(column, cells)
         missing = self.missing if self.options.missing is not None else self.missing.difference(levels)
@@ -101,8 +103,18 @@ class Parser:
             mark = "." if doubtful is None else self._mark(proven, column.iloc[[np.argmax(codes == doubtful)]], cells)
             numbers = np.array([np.nan if r is None else r.comma if mark == "," else r.point for r in readings])[codes]
             self._report_strays(column, codes, values, [r is not None for r in readings], "number")
+        return numbers
+
+    def _without_given_codes(self, numbers: np.ndarray) -> np.ndarray:
         codes_given = [reading.point for text in self.options.missing or () if (reading := read_number(text))]
         return np.where(np.isin(numbers, codes_given), np.nan, numbers) if codes_given else numbers
+
+    def _fractions(self, column: pd.Series) -> np.ndarray | None:
+        """Plain numbers that are not all whole cannot be codes, and need no judging cell by cell."""
+        if not isinstance(column.dtype, pd.StringDtype) or not read_number(column.iloc[0]):
+            return None
+        numbers = self._plain_numbers(column)
+        return numbers if numbers is not None and (numbers % 1 > 0).any() else None
 
     def _plain_numbers(self, column: pd.Series) -> np.ndarray | None:
         """The quick way, for a column in which every cell is blank or a number as a program writes it."""
