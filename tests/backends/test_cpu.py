@@ -8,7 +8,7 @@ from scipy import sparse
 from sklearn.metrics.pairwise import polynomial_kernel, rbf_kernel
 
 from mercer import kernels as mk
-from mercer.backends.cpu import patches, tiles
+from mercer.backends.cpu import patches, sweep
 from mercer.backends.cpu.program import Program
 from mercer.formula.leaves import Dot, SquaredDistance
 
@@ -36,7 +36,7 @@ def test_functions_are_good_to_a_few_roundings(function, x, condition, dtype):
     program, values = Program(function(SquaredDistance(width=1.0) if x.min() >= 0 else Dot())), x.astype(dtype)
     expected = function(values.astype(np.longdouble))
     assert not program.has_foreign
-    tiles.profile(program, values)
+    sweep.profile(program, values)
     assert_allclose(values, expected, rtol=4 * condition * np.finfo(dtype).eps)
 
 
@@ -46,7 +46,7 @@ def test_functions_at_the_ends_of_their_range(function, dtype):
     values = np.array([-1e30, -1, 0, 1, np.nan, *([1e30] if function is np.exp else [])], dtype)
     with np.errstate(all="ignore"):
         expected = function(values)
-    tiles.profile(Program(function(Dot())), values)
+    sweep.profile(Program(function(Dot())), values)
     assert_allclose(values, expected, rtol=1e-6)
 
 
@@ -142,7 +142,7 @@ def test_a_new_kernel_compiles_nothing():
         points = kernel._points(dense(7))
         for each in (points, points.single()):
             each.block(each), each.block(each[:3]), each.weighted_sums(np.ones((1, 400)))(each)
-        return len(patches._patches.signatures), len(tiles._interpret.signatures)
+        return len(patches._patches.signatures), len(sweep._interpret.signatures)
 
     before = compiled_after(mk.Gaussian())
     assert compiled_after(mk.Radial(lambda r: np.cos(r) / (1 + r**3)) + mk.Matern(nu=2.5) * mk.Linear()) == before

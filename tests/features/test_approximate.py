@@ -8,7 +8,7 @@ from sklearn.utils.estimator_checks import (
     check_transformer_get_feature_names_out_pandas,
 )
 
-from mercer.features import ExactFeatures, RandomFourierFeatures, TaylorFeatures
+from mercer.features import ExactFeatures, Landmarks, RandomFourierFeatures, TaylorFeatures
 from mercer.kernels import Gaussian, Linear
 
 X = samples("numbers", 10)
@@ -55,3 +55,9 @@ def test_scikit_learn_accepts_them(features):
     check_estimator(features, on_skip=None)
     check_transformer_get_feature_names_out(type(features).__name__, features)
     check_transformer_get_feature_names_out_pandas(type(features).__name__, features)
+
+
+@pytest.mark.parametrize("kind", [ExactFeatures, Landmarks, RandomFourierFeatures, TaylorFeatures])
+def test_float32_is_answered_in_kind(kind):
+    X = np.random.default_rng(0).normal(size=(20, 2))
+    assert [kind().fit_transform(X.astype(dtype)).dtype for dtype in ("f4", "f8", "i4")] == ["f4", "f8", "f8"]

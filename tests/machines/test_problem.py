@@ -20,7 +20,7 @@ def test_fits_and_predictions_on_a_gram_are_the_plain_ones(machine, penalty):
     posed = Problem(machine, X[train], y[train])
     gram = bind(posed.kernel, X, 1 << 20)
     for value in (1, 5):
-        fit = posed.fit(gram.subset(train), start, thorough=True, **{penalty: value})
+        fit = posed.fit(gram.subset(train), start, **{penalty: value})
         plain, start = clone(machine).set_params(**{penalty: value}).fit(X[train], y[train]), fit.start
         # The rows are given in reverse, which shows that the values come from the matrix.
         model, method = fit.reading(gram, train, test[::-1], held_out), "decision_function"
@@ -30,7 +30,7 @@ def test_fits_and_predictions_on_a_gram_are_the_plain_ones(machine, penalty):
     assert not hasattr(machine, "kernel_")
 
 
-def test_silencing_warnings_leaves_a_fit_thorough(monkeypatch):
+def test_silencing_warnings_leaves_the_settings_alone(monkeypatch):
     seen, settings = [], base.Settings
     monkeypatch.setattr(base, "Settings", lambda *args, **kwargs: seen.append(settings(*args, **kwargs)) or seen[-1])
     with quietly():

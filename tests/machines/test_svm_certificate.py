@@ -12,12 +12,10 @@ from scipy import sparse
 from sklearn.base import is_classifier, is_regressor
 from svm_cases import SVMS, problem
 
-from mercer import NuSVC, NuSVR, OneClassSVM
+from mercer import SVR, KernelSearchCV, NuSVC, NuSVR, OneClassSVM
 from mercer.kernels import Gaussian, Laplacian, Linear, Matern, Polynomial
 
 PROBLEMS = int(os.environ.get("MERCER_SWEEP", 60))
-FAR_ROWS_IN_SINGLE_PRECISION = False
-"""Whether problems of over 1,000 rows get far rows too."""
 
 
 def random_case(seed):
@@ -28,7 +26,7 @@ def random_case(seed):
     X, y = problem(machine, n, width, n_classes, seed)
     if rng.random() < 0.3:
         X = X[rng.integers(n // rng.choice([2, 10]), size=n)] if rng.random() < 0.5 else X.round()
-    if (rng.random() < 0.3) & (FAR_ROWS_IN_SINGLE_PRECISION or not large):
+    if rng.random() < 0.3:
         X[rng.integers(n, size=5), seed % width] += 10 ** (1 + seed % 7 / 4)
     scale = 10.0 ** rng.choice([-3, 0, 0, 3])
     X, sigma = scale * X, scale * np.sqrt(width) * 10 ** rng.uniform(-0.5, 0.3)
@@ -105,6 +103,33 @@ def test_the_reported_violation_is_true(seed):
     for (converged, reported), (true, noise) in zip(reports, true_violations(model, X, y, weights), strict=True):
         if converged:
             assert max(true - noise, reported) <= model.tol
-        # Single precision may leave an error of up to 0.35 tol in each end of the violation.
-        assert reported >= true - noise - (0.7 * model.tol if len(weights) > 1000 else 0)
+        assert reported >= true - noise
         assert converged or model.max_iter > 0 or isinstance(model, NuSVC) or noise > model.tol / 100
+
+
+def far_problem(seed, shift, n=2400):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n, 5))
+    y = np.sin(X[:, 0]) + X[:, 1] + 0.3 * rng.normal(size=n)
+    X[5::400, 4] += shift
+    return X, y
+
+
+@pytest.mark.parametrize(("seed", "shift"), [(0, 160), (1, 40), (2, 210), (3, 1e4)])
+def test_rows_that_a_sample_would_miss(seed, shift):
+    X, y = far_problem(seed, shift)
+    model = SVR(C=50, gamma=0.2).fit(X, y)
+    ((true, _),) = true_violations(model, X, y, np.ones(len(y)))
+    assert model.converged_ and true <= model.kkt_violation_ <= model.tol
+    alone = np.concatenate([model.predict(row[None]) for row in X[5::400]])
+    assert np.abs(model.predict(X)[5::400] - alone).max() <= model.tol / 4
+
+
+def test_a_searchs_fits_are_as_true():
+    def violation_of(model, X, y):
+        return next(true_violations(model, rows[train], targets[train], np.ones(len(train))))[0]
+
+    (rows, targets), train = far_problem(0, 160), np.arange(2000)
+    folds = [(train, np.arange(2000, 2400))] * 2
+    search = KernelSearchCV(SVR(gamma=0.2), {"C": [5, 20, 50]}, cv=folds, scoring=violation_of, refit=False)
+    assert search.fit(rows, targets).cv_results_["mean_test_score"].max() <= 1e-3

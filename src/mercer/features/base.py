@@ -16,6 +16,7 @@ from mercer.gram.partitions import is_lazy, map_rows
 from mercer.kernels import Kernel
 from mercer.kernels.algebra.wrappers import Named, Scaled
 from mercer.machines.inputs import validate_samples
+from mercer.machines.precision import KeepsFloat32, like_input
 from mercer.runtime.memory import TooLargeError, total_memory
 from mercer.samples import Samples
 
@@ -44,7 +45,7 @@ def input_names(estimator: Any, given: Any = None) -> list[str]:
     return [str(name) for name in given]
 
 
-class KernelFeatures(TransformerMixin, BaseEstimator, ABC):
+class KernelFeatures(KeepsFloat32, TransformerMixin, BaseEstimator, ABC):
     """A transformer whose outputs have the kernel, or nearly the kernel, as their dot product."""
 
     kernel: Kernel | None
@@ -69,8 +70,9 @@ class KernelFeatures(TransformerMixin, BaseEstimator, ABC):
         """The features of each sample; a lazy array for a Dask collection."""
         check_is_fitted(self, "kernel_")
         if is_lazy(X):
-            return map_rows(self.transform, X, np.empty((0, len(self.get_feature_names_out()))))
-        return self._transform(validate_samples(self, X, numeric=self.kernel_._numeric, reset=False, streamed=False))
+            return map_rows(self.transform, X, like_input(np.empty((0, len(self.get_feature_names_out()))), X))
+        samples = validate_samples(self, X, numeric=self.kernel_._numeric, reset=False, streamed=False)
+        return like_input(self._transform(samples), X)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """The name of each feature."""

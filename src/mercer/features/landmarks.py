@@ -12,10 +12,11 @@ from mercer.gram.expansion import Expansion
 from mercer.machines.base import KernelMachine
 from mercer.machines.docstrings import with_shared_text
 from mercer.machines.landmarks import Landmarked
+from mercer.machines.precision import KeepsFloat32, like_input
 
 
 @with_shared_text
-class Landmarks(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelMachine):
+class Landmarks(KeepsFloat32, ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelMachine):
     """Features whose dot products are any kernel projected on the span of some training rows (Nyström's map).
 
     The rows are chosen as the machines' `n_landmarks` chooses them. There are fewer features than `n_landmarks`
@@ -65,7 +66,7 @@ class Landmarks(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelMachine
 
     def transform(self, X: Any) -> np.ndarray:
         """The features of each sample."""
-        return self._evaluate(X)
+        return like_input(self._evaluate(X), X)
 
     @property
     def _n_features_out(self) -> int:

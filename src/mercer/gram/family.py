@@ -9,7 +9,8 @@ import numpy as np
 
 from mercer.backends.cpu.points import prepare
 from mercer.backends.cpu.program import Program
-from mercer.backends.cpu.tiles import TILE_VALUES, profile
+from mercer.backends.cpu.sweep import profile
+from mercer.backends.cpu.tiles import TILE_VALUES
 from mercer.formula.expression import Node, rewrite
 from mercer.formula.leaves import SquaredDistance, leaves
 from mercer.formula.sharing import share_leaves

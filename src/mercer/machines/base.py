@@ -170,7 +170,7 @@ class KernelMachine(BaseEstimator):
                 self._fit_landmarks(self._landmarked(source, sample))
         return self
 
-    def _fit_gram(self, X: Samples, task: Task, gram: Gram, start: Any = None, thorough: bool = True) -> Any:
+    def _fit_gram(self, X: Samples, task: Task, gram: Gram, start: Any = None) -> Any:
         """The exact fit. `start` is what an earlier fit on the same Gram matrix returned, to save this one work."""
         raise NotImplementedError
 

@@ -37,8 +37,8 @@ random_state : int, Generator or RandomState, optional
     Seeds all that is drawn at random, such as the landmarks. None stands for a fixed seed.
 [svm solver]
 tol : float, default=0.001
-    The violation of the optimality conditions at which to stop, in the units of the decision values. With
-    landmarks, the relative duality gap.
+    The violation of the optimality conditions at which to stop, in the units of the decision values, and times
+    their scale where that is below 1. With landmarks, the relative duality gap.
 max_iter : int, default=-1
     The most steps for each problem or, with landmarks, passes. -1 is a limit that only a hopeless problem meets.
 shrinking : bool, default=True
@@ -89,7 +89,7 @@ coef_ : array of shape (n_problems, n_features)
 converged_ : bool, or one for each of several problems
     Whether `tol` was reached.
 kkt_violation_ : float, or one for each of several problems
-    The violation of the optimality conditions that is left.
+    The violation of the optimality conditions that is left, plus what rounding may hide of it.
 duality_gap_ : float, or one for each of several problems
     The primal less the dual objective, which bounds the distance from the optimum.
 margin_ : float, or one for each of several problems

@@ -154,7 +154,7 @@ class KernelKMeans(KeepsFloat32, ClassNamePrefixFeaturesOutMixin, TransformerMix
                 warnings.warn(message, ConvergenceWarning, stacklevel=5)
         return best
 
-    def _fit_gram(self, X: Samples, task: Task, gram: Gram, start: Any = None, thorough: bool = True) -> None:
+    def _fit_gram(self, X: Samples, task: Task, gram: Gram, start: Any = None) -> None:
         run = self._best_run(gram, task.weights)
         self.labels_, self.medoid_indices_ = run.labels.astype(np.int32), run.medoids
         basis = self._basis(X, np.arange(gram.n))

@@ -25,8 +25,8 @@ from mercer.runtime.memory import fits, require_matrices, require_passes
 from mercer.runtime.threads import cores, threaded_blas
 from mercer.samples import Samples
 from mercer.saved import fields
-from mercer.solvers.least_squares.streamed import moments
 from mercer.solvers.linalg.eigen import Spectrum, dense_spectrum, iterative_spectrum
+from mercer.solvers.linalg.moments import moments
 
 _DENSE_ROWS = 600
 _NEGLIGIBLE, _SERIOUSLY_NEGATIVE = 1e-12, 1e-5  # of the largest eigenvalue
@@ -202,7 +202,7 @@ class KernelPCA(KeepsFloat32, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
         require_passes(gram.n)
         return iterative_spectrum(gram, count, self.tol, self.max_iter or 300)
 
-    def _fit_gram(self, X: Samples, task: Task, gram: Gram, start: Any = None, thorough: bool = True) -> None:
+    def _fit_gram(self, X: Samples, task: Task, gram: Gram, start: Any = None) -> None:
         if self.fit_inverse_transform:
             require_passes(gram.n)
         diagonal = check_finite(gram.diag())
@@ -241,7 +241,7 @@ class KernelPCA(KeepsFloat32, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
         self._explain(trace - n * mean @ mean)
         axes *= _signs((landmarked.features - mean) @ axes)
         self._expansion = Expansion(self._kernel, span.basis, span.coefficients(axes).T.copy(), -mean @ axes)
-        self._finish(span.basis, (span.factor - mean) @ axes)
+        self._finish(span.basis, self._expansion(span.basis))
 
     def _keep_components(self, values: np.ndarray, vectors: np.ndarray, rounding: float) -> np.ndarray:
         positive = values > max(_NEGLIGIBLE * values[0], rounding)

@@ -50,15 +50,12 @@ class Problem:
         self.weights: np.ndarray = self._task.weights
         self.kernel: Kernel = self._machine._kernel
 
-    def fit(self, gram: Gram, start: Any = None, *, thorough: bool, **parameters: Any) -> Fit:
-        """Fit on the matrix of `kernel` on `X`, with `parameters` that leave the kernel as it is.
-
-        A `thorough` fit measures rounding even where it is unlikely to matter.
-        """
+    def fit(self, gram: Gram, start: Any = None, **parameters: Any) -> Fit:
+        """Fit on the matrix of `kernel` on `X`, with `parameters` that leave the kernel as it is."""
         model = copy.copy(self._machine)
         vars(model).update(parameters)  # set_params would outlast a small fit
         model._check_parameters()
-        return Fit(model, model._fit_gram(self.X, self._task, gram, start, thorough))
+        return Fit(model, model._fit_gram(self.X, self._task, gram, start))
 
 
 def training_samples(machine: KernelMachine, X: Any) -> Samples:

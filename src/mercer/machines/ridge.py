@@ -143,7 +143,7 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelMachine):
             raise ValueError(f"alpha has {np.size(self.alpha)} entries, but there are {n_targets} targets.")
         return np.broadcast_to(np.asarray(self.alpha, np.float64), n_targets).copy()
 
-    def _fit_gram(self, X: Samples, task: Task, gram: Gram, start: Any = None, thorough: bool = True) -> Any:
+    def _fit_gram(self, X: Samples, task: Task, gram: Gram, start: Any = None) -> Any:
         """`start` is an inverse that serves every alpha."""
         self._targets, self._weights = task.targets.reshape(gram.n, -1).copy(), task.weights
         self._alphas, self._has_intercept = self._alpha_for_each(self._targets.shape[1]), self.fit_intercept

@@ -146,7 +146,7 @@ class FoldState:
 
     def fit(self, parameters: dict[str, Any], whole: Gram) -> Fit:
         gram = whole.subset(self.fold.train_rows, 1 / self.rivals)
-        fit = self.problem.fit(gram, self.start, thorough=False, **parameters)
+        fit = self.problem.fit(gram, self.start, **parameters)
         self.start = fit.start
         return fit
 

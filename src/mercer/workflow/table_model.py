@@ -13,11 +13,13 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 
 from mercer.machines.tags import machine_tags
+from mercer.samples import is_foreign_frame
 from mercer.saved import fields
 from mercer.tables.cells import are_positions, spelled
 from mercer.tables.encoding.columns import standardisation
 from mercer.tables.encoding.encoder import TableEncoder
 from mercer.tables.encoding.levels import positions
+from mercer.tables.frames import as_pandas
 from mercer.tables.matching import match_columns
 from mercer.tables.options import Notes
 from mercer.tables.reading import LIBSVM_LABEL
@@ -119,11 +121,11 @@ class TableModel(BaseEstimator):
         return float(np.mean(truth == np.searchsorted(self.classes_, self.predict(X))))
 
     def _encoded(self, X: Any) -> Any:
-        encoder = self.encoder_
+        encoder, X = self.encoder_, as_pandas(X) if is_foreign_frame(X) else X
         if isinstance(X, pd.DataFrame) and self.base is not None:
             X = self._by_index(X)
         elif self.layout and np.ndim(X) == 2 and not sparse.issparse(X):
-            X, needed = pd.DataFrame(X), list(encoder._used_kinds())
+            X, needed = as_pandas(X), list(encoder._used_kinds())
             found = match_columns(X.columns, self.layout, needed, self.target, Notes())
             X = X.loc[:, ~X.columns.duplicated()][[found[name] for name in needed]].set_axis(needed, axis=1)
             if are_positions(needed):  # the encoder must not take the names for positions among these few

@@ -7,7 +7,9 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from mercer.backends.cpu import operations as op
-from mercer.backends.cpu.interpreter import ALONE, KINDS, PLUS, TIMES
+from mercer.backends.cpu.interpreter import ALONE, KINDS, OF_SUM, PLUS, TIMES, TIMES_QUADRATIC
+
+_SMALL_EXPONENT = 8  # a power magnifies the rounding of its base by no more than this
 
 
 class Value(NamedTuple):
@@ -26,7 +28,7 @@ def constant(number: float) -> Value:
 
 
 class Step(NamedTuple):
-    """function(x) alone, or weight · function(x) + y, or function(x) · y"""
+    """As the interpreter describes it: x holds a and b, y holds c and d, and the weight is e."""
 
     function: Callable[..., Any]
     x: Value
@@ -67,11 +69,30 @@ class Assembler:
         is_power = step and step.function in (op.exp2, op.exp2_of_negative) and x.scale > 0
         return step.x.affine(1, math.log2(x.scale)) if step and is_power else None
 
+    def _unary(self, function: Callable[..., Any], x: Value) -> Step:
+        """The step for function(x), which takes over the sum that x comes from if it can."""
+        step = self.steps[x.register]
+        if step and (step.function, step.join) == (op.identity, PLUS) and (function, OF_SUM) in KINDS:
+            first, second = step.x.affine(x.scale, x.offset + x.scale * step.y.offset), step.y.affine(x.scale)
+            return Step(function, first, OF_SUM, second._replace(offset=0.0))
+        return Step(function, x)
+
+    def _quadratic(self, x: Value) -> tuple[Value, float] | None:
+        """If x is a quadratic in one register: its linear part, and the factor of the square."""
+        step = self.steps[x.register]
+        if not (step and (step.function, step.join) == (op.identity, TIMES) and step.x.register == step.y.register):
+            return None
+        p, q = step.x.affine(x.scale), step.y
+        linear = Value(q.register, p.scale * q.offset + p.offset * q.scale, p.offset * q.offset + x.offset)
+        return (linear, p.scale * q.scale) if linear.scale else None
+
     def _joined(self, join: int, x: Value, y: Value, least: float) -> Value:
         for first, second in ((x, y), (y, x)):
             step = self._source(first)
             if step and (step.function, join) in KINDS and first.register != second.register:
                 other = second.affine(first.scale) if join == TIMES else second
+                if join == TIMES and (quadratic := self._quadratic(other)):
+                    return self.emit(Step(step.function, step.x, TIMES_QUADRATIC, *quadratic), least)
                 return self.emit(Step(step.function, step.x, join, other, first.scale), least)
         return self.emit(Step(op.identity, x, join, y), least)
 
@@ -88,7 +109,7 @@ class Assembler:
         if (first := self._exponent(x)) and (second := self._exponent(y)):
             return self.exp2(self.add(first, second))
         if x == y:
-            return self.emit(Step(op.square, x), max(self.lower_bound(x), 0) ** 2)
+            return self.emit(self._unary(op.square, x), max(self.lower_bound(x), 0) ** 2)
         bounds = self.lower_bound(x), self.lower_bound(y)
         return self._joined(TIMES, x, y, math.prod(bounds) if min(bounds) >= 0 else -math.inf)
 
@@ -122,9 +143,12 @@ class Assembler:
         self.is_partial |= not is_negative
         return self.emit(Step(op.exp2_of_negative if is_negative else op.exp2, x), 0.0)
 
-    def log2(self, x: Value) -> Value:
+    def log2(self, x: Value, magnified: bool = True) -> Value:
+        """Unless its error will be `magnified`, a logarithm near 0 need not keep all its digits."""
         if exponent := self._exponent(x):
             return exponent
+        if not magnified and (bound := self.lower_bound(x)) > 0:
+            return self.emit(Step(op.log2_of_positive, x), math.log2(bound))
         if x.offset > 0 and self.lower_bound(rest := Value(x.register, x.scale / x.offset)) >= 0:
             return self.emit(Step(op.log2_of_one_plus, rest), 0.0).affine(1, math.log2(x.offset))
         return self._singular(op.log2, x, -math.inf)
@@ -136,8 +160,8 @@ class Assembler:
             return self.exp2(logarithm.affine(exponent))
         if exponent == 0.5:
             return self._singular(op.sqrt, x, math.sqrt(max(self.lower_bound(x), 0)), finite_at_zero=True)
-        if exponent % 1 or (exponent < -4 and self.lower_bound(x) > 0):  # a long chain of squares loses digits
-            return self.exp2(self.log2(x).affine(exponent))
+        if exponent % 1 or (exponent < -_SMALL_EXPONENT and self.lower_bound(x) > 0):  # squares would lose digits
+            return self.exp2(self.log2(x, abs(exponent) > _SMALL_EXPONENT).affine(exponent))
         if exponent < 0:
             return self._singular(op.reciprocal, self.power(x, -exponent), 0 if self.lower_bound(x) >= 0 else -math.inf)
         if exponent == 3:

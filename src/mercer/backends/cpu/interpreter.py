@@ -1,8 +1,14 @@
 """The compiled interpreter: it runs one step of a program over a patch of values that stays in the first cache.
 
-A step reads the registers x and y, and has the numbers a to e. With u = function(a·x + b) and v = c·y + d, it gives
-u alone, or e·u + v, or u·v. Each kind of step is a loop of its own, and all are compiled together, once. So a new
-kernel compiles nothing.
+A step reads the registers x and y, and has the numbers a to e. With u = f(a·x + b), it gives one of:
+
+    ALONE             u
+    PLUS              e·u + c·y + d
+    TIMES             u · (c·y + d)
+    TIMES_QUADRATIC   u · (e·y² + c·y + d)
+    OF_SUM            f(a·x + b + c·y)
+
+Each kind of step is a loop of its own, and all are compiled together, once. So a new kernel compiles nothing.
 """
 
 from __future__ import annotations
@@ -18,16 +24,21 @@ from mercer.backends.cpu.lanes import LINE_BYTES, Flat, Lanes, Variable, countin
 
 LINES = 48
 """The cache lines of one register. A formula seldom needs more than six registers at a time, which take 18 kB."""
-ALONE, PLUS, TIMES = range(3)
+ALONE, PLUS, TIMES, TIMES_QUADRATIC, OF_SUM = range(5)
 KINDS: list[tuple[Callable[[Lanes], Lanes], int]] = [
     *((op.identity, join) for join in (ALONE, PLUS, TIMES)),
     *((function, ALONE) for function in (op.square, op.cube, op.reciprocal, op.sqrt, op.positive_part)),
-    *((function, ALONE) for function in (op.exp2_of_negative, op.exp2, op.log2_of_one_plus, op.log2)),
-    *((function, ALONE) for function in (op.tanh, op.sine_of_half_turns)),
+    *((function, ALONE) for function in (op.exp2_of_negative, op.exp2, op.tanh, op.sine_of_half_turns)),
+    *((function, ALONE) for function in (op.log2_of_positive, op.log2_of_one_plus, op.log2)),
     # These save a pass in sums of kernels, and in a polynomial times an exponential, as Matérn's kernels are.
     (op.exp2_of_negative, PLUS),
     (op.exp2_of_negative, TIMES),
+    (op.exp2_of_negative, TIMES_QUADRATIC),
+    (op.square, OF_SUM),
 ]
+KIND, X, Y, TARGET = range(CODES := 4)
+"""The columns of a program's codes."""
+NUMBERS = 5
 _SUMMED_LINES = 8  # a longer sum in float32 would add more error than the values have
 
 
@@ -37,41 +48,68 @@ def aligned(lines: int, dtype: np.dtype) -> np.ndarray:
     return space[-space.__array_interface__["data"][0] % LINE_BYTES // dtype.itemsize :]
 
 
-def _step(
-    builder: ir.IRBuilder, code: Flat, numbers: Flat, registers: Flat, count: Any, sink: Callable[[Any, Lanes], None]
+def run_step(
+    builder: ir.IRBuilder,
+    codes: Flat,
+    numbers: Flat,
+    step: Any,
+    registers: Flat,
+    count: Any,
+    sink: Callable[[Any, Lanes], None],
 ) -> None:
-    """`code` holds the kind, x and y. `sink` takes the result, line by line."""
-    x, y = (registers.at(code.at(field).scalar(), LINES * registers.lanes) for field in (1, 2))
+    """`sink` takes the result, line by line."""
+    code, numbers = codes.at(step, CODES), numbers.at(step, NUMBERS)
+    x, y = (registers.at(code.at(field).scalar(), LINES * registers.lanes) for field in (X, Y))
     done = builder.append_basic_block()
     switch = builder.switch(kind := code.scalar(), done)
     for number, (function, join) in enumerate(KINDS):
         switch.add_case(kind.type(number), block := builder.append_basic_block())
         builder.position_at_end(block)
-        a, b, c, d, e = (numbers.at(field).repeated() for field in range(5))
+        a, b, c, d, e = (numbers.at(field).repeated() for field in range(NUMBERS))
         with counting(builder, count) as line:
-            value = function(a * x.line(line).load() + b)
-            if join != ALONE:
-                other = c * y.line(line).load() + d
-                value = e * value + other if join == PLUS else value * other
-            sink(line, value)
+            u, v = a * x.line(line).load() + b, y.line(line).load()
+            u = function(c * v + u if join == OF_SUM else u)
+            if join == PLUS:
+                u = e * u + (c * v + d)
+            elif join in (TIMES, TIMES_QUADRATIC):
+                u = u * ((c if join == TIMES else e * v + c) * v + d)
+            sink(line, u)
         builder.branch(done)
     builder.position_at_end(done)
 
 
 @emitted
 def stored_step(
-    builder: ir.IRBuilder, code: Flat, numbers: Flat, registers: Flat, count: Any, out: Flat, start: Any, stride: Any
+    builder: ir.IRBuilder,
+    codes: Flat,
+    numbers: Flat,
+    step: Any,
+    registers: Flat,
+    count: Any,
+    out: Flat,
+    start: Any,
+    stride: Any,
 ) -> None:
     """Write line k of the result at out[start + k · stride]."""
     out = out.at(start)
-    _step(builder, code, numbers, registers, count, lambda line, values: out.at(line, stride).store(values))
+    run_step(builder, codes, numbers, step, registers, count, lambda line, values: out.at(line, stride).store(values))
 
 
 @emitted
 def summed_step(
-    builder: ir.IRBuilder, code: Flat, numbers: Flat, registers: Flat, count: Any, coef: Flat, sums: Flat
+    builder: ir.IRBuilder,
+    codes: Flat,
+    numbers: Flat,
+    step: Any,
+    registers: Flat,
+    count: Any,
+    coef: Flat,
+    top: Any,
+    sums: Flat,
+    first: Any,
 ) -> None:
-    """Add Σ coef[k] · line k of the result to `sums`, which are float64."""
+    """Add Σ coef[top + k] · line k of the result to sums[first:], which are float64."""
+    coef, sums = coef.at(top), sums.at(first)
     total = Variable(registers.load())
     total.clear()
 
@@ -82,5 +120,5 @@ def summed_step(
             sums.accumulate(total.get())
             total.clear()
 
-    _step(builder, code, numbers, registers, count, add)
+    run_step(builder, codes, numbers, step, registers, count, add)
     sums.accumulate(total.get())

@@ -53,8 +53,8 @@ class Lanes:
     def __lshift__(self, places: int) -> Lanes:
         return self._joined("shl", self, places)
 
-    def __rshift__(self, places: int) -> Lanes:
-        return self._joined("lshr", self, places)
+    def __and__(self, other: int) -> Lanes:
+        return self._joined("and_", self, other)
 
     def __xor__(self, other: Lanes | int) -> Lanes:
         return self._joined("xor", self, other)
@@ -84,6 +84,14 @@ class Lanes:
         )
         return Lanes(self.builder, self.builder.call(function, values))
 
+    def high_bits(self, places: int) -> Lanes:
+        """Integers shifted right by that many places, as floats. AVX2 can convert none but 32-bit ones."""
+        words = self.value
+        if self.dtype.itemsize == 8:
+            words = self.builder.trunc(self._joined("lshr", self, 32).value, ir.VectorType(_WORD, words.type.count))
+        shifted = self.builder.ashr(words, words.type(places % 32))
+        return Lanes(self.builder, self.builder.sitofp(shifted, self.view().value.type))
+
     def view(self) -> Lanes:
         """Floats as their bits, or bits as floats."""
         floats = ir.FloatType() if self.dtype.itemsize == 4 else ir.DoubleType()
@@ -109,6 +117,9 @@ class Flat:
     def scalar(self) -> Any:
         return self.builder.load(self.pointer)
 
+    def is_set(self) -> Any:
+        return self.builder.fcmp_ordered("!=", self.scalar(), self.pointer.type.pointee(0))
+
     def repeated(self) -> Lanes:
         kind = ir.VectorType(self.pointer.type.pointee, self.lanes)
         one = self.builder.insert_element(kind(ir.Undefined), self.scalar(), _WORD(0))
@@ -122,6 +133,9 @@ class Flat:
 
     def store(self, values: Lanes) -> None:
         self.builder.store(values.value, self._as(self.lanes), align=self.itemsize)
+
+    def copy_from(self, other: Flat, count: Any) -> None:
+        cgutils.raw_memcpy(self.builder, self.pointer, other.pointer, count, self.itemsize)
 
     def accumulate(self, values: Lanes) -> None:
         """Add lanes of either precision to this array of float64."""

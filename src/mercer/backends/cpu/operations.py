@@ -93,23 +93,31 @@ def sine_of_half_turns(x: Lanes) -> Lanes:
     return (value.view() ^ (turns << (8 * x.dtype.itemsize - 1))).view()
 
 
-def _log2(x: Lanes, less_one: Lanes | None = None) -> Lanes:
-    """Of a positive number, as 2^exponent · (1 + f) with 1 + f between √½ and √2. `less_one` is x − 1, if known."""
+def _exponent_and_mantissa(x: Lanes) -> tuple[Lanes, Lanes]:
+    """Of a positive number, with the mantissa between √½ and √2."""
     form = np.finfo(x.dtype)
-    one, root, large = (int(np.array(v, x.dtype).view(f"i{x.dtype.itemsize}")) for v in (1, 0.5**0.5, 2.0**form.nmant))
-    biased = (x.view() + (one - root)) >> form.nmant
-    exponent = (biased + large).view() - (2.0**form.nmant + form.maxexp - 1)
-    f = (x.view() + one - (biased << form.nmant)).view() - 1
-    f = f if less_one is None else less_one.where("<", 0.4, less_one, f)
-    s = f / (f + 2)  # log(1 + f) = 2 artanh(s)
-    series = [2 / math.log(2) / (2 * k + 1) for k in range(_LOG_TERMS[x.dtype.itemsize])]
+    root = int(np.array(0.5**0.5, x.dtype).view(f"i{x.dtype.itemsize}"))
+    shift = (x.view() - root) & -(1 << form.nmant)
+    return shift.high_bits(form.nmant), (x.view() - shift).view()
+
+
+def _log2_near_one(s: Lanes, exponent: Lanes) -> Lanes:
+    """exponent + log₂((1 + s) / (1 − s)), by the series of artanh."""
+    series = [2 / math.log(2) / (2 * k + 1) for k in range(_LOG_TERMS[s.dtype.itemsize])]
     return _polynomial(s * s, series) * s + exponent
 
 
+def log2_of_positive(x: Lanes) -> Lanes:
+    exponent, mantissa = _exponent_and_mantissa(x)
+    return _log2_near_one((mantissa - 1) / (mantissa + 1), exponent)
+
+
 def log2(x: Lanes) -> Lanes:
-    return x.where(">", 0, _log2(x), x.where("==", 0, -math.inf, math.nan))
+    return x.where(">", 0, log2_of_positive(x), x.where("==", 0, -math.inf, math.nan))
 
 
 def log2_of_one_plus(x: Lanes) -> Lanes:
-    """For x ≥ 0."""
-    return _log2(x + 1, x)
+    """For x ≥ 0. It keeps the digits that 1 + x would lose."""
+    exponent, mantissa = _exponent_and_mantissa(x + 1)
+    fraction = x.where("<", 0.4, x, mantissa - 1)
+    return _log2_near_one(fraction / (fraction + 2), exponent)

@@ -13,7 +13,8 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 
-from mercer.backends.cpu.interpreter import LINES, aligned, stored_step, summed_step
+from mercer.backends.cpu import operations as op
+from mercer.backends.cpu.interpreter import LINES, TARGET, X, aligned, stored_step, summed_step
 from mercer.backends.cpu.lanes import LINE_BYTES, Flat, Lanes, Variable, counting, emitted
 from mercer.backends.cpu.prepared import SINGLE, Prepared
 from mercer.backends.cpu.vectors import CANCELLED, Vectors
@@ -43,7 +44,7 @@ def has_room(B: Prepared) -> bool:
 
 
 def _is_guarded(A: Prepared, B: Prepared, place: int) -> bool:
-    return A.plan.is_distance(place) and not A.plan.forgives(A.parts[place], B.parts[place])
+    return not A.plan.comes_from_products(place, A.parts[place], B.parts[place])
 
 
 def fill(A: Prepared, B: Prepared, out: np.ndarray) -> np.ndarray:
@@ -67,13 +68,16 @@ def _run(A: Prepared, coef: np.ndarray, B: Prepared, tile: np.ndarray, sums: np.
     by_row, by_column = _own_values(A, a), _own_values(B, b)
     # The leaf is slope · ⟨x, z⟩ + by_norm · (‖x‖² + ‖z‖²) / 2, and is taken again below a share of the column's term.
     share = 2 * CANCELLED[dtype] if _is_guarded(A, B, place) else 0
-    leaf = np.array((-2, 2, share) if plan.is_distance(place) else (1, 0, 0), dtype)
+    # Its root is taken with it, since the processor divides while it multiplies the next patch.
+    codes, numbers = program.codes, program.numbers[dtype.itemsize]
+    root = numbers[0, 0] if program.begins_with_root and rules[codes[0, X]] == _LEAF else 0
+    leaf = np.array((-2, 2, share, root) if plan.is_distance(place) else (1, 0, 0, root), dtype)
     groups, dense = -(-A.n // _ROWS), a.dense.shape[1]
     longest, sparse = (int(np.diff(a.rest.starts).max()), a.rest.n_common + a.layout.width) if a.rest else (0, 0)
     entries, places = np.empty(groups * _ROWS * (1 + dense + longest), dtype), np.empty(groups * _ROWS * longest, "i4")
     registers, lanes = aligned(program.n_registers * LINES + 1 + dense + sparse, dtype), LINE_BYTES // dtype.itemsize
     panel = registers[program.n_registers * LINES * lanes :][: (1 + dense + sparse) * lanes]
-    steps = program.codes, program.numbers[dtype.itemsize], np.array(rules), rules.index(_LEAF), leaf
+    steps = codes[1:] if root else codes, numbers[1:] if root else numbers, np.array(rules), rules.index(_LEAF), leaf
     work = entries, places, np.empty(groups, np.int64), registers, panel
     _patches(*steps, a.arrays, by_row, coef, b.arrays, by_column, *work, tile, sums)
 
@@ -123,10 +127,10 @@ def _patches(
                 if k != leaf_register:
                     _outer(rules[k], by_row, k * n_rows + top, by_column, k * n + first, height, registers, k * size)
             for step in range(last if len(sums) else last + 1):
-                out, place = (tile, top * n + first) if step == last else (registers, codes[step, 3] * size)
-                stored_step(codes[step], numbers[step], registers, height, out, place, n if step == last else lanes)
+                out, place = (tile, top * n + first) if step == last else (registers, codes[step, TARGET] * size)
+                stored_step(codes, numbers, step, registers, height, out, place, n if step == last else lanes)
             if len(sums):
-                summed_step(codes[last], numbers[last], registers, height, coef[top:], sums[first:])
+                summed_step(codes, numbers, last, registers, height, coef, top, sums, first)
 
 
 @emitted
@@ -159,13 +163,15 @@ def _multiply(
     for r in rows:
         out.line(r).store(values[r])
 
-    share = leaf.at(2).scalar()
-    with builder.if_then(builder.fcmp_ordered(">", share, share.type(0))):
+    with builder.if_then(leaf.at(2).is_set()):
         limit, least = leaf.at(2).repeated() * panel.load(), values[0]
         for value in values[1:]:
             least = least.at_most(value)
         with builder.if_then(least.any_below(limit), likely=False), counting(builder, _ROWS) as r:
             _take_again(builder, out.line(r), limit, entries.at(r), width, panel)
+    with builder.if_then(leaf.at(3).is_set()):
+        for r in rows:
+            out.line(r).store(op.sqrt(leaf.at(3).repeated() * out.line(r).load()))
 
 
 def _take_again(builder: ir.IRBuilder, line: Flat, limit: Lanes, row: Flat, width: Any, panel: Flat) -> None:

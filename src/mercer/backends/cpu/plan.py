@@ -61,8 +61,10 @@ class Plan:
         """Whether a leaf is a squared Euclidean distance, which comes from products and norms."""
         return isinstance(self.comparisons[place], SquaredDistances)
 
-    def forgives(self, A: Any, B: Any) -> bool:
-        """Whether ‖x‖² + ‖z‖² − 2⟨x, z⟩ will do for these vectors, with no second look at those close together."""
+    def comes_from_products(self, place: int, A: Any, B: Any) -> bool:
+        """Whether a leaf's products and norms will do for these rows, with no second look at those close together."""
+        if not self.is_distance(place):
+            return isinstance(self.comparisons[place], Products)
         return not self.program.is_sharp and min(A.reach, B.reach) * max(self.program.gain, 1) < _FARTHEST
 
     def finite(self, values: np.ndarray) -> np.ndarray:

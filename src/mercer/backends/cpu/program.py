@@ -10,8 +10,8 @@ import numpy as np
 
 from mercer.backends.cpu import operations as op
 from mercer.backends.cpu.assembler import Assembler, Step, Value, constant
-from mercer.backends.cpu.interpreter import KINDS
-from mercer.formula.expression import Apply, Node, in_order
+from mercer.backends.cpu.interpreter import CODES, KINDS, NUMBERS, TARGET, X
+from mercer.formula.expression import Apply, Node, Outer, in_order
 from mercer.runtime.compiled import COMPILED
 
 _LOG2E, _LN2 = math.log2(math.e), math.log(2)
@@ -40,7 +40,7 @@ _RULES: dict[Any, Callable[..., Value]] = {
 }
 # Nanoseconds a value in float32. A leaf's own cost allows for one exponential.
 _STEP_COST, _UFUNC_COST, _ALLOWED_COST = 0.05, 3.0, 0.25
-_DEAR_STEPS = (op.exp2, op.exp2_of_negative, op.log2, op.log2_of_one_plus, op.tanh, op.sine_of_half_turns, op.sqrt)
+_CHEAP_STEPS = (op.identity, op.square, op.cube, op.reciprocal, op.positive_part)
 
 
 def _has_rule(node: Node) -> bool:
@@ -88,11 +88,16 @@ class Program:
         """By the precision's size in bytes; None where they do not fit."""
 
         foreign = [node for node in self.inputs if isinstance(node, Apply)]
+        self.n_tiles = sum(not isinstance(node, Outer) for node in self.inputs)
         self.has_foreign = bool(foreign)
         self.is_sharp, self.is_partial = assembler.is_sharp or bool(foreign), assembler.is_partial or bool(foreign)
+        first = next(iter(steps.values()), None)
+        in_place = first and len(steps) > 1 and self.codes[0, X] == self.codes[0, TARGET]
+        self.begins_with_root = bool(first and in_place and first.function is op.sqrt and not first.x.offset)
+        """Whether the first step only replaces an input by the root of its multiple."""
         self.gain = max((abs(step.x.scale) for step in steps.values() if step.x.register in inputs), default=1.0)
         """The most by which a step magnifies an input's rounding."""
-        cost = sum(_ALLOWED_COST if step.function in _DEAR_STEPS else _STEP_COST for step in steps.values())
+        cost = sum(_STEP_COST if step.function in _CHEAP_STEPS else _ALLOWED_COST for step in steps.values())
         self.cost = max(cost - _ALLOWED_COST, 0) + sum(getattr(node.function, "cost", _UFUNC_COST) for node in foreign)
 
 
@@ -122,4 +127,4 @@ def _allocated(steps: dict[int, Step], inputs: list[int]) -> tuple[np.ndarray, n
         places[register], count = (free.pop(), count) if free else (count, count + 1)
         codes.append((KINDS.index((step.function, step.join)), x, y, places[register]))
         numbers.append((*step.x[1:], *step.y[1:], step.weight))
-    return np.array(codes, np.int32).reshape(-1, 4), np.array(numbers, np.float64).reshape(-1, 5), count
+    return np.array(codes, np.int32).reshape(-1, CODES), np.array(numbers, np.float64).reshape(-1, NUMBERS), count

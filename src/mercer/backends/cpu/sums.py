@@ -19,7 +19,7 @@ from mercer.runtime.threads import checkpoint, parallel_map
 from mercer.samples import as_dense
 
 _FUSED_ROWS = 2048  # the height and width of one fused call, which holds no tile
-_FEW_FUNCTIONS = 4  # beyond this many, dense coefficients go to BLAS
+_FEW_FUNCTIONS = 4  # beyond this many, BLAS sums float32 values too, although it loses some digits
 _FEW_COLUMNS = 16  # so few that the cost of a call is what counts
 
 Band = Callable[[Prepared, np.ndarray], None]
@@ -67,7 +67,7 @@ class WeightedSums:
             return partial(_add_fused, A, np.array(self._dense[0, span], A.dtype))
         if not sparse.issparse(self.coef):
             coef = self.coef[:, span].astype(A.dtype, copy=False)
-            if len(coef) > _FEW_FUNCTIONS:
+            if len(coef) > _FEW_FUNCTIONS or A.dtype == DOUBLE:
                 return partial(_add_product, A, coef)
             rows = np.arange(coef.size) % A.n
             return partial(_add_entries, A, rows, coef.flatten(), np.arange(0, coef.size + 1, A.n))

@@ -89,11 +89,11 @@ class Vectors(Rows):
         scattered = sparse.csr_array((rest.values, self.layout.original_columns(rest), rest.starts), shape)
         return scattered + sparse.csr_array((full.data, self.layout.dense[full.indices], full.indptr), shape)
 
-    def products(self, other: Vectors) -> np.ndarray:
+    def products(self, other: Vectors, out: np.ndarray | None = None) -> np.ndarray:
         """⟨x, z⟩ for each row x of these points and z of the other."""
         # NumPy's route for a matrix times its own transpose halves the products, but mirrors the result slowly.
         left = self.dense.copy() if other is self and self.dense.shape[1] < 200 else self.dense
-        tile = np.dot(left, other.dense.T)
+        tile = np.dot(left, other.dense.T, out=out)
         if self.rest and other.rest:
             self.rest.add_products(other.rest, tile)
         return tile

@@ -25,8 +25,8 @@ from mercer.runtime.memory import require_matrices
 from mercer.runtime.threads import cores, threaded_blas
 from mercer.samples import Samples
 from mercer.saved import fields
-from mercer.solvers.least_squares.streamed import moments
-from mercer.solvers.process.marginal_likelihood import posterior
+from mercer.solvers.linalg.moments import moments
+from mercer.solvers.process.marginal_likelihood import IndefiniteError, posterior
 
 _NOISE_SHARE = 0.1  # of the targets' variance, to start from
 _LEARNING_ROWS = 2000  # with landmarks, the kernel is learned on this many rows
@@ -206,6 +206,8 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelMachine):
 
     def _fit_landmarks(self, landmarked: Landmarked) -> None:
         """The FITC approximation: what the landmarks miss of a row counts as that row's noise."""
+        if not landmarked.definite:
+            raise IndefiniteError
         source, span, sample = landmarked[:3]
         size, mean = span.size, target_moments(source, sample)[0] * self.fit_intercept
         (least_noises,) = source.total(lambda part: ([part.noise.min()],))

@@ -39,7 +39,7 @@ class SupportVectorMachine(KernelMachine):
         warm = self.warm_start and hasattr(self, "dual_coef_")
         return self._fit(X, y, sample_weight, self._coefficients_by_row() if warm else None)
 
-    def _fit_gram(self, X: Samples, task: Task, gram: Gram, start: Any = None, thorough: bool = True) -> Solution:
+    def _fit_gram(self, X: Samples, task: Task, gram: Gram, start: Any = None) -> Solution:
         """`start` is an earlier solution on the same rows, or `_coefficients_by_row` to start near."""
         dual, known = self._dual(task, gram), None
         if isinstance(start, Solution):
@@ -47,7 +47,7 @@ class SupportVectorMachine(KernelMachine):
             dual = dual.started_near(known[0])
         elif start is not None:
             dual = self._warmed(dual, task, start)
-        solution = solve(gram, dual, self._settings(thorough), known)
+        solution = solve(gram, dual, self._settings(), known)
         self._adopt(X, task, gram, solution)
         diagnosis.warn_of_trouble(self, task, gram, solution)
         return solution
@@ -89,10 +89,10 @@ class SupportVectorMachine(KernelMachine):
     @abstractmethod
     def _dual(self, task: Task, gram: Gram) -> Dual: ...
 
-    def _settings(self, thorough: bool) -> Settings:
+    def _settings(self) -> Settings:
         progress = Progress(type(self).__name__) if self.verbose else None
         max_steps = None if self.max_iter == -1 else int(self.max_iter)
-        return Settings(self.tol, max_steps, self.shrinking, progress, thorough=thorough)
+        return Settings(self.tol, max_steps, self.shrinking, progress)
 
     # From a solution to a model
 

@@ -212,13 +212,13 @@ class Classifier(ClassifierMixin, SupportVectorMachine):
         super()._adopt(X, task, gram, solution)
         self.n_iter_ = solution.steps.astype(np.int32)
 
-    def _fit_gram(self, X: Samples, task: Task, gram: Gram, start: Any = None, thorough: bool = True) -> Solution:
+    def _fit_gram(self, X: Samples, task: Task, gram: Gram, start: Any = None) -> Solution:
         if not self._calibrated:
-            return super()._fit_gram(X, task, gram, start, thorough)
+            return super()._fit_gram(X, task, gram, start)
         gram = shared_among_solves(gram, self._dual(task, gram), self.tol)
-        solution = super()._fit_gram(X, task, gram, start, thorough)
+        solution = super()._fit_gram(X, task, gram, start)
         folds = calibration.assign_folds(task.targets, task.weights, self._generator())
-        values = calibration.held_out_values(gram, solution, folds, self._settings(thorough))
+        values = calibration.held_out_values(gram, solution, folds, self._settings())
         rows, _, edges = pairs.lay_out(task.targets, task.weights, len(self.classes_))
         held = ~np.isnan(values)
         # A class with one row has none to hold out. Its pairs make do with the training values.

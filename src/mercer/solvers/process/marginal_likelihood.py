@@ -18,6 +18,12 @@ _LEAST_PIVOT = 1e-14  # likewise: a factor with a smaller one is mostly rounding
 class IndefiniteError(ValueError):
     """No small jitter makes the covariance positive definite."""
 
+    def __str__(self) -> str:
+        return (
+            "The kernel is not positive semi-definite on this data, so it is not a covariance. "
+            "Use a kernel that is (check_kernel tells), or raise the noise."
+        )
+
 
 class Posterior(NamedTuple):
     log_likelihood: float
@@ -43,10 +49,7 @@ def posterior(gram: Gram, targets: np.ndarray, noise: np.ndarray) -> Posterior:
                 float(-(np.vdot(targets, coef) + targets.shape[1] * volume) / 2), coef, factor, jitter * size
             )
         del factor
-    raise IndefiniteError(
-        "The kernel is not positive semi-definite on this data, so it is not a covariance. "
-        "Use a kernel that is (check_kernel tells), or raise the noise."
-    )
+    raise IndefiniteError
 
 
 def sensitivity(fitted: Posterior) -> np.ndarray:

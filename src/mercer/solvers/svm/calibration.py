@@ -50,7 +50,7 @@ def held_out_values(gram: Gram, solution: Solution, folds: np.ndarray, settings:
     A row is held out by closing its box. The solver then keeps its value up to date at no further cost.
     """
     dual, values = solution.dual, np.full(len(solution.beta), np.nan)
-    settings = replace(settings, tol=max(settings.tol, _FOLD_TOL), thorough=False)
+    settings = replace(settings, tol=max(settings.tol, _FOLD_TOL))
     for fold in range(folds.max() + 1):
         held = folds[dual.rows] == fold
         part = replace(dual, lo=np.where(held, 0, dual.lo), hi=np.where(held, 0, dual.hi))

@@ -63,8 +63,6 @@ class Settings:
     shrinking: bool = True
     progress: Callable[[int, float], None] | None = None
     """Called after each round with the steps so far and the violation."""
-    thorough: bool = True
-    """Whether to measure rounding even where it is unlikely to matter. A fit that is only scored does without."""
 
 
 class Descent:

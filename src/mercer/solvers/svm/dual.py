@@ -172,6 +172,8 @@ class Solution:
     """For each problem."""
     stops: np.ndarray
     """A `Stop` for each problem."""
+    errors: np.ndarray
+    """For each problem, how far rounding may have moved the entries of the gradient that decide its violation."""
 
     @cached_property
     def _ends(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -205,9 +207,9 @@ class Solution:
 
     @property
     def violations(self) -> np.ndarray:
-        """For each problem."""
+        """For each problem, the most that it may truly be. A violation is a difference, so the error counts twice."""
         _, least, most = self._ends
-        return np.maximum(least - most, 0).reshape(-1, self.dual.n_groups).max(axis=1)
+        return np.maximum((least - most).reshape(-1, self.dual.n_groups).max(axis=1) + 2 * self.errors, 0)
 
     @cached_property
     def thresholds(self) -> np.ndarray:

@@ -17,6 +17,7 @@ from mercer.runtime.threads import parallel_map, thread_count
 from mercer.solvers.svm import rounding, smo
 from mercer.solvers.svm.decomposition import Descent, Settings
 from mercer.solvers.svm.dual import Dual, Solution, Stop, distinct
+from mercer.solvers.svm.iterate import Iterate
 from mercer.solvers.svm.refinement import HARMLESS, aim, solve_one
 
 _FIRST_STEPS = 20_000  # a problem that needs more is better served by shrinking or Newton steps
@@ -31,7 +32,7 @@ def solve(gram: Gram, dual: Dual, settings: Settings, known: tuple[np.ndarray, n
     """Solve every problem in `dual`. `known` is some β near the start with its Kβ, which saves computing that."""
     count, settings = dual.n_problems, replace(settings, tol=settings.tol * dual.unit)
     origin, gradient = (known[0].copy(), dual.q + known[1]) if known else (np.zeros(len(dual.q)), dual.q.copy())
-    solution = Solution(dual, dual.start.copy(), gradient, np.zeros(count, np.int64), np.zeros(count, np.int64))
+    solution = Solution(dual, dual.start.copy(), gradient, *np.zeros((2, count), np.int64), np.zeros(count))
     sizes = dual.group_sizes.reshape(count, -1).sum(axis=1)
     gram = _in_working_precision(gram, dual, settings.tol, known is not None)
     gram = _stored(gram, dual)
@@ -87,16 +88,20 @@ def _solve_in_batches(held: Held, solution: Solution, origin: np.ndarray, settin
 
 
 def _unsettled(gram: Gram, solution: Solution, settings: Settings) -> np.ndarray:
-    """The problems that are short of the tolerance, or whose rounding may not be harmless."""
-    dual, targets = solution.dual, solution.targets(settings.tol)
-    errors = rounding.likely_errors(gram, dual, solution.beta)
-    if settings.thorough and gram.dtype == np.float32 and errors.any():
+    """Note each problem's error, and return those that are short of the tolerance or whose error is not harmless."""
+    dual, beta, errors, targets = solution.dual, solution.beta, solution.errors, solution.targets(settings.tol)
+    errors[:] = rounding.likely_errors(gram, dual, beta)
+    if gram.dtype == np.float32 and errors.any():
         # One measurement tells whether this data defies the guess.
         worst = int(np.argmax(errors / targets))
-        arrays = solution.beta[dual.span(worst)], solution.gradient[dual.span(worst)]
-        measured = rounding.measured_error(gram, dual.problem(worst), *arrays, HARMLESS * targets[worst], True)
+        arrays = beta[dual.span(worst)], solution.gradient[dual.span(worst)]
+        measured = rounding.measured_error(gram, dual.problem(worst), *arrays, HARMLESS * targets[worst])
         errors *= max(measured / errors[worst], 1)
-    return np.flatnonzero((solution.violations + 2 * errors > targets) | (errors > HARMLESS * targets))
+    if (far := rounding.far_errors(gram, dual, beta)) is not None:
+        reduced = solution.gradient + dual.spread(solution.thresholds)
+        in_doubt = Iterate(gram, dual, beta, solution.gradient).movable(reduced, dual.spread(targets) + far)
+        np.maximum(errors, dual.by_problem(np.maximum, far * in_doubt), out=errors)
+    return np.flatnonzero((solution.violations > targets) | (errors > HARMLESS * targets))
 
 
 def _solve_singly(
@@ -112,7 +117,7 @@ def _solve_singly(
             part_gram = gram.subset(rows, share)
         descent = Descent(settings, len(part.rows), int(solution.steps[number]))
         arrays = solution.beta[span], solution.gradient[span], origin[span]
-        solution.stops[number] = solve_one(part_gram, part, *arrays, descent)
+        solution.stops[number], solution.errors[number] = solve_one(part_gram, part, *arrays, descent)
         solution.steps[number] = descent.steps
 
     alone = (work * thread_count() > _UNEVEN * work.sum()) & (sizes > _WORTH_ALL_THREADS)

@@ -1,6 +1,7 @@
 """One problem solved to a true tolerance, although its gradient is kept with rounded kernel values.
 
-After a start, each attempt descends to a little within the tolerance, and then ends in the first way that applies:
+After a start, each attempt descends to a little within the tolerance, and computes in double precision the gradient
+of those far rows that may be on the wrong side. It then ends in the first way that applies:
 
 1. Newton steps are due, or single precision has had its attempts: go on in double precision.
 2. The violation and the error of the gradient are together within the tolerance: done.
@@ -36,31 +37,38 @@ def aim(tol: float, error: float = HARMLESS) -> float:
 
 def solve_one(
     gram: Gram, dual: Dual, beta: np.ndarray, gradient: np.ndarray, origin: np.ndarray, descent: Descent
-) -> Stop:
-    """Improve `beta` and `gradient` in place. `gradient` comes in as that of `origin`."""
+) -> tuple[Stop, float]:
+    """Improve `beta` and `gradient` in place, and tell the error left in the entries that decide the violation.
+
+    `gradient` comes in as that of `origin`.
+    """
     tol, point = float(descent.settings.tol), Iterate(gram.cached(), dual, beta, gradient)
     _start(point, origin, descent)
-    error, room = 0.0, HARMLESS
+    error, left, room = 0.0, 0.0, HARMLESS
     for attempt in range(_ATTEMPTS):
         descent.run(point, aim(tol, room))
         check_finite(gradient)
         if point.single_precision and (descent.newton or attempt >= _SINGLE_ATTEMPTS):
-            point, error, room = point._replace(gram=gram.exact().cached()), 0.0, HARMLESS
+            point, error, left, room = point._replace(gram=gram.exact().cached()), 0.0, 0.0, HARMLESS
             gradient[:] = dual.q + dual.product(gram.exact(), beta)
             continue
         state = point.optimality(tol)
-        error = error or rounding.measured_error(*point, HARMLESS * state.target, descent.settings.thorough)
+        error = error or rounding.measured_error(*point, HARMLESS * state.target)
+        left, far = error, rounding.far_errors(point.gram, dual, beta)
+        if far is not None and _repair(gram, point, (far > error) & _in_doubt(point, state, far)):
+            state = point.optimality(tol)
         if state.violation + 2 * error > state.target and error > HARMLESS * state.target:
             if _GROWN * room < error / state.target < _MODERATE and not descent.stop:
                 room = error / state.target
                 continue
-            _repair(gram, point, state, error)
-            state = point.optimality(tol)
-        if state.violation <= state.target:
-            return Stop.CONVERGED
+            gross = error > _GROSS * state.target
+            _repair(gram, point, _in_doubt(point, state, _DOUBT * error) | (gross & (beta != 0)))
+            state, left = point.optimality(tol), 0.0
+        if state.violation + 2 * left <= state.target:
+            return Stop.CONVERGED, left
         if descent.stop:
             break
-    return descent.stop or Stop.ROUNDING
+    return descent.stop or Stop.ROUNDING, left
 
 
 def _start(point: Iterate, origin: np.ndarray, descent: Descent) -> None:
@@ -74,7 +82,13 @@ def _start(point: Iterate, origin: np.ndarray, descent: Descent) -> None:
     descent.gain = abs(beta @ (dual.q + gradient)) / 2
 
 
-def _repair(gram: Gram, point: Iterate, state: Optimality, error: float) -> None:
-    doubtful = point.near_threshold(state.thresholds, state.target + _DOUBT * error)
-    stale = np.flatnonzero(doubtful | (point.beta != 0) if error > _GROSS * state.target else doubtful)
-    point.gradient[stale] = rounding.true_gradient(gram, point.dual, point.beta, stale)
+def _in_doubt(point: Iterate, state: Optimality, errors: np.ndarray | float) -> np.ndarray:
+    """A mask of the variables that may violate, if their gradient is that far off."""
+    return point.near_threshold(state.thresholds, state.target + errors)
+
+
+def _repair(gram: Gram, point: Iterate, mask: np.ndarray) -> bool:
+    """Compute those entries in double precision, and tell whether there were any."""
+    if len(stale := np.flatnonzero(mask)):
+        point.gradient[stale] = rounding.true_gradient(gram, point.dual, point.beta, stale)
+    return bool(len(stale))

@@ -1,4 +1,6 @@
-"""What rounding in the kernel values does to an SVM's gradient."""
+"""What rounding in the kernel values does to an SVM's gradient: measured on usual rows, and bounded on far ones."""
+
+from __future__ import annotations
 
 import numpy as np
 
@@ -24,20 +26,33 @@ def likely_errors(gram: Gram, dual: Dual, beta: np.ndarray) -> np.ndarray:
     return _EPSILON * np.abs(check_finite(gram.diag())).max() * dual.by_problem(np.add, np.abs(beta))
 
 
-def measured_error(
-    gram: Gram, dual: Dual, beta: np.ndarray, gradient: np.ndarray, harmless: float, thorough: bool
-) -> float:
-    """The error in one problem's gradient; 0 if it is likely to be `harmless`.
+def largest_errors(gram: Gram, dual: Dual, beta: np.ndarray) -> np.ndarray:
+    """The same if the errors all agree, as those of equal rows do."""
+    if gram.dtype == np.float32:
+        return gram.rounding * dual.by_problem(np.add, np.abs(beta))
+    return likely_errors(gram, dual, beta)
 
-    A `thorough` guess allows for errors that all agree, as those of equal rows do.
-    """
-    agreeing = thorough and gram.dtype == np.float32
-    bound = gram.rounding * np.abs(beta).sum() if agreeing else likely_errors(gram, dual, beta)[0]
+
+def far_errors(gram: Gram, dual: Dual, beta: np.ndarray) -> np.ndarray | None:
+    """For each variable of a far row, a bound on its gradient's error, and 0 for the others; None if there are none."""
+    bounds = gram.far_rounding(dual.rows)
+    if bounds is None:
+        return None
+    # Far rows may be copies of each other, so their errors are taken to agree.
+    sizes = np.sqrt(dual.by_problem(np.add, beta * beta)) + dual.by_problem(np.add, np.abs(beta) * (bounds > 0))
+    return bounds * dual.spread(sizes)
+
+
+def measured_error(gram: Gram, dual: Dual, beta: np.ndarray, gradient: np.ndarray, harmless: float) -> float:
+    """The error in one problem's gradient, on usual rows. If its bound is `harmless`, that stands in."""
+    bound = float(largest_errors(gram, dual, beta)[0])
     if bound <= harmless:
-        return 0.0
+        return bound
     # Free variables decide the result, so they are most of the sample. Its largest error is seldom half the largest.
-    free = np.flatnonzero(dual.free(beta))
-    probe = np.append(free[:: len(free) // PROBE_ROWS + 1], np.arange(0, len(beta), len(beta) // _SPREAD_PROBES + 1))
+    far, free = gram.far_rounding(dual.rows), dual.free(beta)
+    usual = np.arange(len(beta)) if far is None or far.all() else np.flatnonzero(far == 0)
+    free = usual[free[usual]]
+    probe = np.append(free[:: len(free) // PROBE_ROWS + 1], usual[:: len(usual) // _SPREAD_PROBES + 1])
     return 2 * float(np.abs(true_gradient(gram, dual, beta, probe) - gradient[probe]).max())
 
 
