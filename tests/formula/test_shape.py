@@ -22,7 +22,7 @@ LINEAR = [
 ]
 
 
-@pytest.mark.parametrize(("kernel", "weights"), LINEAR, ids=str)
+@pytest.mark.parametrize(("kernel", "weights"), LINEAR)
 @pytest.mark.parametrize("machine", [SVC, SVR, OneClassSVM])
 def test_linearity_survives_wrappers_and_sums(kernel, weights, machine):
     rows, y = np.add(X, [3, -2, 1]), (X @ [1, -1, 0.5] > 0) * 1

@@ -41,7 +41,7 @@ def file(tmp_path_factory):
         b"\n\n" + CLEAN.replace(b"\n", b"\n \n"),
         b"# caf\xe9: 3\n1 qid:3 1:0.5 3:-2 # a:b\n-1 qid:3 2:7#c\n1 qid:4\n",
         b"1 1:0.5 2:0 3:-2\n-1 2:7 3:1e-999\n1\n",
-        gzip.compress(CLEAN),
+        gzip.compress(CLEAN, mtime=0),
         bz2.compress(CLEAN),
     ],
 )

@@ -18,12 +18,13 @@ from mercer.gram.hyperplanes import Hyperplanes
 from mercer.kernels.base import Kernel
 from mercer.runtime.spans import spans
 from mercer.runtime.threads import parallel_map, thread_count
-from mercer.samples import Samples, take
+from mercer.samples import Samples, as_dense, take
 
 _FLOAT32_VALUES, _FLOAT32_ROWS = 500_000, 64  # a batch with fewer kernel values or rows stays in float64
 _ROUNDING_SHARE = 0.25  # of the tolerance
 _OUTPUT_VALUES = 1 << 20  # held at once for each thread, however many functions there are
-_SLAB_ROWS, _LEAST_SLAB_ROWS = 2048, 64  # prepared at a time
+_SLAB_ROWS, _LEAST_SLAB_ROWS = 4096, 64  # prepared at a time
+_NO_ROWS = np.empty(0, np.int64)
 
 Finish = Callable[[np.ndarray], np.ndarray]
 """Turns the values for some samples, functions × samples, into a result with one row a sample."""
@@ -32,9 +33,8 @@ Sums = Callable[[Points], np.ndarray]
 
 class _Single(NamedTuple):
     sums: Sums
-    usual_exposure: float
-    error: float
-    """Measured on usual rows of the basis."""
+    most_exposure: float
+    """Of a row that float32 serves."""
 
 
 class Expansion:
@@ -60,30 +60,40 @@ class Expansion:
         if (planes := self.hyperplanes) and not diagonal:
             slabs = spans(n, max(_OUTPUT_VALUES // max(n_functions, X.shape[1]), _LEAST_SLAB_ROWS))
             return np.concatenate([finish(planes(X if len(slabs) == 1 else take(X, slab))) for slab in slabs])
-        points = self.points
         single = self._single if self.tol and n * n_basis > _FLOAT32_VALUES and n > _FLOAT32_ROWS else None
+        result, again = self._in_slabs(X, finish, diagonal, single)
+        if len(again):
+            result[again] = self._in_slabs(take(X, again), finish, diagonal, None)[0]
+        return result
 
-        def evaluate(slab: slice) -> np.ndarray:
+    def _in_slabs(
+        self, X: Samples, finish: Finish, diagonal: bool, single: _Single | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The result, and the rows for which float32 was not good enough."""
+        (n_functions, n_basis), n, points = self.coef.shape, X.shape[0], self.points
+
+        def evaluate(slab: slice) -> tuple[np.ndarray, np.ndarray]:
             B = points.like(X if slab.stop - slab.start == n else take(X, slab))
-            values = self._mixed(single, B) if single else self._sums(B)
+            values, again = self._rounded(single, B) if single else (self._sums(B), _NO_ROWS)
             values += self.offsets[:, None]
-            return finish(np.vstack([values, B.diagonal()]) if diagonal else values)
+            return finish(np.vstack([values, B.diagonal()]) if diagonal else values), again + slab.start
 
+        if n <= _LEAST_SLAB_ROWS:
+            return evaluate(slice(0, n))
         most = min(_SLAB_ROWS, _OUTPUT_VALUES // max(n_functions, 1), max(-(-n // (2 * thread_count())), 256))
-        return np.concatenate(parallel_map(evaluate, spans(n, max(most, _LEAST_SLAB_ROWS)), points.cost * n * n_basis))
+        pieces = parallel_map(evaluate, spans(n, max(most, _LEAST_SLAB_ROWS)), points.cost * n * n_basis)
+        return np.concatenate([result for result, _ in pieces]), np.concatenate([again for _, again in pieces])
 
-    def _mixed(self, single: _Single, B: Points) -> np.ndarray:
-        """In float32, but for the rows that it would not serve."""
-        bounds = precision.far_errors(B.exposure(), single.usual_exposure, single.error, self._size)
-        narrow = B.single() if (fit := bounds <= _ROUNDING_SHARE * self.tol).any() else None
+    def _rounded(self, single: _Single, B: Points) -> tuple[np.ndarray, np.ndarray]:
+        """The sums in float32, and the rows whose error may matter."""
+        exposure, narrow = B.exposure(), B.single()
         if narrow is None:
-            return self._sums(B)
+            return self._sums(B), _NO_ROWS
         with np.errstate(all="ignore"):
             values = single.sums(narrow)
-            again = np.flatnonzero(~(fit & np.isfinite(values.sum(axis=0))))
-        if len(again):
-            values[:, again] = self._sums(B[again])
-        return values
+            again = np.flatnonzero((exposure > single.most_exposure) | ~np.isfinite(values.sum(axis=0)))
+        values[:, again] = 0
+        return values, again
 
     def from_gram(self, gram: Gram, basis_rows: np.ndarray, rows: np.ndarray, finish: Finish) -> np.ndarray:
         """The same as a call, for a basis and samples that are rows of a Gram matrix."""
@@ -113,7 +123,7 @@ class Expansion:
     @cached_property
     def hyperplanes(self) -> Hyperplanes | None:
         """For a linear kernel."""
-        terms = linear_terms(self.kernel._formula())
+        terms = linear_terms(self.kernel._formula()) if self.kernel._linear else None
         return Hyperplanes(terms, self.basis, self.coef, self.offsets) if terms else None
 
     @property
@@ -138,8 +148,17 @@ class Expansion:
         if points is None:
             return None
         exposure, sums = self.points.exposure(), points.weighted_sums(self.coef)
-        usual = np.flatnonzero(exposure <= precision.usual_exposure(exposure))
-        rows = usual[precision.probe_rows(exposure[usual])]
+        far = exposure > precision.usual_exposure(exposure)
+        usual, far = np.flatnonzero(~far)[precision.probe_rows(exposure[~far])], np.flatnonzero(far)
+        rows, allowed = np.append(usual, far), _ROUNDING_SHARE * self.tol
         with np.errstate(all="ignore"):
-            error = float(np.abs(sums(points[rows]) - self._sums(self.points[rows])).max())
-        return _Single(sums, exposure[rows].max(), error) if error <= _ROUNDING_SHARE * self.tol else None
+            errors = np.abs(sums(points[rows]) - self._sums(self.points[rows])).max(axis=0)
+        if not (error := errors[: len(usual)].max()) <= allowed:
+            return None
+        # A far sample's error comes from the far points near it, which are all measured. Copies of one point may
+        # happen to show none, so those are bounded too.
+        most, copies = exposure[usual].max(), np.unique(exposure[far], return_inverse=True)[1]
+        sizes = as_dense(abs(self.coef).max(axis=0)).ravel()
+        rate = precision.error_per_exposure(most, error, np.bincount(copies, sizes[far]).max(initial=sizes.max()))
+        rate = np.max(2 * errors[len(usual) :] / exposure[far], initial=rate)
+        return _Single(sums, float(np.fmax(most, allowed / rate)))

@@ -20,9 +20,9 @@ def usual_exposure(exposure: np.ndarray) -> float:
     return _FAR * float(np.partition(exposure, len(exposure) // 2)[len(exposure) // 2])
 
 
-def far_errors(exposure: np.ndarray, usual: float, measured: float, size: float = 1.0) -> np.ndarray:
-    """For each far row, a bound on the error in a sum of its values; 0 for the others.
+def error_per_exposure(usual: float, measured: float, size: float = 1.0) -> float:
+    """What bounds the error in a sum of a far row's values, when it is multiplied by that row's exposure.
 
-    The sum's coefficients have the Euclidean length `size`, and its error on usual rows has been `measured`.
+    On usual rows the sum's error has been `measured`. Its coefficients on far rows add up to `size`.
     """
-    return np.where(exposure > usual, exposure * max(measured / usual if usual else 0, _UNIT * size), 0)
+    return max(measured / usual if usual else _UNIT, _UNIT * size, np.finfo(np.float64).tiny)

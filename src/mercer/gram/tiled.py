@@ -88,8 +88,8 @@ class TiledGram(Gram):
         if not (in_range and gram.rounding <= min(allowed_error, _FLOAT32_ERROR * largest)):
             return self
         exposure = self.source.exposure()
-        far = precision.far_errors(exposure, precision.usual_exposure(exposure), gram.rounding)
-        gram._far_rounding = far if far.any() else None
+        if (far := exposure > (usual := precision.usual_exposure(exposure))).any():
+            gram._far_rounding = far * exposure * precision.error_per_exposure(usual, gram.rounding)
         return gram
 
     def far_rounding(self, rows: np.ndarray) -> np.ndarray | None:

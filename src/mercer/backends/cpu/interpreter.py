@@ -42,10 +42,9 @@ NUMBERS = 5
 _SUMMED_LINES = 8  # a longer sum in float32 would add more error than the values have
 
 
-def aligned(lines: int, dtype: np.dtype) -> np.ndarray:
-    """Work space that begins on a cache line: a load across two costs double."""
-    space = np.zeros((lines + 1) * LINE_BYTES // dtype.itemsize, dtype)
-    return space[-space.__array_interface__["data"][0] % LINE_BYTES // dtype.itemsize :]
+def work_space(lines: int, dtype: np.dtype) -> np.ndarray:
+    """Room for that many cache lines, wherever the first begins."""
+    return np.empty((lines + 1) * LINE_BYTES // dtype.itemsize, dtype)
 
 
 def run_step(

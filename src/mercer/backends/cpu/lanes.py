@@ -114,6 +114,12 @@ class Flat:
     def line(self, number: Any) -> Flat:
         return self.at(number, self.lanes)
 
+    def aligned(self) -> Flat:
+        """The part from the first cache line that begins in it: a load across two costs double."""
+        address = self.builder.ptrtoint(self.pointer, cgutils.intp_t)
+        ahead = self.builder.and_(self.builder.neg(address), address.type(LINE_BYTES - 1))
+        return self.at(self.builder.udiv(ahead, address.type(self.itemsize)))
+
     def scalar(self) -> Any:
         return self.builder.load(self.pointer)
 
@@ -124,6 +130,12 @@ class Flat:
         kind = ir.VectorType(self.pointer.type.pointee, self.lanes)
         one = self.builder.insert_element(kind(ir.Undefined), self.scalar(), _WORD(0))
         return Lanes(self.builder, self.builder.shuffle_vector(one, one, ir.VectorType(_WORD, self.lanes)(0)))
+
+    def strided(self, stride: Any) -> Lanes:
+        values = ir.VectorType(self.pointer.type.pointee, self.lanes)(ir.Undefined)
+        for lane in range(self.lanes):
+            values = self.builder.insert_element(values, self.at(lane, stride).scalar(), _WORD(lane))
+        return Lanes(self.builder, values)
 
     def _as(self, count: int) -> Any:
         return self.builder.bitcast(self.pointer, ir.VectorType(self.pointer.type.pointee, count).as_pointer())

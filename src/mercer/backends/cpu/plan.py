@@ -29,6 +29,8 @@ class Plan:
         self.leaves = list(dict.fromkeys(node for node in nodes if isinstance(node, Leaf)))
         self.places: dict[Node, int] = {node: k for part in (self.leaves, self.outers) for k, node in enumerate(part)}
         self.comparisons = [comparison(leaf) for leaf in self.leaves]
+        self.fused_steps: dict[Any, tuple[Any, ...]] = {}
+        """The fused route's arguments, kept by precision."""
         self.constant_diagonal: np.ndarray | None = None
         """Kept once it is known, if the formula is stationary."""
 

@@ -40,14 +40,17 @@ class Prepared:
 
     @property
     def cost(self) -> float:
-        return max(sum(part.cost for part in self.parts), _LEAST_COST) + self.plan.program.cost
+        cost = self.plan.program.cost
+        for part in self.parts:
+            cost += part.cost
+        return cost or _LEAST_COST
 
     def __len__(self) -> int:
         return self.n
 
     def __getitem__(self, rows: Index) -> Self:
         n = len(range(self.n)[rows] if isinstance(rows, slice) else rows)
-        parts, own = [part[rows] for part in self.parts], [values[rows] for values in self.own]
+        parts, own = [part[rows] for part in self.parts], self.own and [values[rows] for values in self.own]
         return type(self)(self.plan, n, parts, own, self.known, self.dtype)
 
     def single(self) -> Self | None:

@@ -13,14 +13,14 @@ from mercer.backends.cpu import patches
 from mercer.backends.cpu.blocks import one_tile, tasks
 from mercer.backends.cpu.matrices import add_rows
 from mercer.backends.cpu.prepared import DOUBLE, Prepared
-from mercer.backends.cpu.tiles import TILE_ROWS, tile_width
+from mercer.backends.cpu.tiles import TILE_ROWS, TILE_VALUES, tile_width
 from mercer.runtime.spans import spans
 from mercer.runtime.threads import checkpoint, parallel_map
 from mercer.samples import as_dense
 
-_FUSED_ROWS = 2048  # the height and width of one fused call, which holds no tile
+_FUSED_ROWS, _FUSED_WIDENING = 2048, 4  # a fused call holds no tile, and so can take more at a time
 _FEW_FUNCTIONS = 4  # beyond this many, BLAS sums float32 values too, although it loses some digits
-_FEW_COLUMNS = 16  # so few that the cost of a call is what counts
+_LEAST_ROWS = 8  # reading a column of B takes as long as that many of its values
 
 Band = Callable[[Prepared, np.ndarray], None]
 """Adds the share of some rows of A to the sums for B."""
@@ -37,23 +37,20 @@ class WeightedSums:
     def __call__(self, B: Prepared) -> np.ndarray:
         A, out = self.A, np.zeros((self.coef.shape[0], B.n))
         fused = len(out) == 1 and patches.can_fuse(A, B)
-        bands = self._cut(_FUSED_ROWS if fused else TILE_ROWS if B.n > _FEW_COLUMNS else A.n, fused)
-        width = _FUSED_ROWS * max(1, 512 // max(A.n, 32)) if fused else tile_width(A.n)
+        width = tile_width(A.n) * (_FUSED_WIDENING if fused else 1)
+        # Fewer columns leave room for taller bands. Heights are powers of two, so that few sets of bands are kept.
+        height = _FUSED_ROWS if fused else TILE_VALUES >> (min(B.n, width) - 1).bit_length()
+        bands = self._cut(min(max(height, TILE_ROWS), A.n), fused)
+        if A.n * B.n <= TILE_VALUES:
+            return _add_all(bands, B, out)
 
         def fill(span: slice) -> None:
-            whole = span.stop - span.start == B.n
-            columns, sums = (B, out) if whole else (B[span], np.zeros((len(out), span.stop - span.start)))
-            for band in bands:
-                checkpoint()
-                band(columns, sums)
-            if not whole:
-                out[:, span] = sums
+            out[:, span] = _add_all(bands, B[span], np.zeros((len(out), span.stop - span.start)))
 
-        if B.n <= _FEW_COLUMNS:
-            fill(slice(0, B.n))
-        else:
-            cost = A.cost * B.n * A.n
-            parallel_map(fill, tasks(B.n, width, cost), max(cost, 8 * A.cost * B.n))
+        cost = A.cost * B.n * max(A.n, _LEAST_ROWS)
+        if len(pieces := tasks(B.n, width, cost)) == 1:
+            return _add_all(bands, B, out)
+        parallel_map(fill, pieces, cost)
         return out
 
     def _cut(self, height: int, fused: bool) -> list[Band]:
@@ -86,6 +83,13 @@ class WeightedSums:
         """The function, row of A and value of each coefficient that is not 0, in order of row."""
         matrix = sparse.csc_array(self.coef)
         return matrix.indices, np.repeat(np.arange(matrix.shape[1]), np.diff(matrix.indptr)), matrix.data
+
+
+def _add_all(bands: list[Band], B: Prepared, sums: np.ndarray) -> np.ndarray:
+    for band in bands:
+        checkpoint()
+        band(B, sums)
+    return sums
 
 
 def _add_fused(A: Prepared, coef: np.ndarray, B: Prepared, sums: np.ndarray) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
 
-from mercer.backends.cpu.interpreter import CODES, LINES, TARGET, aligned, run_step
+from mercer.backends.cpu.interpreter import CODES, LINES, TARGET, run_step, work_space
 from mercer.backends.cpu.lanes import Flat, Lanes, counting, emitted
 from mercer.backends.cpu.program import Program
 from mercer.runtime.compiled import loop
@@ -38,7 +38,7 @@ def run(program: Program, tiles: np.ndarray, rules: list[int], own: np.ndarray) 
     height, width = tiles.shape[1:]
     turned = width < min(_NARROW, height)
     tiles, starts = (np.ascontiguousarray(tiles.transpose(0, 2, 1)), (height, 0)) if turned else (tiles, (0, height))
-    registers, numbers = aligned(program.n_registers * LINES, tiles.dtype), program.numbers[tiles.itemsize]
+    registers, numbers = work_space(program.n_registers * LINES, tiles.dtype), program.numbers[tiles.itemsize]
     _interpret(program.codes, numbers, registers, tiles, np.array(rules, np.int64), own, *starts)
     return np.ascontiguousarray(tiles[0].T) if turned else tiles[0]
 
@@ -76,7 +76,7 @@ def _over_rows(
     columns_at: Any,
 ) -> None:
     """A patch is a stretch of one row."""
-    number, size = width.type, LINES * registers.lanes
+    number, size, registers = width.type, LINES * registers.lanes, registers.aligned()
     source = cgutils.alloca_once(builder, number)
     with counting(builder, height) as i, counting(builder, _pieces(builder, width, size)) as patch:
         left = builder.sub(width, first := builder.mul(patch, number(size)))

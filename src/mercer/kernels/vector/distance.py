@@ -50,6 +50,7 @@ class DistanceKernel(Kernel):
 
     sigma: Any = 1.0
     _width_name: ClassVar[str] = "sigma"
+    _linear = False  # known without tracing, which would add a tenth to a small fit
 
     def __init__(self, sigma: ArrayLike = 1.0) -> None:
         self.sigma = sigma

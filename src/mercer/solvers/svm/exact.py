@@ -17,8 +17,8 @@ from mercer.runtime.threads import parallel_map, thread_count
 from mercer.solvers.svm import rounding, smo
 from mercer.solvers.svm.decomposition import Descent, Settings
 from mercer.solvers.svm.dual import Dual, Solution, Stop, distinct
-from mercer.solvers.svm.iterate import Iterate
-from mercer.solvers.svm.refinement import HARMLESS, aim, solve_one
+from mercer.solvers.svm.refinement import aim, solve_one
+from mercer.solvers.svm.rounding import HARMLESS
 
 _FIRST_STEPS = 20_000  # a problem that needs more is better served by shrinking or Newton steps
 _BATCH_VARIABLES = 2000  # in one compiled call: enough to hide the interpreter, few enough to share among threads
@@ -39,7 +39,7 @@ def solve(gram: Gram, dual: Dual, settings: Settings, known: tuple[np.ndarray, n
     held, left = gram.held(dual.rows), np.arange(count)
     if held and held.slots.min() >= 0:
         _solve_in_batches(held, solution, origin, settings, int(sizes.max()))
-        left = _unsettled(gram, replace(solution), settings)  # a copy, since a Solution keeps what it has worked out
+        left = _unsettled(gram, solution, settings.tol)
     if len(left):
         _solve_singly(gram, solution, origin, settings, left, sizes[left])
     if dual.least_margin:
@@ -87,21 +87,24 @@ def _solve_in_batches(held: Held, solution: Solution, origin: np.ndarray, settin
     check_finite(solution.gradient)
 
 
-def _unsettled(gram: Gram, solution: Solution, settings: Settings) -> np.ndarray:
+def _unsettled(gram: Gram, solution: Solution, tol: float) -> np.ndarray:
     """Note each problem's error, and return those that are short of the tolerance or whose error is not harmless."""
-    dual, beta, errors, targets = solution.dual, solution.beta, solution.errors, solution.targets(settings.tol)
+    solution = replace(solution)  # a copy, since a Solution keeps what it has worked out
+    dual, beta, errors, targets = solution.dual, solution.beta, solution.errors, solution.targets(tol)
     errors[:] = rounding.likely_errors(gram, dual, beta)
     if gram.dtype == np.float32 and errors.any():
         # One measurement tells whether this data defies the guess.
         worst = int(np.argmax(errors / targets))
         arrays = beta[dual.span(worst)], solution.gradient[dual.span(worst)]
-        measured = rounding.measured_error(gram, dual.problem(worst), *arrays, HARMLESS * targets[worst])
-        errors *= max(measured / errors[worst], 1)
-    if (far := rounding.far_errors(gram, dual, beta)) is not None:
-        reduced = solution.gradient + dual.spread(solution.thresholds)
-        in_doubt = Iterate(gram, dual, beta, solution.gradient).movable(reduced, dual.spread(targets) + far)
-        np.maximum(errors, dual.by_problem(np.maximum, far * in_doubt), out=errors)
-    return np.flatnonzero((solution.violations > targets) | (errors > HARMLESS * targets))
+        measured = rounding.measured_error(gram, dual.problem(worst), *arrays, HARMLESS * targets[worst], rounding.NONE)
+        np.minimum(errors * max(measured / errors[worst], 1), rounding.largest_errors(gram, dual, beta), out=errors)
+    far, far_errors = rounding.far_in_doubt(gram, dual, beta, solution.gradient, solution.thresholds.ravel(), targets)
+    np.maximum(errors, far_errors, out=errors)
+    unsettled = (solution.violations > targets) | (errors > HARMLESS * targets)
+    if len(far) and len(far := far[~dual.spread(unsettled)[far]]):
+        rounding.repair(gram, dual, beta, solution.gradient, far)
+        unsettled |= replace(solution).violations > targets
+    return np.flatnonzero(unsettled)
 
 
 def _solve_singly(

@@ -40,11 +40,11 @@ class Iterate(NamedTuple):
         )
         return Optimality(violation, max(target, floor), thresholds)
 
-    def near_threshold(self, thresholds: Sequence[float], reach: np.ndarray | float) -> np.ndarray:
+    def near_threshold(self, thresholds: Sequence[float], reach: float) -> np.ndarray:
         """A mask of the variables that would move if their threshold shifted by `reach`."""
         return self.movable(self.reduced_gradient(thresholds), reach)
 
-    def movable(self, reduced_gradient: np.ndarray, reach: np.ndarray | float) -> np.ndarray:
+    def movable(self, reduced_gradient: np.ndarray, reach: float) -> np.ndarray:
         rises, falls = self.beta < self.dual.hi, self.beta > self.dual.lo
         return (rises & (reduced_gradient <= reach)) | (falls & (reduced_gradient >= -reach))
 

@@ -19,10 +19,9 @@ from mercer.solvers.svm.coarse import start_coarsely
 from mercer.solvers.svm.decomposition import Descent
 from mercer.solvers.svm.dual import Dual, Stop
 from mercer.solvers.svm.iterate import Iterate, Optimality
+from mercer.solvers.svm.rounding import HARMLESS
 
-HARMLESS = 0.1
-"""Of the tolerance: an error in the gradient that stopping a little early makes up for."""
-_MODERATE = 0.35  # likewise: up to here, a few more steps cost less than kernel values in double precision
+_MODERATE = 0.35  # of the tolerance: up to here, a few more steps cost less than kernel values in double precision
 _GROWN = 1.05  # an error that is not this much over the room left for it would gain nothing from more steps
 _ATTEMPTS, _SINGLE_ATTEMPTS = 5, 3  # each repair leaves a far smaller error, or it never will
 _DOUBT = 5  # errors: a variable farther than this from its threshold stays on its bound whatever the truth
@@ -53,16 +52,17 @@ def solve_one(
             gradient[:] = dual.q + dual.product(gram.exact(), beta)
             continue
         state = point.optimality(tol)
-        error = error or rounding.measured_error(*point, HARMLESS * state.target)
-        left, far = error, rounding.far_errors(point.gram, dual, beta)
-        if far is not None and _repair(gram, point, (far > error) & _in_doubt(point, state, far)):
-            state = point.optimality(tol)
+        far, (far_error,) = rounding.far_in_doubt(*point, np.array(state.thresholds), np.array([state.target]))
+        if error:
+            rounding.repair(*point, far)
+        else:
+            error = rounding.measured_error(*point, HARMLESS * state.target, far)
+        state, left = point.optimality(tol) if len(far) else state, max(error, far_error)
         if state.violation + 2 * error > state.target and error > HARMLESS * state.target:
             if _GROWN * room < error / state.target < _MODERATE and not descent.stop:
                 room = error / state.target
                 continue
-            gross = error > _GROSS * state.target
-            _repair(gram, point, _in_doubt(point, state, _DOUBT * error) | (gross & (beta != 0)))
+            rounding.repair(*point, _in_doubt(point, state, left))
             state, left = point.optimality(tol), 0.0
         if state.violation + 2 * left <= state.target:
             return Stop.CONVERGED, left
@@ -82,13 +82,6 @@ def _start(point: Iterate, origin: np.ndarray, descent: Descent) -> None:
     descent.gain = abs(beta @ (dual.q + gradient)) / 2
 
 
-def _in_doubt(point: Iterate, state: Optimality, errors: np.ndarray | float) -> np.ndarray:
-    """A mask of the variables that may violate, if their gradient is that far off."""
-    return point.near_threshold(state.thresholds, state.target + errors)
-
-
-def _repair(gram: Gram, point: Iterate, mask: np.ndarray) -> bool:
-    """Compute those entries in double precision, and tell whether there were any."""
-    if len(stale := np.flatnonzero(mask)):
-        point.gradient[stale] = rounding.true_gradient(gram, point.dual, point.beta, stale)
-    return bool(len(stale))
+def _in_doubt(point: Iterate, state: Optimality, error: float) -> np.ndarray:
+    doubtful = point.near_threshold(state.thresholds, state.target + _DOUBT * error)
+    return np.flatnonzero(doubtful | (point.beta != 0) if error > _GROSS * state.target else doubtful)

@@ -6,10 +6,15 @@ import numpy as np
 
 from mercer.gram.base import Gram, check_finite
 from mercer.gram.precision import PROBE_ROWS
-from mercer.solvers.svm.dual import Dual
+from mercer.runtime.spans import spans
+from mercer.solvers.svm.dual import Dual, distinct
 
+HARMLESS = 0.1
+"""Of the tolerance: an error in the gradient that stopping a little early makes up for."""
+NONE = np.empty(0, np.int64)
 _EPSILON = float(np.finfo(np.float64).eps)
 _REPAIRABLE = 20  # tolerances of error from one variable on its bound; errors of many largely cancel
+_PROBLEMS_AT_ONCE = 32  # in one repair, whose coefficients are dense
 _SPREAD_PROBES = 8  # variables that are measured besides the free ones
 
 
@@ -33,27 +38,66 @@ def largest_errors(gram: Gram, dual: Dual, beta: np.ndarray) -> np.ndarray:
     return likely_errors(gram, dual, beta)
 
 
-def far_errors(gram: Gram, dual: Dual, beta: np.ndarray) -> np.ndarray | None:
-    """For each variable of a far row, a bound on its gradient's error, and 0 for the others; None if there are none."""
-    bounds = gram.far_rounding(dual.rows)
+def far_in_doubt(
+    gram: Gram, dual: Dual, beta: np.ndarray, gradient: np.ndarray, thresholds: np.ndarray, targets: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The variables of far rows that may violate through an error that matters; and the others' largest error.
+
+    `thresholds` has one entry for each group, and `targets` and the errors one for each problem.
+    """
+    bounds, errors = gram.far_rounding(dual.rows), np.zeros(dual.n_problems)
     if bounds is None:
-        return None
+        return NONE, errors
+    far = np.flatnonzero(bounds != 0)
+    groups, own = np.searchsorted(dual.edges, far, "right") - 1, beta[far]
+    problems = groups // dual.n_groups
     # Far rows may be copies of each other, so their errors are taken to agree.
-    sizes = np.sqrt(dual.by_problem(np.add, beta * beta)) + dual.by_problem(np.add, np.abs(beta) * (bounds > 0))
-    return bounds * dual.spread(sizes)
+    sizes = np.sqrt(dual.by_problem(np.add, beta * beta)) + np.bincount(problems, np.abs(own), dual.n_problems)
+    bounds, reduced = bounds[far] * sizes[problems], gradient[far] + thresholds[groups]
+    reach, matters = targets[problems] + bounds, bounds > HARMLESS * targets[problems]
+    in_doubt = ((own < dual.hi[far]) & (reduced <= reach)) | ((own > dual.lo[far]) & (reduced >= -reach))
+    np.maximum.at(errors, problems, bounds * (in_doubt & ~matters))
+    return far[in_doubt & matters], errors
 
 
-def measured_error(gram: Gram, dual: Dual, beta: np.ndarray, gradient: np.ndarray, harmless: float) -> float:
-    """The error in one problem's gradient, on usual rows. If its bound is `harmless`, that stands in."""
-    bound = float(largest_errors(gram, dual, beta)[0])
-    if bound <= harmless:
+def measured_error(
+    gram: Gram, dual: Dual, beta: np.ndarray, gradient: np.ndarray, harmless: float, stale: np.ndarray
+) -> float:
+    """The error in one problem's gradient on usual rows, or its bound if that is `harmless`.
+
+    The `stale` entries are repaired in the same product.
+    """
+    bound, probe = float(largest_errors(gram, dual, beta)[0]), stale[:0]
+    if bound > harmless:
+        # Free variables decide the result, so they are most of the sample.
+        free = np.flatnonzero(dual.free(beta))
+        spread = np.arange(0, len(beta), len(beta) // _SPREAD_PROBES + 1)
+        probe = np.append(free[:: len(free) // PROBE_ROWS + 1], spread)
+        far = gram.far_rounding(dual.rows[probe])
+        probe = probe if far is None or far.all() else probe[far == 0]
+    if not len(probe) and not len(stale):
         return bound
-    # Free variables decide the result, so they are most of the sample. Its largest error is seldom half the largest.
-    far, free = gram.far_rounding(dual.rows), dual.free(beta)
-    usual = np.arange(len(beta)) if far is None or far.all() else np.flatnonzero(far == 0)
-    free = usual[free[usual]]
-    probe = np.append(free[:: len(free) // PROBE_ROWS + 1], usual[:: len(usual) // _SPREAD_PROBES + 1])
-    return 2 * float(np.abs(true_gradient(gram, dual, beta, probe) - gradient[probe]).max())
+    true = true_gradient(gram, dual, beta, np.append(probe, stale))
+    errors, gradient[stale] = np.abs(true[: len(probe)] - gradient[probe]), true[len(probe) :]
+    return 2 * float(errors.max()) if len(probe) else bound  # a sample's largest error is seldom half the largest
+
+
+def repair(gram: Gram, dual: Dual, beta: np.ndarray, gradient: np.ndarray, stale: np.ndarray) -> None:
+    """Compute these entries in float64. Several problems share one product, as they share their rows."""
+    if not len(stale):
+        return
+    if dual.n_problems == 1:
+        gradient[stale] = true_gradient(gram, dual, beta, stale)
+        return
+    problems, used = dual.spread(np.arange(dual.n_problems)), np.flatnonzero(beta != 0)
+    numbers = np.unique(problems[stale])
+    for span in spans(len(numbers), _PROBLEMS_AT_ONCE):
+        wanted, terms = (each[np.isin(problems[each], numbers[span], kind="table")] for each in (stale, used))
+        (rows, row_of), (cols, col_of) = distinct(dual.rows[wanted]), np.unique(dual.rows[terms], return_inverse=True)
+        coef = np.zeros((len(cols), len(numbers[span])))
+        np.add.at(coef, (col_of, np.searchsorted(numbers[span], problems[terms])), beta[terms])
+        values = gram.exact().dot_rows(rows, cols, coef)
+        gradient[wanted] = dual.q[wanted] + values[row_of, np.searchsorted(numbers[span], problems[wanted])]
 
 
 def true_gradient(gram: Gram, dual: Dual, beta: np.ndarray, variables: np.ndarray) -> np.ndarray:
