@@ -93,7 +93,9 @@ def test_saving_loses_nothing(path):
     assert mercer.load(path).predict(near).tolist() == [0, 1]
 
 
-@pytest.mark.parametrize("text", [TEXT.replace(b"\n", b"\r\n"), b"\xef\xbb\xbf" + TEXT + b"\n\n", gzip.compress(TEXT)])
+@pytest.mark.parametrize(
+    "text", [TEXT.replace(b"\n", b"\r\n"), b"\xef\xbb\xbf" + TEXT + b"\n\n", gzip.compress(TEXT, mtime=0)]
+)
 def test_ordinary_forms(path, text):
     path.write_bytes(text)
     assert mercer.load(path).dual_coef_.tolist() == [[-1.5, 1.5]]

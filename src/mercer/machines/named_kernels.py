@@ -113,5 +113,5 @@ def _variance(X: Samples, weights: np.ndarray) -> float:
             return float((entry_weights @ (X.data - mean) ** 2 + zeros * mean**2) / count)
         slabs = spans(len(X), max((1 << 17) // X.shape[1], 1))
         origin = np.float64(X[weights.argmax(), 0])  # so that equal entries give exactly 0
-        mean = origin + sum((weights[slab] @ (X[slab] - origin)).sum() for slab in slabs) / count
-        return float(sum((weights[slab] @ (X[slab] - mean) ** 2).sum() for slab in slabs) / count)
+        mean = origin + sum((weights[slab] @ np.subtract(X[slab], origin, order="C")).sum() for slab in slabs) / count
+        return float(sum((weights[slab] @ np.subtract(X[slab], mean, order="C") ** 2).sum() for slab in slabs) / count)

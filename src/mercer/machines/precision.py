@@ -13,7 +13,7 @@ def number_type(X: Any) -> Any:
     """The NumPy type that holds all of X's columns; float64 where X does not tell."""
     if is_foreign_frame(X):
         X = X.slice(0, 0).to_pandas()
-    kinds = set(X.dtypes) if hasattr(X, "columns") and hasattr(X, "dtypes") else {getattr(X, "dtype", None)}
+    kinds = set(X.dtypes) if hasattr(X, "dtypes") and X.ndim == 2 else {getattr(X, "dtype", None)}
     if kinds and all(isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in kinds):
         return np.result_type(*kinds)
     return np.dtype(np.float64)

@@ -11,7 +11,7 @@ import numpy as np
 from mercer.backends.cpu import operations as op
 from mercer.backends.cpu.assembler import Assembler, Step, Value, constant
 from mercer.backends.cpu.interpreter import CODES, KINDS, NUMBERS, TARGET, X
-from mercer.formula.expression import Apply, Node, Outer, in_order
+from mercer.formula.expression import Apply, Node, Number, Outer, in_order
 from mercer.runtime.compiled import COMPILED
 
 _LOG2E, _LN2 = math.log2(math.e), math.log(2)
@@ -79,7 +79,10 @@ class Program:
                 values[node] = assembler.emit(None, getattr(node, "least", -math.inf))
                 inputs[values[node].register] = node
         result = values[formula]
-        if result != Value(result.register):
+        if not result.scale:  # a constant, which NumPy supplies
+            number, result = Number(result.offset), assembler.emit(None)
+            inputs[result.register] = number
+        elif result != Value(result.register):
             result = assembler.settled(result)
         steps, needed = _needed(assembler.steps, result.register)
         self.inputs: list[Node] = [node for register, node in inputs.items() if register in needed]
@@ -121,7 +124,7 @@ def _allocated(steps: dict[int, Step], inputs: list[int]) -> tuple[np.ndarray, n
     codes, numbers, count = [], [], len(inputs)
     free: list[int] = []
     for register, step in steps.items():
-        x = places[step.x.register] if step.x.scale else 0
+        x = places[step.x.register]
         y = places[step.y.register] if step.y.scale else x
         free += [places[source] for source in sorted(_read(step)) if last_use[source] == register]
         places[register], count = (free.pop(), count) if free else (count, count + 1)

@@ -47,7 +47,10 @@ def tile(A: Prepared, B: Prepared) -> np.ndarray:
     plan, program, pairs = A.plan, A.plan.program, Pairs(A, B)
     computed: dict[Node, Any] = {}
     if not len(program.codes):
-        values = np.require(evaluate(program.inputs[0], pairs.tile, computed), A.dtype, ["C", "W", "E"])
+        values = evaluate(program.inputs[0], pairs.tile, computed)
+        values = (
+            np.require(values, A.dtype, ["C", "W", "E"]) if np.ndim(values) else np.full((A.n, B.n), values, A.dtype)
+        )
     else:
         # One allocation: the system takes several large ones back, and has to provide their pages anew each time.
         tiles = np.empty((program.n_tiles or 1, A.n, B.n), A.dtype)

@@ -42,7 +42,7 @@ class Vectors(Rows):
         dense, rest = layout.split(X)
         centre = None
         if widths is not None:
-            sample = dense[:: len(dense) // _CENTRE_ROWS + 1]
+            sample = np.ascontiguousarray(dense[:: len(dense) // _CENTRE_ROWS + 1])  # its sum rounds by its layout
             centre = sample.sum(axis=0) / max(len(sample), 1) if like is None else like.centre
             if rest is None and dense.size > _WORTH_DEFERRING:
                 return _Deferred(dense, centre, widths, layout)

@@ -41,7 +41,9 @@ def solve_one(
 
     `gradient` comes in as that of `origin`.
     """
-    tol, point = float(descent.settings.tol), Iterate(gram.cached(), dual, beta, gradient)
+    tol, point = float(descent.settings.tol), Iterate(gram, dual, beta, gradient)
+    if not descent.steps or (state := point.optimality(tol)).violation > state.target:  # else it only awaits its check
+        point = point._replace(gram=gram.cached())
     _start(point, origin, descent)
     error, left, room = 0.0, 0.0, HARMLESS
     for attempt in range(_ATTEMPTS):
