@@ -35,7 +35,7 @@ def test_every_parameter_is_explained(value):
         assert unexplained(value) == set()
     for name, method in inspect.getmembers(value, inspect.isfunction) if isinstance(value, type) else ():
         if method.__module__.startswith("mercer") and not name.startswith("_"):
-            assert inspect.getdoc(method), name
+            assert inspect.getdoc(method) and unexplained(method) == set(), name
 
 
 @every_name

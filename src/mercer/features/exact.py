@@ -14,6 +14,7 @@ from mercer.features.exact_maps import exact_map
 from mercer.gram.expansion import Expansion
 from mercer.kernels import Kernel, Polynomial
 from mercer.machines.base import KernelMachine
+from mercer.machines.docstrings import with_shared_text
 from mercer.machines.kmeans import KernelKMeans
 from mercer.machines.svm.pairs import class_pairs
 from mercer.runtime.spans import spans
@@ -22,6 +23,7 @@ from mercer.samples import Samples, as_dense, take
 _SLAB_VALUES = 1 << 22
 
 
+@with_shared_text
 class ExactFeatures(KernelFeatures):
     """Features whose dot product is exactly the kernel: monomials, or counts of words or substrings.
 

@@ -16,6 +16,7 @@ from mercer.kernels import Exponential, Gaussian, Kernel, Laplacian, Matern, Rat
 from mercer.kernels.algebra.columns import OnColumns
 from mercer.kernels.algebra.composites import Product, Sum
 from mercer.kernels.algebra.wrappers import Named, Scaled
+from mercer.machines.docstrings import with_shared_text
 from mercer.samples import Samples, as_numbers, take
 from mercer.saved import fields
 
@@ -23,6 +24,7 @@ _KINDS = (Gaussian, Laplacian, Exponential, Matern, RationalQuadratic)
 _JOINS = (Sum, Product, Scaled, Named, OnColumns)
 
 
+@with_shared_text
 class RandomFourierFeatures(KernelFeatures):
     """Waves of random frequency, whose dot product is the kernel on average, with an error near 1 / √n_components.
 

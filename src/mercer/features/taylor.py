@@ -9,9 +9,11 @@ from mercer.features.base import KernelFeatures, unscaled
 from mercer.features.monomials import Monomials
 from mercer.formula.leaves import leaves
 from mercer.kernels import Gaussian, Kernel
+from mercer.machines.docstrings import with_shared_text
 from mercer.samples import Samples, as_dense
 
 
+@with_shared_text
 class TaylorFeatures(KernelFeatures):
     """exp(−‖u‖²/2) · u^α / √α! for each |α| ≤ degree, where u = x / σ.
 

@@ -148,8 +148,8 @@ class Expansion:
         if points is None:
             return None
         exposure, sums = self.points.exposure(), points.weighted_sums(self.coef)
-        far = exposure > precision.usual_exposure(exposure)
-        usual, far = np.flatnonzero(~far)[precision.probe_rows(exposure[~far])], np.flatnonzero(far)
+        is_far = exposure > precision.usual_exposure(exposure)
+        usual, far = np.flatnonzero(~is_far)[precision.probe_rows(exposure[~is_far])], np.flatnonzero(is_far)
         rows, allowed = np.append(usual, far), _ROUNDING_SHARE * self.tol
         with np.errstate(all="ignore"):
             errors = np.abs(sums(points[rows]) - self._sums(self.points[rows])).max(axis=0)

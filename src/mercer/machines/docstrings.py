@@ -1,10 +1,12 @@
 """The descriptions of parameters and attributes that several machines share, written once."""
 
+import inspect
 import re
+from collections.abc import Callable
 from textwrap import indent
-from typing import TypeVar
+from typing import Any, TypeVar
 
-Documented = TypeVar("Documented")
+Documented = TypeVar("Documented", bound=type)
 
 _TEXT = """
 [kernel]
@@ -69,7 +71,7 @@ feature_names_in_ : ndarray of str
 landmark_indices_ : ndarray of int
     With `n_landmarks`, the training rows that were chosen.
 landmark_coverage_ : float
-    With `n_landmarks`, the share of the kernel's trace that they capture.
+    With `n_landmarks`, the share of the kernel's trace that they capture; of its sum of squares, if it is indefinite.
 [svm_]
 support_ : ndarray of shape (n_SV,)
     The training rows that are support vectors, class by class in a classifier. A model on landmarks has none,
@@ -109,13 +111,58 @@ probA_ : ndarray of shape (n_problems,)
     With ``probability=True``, the slope A of each pair's sigmoid 1 / (1 + exp(A f + B)), with LIBSVM's signs.
 probB_ : ndarray of shape (n_problems,)
     Its shift B.
+[X]
+X : array-like, sparse matrix, data frame or list
+    One sample a row, in any form that the kernel takes.
+[y]
+y : array-like
+    One label or target for each sample. Where none is learned, it is ignored.
+[sample_weight]
+sample_weight : array-like, optional
+    How many copies of its row each sample counts as.
+[noise]
+noise : array-like, optional
+    A known variance for each sample.
+[return_std]
+return_std : bool, default=False
+    Also return the standard deviation at each sample.
+[return_cov]
+return_cov : bool, default=False
+    Also return the covariance between the samples.
+[pair]
+pair : tuple, optional
+    Two of the classes.
+[groups]
+groups : array-like, optional
+    Each sample's group, for a `cv` that keeps groups together.
+[params]
+**params
+    Passed on to the estimator and the scorer, such as `sample_weight`.
+[input_features]
+input_features : array-like of str, optional
+    The names of X's columns.
 """
 _SHARED = dict(re.findall(r"^\[(.+)\]\n((?:[^[\n].*\n)+)", _TEXT, re.MULTILINE))
 _PLACE = re.compile(r"^( *)\{([\w ]+)\}\n", re.MULTILINE)
 
 
 def with_shared_text(documented: Documented) -> Documented:
-    """Replace each line ``{name}`` of a docstring with the text under ``[name]`` above."""
-    if documented.__doc__:  # python -OO leaves none
-        documented.__doc__ = _PLACE.sub(lambda line: indent(_SHARED[line[2]], line[1]), documented.__doc__)
+    """Replace each line ``{name}`` of a class's docstring with the text under ``[name]`` above.
+
+    Its public methods get the text of their arguments, unless they list those themselves.
+    """
+    if not documented.__doc__:  # python -OO leaves none
+        return documented
+    documented.__doc__ = _PLACE.sub(lambda line: indent(_SHARED[line[2]], line[1]), documented.__doc__)
+    for owner in (kind for kind in documented.__mro__ if kind.__module__.startswith("mercer.")):
+        for name, member in vars(owner).items():
+            function = getattr(member, "fn", member)  # inside scikit-learn's available_if
+            if inspect.isfunction(function) and name[0] != "_" and "Parameters\n" not in (function.__doc__ or ""):
+                _list_arguments(function)
     return documented
+
+
+def _list_arguments(function: Callable[..., Any]) -> None:
+    if names := list(inspect.signature(function).parameters)[1:]:
+        entries = "".join(_SHARED[name] for name in names)
+        function.__doc__ = f"{inspect.getdoc(function)}\n\nParameters\n----------\n{entries}"

@@ -151,7 +151,13 @@ class KernelPCA(KeepsFloat32, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
         return like_input(self._evaluate(X), X)
 
     def inverse_transform(self, X: Any) -> np.ndarray:
-        """Approximate pre-images of coordinates, by the ridge regression that `fit_inverse_transform` learned."""
+        """Approximate pre-images of coordinates, by the ridge regression that `fit_inverse_transform` learned.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_components)
+            Coordinates, as `transform` gives them.
+        """
         self._require_fit()
         if not hasattr(self, "dual_coef_"):
             raise NotFittedError("inverse_transform needs a model fitted with fit_inverse_transform=True.")

@@ -20,6 +20,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from mercer.checks import check_flag, check_number, refuse
 from mercer.gram.partitions import is_lazy
+from mercer.machines.docstrings import with_shared_text
 from mercer.machines.inputs import check_jobs, check_random_state, random_generator, refuse_missing
 from mercer.machines.problem import GramMachine
 from mercer.machines.svm.diagnosis import quietly
@@ -54,6 +55,7 @@ def _from_best(name: str) -> Any:
     return available_if(_best_has(name))(method)
 
 
+@with_shared_text
 class KernelSearchCV(MetaEstimatorMixin, BaseEstimator):
     """Cross-validated search that shares kernel values and solutions among its candidates and folds.
 

@@ -87,7 +87,10 @@ class Program:
         steps, needed = _needed(assembler.steps, result.register)
         self.inputs: list[Node] = [node for register, node in inputs.items() if register in needed]
         self.codes, numbers, self.n_registers = _allocated(steps, [each for each in inputs if each in needed])
-        self.numbers = {8: numbers, 4: numbers.astype(np.float32) if np.abs(numbers).max(initial=0) < 1e30 else None}
+        self.numbers: dict[int, Any] = {
+            8: numbers,
+            4: numbers.astype(np.float32) if np.abs(numbers).max(initial=0) < 1e30 else None,
+        }
         """By the precision's size in bytes; None where they do not fit."""
 
         foreign = [node for node in self.inputs if isinstance(node, Apply)]

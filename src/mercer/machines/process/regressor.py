@@ -135,7 +135,17 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelMachine):
         return mean, spread if mean.ndim == 1 else spread[..., None] * np.ones(mean.shape[1])
 
     def sample_y(self, X: Any, n_samples: int = 1, random_state: Any = 0) -> np.ndarray:
-        """Draw functions from the posterior: samples × draws, or samples × targets × draws."""
+        """Draw functions from the posterior: samples × draws, or samples × targets × draws.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, data frame or list
+            Where the functions are evaluated.
+        n_samples : int, default=1
+            How many functions to draw.
+        random_state : int, Generator or RandomState, default=0
+            Seeds the draws. None gives new ones each time.
+        """
         check_number("n_samples", n_samples, least=1, whole=True)
         mean = self.predict(X)
         values, vectors = linalg.eigh(self._covariance(X))

@@ -32,7 +32,8 @@ def solve(gram: Gram, dual: Dual, settings: Settings, known: tuple[np.ndarray, n
     """Solve every problem in `dual`. `known` is some β near the start with its Kβ, which saves computing that."""
     count, settings = dual.n_problems, replace(settings, tol=settings.tol * dual.unit)
     origin, gradient = (known[0].copy(), dual.q + known[1]) if known else (np.zeros(len(dual.q)), dual.q.copy())
-    solution = Solution(dual, dual.start.copy(), gradient, *np.zeros((2, count), np.int64), np.zeros(count))
+    steps, stops = np.zeros((2, count), np.int64)
+    solution = Solution(dual, dual.start.copy(), gradient, steps, stops, np.zeros(count))
     sizes = dual.group_sizes.reshape(count, -1).sum(axis=1)
     gram = _in_working_precision(gram, dual, settings.tol, known is not None)
     gram = _stored(gram, dual)
