@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from mercer.backends.cpu.tokens import Tokens, Vocabulary, code_points
 from mercer.checks import check_flag, check_number
 from mercer.formula.expression import Node
 from mercer.formula.leaves import Dot
 from mercer.formula.views import Transform
 from mercer.kernels.base import Kernel
-from mercer.kernels.discrete.tokens import Tokens, Vocabulary, code_points
 from mercer.samples import Samples, as_texts
 
 LONGEST = 2**31 - 1
