@@ -5,6 +5,7 @@ import pytest
 from kernel_cases import Cauchy, Untraceable
 from numpy.testing import assert_allclose
 from scipy import sparse
+from scipy.spatial.distance import cdist
 from sklearn.metrics.pairwise import polynomial_kernel, rbf_kernel
 
 from mercer import kernels as mk
@@ -146,3 +147,32 @@ def test_a_new_kernel_compiles_nothing():
 
     before = compiled_after(mk.Gaussian())
     assert compiled_after(mk.Radial(lambda r: np.cos(r) / (1 + r**3)) + mk.Matern(nu=2.5) * mk.Linear()) == before
+
+
+class Profile(mk.DistanceKernel):
+    def __init__(self, function):
+        self.function = function
+
+    def profile(self, squared_distance):
+        return self.function(squared_distance)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda d: np.exp(-np.sqrt(d + np.finfo(float).eps)),
+        lambda d: np.exp(-((d + 1e-12) ** 0.25)),
+        lambda d: 1e-9 / (d + 1e-9) + np.log(d + 1e-9) / 20,
+        lambda d: np.exp(-np.clip(d, 1e-12, np.finfo(float).max)),
+        lambda d: np.exp(-np.minimum(d, 1e10)),
+        lambda d: np.log(np.exp(-9 * d) + np.exp(-10 * d) + 1e-300) / 400,
+        lambda d: (np.exp(-5 * d) + np.exp(-9 * d)) ** 0.1,
+        lambda d: np.exp(-d) * (1e160 + d) * (1e160 + d) ** 0 / 1e160,
+    ],
+)
+def test_shortcuts_keep_a_profiles_values_in_large_blocks(function):
+    X = np.random.default_rng(0).normal(size=(800, 3))
+    points, expected = Profile(function)._points(X), function(cdist(X, X, "sqeuclidean"))
+    assert_allclose(points.block(points), expected, rtol=0, atol=1e-12)
+    if (single := points.single()) is not None and not points.plan.program.has_foreign:
+        assert_allclose(single.block(single), expected, rtol=0, atol=2e-5)

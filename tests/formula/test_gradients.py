@@ -1,3 +1,5 @@
+import dataclasses
+
 import numpy as np
 import pytest
 from kernel_cases import CASES, assert_gradient, composition, samples
@@ -57,3 +59,26 @@ def test_traced_kernels_need_no_differences(monkeypatch):
     for name, case in CASES.items():
         if name not in ("own-untraceable", "stationary"):
             assert_gradient(case.kernel, samples(case.data, 6), None)
+
+
+@dataclasses.dataclass(slots=True, eq=False, repr=False)
+class Slotted(mk.DistanceKernel):
+    sigma: float = 1.0
+    power: float = 2.0
+
+    def profile(self, squared_distance):
+        return (1 + squared_distance) ** -self.power
+
+
+class Converting(mk.DistanceKernel):
+    def __init__(self, sigma=1.0, power=2.0):
+        self.held = {}
+        self.sigma, self.power = sigma, power
+
+    power = property(lambda self: self.held["power"], lambda self, value: self.held.update(power=float(value)))
+    profile = Slotted.profile
+
+
+@pytest.mark.parametrize("kind", [Slotted, Converting])
+def test_parameters_may_live_anywhere(kind):
+    assert_gradient(kind() + mk.Linear(), X, Z)

@@ -172,8 +172,11 @@ class Kernel(ABC):
         twin, parameters = copy.deepcopy(self), []
         for _, owner, name in twin._learnable():
             parameters.append(Parameter(getattr(owner, name)))
-            setattr(owner, name, parameters[-1])
+            owner._stand_in(name, parameters[-1])
         return twin._formula(), parameters
+
+    def _stand_in(self, name: str, parameter: Parameter) -> None:
+        setattr(self, name, parameter)
 
     # Parameters, by scikit-learn's protocol
 

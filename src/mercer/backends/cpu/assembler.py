@@ -7,8 +7,11 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from mercer.backends.cpu import operations as op
-from mercer.backends.cpu.interpreter import ALONE, KINDS, OF_SUM, PLUS, TIMES, TIMES_QUADRATIC
+from mercer.backends.cpu.interpreter import ALONE, AT_LEAST, KINDS, OF_SUM, PLUS, TIMES, TIMES_QUADRATIC
 
+_EXPONENTIALS = (op.exp2, op.exp2_of_negative)
+_CLEARANCE = 0.01  # of a register's scale: more than the rounding of any distance that is not taken with care
+_SMALL_SHIFT = 60  # of an exponent: it can become a factor, which stays far from float32's limits
 _SMALL_EXPONENT = 8  # a power magnifies the rounding of its base by no more than this
 
 
@@ -28,13 +31,18 @@ def constant(number: float) -> Value:
 
 
 class Step(NamedTuple):
-    """As the interpreter describes it: x holds a and b, y holds c and d, and the weight is e."""
+    """function(x), joined with y in one of the interpreter's ways."""
 
     function: Callable[..., Any]
     x: Value
     join: int = ALONE
     y: Value = constant(0.0)
     weight: float = 1.0
+    """The interpreter's e: the factor of function(x) in PLUS, and of y's square in TIMES_QUADRATIC."""
+
+    @property
+    def sources(self) -> set[int]:
+        return {value.register for value in (self.x, self.y) if value.scale}
 
 
 class Assembler:
@@ -44,13 +52,19 @@ class Assembler:
         self.steps: list[Step | None] = []
         """None for an input."""
         self.least: list[float] = []
-        """No value in a register lies below this."""
+        """No value in a register lies below this, but for the rounding of a distance that is not taken with care."""
+        self.flushed: set[int] = set()
+        """The registers that depend on an exponential, whose tiniest values count as 0."""
         self.is_sharp = False
-        """Whether a slope may be infinite, as a root's is at 0. Small distances must then be exact."""
+        """Whether a slope may be huge, as a root's is near 0. Small distances must then be taken with care."""
         self.is_partial = False
         """Whether finite inputs may give NaN or infinity, other than by a polynomial's overflow."""
+        self.needs_tails = False
+        """Whether such a slope would magnify what an exponential has dropped."""
 
     def emit(self, step: Step | None, least: float = -math.inf) -> Value:
+        if step and (step.function in _EXPONENTIALS or step.sources & self.flushed):
+            self.flushed.add(len(self.steps))
         self.steps.append(step)
         self.least.append(least)
         return Value(len(self.steps) - 1)
@@ -66,7 +80,7 @@ class Assembler:
     def _exponent(self, x: Value) -> Value | None:
         """log₂ x, if that is at hand. Working on exponents saves steps, and keeps tiny values from vanishing."""
         step = self._source(x)
-        is_power = step and step.function in (op.exp2, op.exp2_of_negative) and x.scale > 0
+        is_power = step and step.function in _EXPONENTIALS and x.scale > 0
         return step.x.affine(1, math.log2(x.scale)) if step and is_power else None
 
     def _unary(self, function: Callable[..., Any], x: Value) -> Step:
@@ -93,7 +107,7 @@ class Assembler:
                 other = second.affine(first.scale) if join == TIMES else second
                 if join == TIMES and (quadratic := self._quadratic(other)):
                     return self.emit(Step(step.function, step.x, TIMES_QUADRATIC, *quadratic), least)
-                return self.emit(Step(step.function, step.x, join, other, first.scale), least)
+                return self.emit(Step(step.function, step.x, join, other, first.scale if join == PLUS else 1.0), least)
         return self.emit(Step(op.identity, x, join, y), least)
 
     def add(self, x: Value, y: Value) -> Value:
@@ -109,7 +123,7 @@ class Assembler:
         if (first := self._exponent(x)) and (second := self._exponent(y)):
             return self.exp2(self.add(first, second))
         if x == y:
-            return self.emit(self._unary(op.square, x), max(self.lower_bound(x), 0) ** 2)
+            return self.emit(self._unary(op.square, x), math.prod([max(self.lower_bound(x), 0)] * 2))
         bounds = self.lower_bound(x), self.lower_bound(y)
         return self._joined(TIMES, x, y, math.prod(bounds) if min(bounds) >= 0 else -math.inf)
 
@@ -120,26 +134,30 @@ class Assembler:
             return self.emit(Step(step.function, step.x, PLUS, constant(x.offset), x.scale))
         return self.emit(Step(op.identity, x))
 
-    def maximum(self, x: Value, y: Value) -> Value:
-        """For y constant."""
-        return self.emit(Step(op.positive_part, x.affine(1, -y.offset)), 0.0).affine(1, y.offset)
+    def at_least(self, x: Value, limit: float) -> Value:
+        return self.emit(Step(op.identity, x, AT_LEAST, constant(limit)), max(limit, self.lower_bound(x)))
 
     def absolute(self, x: Value) -> Value:
-        halves = self.maximum(x, constant(0.0)), self.maximum(x.affine(-1), constant(0.0))
-        return self.add(*halves)
+        return self.emit(Step(op.absolute, x), 0.0)
+
+    def _is_clear_of_zero(self, x: Value) -> bool:
+        return self.lower_bound(x) > _CLEARANCE * abs(x.scale)
 
     def _singular(self, function: Callable[..., Any], x: Value, least: float, finite_at_zero: bool = False) -> Value:
-        bound = self.lower_bound(x)
-        self.is_sharp |= bound <= 0
-        self.is_partial |= bound < 0 or (bound == 0 and not finite_at_zero)
+        """A function whose slope is infinite at 0."""
+        if not self._is_clear_of_zero(x):
+            bound, self.is_sharp = self.lower_bound(x), True
+            self.is_partial |= bound < 0 or (bound == 0 and not finite_at_zero)
+            self.needs_tails |= x.register in self.flushed
         return self.emit(Step(function, x), least)
 
     def exp2(self, x: Value) -> Value:
         if not x.scale:
             return constant(2.0**x.offset)
-        if self.lower_bound(x.affine(-1, x.offset)) >= 0 and 0 < abs(x.offset) < 60:  # the range stays the same
-            return self.exp2(x.affine(1, -x.offset)).affine(2.0**x.offset)
-        is_negative = self.lower_bound(x.affine(-1)) >= 0
+        only_falls = self.lower_bound(Value(x.register, -x.scale)) >= 0
+        if only_falls and 0 < abs(x.offset) < _SMALL_SHIFT:
+            return self.exp2(Value(x.register, x.scale)).affine(2.0**x.offset)
+        is_negative = only_falls and x.offset <= 0
         self.is_partial |= not is_negative
         return self.emit(Step(op.exp2_of_negative if is_negative else op.exp2, x), 0.0)
 
@@ -147,11 +165,11 @@ class Assembler:
         """Unless its error will be `magnified`, a logarithm near 0 need not keep all its digits."""
         if exponent := self._exponent(x):
             return exponent
-        if not magnified and (bound := self.lower_bound(x)) > 0:
-            return self.emit(Step(op.log2_of_positive, x), math.log2(bound))
-        if x.offset > 0 and self.lower_bound(rest := Value(x.register, x.scale / x.offset)) >= 0:
+        if not self._is_clear_of_zero(x):
+            return self._singular(op.log2, x, -math.inf)
+        if magnified and x.offset > 0 and self.lower_bound(rest := Value(x.register, x.scale / x.offset)) >= 0:
             return self.emit(Step(op.log2_of_one_plus, rest), 0.0).affine(1, math.log2(x.offset))
-        return self._singular(op.log2, x, -math.inf)
+        return self.emit(Step(op.log2_of_positive, x), math.log2(self.lower_bound(x)))
 
     def power(self, x: Value, exponent: float) -> Value:
         if exponent in (0, 1):
@@ -165,7 +183,7 @@ class Assembler:
         if exponent < 0:
             return self._singular(op.reciprocal, self.power(x, -exponent), 0 if self.lower_bound(x) >= 0 else -math.inf)
         if exponent == 3:
-            return self.emit(Step(op.cube, x), self.lower_bound(x) ** 3)
+            return self.emit(Step(op.cube, x), math.prod([self.lower_bound(x)] * 3))
         half = self.power(x, exponent // 2)
         return self.multiply(self.multiply(half, half), x if exponent % 2 else constant(1.0))
 

@@ -7,6 +7,7 @@ A step reads the registers x and y, and has the numbers a to e. With u = f(a·x 
     TIMES             u · (c·y + d)
     TIMES_QUADRATIC   u · (e·y² + c·y + d)
     OF_SUM            f(a·x + b + c·y)
+    AT_LEAST          max(u, d)
 
 Each kind of step is a loop of its own, and all are compiled together, once. So a new kernel compiles nothing.
 """
@@ -24,10 +25,10 @@ from mercer.backends.cpu.lanes import LINE_BYTES, Flat, Lanes, Variable, countin
 
 LINES = 48
 """The cache lines of one register. A formula seldom needs more than six registers at a time, which take 18 kB."""
-ALONE, PLUS, TIMES, TIMES_QUADRATIC, OF_SUM = range(5)
+ALONE, PLUS, TIMES, TIMES_QUADRATIC, OF_SUM, AT_LEAST = range(6)
 KINDS: list[tuple[Callable[[Lanes], Lanes], int]] = [
-    *((op.identity, join) for join in (ALONE, PLUS, TIMES)),
-    *((function, ALONE) for function in (op.square, op.cube, op.reciprocal, op.sqrt, op.positive_part)),
+    *((op.identity, join) for join in (ALONE, PLUS, TIMES, AT_LEAST)),
+    *((function, ALONE) for function in (op.square, op.cube, op.reciprocal, op.sqrt, op.absolute)),
     *((function, ALONE) for function in (op.exp2_of_negative, op.exp2, op.tanh, op.sine_of_half_turns)),
     *((function, ALONE) for function in (op.log2_of_positive, op.log2_of_one_plus, op.log2)),
     # These save a pass in sums of kernels, and in a polynomial times an exponential, as Matérn's kernels are.
@@ -72,6 +73,8 @@ def run_step(
                 u = e * u + (c * v + d)
             elif join in (TIMES, TIMES_QUADRATIC):
                 u = u * ((c if join == TIMES else e * v + c) * v + d)
+            elif join == AT_LEAST:
+                u = u.at_least(d)
             sink(line, u)
         builder.branch(done)
     builder.position_at_end(done)

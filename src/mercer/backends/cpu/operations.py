@@ -65,8 +65,8 @@ def sqrt(x: Lanes) -> Lanes:
     return x.call("sqrt")
 
 
-def positive_part(x: Lanes) -> Lanes:
-    return x.at_least(0)
+def absolute(x: Lanes) -> Lanes:
+    return x.call("fabs")
 
 
 def exp2_of_negative(t: Lanes) -> Lanes:
@@ -80,7 +80,7 @@ def exp2(t: Lanes) -> Lanes:
 
 def tanh(x: Lanes) -> Lanes:
     """By way of exp(−2|x|) − 1, which keeps its digits near 0."""
-    power, rest, unit, series = _power_and_series(x.call("fabs") * (-2 / math.log(2)))
+    power, rest, unit, series = _power_and_series(absolute(x) * (-2 / math.log(2)))
     less_one = _polynomial(rest, series) * rest * power + (power * unit - 1)
     return (less_one / (less_one + 2)).call("copysign", x)
 

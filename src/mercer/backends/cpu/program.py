@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
@@ -27,7 +27,7 @@ _RULES: dict[Any, Callable[..., Value]] = {
     np.sqrt: lambda to, x: to.power(x, 0.5),
     np.reciprocal: lambda to, x: to.power(x, -1),
     np.absolute: Assembler.absolute,
-    np.maximum: lambda to, x, y: to.maximum(x, y) if x.scale else to.maximum(y, x),
+    np.maximum: lambda to, x, y: to.at_least(x, y.offset) if x.scale else to.at_least(y, x.offset),
     np.minimum: lambda to, x, y: _RULES[np.maximum](to, x.affine(-1), y.affine(-1)).affine(-1),
     np.exp: lambda to, x: to.exp2(x.affine(_LOG2E)),
     np.exp2: Assembler.exp2,
@@ -38,13 +38,15 @@ _RULES: dict[Any, Callable[..., Value]] = {
     np.sin: lambda to, x: to.bounded(op.sine_of_half_turns, x.affine(1 / math.pi)),
     np.cos: lambda to, x: to.bounded(op.sine_of_half_turns, x.affine(1 / math.pi, 0.5)),
 }
+_WITHOUT_EXPONENTIALS = _RULES.keys() - {np.exp, np.exp2, np.power}
+_FLOAT32_NUMBERS = 1e30  # the largest that a step may hold in float32
 # Nanoseconds a value in float32. A leaf's own cost allows for one exponential.
 _STEP_COST, _UFUNC_COST, _ALLOWED_COST = 0.05, 3.0, 0.25
-_CHEAP_STEPS = (op.identity, op.square, op.cube, op.reciprocal, op.positive_part)
+_CHEAP_STEPS = (op.identity, op.square, op.cube, op.reciprocal, op.absolute)
 
 
-def _has_rule(node: Node) -> bool:
-    if not (COMPILED and isinstance(node, Apply) and node.function in _RULES):
+def _has_rule(node: Node, rules: Collection[Any]) -> bool:
+    if not (isinstance(node, Apply) and node.function in rules):
         return False
     first, last = node.operands[0].value, node.operands[-1].value
     if not all(value is None or math.isfinite(value) for value in (first, last)):
@@ -64,32 +66,15 @@ class Program:
     """
 
     def __init__(self, formula: Node) -> None:
-        assembler, values, inputs = Assembler(), {}, {}
-        for node in in_order(formula, lambda node: node.value is not None or not _has_rule(node)):
-            if node.value is not None:
-                values[node] = constant(float(node.value))
-            elif _has_rule(node):
-                operands = [values[operand] for operand in node.operands]
-                function = node.function  # type: ignore[attr-defined]
-                if any(operand.scale for operand in operands):
-                    values[node] = _RULES[function](assembler, *operands)
-                else:  # a factor of 0 has made them constant
-                    values[node] = constant(Apply(function, [operand.offset for operand in operands]).value)
-            else:
-                values[node] = assembler.emit(None, getattr(node, "least", -math.inf))
-                inputs[values[node].register] = node
-        result = values[formula]
-        if not result.scale:  # a constant, which NumPy supplies
-            number, result = Number(result.offset), assembler.emit(None)
-            inputs[result.register] = number
-        elif result != Value(result.register):
-            result = assembler.settled(result)
-        steps, needed = _needed(assembler.steps, result.register)
+        assembler, inputs, result = _assembled(formula, _RULES if COMPILED else ())
+        if assembler.needs_tails:
+            assembler, inputs, result = _assembled(formula, _WITHOUT_EXPONENTIALS)
+        steps, needed = _needed(assembler.steps, result)
         self.inputs: list[Node] = [node for register, node in inputs.items() if register in needed]
         self.codes, numbers, self.n_registers = _allocated(steps, [each for each in inputs if each in needed])
         self.numbers: dict[int, Any] = {
             8: numbers,
-            4: numbers.astype(np.float32) if np.abs(numbers).max(initial=0) < 1e30 else None,
+            4: numbers.astype(np.float32) if np.abs(numbers).max(initial=0) < _FLOAT32_NUMBERS else None,
         }
         """By the precision's size in bytes; None where they do not fit."""
 
@@ -107,8 +92,28 @@ class Program:
         self.cost = max(cost - _ALLOWED_COST, 0) + sum(getattr(node.function, "cost", _UFUNC_COST) for node in foreign)
 
 
-def _read(step: Step) -> set[int]:
-    return {value.register for value in (step.x, step.y) if value.scale}
+def _assembled(formula: Node, rules: Collection[Any]) -> tuple[Assembler, dict[int, Node], int]:
+    """The assembler with its steps, the inputs by register, and the register of the result."""
+    assembler, values, inputs = Assembler(), {}, {}
+    for node in in_order(formula, lambda node: node.value is not None or not _has_rule(node, rules)):
+        if node.value is not None:
+            values[node] = constant(float(node.value))
+        elif isinstance(node, Apply) and _has_rule(node, rules):
+            operands = [values[operand] for operand in node.operands]
+            if any(operand.scale for operand in operands):
+                values[node] = _RULES[node.function](assembler, *operands)
+            else:  # a factor of 0 has made them constant
+                values[node] = constant(Apply(node.function, [operand.offset for operand in operands]).value)
+        else:
+            values[node] = assembler.emit(None, getattr(node, "least", -math.inf))
+            inputs[values[node].register] = node
+    result = values[formula]
+    if not result.scale:  # a constant, which NumPy supplies
+        number, result = Number(result.offset), assembler.emit(None)
+        inputs[result.register] = number
+    elif result != Value(result.register):
+        result = assembler.settled(result)
+    return assembler, inputs, result.register
 
 
 def _needed(steps: list[Step | None], result: int) -> tuple[dict[int, Step], set[int]]:
@@ -116,20 +121,20 @@ def _needed(steps: list[Step | None], result: int) -> tuple[dict[int, Step], set
     needed = {result}
     for register in range(result, -1, -1):
         if register in needed and (step := steps[register]):
-            needed |= _read(step)
+            needed |= step.sources
     return {register: step for register, step in enumerate(steps) if step and register in needed}, needed
 
 
 def _allocated(steps: dict[int, Step], inputs: list[int]) -> tuple[np.ndarray, np.ndarray, int]:
     """Each step's kind, x, y and target; its numbers a to e; and the count of registers, which are used again."""
     places = {register: place for place, register in enumerate(inputs)}
-    last_use = {source: register for register, step in steps.items() for source in _read(step)}
+    last_use = {source: register for register, step in steps.items() for source in step.sources}
     codes, numbers, count = [], [], len(inputs)
     free: list[int] = []
     for register, step in steps.items():
         x = places[step.x.register]
         y = places[step.y.register] if step.y.scale else x
-        free += [places[source] for source in sorted(_read(step)) if last_use[source] == register]
+        free += [places[source] for source in sorted(step.sources) if last_use[source] == register]
         places[register], count = (free.pop(), count) if free else (count, count + 1)
         codes.append((KINDS.index((step.function, step.join)), x, y, places[register]))
         numbers.append((*step.x[1:], *step.y[1:], step.weight))

@@ -35,6 +35,11 @@ class Pairs:
             return node.function(self.A.own[place][:, None], self.B.own[place])
         return self.plan.comparisons[place].tile(self.A.parts[place], self.B.parts[place])
 
+    def in_numpy(self, node: Node, known: dict[Node, Any]) -> np.ndarray:
+        """Any node's tile, in the rows' precision."""
+        values, shape = evaluate(node, self.tile, known), (self.A.n, self.B.n)
+        return np.require(values if np.ndim(values) else np.full(shape, values), self.A.dtype, ["C", "W", "E"])
+
     def diagonal(self, side: int, leaf: Leaf) -> np.ndarray:
         return (self.B if side else self.A).leaf_diagonal(leaf)
 
@@ -47,10 +52,7 @@ def tile(A: Prepared, B: Prepared) -> np.ndarray:
     plan, program, pairs = A.plan, A.plan.program, Pairs(A, B)
     computed: dict[Node, Any] = {}
     if not len(program.codes):
-        values = evaluate(program.inputs[0], pairs.tile, computed)
-        values = (
-            np.require(values, A.dtype, ["C", "W", "E"]) if np.ndim(values) else np.full((A.n, B.n), values, A.dtype)
-        )
+        values = pairs.in_numpy(program.inputs[0], computed)
     else:
         # One allocation: the system takes several large ones back, and has to provide their pages anew each time.
         tiles = np.empty((program.n_tiles or 1, A.n, B.n), A.dtype)
@@ -66,7 +68,7 @@ def tile(A: Prepared, B: Prepared) -> np.ndarray:
                 values[: A.n], values[A.n : A.n + B.n] = a.half_norms, b.half_norms
                 rules.append(DISTANCE if plan.is_distance(place) else AS_IT_IS)
             elif len(tiles) == 1:
-                tiles = np.require(evaluate(node, pairs.tile, computed), A.dtype, ["C", "W", "E"])[None]
+                tiles = pairs.in_numpy(node, computed)[None]
                 rules.append(AS_IT_IS)
             else:
                 next(free)[...] = evaluate(node, pairs.tile, computed if program.has_foreign else None)

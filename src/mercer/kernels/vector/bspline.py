@@ -60,7 +60,7 @@ class BSpline(DistanceKernel):
         return Function(values, partial(values, slope=True), spline_cost(self.degree))(np.sqrt(squared_distance))
 
     def _formula(self) -> Node:
-        return super()._formula() if self.radial else _SplineProduct(int(self.degree), self.width)
+        return super()._formula() if self.radial else _SplineProduct(int(self.degree), self._width)
 
 
 class _SplineProduct(Opaque):

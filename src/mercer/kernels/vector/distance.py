@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mercer.checks import refuse
-from mercer.formula.expression import Node
+from mercer.formula.expression import Node, as_node
 from mercer.formula.leaves import SquaredDistance
-from mercer.kernels.base import Kernel, Learnable
-from mercer.kernels.vector.profile import profiled
+from mercer.kernels.base import Learnable
+from mercer.kernels.vector.profile import ProfileKernel
 
 
 def check_widths(name: str, value: Any) -> None:
@@ -25,7 +25,7 @@ def check_widths(name: str, value: Any) -> None:
         raise refuse(name, value, "a positive number, or one for each feature")
 
 
-class DistanceKernel(Kernel):
+class DistanceKernel(ProfileKernel):
     """The base of kernels k(x, z) = profile(‖(x − z) / sigma‖²).
 
     A subclass writes `profile` in plain NumPy, and stores any further parameters under their own names. If the
@@ -68,8 +68,12 @@ class DistanceKernel(Kernel):
     def _check(self) -> None:
         check_widths(self._width_name, getattr(self, self._width_name))
 
+    @property
+    def _width(self) -> Node:
+        return as_node(self._learned.get(self._width_name, getattr(self, self._width_name)))
+
     def _formula(self) -> Node:
-        return profiled(self, SquaredDistance(**{self._width_name: getattr(self, self._width_name)}))
+        return self._profiled(SquaredDistance(**{self._width_name: self._width}))
 
     def _learnable(self) -> list[Learnable]:
         name = self._width_name

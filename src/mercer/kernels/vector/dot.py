@@ -11,12 +11,11 @@ from mercer.checks import check_number
 from mercer.formula.expression import Node
 from mercer.formula.leaves import Dot
 from mercer.formula.views import Mapped
-from mercer.kernels.base import Kernel
-from mercer.kernels.vector.profile import profiled
+from mercer.kernels.vector.profile import ProfileKernel
 from mercer.samples import Samples, as_dense, as_numbers
 
 
-class DotKernel(Kernel):
+class DotKernel(ProfileKernel):
     """The base of kernels k(x, z) = profile(⟨x, z⟩).
 
     A subclass writes `profile` in plain NumPy, and stores any parameters under their own names. If the profile is
@@ -43,7 +42,7 @@ class DotKernel(Kernel):
         """
 
     def _formula(self) -> Node:
-        return profiled(self, Dot())
+        return self._profiled(Dot())
 
 
 class Linear(DotKernel):
@@ -80,7 +79,7 @@ class Cosine(DotKernel):
         return dot
 
     def _formula(self) -> Node:
-        return profiled(self, Dot().through((Mapped(unit_rows),)))
+        return self._profiled(Dot().through((Mapped(unit_rows),)))
 
 
 def unit_rows(X: Samples) -> Samples:

@@ -42,4 +42,4 @@ class Laplacian(DistanceKernel):
         return np.exp(-np.sqrt(squared_distance))
 
     def _formula(self) -> Node:
-        return super()._formula() if self.norm == 2 else np.exp(-L1Distance(sigma=self.sigma))
+        return super()._formula() if self.norm == 2 else np.exp(-L1Distance(sigma=self._width))

@@ -6,10 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mercer.checks import check_number
-from mercer.formula.expression import Node, as_node
+from mercer.formula.expression import Node
 from mercer.formula.leaves import SquaredDistance
 from mercer.kernels.vector.distance import DistanceKernel
-from mercer.kernels.vector.profile import profiled
 
 _LARGE_ALPHA = 100  # from here on, the power would magnify the rounding of 1 + x
 
@@ -35,7 +34,7 @@ class Exponential(DistanceKernel):
         return np.exp(-np.sqrt(squared_distance))
 
     def _formula(self) -> Node:
-        return profiled(self, SquaredDistance(sigma=2 * as_node(self.sigma) ** 2))
+        return self._profiled(SquaredDistance(sigma=2 * self._width**2))
 
 
 class RationalQuadratic(DistanceKernel):

@@ -45,32 +45,36 @@ def solve_one(
     if not descent.steps or (state := point.optimality(tol)).violation > state.target:  # else it only awaits its check
         point = point._replace(gram=gram.cached())
     _start(point, origin, descent)
-    error, left, room = 0.0, 0.0, HARMLESS
+    room = HARMLESS  # the share of the tolerance that a descent leaves for the error
+    measured: float | None = None  # on usual rows, once for each precision
+    error = 0.0  # what may be left in the entries that decide the violation
     for attempt in range(_ATTEMPTS):
         descent.run(point, aim(tol, room))
         check_finite(gradient)
         if point.single_precision and (descent.newton or attempt >= _SINGLE_ATTEMPTS):
-            point, error, left, room = point._replace(gram=gram.exact().cached()), 0.0, 0.0, HARMLESS
+            point, room, measured, error = point._replace(gram=gram.exact().cached()), HARMLESS, None, 0.0
             gradient[:] = dual.q + dual.product(gram.exact(), beta)
             continue
         state = point.optimality(tol)
         far, (far_error,) = rounding.far_in_doubt(*point, np.array(state.thresholds), np.array([state.target]))
-        if error:
-            rounding.repair(*point, far)
+        if measured is None:
+            measured = rounding.measured_error(*point, HARMLESS * state.target, far)
         else:
-            error = rounding.measured_error(*point, HARMLESS * state.target, far)
-        state, left = point.optimality(tol) if len(far) else state, max(error, far_error)
+            rounding.repair(*point, far)
+        if len(far):
+            state = point.optimality(tol)
+        error = max(measured, far_error)
         if state.violation + 2 * error > state.target and error > HARMLESS * state.target:
             if _GROWN * room < error / state.target < _MODERATE and not descent.stop:
                 room = error / state.target
                 continue
-            rounding.repair(*point, _in_doubt(point, state, left))
-            state, left = point.optimality(tol), 0.0
-        if state.violation + 2 * left <= state.target:
-            return Stop.CONVERGED, left
+            rounding.repair(*point, _in_doubt(point, state, error))
+            state, error = point.optimality(tol), 0.0
+        if state.violation + 2 * error <= state.target:
+            return Stop.CONVERGED, error
         if descent.stop:
             break
-    return descent.stop or Stop.ROUNDING, left
+    return descent.stop or Stop.ROUNDING, error
 
 
 def _start(point: Iterate, origin: np.ndarray, descent: Descent) -> None:

@@ -45,15 +45,15 @@ def far_in_doubt(
 
     `thresholds` has one entry for each group, and `targets` and the errors one for each problem.
     """
-    bounds, errors = gram.far_rounding(dual.rows), np.zeros(dual.n_problems)
-    if bounds is None:
+    per_value, errors = gram.far_rounding(dual.rows), np.zeros(dual.n_problems)
+    if per_value is None:
         return NONE, errors
-    far = np.flatnonzero(bounds != 0)
+    far = np.flatnonzero(per_value != 0)
     groups, own = np.searchsorted(dual.edges, far, "right") - 1, beta[far]
     problems = groups // dual.n_groups
     # Far rows may be copies of each other, so their errors are taken to agree.
     sizes = np.sqrt(dual.by_problem(np.add, beta * beta)) + np.bincount(problems, np.abs(own), dual.n_problems)
-    bounds, reduced = bounds[far] * sizes[problems], gradient[far] + thresholds[groups]
+    bounds, reduced = per_value[far] * sizes[problems], gradient[far] + thresholds[groups]
     reach, matters = targets[problems] + bounds, bounds > HARMLESS * targets[problems]
     in_doubt = ((own < dual.hi[far]) & (reduced <= reach)) | ((own > dual.lo[far]) & (reduced >= -reach))
     np.maximum.at(errors, problems, bounds * (in_doubt & ~matters))
