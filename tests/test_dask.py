@@ -27,6 +27,7 @@ from mercer import (
 )
 from mercer.features import ExactFeatures, Landmarks, RandomFourierFeatures
 from mercer.gram.partitions import LazySource
+from mercer.io import TableEncoder
 from mercer.kernels import Gaussian, Spectrum
 
 dask, distributed = pytest.importorskip("dask"), pytest.importorskip("distributed")
@@ -145,6 +146,26 @@ def test_arrays_from_different_shuffles_are_warned_of():
     with warnings.catch_warnings(action="error", category=UserWarning):
         model.fit(*(columns.to_dask_array() for columns in (rows[["x"]], rows["y"], rows["weight"])))
     assert model.score(SINE[["x"]].to_numpy(), np.sin(SINE.x)) > 0.999
+
+
+@pytest.mark.parametrize(
+    ("name", "use"),
+    [
+        ("X", lambda rows: TableEncoder().fit(rows[["x"]])),
+        ("y", lambda rows: SVR().fit(SINE[["x"]], rows["y"])),
+        ("y", lambda rows: SVR(**FEW).fit(SINE[["x"]], rows["y"])),
+        ("y", lambda rows: KernelSearchCV(SVR(), {"C": [1]}).fit(SINE[["x"]], rows["y"])),
+        ("sample_weight", lambda rows: SVR().fit(SINE[["x"]], SINE.y, rows["weight"])),
+        ("the result", lambda rows: SVR().fit(SINE[["x"]], SINE.y).predict(rows[["x"]])),
+    ],
+)
+def test_shuffled_columns_that_are_computed_apart_are_warned_of(name, use):
+    with dask.config.set({"scheduler": "threads", "dataframe.shuffle.method": "disk"}):
+        rows = dd.from_pandas(SINE, npartitions=2).shuffle("key")
+        with pytest.warns(UserWarning, match=f"rows of {name} may not line up"):
+            use(rows)
+        with warnings.catch_warnings(action="error", category=UserWarning):
+            use(rows.persist())
 
 
 def test_strings_and_mixed_tables():

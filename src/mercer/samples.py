@@ -11,7 +11,7 @@ Samples = Any
 
 def is_foreign_frame(X: Any) -> bool:
     """Whether X is a table of Polars' or Arrow's."""
-    return hasattr(X, "schema") and hasattr(X, "to_pandas")
+    return hasattr(X, "to_pandas") and hasattr(X, "schema")
 
 
 def as_samples(X: Any) -> Samples:
@@ -35,6 +35,12 @@ def as_samples(X: Any) -> Samples:
 
 def take(X: Samples, rows: np.ndarray | slice) -> Samples:
     return X.iloc[rows] if hasattr(X, "iloc") else X[rows]
+
+
+def in_order_of(X: Samples, Z: Samples) -> Samples:
+    """Z with its columns where X has them, if both are data frames with the same names."""
+    named = hasattr(X, "columns") and hasattr(Z, "columns") and X.columns.is_unique and Z.columns.is_unique
+    return Z[X.columns] if named and set(X.columns) == set(Z.columns) else Z
 
 
 def as_numbers(X: Any) -> Samples:

@@ -108,3 +108,8 @@ def test_grid_search_reaches_nested_parameters_on_a_mixed_table():
     search = GridSearchCV(SVC(kernel=kernel), grid, cv=3).fit(table, table["age"] > 0)
     assert search.best_estimator_.kernel_ == clone(kernel).set_params(name__k=2)
     assert search.best_score_ > 0.85
+
+
+def test_two_frames_are_matched_by_their_names():
+    table = pd.DataFrame({"a": [0.0, 1.0, 3.0], "b": [5.0, 2.0, 1.0]})
+    assert_allclose(Gaussian()(table, table[["b", "a"]]), Gaussian()(table))

@@ -96,11 +96,12 @@ def test_no_rows(file, content):
         read_libsvm(file(content))
 
 
-def test_line_limit(file, monkeypatch):
+@pytest.mark.parametrize("ending", [b"1" * 50, b"1" * 17 + b"\n"])
+def test_line_limit(file, monkeypatch, ending):
     monkeypatch.setattr(libsvm_rows, "_BLOCK_BYTES", 8)
     monkeypatch.setattr(libsvm_rows, "MAX_LINE_BYTES", 20)
     with pytest.raises(DataError, match="line 2: the line is longer"):
-        read_libsvm(file(b"1 1:1\n1 1:" + b"1" * 50))
+        read_libsvm(file(b"1 1:1\n1 1:" + ending))
 
 
 @pytest.mark.parametrize("place", range(2, 10))

@@ -29,6 +29,12 @@ def test_rank_follows_precision(form, dtype):
     assert len(KernelPCA(kernel="precomputed").fit(form(rows @ rows.T)).eigenvalues_) == 3
 
 
+@pytest.mark.parametrize("function", [lambda A, B: A @ B.T, lambda A, B: A.astype("f4") @ B.astype("f4").T])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_rank_follows_the_precision_of_a_function(function, dtype):
+    assert len(KernelPCA(kernel=function).fit(X.astype(dtype)).eigenvalues_) == 3
+
+
 @pytest.mark.parametrize(("scale", "shift", "copies"), [(1e-6, 0, 1), (1e6, 0, 1), (1, 100, 1), (1, 3, 14)])
 def test_rank_is_the_same_at_any_scale_offset_and_size(scale, shift, copies):
     rows = np.tile(scale * X + shift, (copies, 1))

@@ -116,6 +116,12 @@ def test_limits(read, monkeypatch, limit, kind, cause):
         read(sample(kind))
 
 
+def test_a_sheet_must_fit_in_memory(read, monkeypatch):
+    monkeypatch.setattr(workbook.memory, "limit", lambda: 640)
+    with pytest.raises(DataError, match="beyond the limit of 10 cells"):
+        read(sample("xlsx"))
+
+
 PIECES = st.sampled_from(
     [*(bytes([byte]) for byte in b"\n\r\t\0\xff,;\"' {}:#@-9"), b"", b"\xc2\xb2", b"1e999", b"\n\n"]
 )

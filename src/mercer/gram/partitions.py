@@ -56,6 +56,16 @@ class _Blocks(NamedTuple):
         return {name for name in names if pending and name.startswith(_UNORDERED)}
 
 
+def warn_if_unordered(name: str, rows: Any) -> None:
+    """For input that is about to be computed on its own, apart from the columns that belong with it."""
+    if is_lazy(rows) and _Blocks.of(rows).shuffles():
+        warnings.warn(
+            f"The rows of {name} may not line up with other columns of the same data: a Dask shuffle, merge or sort "
+            "gives another order each time that it is computed. Persist the data frame first.",
+            stacklevel=3,
+        )
+
+
 def _in_one_order(collections: dict[str, Any]) -> dict[str, _Blocks]:
     """The blocks of those that are lazy, X first, such that a row has one place in all of them and in every pass."""
     import dask
@@ -149,6 +159,7 @@ def map_rows(function: Callable[[Any], np.ndarray], X: Any, example: np.ndarray)
     import dask
     import dask.array as da
 
+    warn_if_unordered("the result", X)
     empty, function = example[:0], copy.deepcopy(function)  # its model may be fitted again before it is called
     shared = dask.delayed(lambda block: function(block) if np.shape(block)[0] else empty, traverse=False)
     pieces = [

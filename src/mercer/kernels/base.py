@@ -19,7 +19,7 @@ from mercer.formula.expression import Node, Parameter
 from mercer.formula.metric import squared_metric
 from mercer.formula.shape import linear_terms
 from mercer.runtime.threads import cores
-from mercer.samples import Samples, as_samples
+from mercer.samples import Samples, as_samples, in_order_of
 
 SUM, PRODUCT, POWER, ATOM = range(4)
 """How tightly a written kernel binds, which decides where it needs brackets."""
@@ -297,7 +297,7 @@ def _algebra(name: str) -> Any:
 def _block(formula: Node, X: Samples, Z: Any) -> np.ndarray:
     with cores(None):
         A = prepare(formula, X)
-        return A.block(A if Z is None else A.like(as_samples(Z)))
+        return A.block(A if Z is None else A.like(in_order_of(X, as_samples(Z))))
 
 
 @cache

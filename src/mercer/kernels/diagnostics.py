@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from mercer.checks import check_number, refuse
 from mercer.kernels.base import Kernel
 from mercer.kernels.user.given import BlockFunction
+from mercer.runtime.memory import in_units, limit
 from mercer.samples import Samples, as_samples, take
 
 _ROUNDING = 1e-9  # of the largest value: a smaller difference is put down to arithmetic
@@ -128,7 +129,7 @@ def operator_spectrum(
     kernel : Kernel or callable
         A function takes two sets of samples, and gives their matrix.
     X : array-like, sparse matrix, data frame or list
-        A sample from μ, or the nodes of a quadrature rule: at most 20,000.
+        A sample from μ, or the nodes of a quadrature rule: at most 20,000, if memory holds four matrices of them.
     weights : array-like, optional
         The rule's weights, which are used as they are. By default each row weighs 1/n.
 
@@ -147,9 +148,9 @@ def operator_spectrum(
     """
     kernel, X = _settled(kernel, X)
     n = X.shape[0]
-    if n > _MOST_NODES:
+    if n > (most := min(_MOST_NODES, int((limit() / 32) ** 0.5))):
         raise ValueError(
-            f"The spectrum on {n:,} samples would take {32 * n * n / 1e9:,.0f} GB. Use at most {_MOST_NODES:,} of them."
+            f"The spectrum on {n:,} samples would take {in_units(32 * n * n)}. Use at most {most:,} of them."
         )
     masses = np.full(n, 1 / n) if weights is None else np.asarray(weights, np.float64)
     if masses.shape != (n,) or not (np.isfinite(masses) & (masses >= 0)).all():

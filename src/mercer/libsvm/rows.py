@@ -25,6 +25,7 @@ _BLOCK_BYTES = 1 << 20
 _FEW_WORDS = 10_000
 
 NUMBER = re.compile(rb"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?")
+_LINE_END = re.compile(rb"[\r\n]")
 _COMMENT = re.compile(rb"#[^\n]*")
 _QUERY = re.compile(rb"[ \t]qid:-?\d+(?=\s)")
 _NO_BREAK_SPACE, _END_OF_FILE_MARK = "\N{NO-BREAK SPACE}".encode(), b"\x1a"
@@ -49,7 +50,7 @@ def blocks(stream: IO[bytes], path: PathLike, warn_if_cut: bool = False) -> Iter
         rest += piece
         # A final carriage return may be half of a CRLF.
         end = max(rest.rfind(b"\n", searched), rest.rfind(b"\r", searched, -1)) + 1
-        if len(rest) - end > MAX_LINE_BYTES:
+        if len(rest) > MAX_LINE_BYTES and not _LINE_END.search(rest, 0, MAX_LINE_BYTES + 1):
             raise data_error(path, f"the line is longer than the limit of {MAX_LINE_BYTES >> 20} MB", line)
         if end:
             text, rest = _plain(bytes(rest[:end])), rest[end:]

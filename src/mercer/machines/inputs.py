@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
 from mercer.checks import check_number, refuse
+from mercer.gram.partitions import warn_if_unordered
 from mercer.kernels import Kernel
 from mercer.samples import Samples, as_numbers, as_samples, is_foreign_frame, take
 
@@ -64,6 +65,7 @@ def validate_targets(machine: BaseEstimator, y: Any, n: int, *, numeric: bool, s
     if y is None:
         raise ValueError(f"{type(machine).__name__} requires y to be passed, but the target y is None.")
     if not (type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "iuf" and np.isfinite(y).all()):
+        warn_if_unordered("y", y)
         refuse_missing(y)
         y = check_array(y, ensure_2d=False, dtype=None, input_name="y", estimator=machine)
         y = y if several else column_or_1d(y, warn=True)
@@ -90,6 +92,7 @@ def validate_weights(sample_weight: Any, n: int, whole: bool = True) -> np.ndarr
         return np.ones(n)
     if np.isscalar(sample_weight):
         sample_weight = np.full(n, sample_weight)
+    warn_if_unordered("sample_weight", sample_weight)
     weights = check_array(sample_weight, ensure_2d=False, dtype=np.float64, copy=True, input_name="sample_weight")
     if weights.shape != (n,):
         raise ValueError(f"sample_weight has shape {weights.shape}, but there are {n} samples: give one weight each.")
@@ -107,6 +110,7 @@ def weighted_rows(X: Samples, weights: np.ndarray) -> Samples:
 
 def validate_noise(noise: Any, n: int) -> np.ndarray:
     """One known variance a row."""
+    warn_if_unordered("noise", noise)
     variances = np.asarray(0.0 if noise is None else noise, np.float64)
     if variances.shape not in ((), (n,)):
         raise ValueError(f"noise has shape {variances.shape}, but there are {n} samples: give one variance each.")

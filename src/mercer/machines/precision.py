@@ -6,7 +6,8 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import Tags
 
-from mercer.samples import is_foreign_frame
+from mercer.kernels.user.given import BlockFunction
+from mercer.samples import Samples, is_foreign_frame, take
 
 
 def number_type(X: Any) -> Any:
@@ -30,6 +31,15 @@ def matrix_rounding(K: Any, given_as: np.dtype) -> float:
         return 0.0
     # By Weyl's inequality no further than the error's norm, and each entry's error is in proportion to it.
     return float(np.finfo(given_as).eps) * float(np.linalg.norm(K.data if sparse.issparse(K) else K))
+
+
+def relative_rounding(kernel: Any, X: Samples) -> float:
+    """The relative error in the values of a user's function, which need not compute in float64."""
+    if not isinstance(kernel, BlockFunction):
+        return 0.0
+    first = take(X, slice(1))
+    kind = number_type(kernel.function(first, first))
+    return float(np.finfo(kind).eps) if kind.kind == "f" else 0.0
 
 
 class KeepsFloat32:

@@ -19,7 +19,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from mercer.checks import check_flag, check_number, refuse
-from mercer.gram.partitions import is_lazy
+from mercer.gram.partitions import is_lazy, warn_if_unordered
 from mercer.machines.docstrings import with_shared_text
 from mercer.machines.inputs import check_jobs, check_random_state, random_generator, refuse_missing
 from mercer.machines.problem import GramMachine
@@ -270,6 +270,7 @@ class KernelSearchCV(MetaEstimatorMixin, BaseEstimator):
             raise ValueError("KernelSearchCV requires y to be passed, but the target y is None.")
         if tags.input_tags.pairwise or isinstance(X, str):
             X = as_samples(X)
+        warn_if_unordered("y", y)
         # Arrays are quicker, where nothing of the user's can tell.
         if y is not None and (
             not hasattr(y, "iloc") or (isinstance(self.estimator, GramMachine) and scoring.only_predicts)

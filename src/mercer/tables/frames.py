@@ -7,12 +7,15 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
+from mercer.gram.partitions import is_lazy, warn_if_unordered
+
 
 def as_pandas(X: Any) -> pd.DataFrame:
     """Arrays and lists of rows get numbered columns."""
     if isinstance(X, pd.DataFrame):
         return X
-    if hasattr(X, "__dask_graph__"):  # Narwhals leaves Dask to a plug-in
+    if is_lazy(X):  # Narwhals leaves Dask to a plug-in
+        warn_if_unordered("X", X)
         return pd.DataFrame(X.compute())
     if isinstance(X, pa.Table | pa.RecordBatch):  # Narwhals takes no batch, and no repeated name
         return X.to_pandas()

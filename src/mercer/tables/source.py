@@ -7,6 +7,8 @@ import os
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from functools import partial
+from itertools import islice
 from typing import IO
 
 from mercer.checks import check_choice
@@ -51,7 +53,8 @@ def _what_it_is(file: Input) -> str:
 
 def _unzipped(head: bytes, stream: IO[bytes], notes: Notes) -> tuple[bytes, IO[bytes]]:
     """A workbook as it is, or the one file in a zip archive."""
-    content = head + stream.read(workbook.MAX_UNPACKED)
+    pieces = iter(partial(stream.read, text.BLOCK), b"")  # one read would reserve all that it asks for
+    content = b"".join([head, *islice(pieces, workbook.MAX_UNPACKED // text.BLOCK + 1)])
     with workbook.zip_errors(notes):
         archive = zipfile.ZipFile(io.BytesIO(content))
         if workbook.is_workbook(archive):

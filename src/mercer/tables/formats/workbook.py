@@ -13,6 +13,7 @@ from typing import Any
 from xml.etree.ElementTree import ParseError
 
 from mercer.files import DataError
+from mercer.runtime import memory
 from mercer.tables.cells import name_key
 from mercer.tables.formats.base import Input, Source
 from mercer.tables.formats.sheet_xml import Scan, scan, sheet_parts
@@ -20,7 +21,8 @@ from mercer.tables.layout import batches
 from mercer.tables.options import Expected, Notes, counted, listed, shown
 
 MAX_UNPACKED = 2 << 30  # bytes
-MAX_SHEET_CELLS = 200_000_000
+MAX_SHEET_CELLS = 100_000_000  # calamine's own limit
+_CELL_BYTES = 64  # in calamine's grid and in Python's lists, empty or not
 _ZIP = b"PK\x03\x04"
 _DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, ParseError, EOFError, LookupError, RuntimeError, OSError)
 
@@ -86,10 +88,11 @@ def _sheets(content: bytes, sheet: str | int | None, notes: Notes) -> tuple[dict
 def _scans(archive: zipfile.ZipFile, wanted: list[str], notes: Notes) -> dict[str, Scan]:
     """Refuses what would not fit in memory. A sheet is held as a full rectangle, however empty it is."""
     scans = {name: scan(archive, part) for name, part in sheet_parts(archive).items() if name in wanted}
+    most = min(MAX_SHEET_CELLS, int(memory.limit()) // _CELL_BYTES)
     for name, found in scans.items():
-        if found.rows * found.columns > MAX_SHEET_CELLS:
+        if found.rows * found.columns > most:
             cause = f"sheet {shown(name)} reaches to cell {found.last_column}{found.rows}, beyond the limit"
-            raise notes.error(f"{cause} of {MAX_SHEET_CELLS:,} cells. Delete the far cells, or save it as CSV")
+            raise notes.error(f"{cause} of {most:,} cells. Delete the far cells, or save it as CSV")
     return scans
 
 
