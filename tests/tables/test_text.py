@@ -170,7 +170,7 @@ def test_standard_input(monkeypatch):
         ("a,b,c\n1,2,3\n4,5,6\n7,8", "line 4: .*cut short"),
         ('[{"a": 1}]', "looks like JSON"),
         (b"%PDF-1.7\n", "not a table"),
-        (SAME["gzip"][:-12], "damaged or cut short"),
+        pytest.param(SAME["gzip"][:-12], "damaged or cut short", id="cut gzip"),  # its bytes hold the time
         (CLEAN.encode() + b"1,\xff\xff\x81,2\n", "this is not .* text.*--encoding"),
     ],
 )
