@@ -58,7 +58,12 @@ class _Blocks(NamedTuple):
 
 def warn_if_unordered(name: str, rows: Any) -> None:
     """For input that is about to be computed on its own, apart from the columns that belong with it."""
-    if is_lazy(rows) and _Blocks.of(rows).shuffles():
+    if is_lazy(rows):
+        _warn_of_shuffles(name, _Blocks.of(rows))
+
+
+def _warn_of_shuffles(name: str, blocks: _Blocks) -> None:
+    if blocks.shuffles():
         warnings.warn(
             f"The rows of {name} may not line up with other columns of the same data: a Dask shuffle, merge or sort "
             "gives another order each time that it is computed. Persist the data frame first.",
@@ -159,11 +164,12 @@ def map_rows(function: Callable[[Any], np.ndarray], X: Any, example: np.ndarray)
     import dask
     import dask.array as da
 
-    warn_if_unordered("the result", X)
+    blocks = _Blocks.of(X)
+    _warn_of_shuffles("the result", blocks)
     empty, function = example[:0], copy.deepcopy(function)  # its model may be fitted again before it is called
     shared = dask.delayed(lambda block: function(block) if np.shape(block)[0] else empty, traverse=False)
     pieces = [
         da.from_delayed(dask.delayed(_on_one_core)(shared, block), (length, *empty.shape[1:]), meta=empty)
-        for block, length in zip(*_Blocks.of(X), strict=True)
+        for block, length in zip(*blocks, strict=True)
     ]
     return da.concatenate(pieces)

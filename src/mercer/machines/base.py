@@ -38,7 +38,7 @@ from mercer.machines.named_kernels import (
     takes_gamma,
     takes_numbers,
 )
-from mercer.machines.precision import matrix_rounding, number_type
+from mercer.machines.precision import number_type
 from mercer.runtime.memory import budget
 from mercer.runtime.threads import cores
 from mercer.samples import Samples, as_numbers, take
@@ -52,8 +52,8 @@ class Task(NamedTuple):
     """Class numbers, values to regress on, or zeros."""
     weights: np.ndarray
     """Class weights included."""
-    rounding: float = 0.0
-    """For a precomputed matrix given in low precision, the size below which an eigenvalue may be mere rounding."""
+    given_as: np.dtype = np.dtype(np.float64)
+    """The type in which a precomputed matrix came."""
 
 
 class KnownRows(NamedTuple):
@@ -161,7 +161,7 @@ class KernelMachine(BaseEstimator):
                 given, X = X, self._training_samples(X)
                 task = self._prepare_fit(X, y, sample_weight)
                 if self._precomputed:
-                    task = task._replace(rounding=matrix_rounding(X, number_type(given)))
+                    task = task._replace(given_as=number_type(given))
                 self._fit_gram(X, task, self._gram(X), start)
             else:
                 source, sample = self._open(X, y, sample_weight)

@@ -19,7 +19,7 @@ from mercer.machines.base import KernelMachine, Task
 from mercer.machines.docstrings import with_shared_text
 from mercer.machines.landmarks import Landmarked
 from mercer.machines.named_kernels import resolve_gamma, takes_gamma
-from mercer.machines.precision import KeepsFloat32, like_input, relative_rounding
+from mercer.machines.precision import KeepsFloat32, like_input, matrix_rounding, relative_rounding
 from mercer.machines.preimage import fit_preimage
 from mercer.runtime.memory import fits, require_matrices, require_passes
 from mercer.runtime.threads import cores, threaded_blas
@@ -213,7 +213,8 @@ class KernelPCA(KeepsFloat32, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
             require_passes(gram.n)
         diagonal = check_finite(gram.diag())
         spectrum = self._spectrum(gram)
-        rounding = max(max(2e-15, relative_rounding(self.kernel_, X)) * np.abs(diagonal).sum(), task.rounding)
+        relative = max(2e-15, relative_rounding(self.kernel_, X))
+        rounding = max(relative * np.abs(diagonal).sum(), matrix_rounding(X, task.given_as))
         if spectrum.least < -max(_SERIOUSLY_NEGATIVE * spectrum.values[0], rounding):
             warnings.warn(
                 "The kernel is not positive semi-definite on this data: the centred matrix has an eigenvalue of "

@@ -44,9 +44,9 @@ def open_table(
 
 
 def _what_it_is(file: Input) -> str:
-    if file.head[257:263] in (b"ustar\0", b"ustar "):
+    if file.has_tar_mark:
         return "this is a tar archive. Unpack the table first, or pipe it in with tar -xOf ARCHIVE TABLE"
-    if file.start.startswith("svm_type "):
+    if file.is_libsvm_model:
         return "this is a LIBSVM model, where a table was expected"
     return f"this is not a table. The formats read are {', '.join(FORMATS)}, also in gzip, bzip2, xz or zip"
 

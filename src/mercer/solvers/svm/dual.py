@@ -96,6 +96,13 @@ class Dual:
     def free(self, beta: np.ndarray) -> np.ndarray:
         return (beta > self.lo) & (beta < self.hi)
 
+    def movable(
+        self, beta: np.ndarray, reduced: np.ndarray, reach: np.ndarray | float, among: np.ndarray | slice = slice(None)
+    ) -> np.ndarray:
+        """A mask of the variables `among` that would move if their `reduced` gradient shifted by `reach`."""
+        rises, falls = beta[among] < self.hi[among], beta[among] > self.lo[among]
+        return (rises & (reduced <= reach)) | (falls & (reduced >= -reach))
+
     def product(self, gram: Gram, beta: np.ndarray, variables: np.ndarray | None = None) -> np.ndarray:
         """Kβ for each variable, or for some of them."""
         used, targets = (beta != 0).nonzero()[0], self.rows if variables is None else self.rows[variables]

@@ -42,11 +42,7 @@ class Iterate(NamedTuple):
 
     def near_threshold(self, thresholds: Sequence[float], reach: float) -> np.ndarray:
         """A mask of the variables that would move if their threshold shifted by `reach`."""
-        return self.movable(self.reduced_gradient(thresholds), reach)
-
-    def movable(self, reduced_gradient: np.ndarray, reach: float) -> np.ndarray:
-        rises, falls = self.beta < self.dual.hi, self.beta > self.dual.lo
-        return (rises & (reduced_gradient <= reach)) | (falls & (reduced_gradient >= -reach))
+        return self.dual.movable(self.beta, self.reduced_gradient(thresholds), reach)
 
     def reduced_gradient(self, thresholds: Sequence[float]) -> np.ndarray:
         reduced, split = self.gradient + thresholds[0], self.dual.split

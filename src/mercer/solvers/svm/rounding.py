@@ -55,7 +55,7 @@ def far_in_doubt(
     sizes = np.sqrt(dual.by_problem(np.add, beta * beta)) + np.bincount(problems, np.abs(own), dual.n_problems)
     bounds, reduced = per_value[far] * sizes[problems], gradient[far] + thresholds[groups]
     reach, matters = targets[problems] + bounds, bounds > HARMLESS * targets[problems]
-    in_doubt = ((own < dual.hi[far]) & (reduced <= reach)) | ((own > dual.lo[far]) & (reduced >= -reach))
+    in_doubt = dual.movable(beta, reduced, reach, among=far)
     np.maximum.at(errors, problems, bounds * (in_doubt & ~matters))
     return far[in_doubt & matters], errors
 

@@ -19,7 +19,8 @@ def active(point: Iterate, state: Optimality, round_number: int) -> np.ndarray |
     votes = [-point.gradient[group][free[group]] for group in (slice(split), slice(split, None))]
     medians = [_quantile(own, 0.5) if len(own) else middle for own, middle in zip(votes, state.thresholds, strict=True)]
     reduced = point.reduced_gradient(medians)
-    mask = point.movable(reduced, _quantile(np.abs(reduced[point.movable(reduced, 0.0)]), _REACH))
+    violating = point.dual.movable(point.beta, reduced, 0.0)
+    mask = point.dual.movable(point.beta, reduced, _quantile(np.abs(reduced[violating]), _REACH))
     return mask if np.count_nonzero(mask) < _MOST_ACTIVE * len(mask) else None
 
 

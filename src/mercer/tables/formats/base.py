@@ -39,6 +39,14 @@ class Input:
         start = self.head.decode(self.options.encoding or text.encoding_of(self.head) or "utf-8", "replace")
         return start.removeprefix("\ufeff").split("\n", self.options.skip_rows)[-1]
 
+    @property
+    def has_tar_mark(self) -> bool:
+        return self.head[257:263] in (b"ustar\0", b"ustar ")
+
+    @property
+    def is_libsvm_model(self) -> bool:
+        return self.start.startswith("svm_type ")
+
     def content(self) -> bytes:
         return self.head + self.rest.read()
 

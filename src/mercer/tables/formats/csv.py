@@ -23,9 +23,9 @@ _SAMPLE_SIZE = 1 << 22  # characters
 
 def recognises(file: Input) -> bool:
     """Any text will do, but for a LIBSVM model and a tar archive, which is mostly the text that it holds."""
-    if file.head.startswith((b"%PDF", b"\x28\xb5\x2f\xfd", b"\x93NUMPY")) or file.start.startswith("svm_type "):
+    if file.head.startswith((b"%PDF", b"\x28\xb5\x2f\xfd", b"\x93NUMPY")) or file.is_libsvm_model:
         return False
-    if file.head[257:263] in (b"ustar\0", b"ustar ") and b"\0" in file.head[:257]:
+    if file.has_tar_mark and b"\0" in file.head[:257]:
         return False
     start = file.start[:4096].replace("\0", "") or file.start[:4096]
     return sum(character < "\b" for character in start) <= len(start) / 100 + 2

@@ -11,7 +11,7 @@ from mercer.tables.formats.base import Input, Source
 
 
 def recognises(file: Input) -> bool:
-    return file.options.separator is None and not file.start.startswith("svm_type ") and looks_like_libsvm(file.start)
+    return file.options.separator is None and not file.is_libsvm_model and looks_like_libsvm(file.start)
 
 
 def read(file: Input) -> Source:
