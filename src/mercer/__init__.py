@@ -4,6 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from mercer.learned.classifier import LearnedKernelClassifier as LearnedKernelClassifier
+    from mercer.learned.regressor import LearnedKernelRegressor as LearnedKernelRegressor
     from mercer.machines.kmeans import KernelKMeans as KernelKMeans
     from mercer.machines.pca import KernelPCA as KernelPCA
     from mercer.machines.process.regressor import GaussianProcessRegressor as GaussianProcessRegressor
@@ -30,6 +32,8 @@ _HOMES = {
     "KernelPCA": "machines.pca",
     "KernelKMeans": "machines.kmeans",
     "GaussianProcessRegressor": "machines.process.regressor",
+    "LearnedKernelClassifier": "learned.classifier",
+    "LearnedKernelRegressor": "learned.regressor",
     "KernelSearchCV": "search.cv",
     "save": "persistence.file",
     "load": "persistence.file",

@@ -60,6 +60,27 @@ class SquaredDistance(Leaf):
         return np.sum(((x - z) / parameters[0]) ** 2, axis=-1)
 
 
+class MixedDistance(Leaf):
+    """Takes the widths and a square matrix A. Once divided by their widths, the first columns are times I + A."""
+
+    stationary, least = True, 0.0
+
+    def parameters(self, n_columns: int) -> list[np.ndarray]:
+        widths, mixing = (np.asarray(operand.value) for operand in self.operands)
+        if widths.shape != (n_columns,) or mixing.shape != (len(mixing),) * 2 or len(mixing) > n_columns:
+            raise ValueError(f"The widths and the mixing do not suit {n_columns} features.")
+        return [widths, mixing]
+
+    @staticmethod
+    def mixed(rows: np.ndarray, widths: np.ndarray, mixing: np.ndarray) -> np.ndarray:
+        rows = rows / widths
+        rows[..., : len(mixing)] += rows[..., : len(mixing)] @ mixing
+        return rows
+
+    def between(self, x: np.ndarray, z: np.ndarray, *parameters: np.ndarray) -> np.ndarray:
+        return np.sum(self.mixed(x - z, *parameters) ** 2, axis=-1)
+
+
 class SquaredChord(Leaf):
     """The squared distance once each column is wound around a circle. Takes the widths and the periods."""
 

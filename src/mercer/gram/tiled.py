@@ -150,7 +150,7 @@ class TiledGram(Gram):
             if rows == cols:
                 weights = np.triu(weights, 1) + np.diag(upper[rows, cols].diagonal())
             found = self.points[rows].gradient(self.points[cols], weights)
-            return np.hstack([[], *(found.get(each, np.zeros(np.shape(each.value))) for each in parameters)])
+            return np.hstack([[], *(np.ravel(found.get(each, np.zeros_like(each.value))) for each in parameters)])
 
         pairs = combinations_with_replacement(spans(self.n, BAND_ROWS), 2)
         return np.sum(parallel_map(contract, pairs, _GRADIENT_COST * self.n**2), axis=0)

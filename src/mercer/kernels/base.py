@@ -31,6 +31,8 @@ class Learnable(NamedTuple):
     path: str
     owner: Kernel
     name: str
+    groups: np.ndarray | None = None
+    """For an array, a number that those of its entries share which are likely to be alike."""
 
 
 class Kernel(ABC):
@@ -167,10 +169,18 @@ class Kernel(ABC):
             names = tuple(name for name, value in values.items() if np.asarray(value).dtype.kind == "f")
         return [Learnable(name, self, name) for name in names if np.all(np.asarray(values[name]) > 0)]
 
-    def _differentiable(self) -> tuple[Node, list[Parameter]]:
-        """The formula with a node for each of the `_learnable` parameters, and those nodes."""
+    def _unbounded(self) -> list[str]:
+        """This kernel's own continuous parameters that may have either sign."""
+        return []
+
+    def _signed(self) -> list[Learnable]:
+        """Those of all its parts."""
+        return [Learnable(name, part, name) for part in self._walk() for name in part._unbounded()]
+
+    def _differentiable(self, signed: bool = False) -> tuple[Node, list[Parameter]]:
+        """The formula with a node for each `_learnable` parameter and, if asked, each `_signed` one; and the nodes."""
         twin, parameters = copy.deepcopy(self), []
-        for _, owner, name in twin._learnable():
+        for _, owner, name, _ in twin._learnable() + (twin._signed() if signed else []):
             parameters.append(Parameter(getattr(owner, name)))
             owner._stand_in(name, parameters[-1])
         return twin._formula(), parameters

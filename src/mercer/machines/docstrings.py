@@ -49,9 +49,10 @@ warm_start : bool, default=False
     Start from the previous fit's coefficients, if the rows and classes are as many.
 verbose : bool or int, default=False
     Print the solver's progress.
-[classifier]
+[class_weight]
 class_weight : dict or "balanced", optional
     A factor on the weight of each class's rows, by label. "balanced" gives all classes the same total weight.
+[classifier]
 probability : bool, default=False
     Calibrate on held-out decision values, for `predict_proba`. `predict` is then the most probable class, and
     `decision_function` gives log-odds, or log-probabilities for several classes; "ovo" values stay raw.
@@ -59,6 +60,32 @@ decision_function_shape : {"ovr", "ovo"}, default="ovr"
     With more than two classes, whether `decision_function` gives a score for each class or a value for each pair.
 break_ties : bool, default=False
     Settle a tied vote by the decision values. Otherwise it goes to the earliest class.
+[learned kernel]
+kernel : Kernel, str or callable, optional
+    A kernel whose widths, and the weights of whose sum, are to be learned. By default one is made for the table.
+[learned settings]
+encoder : TableEncoder, optional
+    How to read a table, such as ``TableEncoder(kinds={"zip": "category"})``. By default the columns of a data frame
+    are judged by their contents, and those of a numeric array are numbers, with NaN for a missing one.
+verbose : bool or int, default=False
+    Print the progress.
+[learned_]
+kernel_ : Kernel
+    What was learned, with a mean k(x, x) of 1. It takes the same X as this model, in any other machine.
+noise_ : float
+    Ridge's penalty, which is `alpha` for that kernel.
+feature_importances_ : ndarray of shape (n_features_in_,)
+    How much the predictions change, squared, when a column takes another row's value; as shares of the total.
+loo_score_ : float
+    The leave-one-out accuracy or R². The kernel has seen these rows, so it flatters a small table.
+encoder_ : TableEncoder or None
+    What read the table. Its `kinds_` has each column's kind.
+n_iter_ : int
+    The steps of learning.
+n_features_in_ : int
+    The number of columns in X, if it was a table.
+feature_names_in_ : ndarray of str
+    Their names, if X was a data frame.
 [kernel_]
 kernel_ : Kernel
     The kernel in use, with all that it reads from the data settled, such as `gamma`.

@@ -21,6 +21,8 @@ class MachineTags:
     """What `predict(return_std=True)` gives the deviation of. The function's leaves out the variance `noise_`."""
     learns_kernel: bool = False
     """Its fit tunes it, so it needs no search."""
+    takes_tables: bool = False
+    """It does its own encoding and scaling, of the targets too."""
     knows_parameters: bool = True
     """`get_params` tells how it was fitted."""
 

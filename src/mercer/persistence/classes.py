@@ -16,6 +16,7 @@ _PLACES = (
     "mercer.features",
     "mercer.libsvm.machines",
     "mercer.tables.encoding.encoder",
+    "mercer.tables.encoding.coder",
     "mercer.workflow.table_model",
 )
 _BORROWED = {

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from mercer.gram.cells import Cells
 from mercer.gram.expansion import Expansion
 from mercer.kernels import Kernel
 
@@ -165,4 +166,5 @@ VALUES = {
         lambda value: {name: getattr(value, name) for name in ("kernel", "basis", "coef", "offsets", "tol")},
         _expansion,
     ),
+    "cells": Form(_exactly(Cells), lambda value: {name: getattr(value, name) for name in Cells.FIELDS}, Cells),
 }

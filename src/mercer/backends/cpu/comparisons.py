@@ -57,6 +57,24 @@ class SquaredDistances(Products):
         return weights.sum(axis=1) @ (a * a) + weights.sum(axis=0) @ (b * b) - 2 * (a * (weights @ b)).sum(axis=0)
 
 
+class _MixedDistances(SquaredDistances):
+    def prepare(self, X: Samples, like: Vectors | None = None) -> Vectors:
+        X = as_dense(as_numbers(X))
+        return Vectors.of(leaves.MixedDistance.mixed(X, *self.leaf.parameters(X.shape[1])), like, np.ones(()))
+
+    def gradient(self, A: Vectors, B: Vectors, tile: np.ndarray, weights: np.ndarray) -> list[Any]:
+        a, b = as_dense(A.matrix()), as_dense(B.matrix())
+        widths, mixing = self.leaf.parameters(a.shape[1])
+        weights, size = np.where(tile == 0, 0, weights), len(mixing)
+        by_column = np.zeros(len(widths)) if size == len(widths) else self._by_column(A, B, tile, weights)
+        # Σ weights · (a − b)(a − b)' in the mixed columns; solving takes its left side back to before the mixing.
+        a, b, matrix = a[:, :size], b[:, :size], np.eye(size) + mixing
+        scatter = a.T @ (weights.sum(axis=1)[:, None] * a - 2 * weights @ b) + b.T @ (weights.sum(axis=0)[:, None] * b)
+        by_mixing = np.linalg.solve(matrix.T, scatter + scatter.T)
+        by_column[:size] = np.sum(by_mixing * matrix, axis=1) / 2
+        return [-2 / widths * by_column, by_mixing]
+
+
 class _Circles(Vectors):
     """Points on circles, with the angles that only the period's gradient needs."""
 
@@ -126,6 +144,7 @@ class _ChiSquaredDistances(_Of):
 _COMPARISONS: dict[type[leaves.Leaf], type[_Of]] = {
     leaves.Dot: Products,
     leaves.SquaredDistance: SquaredDistances,
+    leaves.MixedDistance: _MixedDistances,
     leaves.SquaredChord: _SquaredChords,
     leaves.L1Distance: _L1Distances,
     leaves.ChiSquaredDistance: _ChiSquaredDistances,

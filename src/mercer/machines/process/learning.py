@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import warnings
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -12,10 +11,10 @@ from scipy import sparse
 from scipy.optimize import minimize
 from sklearn.exceptions import ConvergenceWarning
 
-from mercer.backends.cpu.points import prepare
 from mercer.checks import refuse
-from mercer.gram.tiled import TiledGram, bind
+from mercer.gram.tiled import bind
 from mercer.kernels import Gaussian, Kernel
+from mercer.machines.hyperparameters import Hyperparameters
 from mercer.samples import Samples, as_numbers
 from mercer.solvers.process.marginal_likelihood import IndefiniteError, posterior, sensitivity
 
@@ -43,19 +42,16 @@ class Likelihood:
     """The log marginal likelihood as a function of the logarithms of the kernel's parameters and, last, the noise."""
 
     def __init__(self, kernel: Kernel, noise: float, X: Samples, targets: np.ndarray, row_noise: np.ndarray) -> None:
-        self.kernel, self.noise = copy.deepcopy(kernel), noise
+        self.parameters = Hyperparameters(kernel)
+        self.kernel, self.noise = self.parameters.kernel, noise
         self.X, self.targets, self.row_noise = X, targets, row_noise
-        self.entries = self.kernel._learnable()
-        self.values = [np.array(getattr(entry.owner, entry.name), np.float64) for entry in self.entries]
-        self.values.append(np.array(noise, np.float64))
-        self.paths = [f"kernel__{entry.path}" for entry in self.entries] + ["noise"]
+        self.values = [*self.parameters.values, np.array(noise, np.float64)]
+        self.paths = [f"kernel__{entry.path}" for entry in self.parameters.entries] + ["noise"]
         self.start = np.hstack(self.values)
 
     def move_to(self, point: np.ndarray) -> None:
         """Set the kernel and the noise from their values, not their logarithms."""
-        pieces = np.split(point, np.cumsum([value.size for value in self.values[:-1]]))
-        for entry, value, piece in zip(self.entries, self.values, pieces, strict=False):
-            setattr(entry.owner, entry.name, piece.copy() if value.ndim else float(piece[0]))
+        self.parameters.move_to(point)
         self.noise = float(point[-1])
 
     def value(self, point: np.ndarray) -> float:
@@ -64,11 +60,10 @@ class Likelihood:
 
     def __call__(self, point: np.ndarray) -> tuple[float, np.ndarray]:
         self.move_to(point)
-        formula, parameters = self.kernel._differentiable()
-        gram = TiledGram(prepare(formula, self.X), None, 0)
+        gram, gradient = self.parameters.bind(self.X)
         fitted = posterior(gram, self.targets, self.noise + self.row_noise)
         weights = sensitivity(fitted)
-        return fitted.log_likelihood, point * np.append(gram.gradient(parameters, weights), weights.trace())
+        return fitted.log_likelihood, point * np.append(gradient(weights), weights.trace())
 
     def limits(self, bounds: Mapping[str, Any]) -> np.ndarray:
         """The lower and the upper limit of every number. They are equal for one that is fixed."""

@@ -8,14 +8,12 @@ import numpy as np
 from scipy.special import log_expit
 from sklearn.base import ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
-from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.multiclass import check_classification_targets
 
 from mercer.checks import check_choice, check_flag, refuse
 from mercer.gram.base import Gram
 from mercer.machines.base import Task
-from mercer.machines.inputs import validate_targets
+from mercer.machines.classes import check_class_weight, validate_labels, weigh_classes
 from mercer.machines.svm import pairs
 from mercer.machines.svm.base import SupportVectorMachine
 from mercer.machines.svm.diagnosis import warn
@@ -132,8 +130,7 @@ class Classifier(ClassifierMixin, SupportVectorMachine):
         check_flag("break_ties", self.break_ties)
         if self.probability != "deprecated":  # scikit-learn's default, which its get_params() hands on
             check_flag("probability", self.probability)
-        if not isinstance(self.class_weight, dict):
-            check_choice("class_weight", self.class_weight, ("balanced", None))
+        check_class_weight(self.class_weight)
 
     def _after_loading(self) -> None:
         """Compiled loops rely on these sizes."""
@@ -144,30 +141,13 @@ class Classifier(ClassifierMixin, SupportVectorMachine):
                 raise ValueError("the classes do not match the decision functions")
 
     def _check_targets(self, y: Any, n: int) -> np.ndarray:
-        y = validate_targets(self, y, n, numeric=False)
-        if y.dtype.kind not in "iubU" and not (y.dtype.kind == "f" and (y == np.rint(y)).all()):
-            check_classification_targets(y)
-        return y
+        return validate_labels(self, y, n)
 
     def _task(self, y: np.ndarray, sample_weight: np.ndarray) -> Task:
-        classes, labels = np.unique(y, return_inverse=True)
-        totals = np.bincount(labels, sample_weight)
-        if self.class_weight == "balanced":
-            factors = totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, np.inf)
-        elif self.class_weight:
-            factors = compute_class_weight(self.class_weight, classes=classes, y=y)
-            if not (np.isfinite(factors) & (factors >= 0)).all():
-                raise refuse("class_weight", self.class_weight, "a dictionary of finite weights of at least 0")
-        else:
-            factors = np.ones(len(classes))
-        present = totals * factors > 0
-        self.classes_, self.class_weight_ = classes[present], factors[present]
-        if len(self.classes_) < 2:
-            among = "" if present.all() else " among the rows with a positive sample_weight and class_weight"
-            raise ValueError(f"The number of classes has to be greater than one; got {present.sum()} class{among}.")
+        self.classes_, self.class_weight_, labels, weights = weigh_classes(y, sample_weight, self.class_weight)
         landmarks = len(getattr(self, "landmark_indices_", ())) if getattr(self, "n_landmarks", None) else 0
         pairs.require_room(len(self.classes_), int(np.count_nonzero(sample_weight)), landmarks, self._calibrated)
-        return Task(np.maximum(present.cumsum() - 1, 0)[labels], sample_weight * factors[labels])
+        return Task(labels, weights)
 
     def _boxes(self, task: Task, bound: float, least_margin: float = 0.0) -> Dual:
         """All pairs, started at 0: in the C form, or with `least_margin` in the ν form, where each side is a group."""

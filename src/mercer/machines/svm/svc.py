@@ -43,6 +43,7 @@ class SVC(Classifier):
         The cost of a unit of slack: a larger one fits more closely. ``np.inf`` asks for the hard margin, and is an
         error where none exists.
     {kernel}
+    {class_weight}
     {classifier}
     {svm solver}
     {resources}
@@ -145,6 +146,7 @@ class NuSVC(Classifier):
         At most this share of the rows violate the margin, and at least this share are support vectors. For each
         pair of classes, it can be at most twice the smaller one's share of their weight.
     {kernel}
+    {class_weight}
     {classifier}
     {svm solver}
     {resources}

@@ -18,15 +18,16 @@ from mercer.tables.values.codes import find_code
 
 Column = dict[str, Any]
 
-MAX_CATEGORIES = 200
 STRINGS = ("text", "sequence")
 _FARTHEST = 1e100  # standard deviations, so that squared distances stay finite
 
 
-def learn(name: str, kind: str, values: pd.Series, missing: Sequence[str] | None, notes: Notes) -> Column:
+def learn(
+    name: str, kind: str, values: pd.Series, missing: Sequence[str] | None, most_levels: int | None, notes: Notes
+) -> Column:
     column: Column = {"name": name, "kind": kind, "missing": int(values.isna().sum())}
     if kind == "category":
-        return column | _learn_levels(name, spelled(values), notes)
+        return column | _learn_levels(name, spelled(values), most_levels, notes)
     if kind in STRINGS:
         lengths = values.dropna().map(len)
         fold_case = kind == "sequence" and _case_is_noise("".join(values.dropna()))
@@ -73,9 +74,9 @@ def standardisation(numbers: np.ndarray) -> tuple[float, float]:
     return float((numbers / size).mean() * size), float((numbers / size).std() * size) or 1.0
 
 
-def _learn_levels(name: str, texts: np.ndarray, notes: Notes) -> Column:
+def _learn_levels(name: str, texts: np.ndarray, most: int | None, notes: Notes) -> Column:
     counts = Counter(unify(texts[texts != ""], name, notes))
-    levels = sorted(level for level, _ in sorted(counts.items(), key=lambda item: (-item[1], item[0]))[:MAX_CATEGORIES])
+    levels = sorted(level for level, _ in sorted(counts.items(), key=lambda item: (-item[1], item[0]))[:most])
     if len(counts) > len(levels):
         notes.add(
             f"column {shown(name)} has {len(counts):,} categories; all but the {len(levels)} commonest count as one"
@@ -99,27 +100,38 @@ def output_names(column: Column) -> list[str]:
 def encode_numbers(column: Column, values: pd.Series, out: np.ndarray, notes: Notes) -> None:
     """Fill `out`, which holds zeros, with a number, date or category column's features."""
     if column["kind"] == "category":
-        texts = spelled(values)
-        places = positions(texts, column["levels"], _folds_case(column))
+        places = level_codes(column, values, notes)
         out[np.flatnonzero(places >= 0), places[places >= 0]] = 1
-        unseen = (places < 0) & (texts != "")
-        if unseen.any() and column["complete"]:
-            subject = f"column {shown(column['name'])} has {listed(dict.fromkeys(texts[unseen]))}"
-            rows = counted(int(unseen.sum()), "row")
-            notes.add(
-                f"{subject}, not seen in training, which counts as missing ({rows})", values.index[unseen.argmax()]
-            )
         return
-    numbers = _as_numbers(values)
-    missing = np.isnan(numbers) | (numbers == column["code"])
+    numbers = plain_numbers(column, values, notes)
+    missing = np.isnan(numbers)
     with np.errstate(over="ignore"):
         scaled = (np.where(missing, column["fill"], numbers) - column["centre"]) / column["scale"]
     out[:, 0] = np.clip(scaled, -_FARTHEST, _FARTHEST)
     if column["missing"]:
         out[:, 1] = missing
-    elif missing.any():
+
+
+def level_codes(column: Column, values: pd.Series, notes: Notes) -> np.ndarray:
+    """Each row's place among the levels, or −1."""
+    texts = spelled(values)
+    places = positions(texts, column["levels"], _folds_case(column))
+    unseen = (places < 0) & (texts != "")
+    if unseen.any() and column["complete"]:
+        subject = f"column {shown(column['name'])} has {listed(dict.fromkeys(texts[unseen]))}"
+        rows = counted(int(unseen.sum()), "row")
+        notes.add(f"{subject}, not seen in training, which counts as missing ({rows})", values.index[unseen.argmax()])
+    return places
+
+
+def plain_numbers(column: Column, values: pd.Series, notes: Notes) -> np.ndarray:
+    """Numbers, or dates in days, with NaN for what is missing."""
+    numbers = _as_numbers(values)
+    missing = np.isnan(numbers) | (numbers == column["code"])
+    if missing.any() and not column["missing"]:
         subject = f"column {shown(column['name'])} has no value in {counted(int(missing.sum()), 'row')}"
         notes.add(f"{subject}; the training median stands in", values.index[missing.argmax()])
+    return np.where(missing, np.nan, numbers)
 
 
 def encode_strings(column: Column, values: pd.Series) -> np.ndarray:

@@ -79,6 +79,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
     _saved = fields("columns_", "kinds_", "sparse_", "decimal_", "date_order_", "spread_", "kernel_")
     _saved |= fields("n_features_in_", "feature_names_in_")
+    _most_levels: int | None = 200
 
     def __init__(
         self,
@@ -116,17 +117,19 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         self.decimal_, self.date_order_ = self.decimal, self.date_order
         if self.sparse_ is None:
             X = _as_frame(X)
-            variance = self._fit_frame(X)
+            self._fit_kernel(self._fit_frame(X))
         else:
             self.kinds_: dict[str, str] = {}
-            variance = _total_variance(encode_sparse(self.sparse_, X))
+            self._fit_kernel(encode_sparse(self.sparse_, X))
         self.n_features_in_ = X.shape[1]
-        self.spread_ = float(np.sqrt(variance)) or 1.0
-        self.kernel_ = self._kernel()
         return self
 
-    def _fit_frame(self, X: pd.DataFrame) -> float:
-        """Returns the total variance of the numeric output."""
+    def _fit_kernel(self, numbers: Any) -> None:
+        self.spread_ = float(np.sqrt(_total_variance(numbers))) or 1.0
+        self.kernel_ = self._kernel()
+
+    def _fit_frame(self, X: pd.DataFrame) -> np.ndarray:
+        """Returns the numeric output for a sample of the rows."""
         notes = _notes(X)
         if named := all(isinstance(name, str) for name in X.columns):
             self.feature_names_in_ = np.array(X.columns, object)
@@ -144,10 +147,13 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         }
         self.kinds_ = _settle(verdicts, notes)
         used = {name: kind for name, kind in self.kinds_.items() if kind != "ignore"}
-        self.columns_ = [columns.learn(name, kind, typed[name], self.missing, notes) for name, kind in used.items()]
+        self.columns_ = [
+            columns.learn(name, kind, typed[name], self.missing, self._most_levels, notes)
+            for name, kind in used.items()
+        ]
         self.decimal_, self.date_order_ = parser.decimal or self.decimal, parser.date_order or self.date_order
         notes.warn()
-        return _total_variance(self._numbers(typed.iloc[:: len(typed) // 20_000 + 1], Notes()))
+        return self._numbers(typed.iloc[:: len(typed) // 20_000 + 1], Notes())
 
     def transform(self, X: Any) -> Any:
         """Encode rows.
@@ -162,7 +168,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         ndarray, sparse array or DataFrame
             A pandas data frame if there is text or a sequence.
         """
-        check_is_fitted(self, "kernel_")
+        check_is_fitted(self, "n_features_in_")
         if self.sparse_ is not None:
             if not sparse.issparse(X) and np.shape(X)[1:] != (self.n_features_in_,):
                 raise ValueError(f"Expected {self.n_features_in_} columns, got input of shape {np.shape(X)}.")
@@ -200,7 +206,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         if self.sparse_ is not None:
             return np.array([f"column{j + 1}" for j in self.sparse_["used"]], object)
         strings = [column["name"] for column in self._strings()]
-        numbers = [name for column in self._numeric() for name in columns.output_names(column)]
+        numbers = [name for column in self._numeric() for name in self._output_names(column)]
         return np.array(distinct_names(strings + numbers, Notes())[len(strings) :] + strings, object)
 
     def _kernel(self, numbers: Kernel | None = None, strings: Kernel | None = None) -> Kernel:
@@ -219,11 +225,13 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             own.update({key: full[key] for key in ("levels", "missing", "fold_case") if key in full})
 
     def _numbers(self, typed: pd.DataFrame, notes: Notes) -> np.ndarray:
-        edges = np.cumsum([0, *(len(columns.output_names(column)) for column in self._numeric())])
+        edges = np.cumsum([0, *(len(self._output_names(column)) for column in self._numeric())])
         out = np.zeros((len(typed), edges[-1]))
         for column, first, last in zip(self._numeric(), edges, edges[1:], strict=False):
-            columns.encode_numbers(column, typed[column["name"]], out[:, first:last], notes)
+            self._encode(column, typed[column["name"]], out[:, first:last], notes)
         return out
+
+    _output_names, _encode = staticmethod(columns.output_names), staticmethod(columns.encode_numbers)
 
     def _parser(self, notes: Notes) -> Parser:
         usual = Expected(decimal=self.decimal_, date_order=self.date_order_)

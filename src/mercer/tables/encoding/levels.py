@@ -74,8 +74,10 @@ def _is_rare(count: int, usual: int) -> bool:
 def positions(texts: np.ndarray, levels: Sequence[str], fold_case: bool = True) -> np.ndarray:
     """Each text's place among the levels, or −1."""
     exact = {level: place for place, level in enumerate(levels)}
-    loose = {folded(level, fold_case): place for place, level in reversed(list(enumerate(levels)))}
     codes, values = pd.factorize(texts)
+    loose = {}
+    if any(text and text not in exact for text in values):  # folding thousands of levels outlasts a prediction
+        loose = {folded(level, fold_case): place for place, level in reversed(list(enumerate(levels)))}
     places = [exact[text] if text in exact else loose.get(folded(text, fold_case), -1) for text in values]
     return np.array(places, int)[codes]
 

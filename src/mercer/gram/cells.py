@@ -1,0 +1,93 @@
+"""Functions on many rows that are quick to evaluate: landmarks everywhere, and besides the rows of one cell."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cached_property, lru_cache
+from typing import Any
+
+import numpy as np
+
+from mercer.backends.base import Points
+from mercer.gram.expansion import Expansion, Finish
+from mercer.kernels.base import Kernel
+from mercer.runtime.spans import spans
+from mercer.runtime.threads import parallel_map
+from mercer.samples import Samples, take
+
+_PREPARED_CELLS = 32
+_SLAB_ROWS = 2048
+
+
+def cell_of(router: Expansion, X: Samples) -> np.ndarray:
+    """A sample's cell is the one whose function is largest there."""
+    return router(X, lambda scores: scores.argmax(axis=0))
+
+
+def by_cell(cells: np.ndarray) -> dict[int, np.ndarray]:
+    """The rows of each cell that has any."""
+    order = np.argsort(cells, kind="stable")
+    found, firsts = np.unique(cells[order], return_index=True)
+    return dict(zip(found.tolist(), np.split(order, firsts[1:]), strict=True))
+
+
+class Cells:
+    """In cell c, f(x) = shared[c] @ k(landmarks, x) + own[:, span] @ k(basis[span], x) + offsets.
+
+    The span is starts[c]:starts[c + 1]. It is called as an `Expansion` is.
+    """
+
+    FIELDS = ("router", "landmarks", "shared", "basis", "starts", "own", "offsets")
+
+    def __init__(
+        self,
+        router: Expansion,
+        landmarks: Samples,
+        shared: np.ndarray,
+        basis: Samples,
+        starts: np.ndarray,
+        own: np.ndarray,
+        offsets: np.ndarray,
+    ) -> None:
+        sizes = (len(router.offsets), len(offsets), landmarks.shape[0]), (len(offsets), basis.shape[0])
+        if (shared.shape, own.shape) != sizes or starts.shape != (len(shared) + 1,):
+            raise ValueError("the coefficients do not match the cells")
+        self.router, self.landmarks, self.shared = router, landmarks, shared
+        self.basis, self.starts, self.own, self.offsets = basis, starts, own, offsets
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Cells, tuple(getattr(self, name) for name in self.FIELDS)
+
+    @property
+    def kernel(self) -> Kernel:
+        return self.router.kernel
+
+    def __call__(self, X: Samples, finish: Finish = np.transpose, diagonal: bool = False) -> np.ndarray:
+        assert not diagonal
+        values, points = np.empty((len(self.offsets), X.shape[0])), self._points
+
+        def evaluate(task: tuple[int, np.ndarray]) -> None:
+            cell, rows = task
+            samples = take(X, rows)
+            values[:, rows] = self.shared[cell] @ points.block(points.like(samples)) + self._local(cell)(samples).T
+
+        cells = by_cell(cell_of(self.router, X))
+        tasks = [(cell, rows[slab]) for cell, rows in cells.items() for slab in spans(len(rows), _SLAB_ROWS)]
+        parallel_map(evaluate, tasks)
+        return finish(values)
+
+    @cached_property
+    def _points(self) -> Points:
+        return self.kernel._points(self.landmarks)
+
+    @cached_property
+    def _local(self) -> Callable[[int], Expansion]:
+        """Prepared rows are many times as large as the rows themselves, so only some cells keep theirs."""
+        kernel, basis, starts, own, offsets = self.kernel, self.basis, self.starts, self.own, self.offsets
+
+        @lru_cache(_PREPARED_CELLS)
+        def local(cell: int) -> Expansion:
+            span = slice(starts[cell], starts[cell + 1])
+            return Expansion(kernel, take(basis, span), own[:, span], offsets)
+
+        return local

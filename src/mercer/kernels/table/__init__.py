@@ -1,0 +1,1 @@
+"""The parts of a kernel that is learned from a table."""

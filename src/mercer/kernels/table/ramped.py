@@ -1,0 +1,107 @@
+"""A Matérn kernel on features of single columns, whose widths say where along each column things change."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from mercer.backends.cpu.ramps import ramp_features
+from mercer.formula.expression import Node
+from mercer.formula.leaves import MixedDistance, SquaredDistance
+from mercer.formula.tracing import trace
+from mercer.formula.views import Columns, Transform
+from mercer.kernels.base import Kernel, Learnable
+from mercer.kernels.vector.distance import check_widths
+from mercer.kernels.vector.matern import Matern
+from mercer.samples import Samples, as_dense
+
+_NU = 1.5
+_SHOWN = 8  # columns, when the kernel is printed
+
+
+@dataclass(frozen=True, eq=False)
+class Ramps(Transform):
+    """See `ramp_features`."""
+
+    columns: np.ndarray
+    knots: np.ndarray
+    starts: np.ndarray
+    fills: np.ndarray
+
+    def __call__(self, X: Samples, known: Any = None) -> tuple[Samples, None]:
+        numbers = Columns(list(range(self.columns.max() + 1)))  # any text comes after these
+        if not isinstance(X, np.ndarray) or X.dtype.kind != "f" or X.ndim != 2 or X.shape[1] <= self.columns.max():
+            X = np.asarray(as_dense(numbers(X)[0]), np.float64)
+        return ramp_features(X, self.columns, self.knots, self.starts, self.fills), None
+
+
+class Ramped(Kernel):
+    """Matérn's kernel with ν = 3/2 on ramps, ranks and marks of a table's columns, with a width for each.
+
+    `labels` describes each feature, and `names` each column. With `mixing`, the first features are multiplied by
+    I + mixing once they are divided by their widths, which turns and stretches the axes.
+    """
+
+    is_psd = True
+    _numeric = False  # NaN is a value here
+
+    def __init__(
+        self,
+        columns: np.ndarray,
+        knots: np.ndarray,
+        starts: np.ndarray,
+        fills: np.ndarray,
+        labels: np.ndarray,
+        names: np.ndarray,
+        sigma: Any,
+        mixing: Any = None,
+    ) -> None:
+        self.columns, self.knots, self.starts, self.fills = columns, knots, starts, fills
+        self.labels, self.names, self.sigma, self.mixing = labels, names, sigma, mixing
+
+    @property
+    def ramps(self) -> Ramps:
+        return Ramps(self.columns, self.knots, self.starts, self.fills)
+
+    def _check(self) -> None:
+        """A compiled loop trusts these."""
+        check_widths("sigma", self.sigma)
+        n, starts, columns = len(self.columns), self.starts, self.columns
+        typed = columns.dtype == starts.dtype == np.int64 and self.knots.dtype == self.fills.dtype == np.float64
+        sized = columns.shape == self.fills.shape == self.labels.shape == (n,) and starts.shape == (n + 1,)
+        if not (typed and sized and n and 0 <= columns.min() <= columns.max() < len(self.names)):
+            raise ValueError("The features of a learned kernel do not match its columns.")
+        if starts[0] or (np.diff(starts) < 0).any() or self.knots.shape != (starts[-1],):
+            raise ValueError("The features of a learned kernel do not match its knots.")
+
+    def _formula(self) -> Node:
+        plain = self.mixing is None
+        leaf = SquaredDistance(sigma=self.sigma) if plain else MixedDistance(sigma=self.sigma, mixing=self.mixing)
+        return trace(Matern(nu=_NU).profile, leaf.through((self.ramps,)))
+
+    def _learnable(self) -> list[Learnable]:
+        return [Learnable("sigma", self, "sigma", np.unique(self.columns, return_inverse=True)[1])]
+
+    def _unbounded(self) -> list[str]:
+        return [] if self.mixing is None else ["mixing"]
+
+    @property
+    def _label(self) -> str:
+        return "thresholds" if self.mixing is None else "directions"
+
+    def _written(self, python: bool) -> str:
+        """Each column's width, in units of its range, from the narrowest. A summary, which `parse` cannot read."""
+        energies = np.broadcast_to(np.asarray(self.sigma, np.float64) ** -2, len(self.columns)).copy()
+        if self.mixing is not None:
+            energies[: len(self.mixing)] *= np.sum((np.eye(len(self.mixing)) + self.mixing) ** 2, axis=1)
+        totals = np.bincount(self.columns, energies)
+        order = np.argsort(-totals, kind="stable")[: np.count_nonzero(totals)]
+        entries = []
+        for column in order[:_SHOWN]:
+            label = self.labels[np.where(self.columns == column, energies, 0).argmax()]
+            where = f" (most {label})" if label and self.mixing is None else ""
+            entries.append(f"{self.names[column]}: {totals[column] ** -0.5:.3g}{where}")
+        more = [f"{len(order) - _SHOWN:,} wider"] if len(order) > _SHOWN else []
+        return f"{self._label}({', '.join(entries + more)})"

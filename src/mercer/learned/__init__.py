@@ -1,0 +1,1 @@
+"""Estimators that learn their kernel from a table."""

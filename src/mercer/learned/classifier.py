@@ -1,0 +1,125 @@
+"""Classification with a kernel that is learned from the data."""
+
+from __future__ import annotations
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+
+from mercer.learned.base import LearnedKernelMachine
+from mercer.learned.calibration import calibrate, log_probabilities
+from mercer.learned.losses import ClassLoss
+from mercer.machines.base import Task
+from mercer.machines.classes import check_class_weight, validate_labels, weigh_classes
+from mercer.machines.docstrings import with_shared_text
+from mercer.machines.tags import MachineTags
+from mercer.runtime.memory import in_units, limit
+from mercer.saved import fields
+
+_TARGET_COPIES = 10  # arrays of rows × classes that are alive at once
+
+
+@with_shared_text
+class LearnedKernelClassifier(ClassifierMixin, LearnedKernelMachine):
+    """A classifier for tables that learns its kernel, needs no tuning and gives calibrated probabilities.
+
+    It is ridge on one-hot targets. The kernel is learned by the log-loss of leave-one-out predictions.
+
+    Parameters
+    ----------
+    {learned kernel}
+    {class_weight}
+    {learned settings}
+    {random_state}
+    {resources}
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    class_weight_ : ndarray of shape (n_classes,)
+        The factor that `class_weight` gave each class.
+    {learned_}
+
+    Examples
+    --------
+    >>> import numpy as np, pandas as pd
+    >>> from mercer import LearnedKernelClassifier
+    >>> random = np.random.default_rng(0)
+    >>> table = pd.DataFrame({"age": random.uniform(18, 80, 200), "town": random.choice(["Graz", "Linz"], 200)})
+    >>> model = LearnedKernelClassifier().fit(table, np.where(table["age"] > 65, "retired", "working"))
+    >>> model.predict(pd.DataFrame({"age": [30, 75], "town": ["Linz", "Linz"]})).tolist()
+    ['working', 'retired']
+    >>> model.feature_importances_.round(1).tolist()
+    [1.0, 0.0]
+    """
+
+    _machine_tags = MachineTags(learns_kernel=True, takes_tables=True)
+    class_weight: Any
+    _saved = fields("classes_", "class_weight_", centre="_centre", calibration="_calibration")
+
+    def __init__(
+        self,
+        kernel: Any = None,
+        *,
+        class_weight: Any = None,
+        encoder: Any = None,
+        verbose: bool | int = False,
+        random_state: Any = None,
+        cache_size: float | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self._keep(locals())
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn the kernel, and fit the model with it."""
+        self._learn(X, y, sample_weight)
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The most probable class."""
+        return self._evaluate(X, lambda values: self.classes_[self._log_probabilities(values).argmax(axis=1)])
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """The probability of each class, in the order of `classes_`."""
+        return np.exp(self.predict_log_proba(X))
+
+    def predict_log_proba(self, X: Any) -> np.ndarray:
+        """The logarithm of `predict_proba`."""
+        return self._evaluate(X, self._log_probabilities)
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """The log-odds of the second of two classes; with more, the log-probability of each."""
+        logs = self.predict_log_proba(X)
+        return logs[:, 1] - logs[:, 0] if len(self.classes_) == 2 else logs
+
+    def _log_probabilities(self, values: np.ndarray) -> np.ndarray:
+        return log_probabilities(values.T + self._centre, self._calibration)
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_class_weight(self.class_weight)
+
+    def _check_targets(self, y: Any, n: int) -> np.ndarray:
+        return validate_labels(self, y, n)
+
+    def _task(self, targets: np.ndarray, weights: np.ndarray) -> Task:
+        self.classes_, self.class_weight_, numbers, weights = weigh_classes(targets, weights, self.class_weight)
+        if (size := 8 * _TARGET_COPIES * len(numbers) * len(self.classes_)) > limit():
+            raise ValueError(
+                f"{len(self.classes_):,} classes in {len(numbers):,} rows would need {in_units(size)}. "
+                "If the target is a quantity or an identifier, it is not for a classifier."
+            )
+        return Task(numbers, weights)
+
+    def _one_hot(self, y: np.ndarray) -> np.ndarray:
+        return (y[:, None] == np.arange(len(self.classes_))).astype(np.float64)
+
+    def _losses(self, y: np.ndarray, weights: np.ndarray) -> list[ClassLoss]:
+        return [ClassLoss(self._one_hot(y), weights)]
+
+    def _calibrate(self, loss: ClassLoss, y: np.ndarray, weights: np.ndarray, left_out: np.ndarray) -> None:
+        self._centre = loss.centre
+        self._calibration = calibrate(left_out + loss.centre, self._one_hot(y), weights)
+        self.loo_score_ = float(np.average(self._log_probabilities(left_out.T).argmax(axis=1) == y, weights=weights))

@@ -1,0 +1,44 @@
+"""Rows that occur more than once. A row that is left out while its copy stays in says nothing about new rows."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from mercer.samples import Samples, take
+
+_FEW_ROWS = 100
+_FEWEST_DISTINCT = 20  # with fewer, new rows will be repeats too
+_AGREEING = 0.9  # of the rows that repeat another's features: more than independent observations would
+
+
+def written_out(weights: np.ndarray) -> np.ndarray | None:
+    """Each row as often as its weight says, if the weights are whole and add up to few.
+
+    There, a weight is exactly that many copies. Elsewhere it cannot be: a survey's weights are no further evidence.
+    """
+    if weights.sum() > _FEW_ROWS or (weights % 1).any():
+        return None
+    return np.repeat(np.arange(len(weights)), weights.astype(int))
+
+
+def merged(X: Samples, y: np.ndarray, weights: np.ndarray) -> tuple[Samples, np.ndarray, np.ndarray]:
+    """The rows in an order that their content decides, with copies as one row of their total weight."""
+    keys = _hashes(X)
+    order = np.lexsort((weights, y, keys))
+    keys, y, weights = keys[order], y[order], weights[order]
+    repeats = np.append(False, keys[1:] == keys[:-1])
+    copies = repeats & np.append(False, y[1:] == y[:-1])
+    if not copies.any() or copies.sum() < _AGREEING * repeats.sum() or (~repeats).sum() < _FEWEST_DISTINCT:
+        return take(X, order), y, weights
+    firsts = np.flatnonzero(~copies)
+    return take(X, order[firsts]), y[firsts], np.add.reduceat(weights, firsts)
+
+
+def _hashes(X: Samples) -> np.ndarray:
+    if sparse.issparse(X):
+        X = X @ np.random.default_rng(0).normal(size=X.shape[1])
+    frame = pd.DataFrame(X)
+    objects = frame.select_dtypes(object).columns  # a user's kernel may take anything, hashable or not
+    return pd.util.hash_pandas_object(frame.astype(dict.fromkeys(objects, str)), index=False).to_numpy()

@@ -1,0 +1,35 @@
+"""A kernel's continuous parameters as one vector, with exact gradients by it."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from mercer.backends.cpu.points import prepare
+from mercer.gram.tiled import TiledGram
+from mercer.kernels import Kernel
+from mercer.samples import Samples
+
+
+class Hyperparameters:
+    """Works on a copy of the kernel. With `signed`, those that may be negative follow the positive ones."""
+
+    def __init__(self, kernel: Kernel, signed: bool = False) -> None:
+        self.kernel, self.signed = copy.deepcopy(kernel), signed
+        self.entries = self.kernel._learnable() + (self.kernel._signed() if signed else [])
+        self.values = [np.array(getattr(entry.owner, entry.name), np.float64) for entry in self.entries]
+        self.edges = np.cumsum([0, *(value.size for value in self.values)])
+
+    def move_to(self, point: np.ndarray) -> None:
+        """Set the kernel's parameters from the start of `point`."""
+        for entry, value, piece in zip(self.entries, self.values, np.split(point, self.edges[1:]), strict=False):
+            setattr(entry.owner, entry.name, piece.reshape(value.shape).copy() if value.ndim else float(piece[0]))
+
+    def bind(self, X: Samples) -> tuple[TiledGram, Callable[[np.ndarray], np.ndarray]]:
+        """The Gram matrix, and a function from the upper triangle of a symmetric W to the vector Σ W ∘ ∂K/∂θ."""
+        formula, parameters = self.kernel._differentiable(self.signed)
+        gram = TiledGram(prepare(formula, X), None, 0)
+        return gram, partial(gram.gradient, parameters)

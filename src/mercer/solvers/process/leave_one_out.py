@@ -1,0 +1,52 @@
+"""What a Gaussian process predicts for each row from the others (Rasmussen and Williams, 2006, section 5.4.2)."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from mercer.solvers.linalg import lapack
+from mercer.solvers.process.marginal_likelihood import IndefiniteError
+
+_JITTERS = (0.0, 1e-8, 1e-6, 1e-4)  # of the mean variance
+
+
+def noisy_factor(covariance: np.ndarray, noise: np.ndarray, size: float | None = None) -> np.ndarray:
+    """The Cholesky factor of covariance + diag(noise), in the lower triangle. `size` is the kernel's mean variance."""
+    size = size or float(np.abs(covariance.diagonal()).mean())
+    for jitter in _JITTERS:
+        factor = covariance.copy()
+        factor.flat[:: len(factor) + 1] += noise + jitter * size
+        if lapack.factorise(factor):
+            return factor
+    raise IndefiniteError
+
+
+class LeaveOneOut:
+    """Targets are rows × independent outputs."""
+
+    def __init__(self, covariance: np.ndarray, noise: np.ndarray) -> None:
+        self.inverse = lapack.invert(noisy_factor(covariance, noise))
+        self.precisions = self.inverse.diagonal()[:, None]
+
+    def predictions(self, targets: np.ndarray) -> np.ndarray:
+        return targets - self.inverse @ targets / self.precisions
+
+    def sensitivity(self, targets: np.ndarray, slopes: np.ndarray, likelihood_share: float) -> np.ndarray:
+        """∂ objective / ∂ covariance, given the `slopes` of a loss by the predictions.
+
+        The objective gives that share to the negative log marginal likelihood at its best scale, and the rest to the
+        loss.
+        """
+        coef = self.inverse @ targets
+        slopes = (1 - likelihood_share) * slopes / self.precisions
+        misfit = float(np.vdot(coef, targets)) or 1.0
+        partner = self.inverse @ slopes / 2 - likelihood_share * targets.size / (4 * misfit) * coef
+        weights = np.hstack([partner, coef]) @ np.hstack([coef, partner]).T
+        # The predictions also move with the inverse's diagonal. By sign, that is two symmetric products.
+        pulls = np.sum(slopes * coef / self.precisions, axis=1)
+        for rows, add in ((pulls > 0, np.subtract), (pulls < 0, np.add)):
+            roots = self.inverse[rows] * np.sqrt(np.abs(pulls[rows]))[:, None]
+            add(weights, roots.T @ roots, out=weights)
+        if likelihood_share:
+            weights += likelihood_share * targets.shape[1] / 2 * self.inverse
+        return weights
