@@ -60,6 +60,10 @@ def contracted(function: Any, position: int, result: Any, operands: Sequence[Any
     operand = operands[position]
     if function in _STEPWISE or np.result_type(result).kind == "b":
         return np.zeros(np.shape(operand))
+    if function is np.add and np.shape(operand) == np.shape(weights):  # the commonest, which need no care
+        return weights
+    if function is np.multiply and np.shape(operand) == np.shape(weights) and not np.ndim(operands[1 - position]):
+        return weights * operands[1 - position]
     if function in _PARTIALS:
         return _summed(weights, _PARTIALS[function][position](result, *operands), np.shape(operand))
     if position == 0 and isinstance(function, Function) and function.slope:
@@ -85,6 +89,8 @@ def central_differences(function: Callable[[Any], np.ndarray], value: Any, weigh
 
 
 def _summed(weights: Any, partial: Any, shape: tuple[int, ...]) -> Any:
+    if not shape and np.shape(partial) == np.shape(weights) and np.isfinite(total := np.vdot(weights, partial)):
+        return np.asarray(total)
     terms = weights * partial
     if not np.isfinite(total := np.sum(terms)):
         terms = np.where(np.isfinite(partial), terms, 0)

@@ -20,6 +20,8 @@ class Transform(ABC):
 
     widens: ClassVar[bool] = False
     """Whether new samples may give further columns, in which the training rows are 0."""
+    dense: ClassVar[bool] = False
+    """Whether its rows are best held whole, however many zeros they have."""
 
     @abstractmethod
     def __call__(self, X: Samples, known: Any = None) -> tuple[Samples, Any]:

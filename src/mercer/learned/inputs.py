@@ -18,8 +18,12 @@ from mercer.tables.encoding.columns import Column
 from mercer.tables.encoding.encoder import TableEncoder
 from mercer.tables.frames import as_pandas
 
-MOST_DENSE_COLUMNS, _MOST_DENSE_VALUES = 1000, 1 << 27
-"""Of a sparse matrix that is treated as a table."""
+_MOST_DENSE_COLUMNS, _MOST_DENSE_VALUES = 1000, 1 << 27
+
+
+def is_tabular(n: int, width: int) -> bool:
+    """Whether a sparse matrix is treated as a table, with widths for each column."""
+    return width <= _MOST_DENSE_COLUMNS and n * width <= _MOST_DENSE_VALUES
 
 
 def encoder_for(X: Any, kernel: Any, given: TableEncoder | None) -> TableEncoder | None:
@@ -52,8 +56,7 @@ def validate_numbers(machine: BaseEstimator, X: Any, reset: bool) -> Samples:
         return X
     X = validate_data(machine, X, accept_sparse="csr", dtype=np.float64, ensure_all_finite="allow-nan", reset=reset)
     if sparse.issparse(X) and reset:
-        n, width = X.shape
-        return X.toarray() if width <= MOST_DENSE_COLUMNS and n * width <= _MOST_DENSE_VALUES else as_numbers(X)
+        return X.toarray() if is_tabular(*X.shape) else as_numbers(X)
     return X
 
 

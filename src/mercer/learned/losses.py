@@ -11,7 +11,7 @@ from mercer.solvers.process.leave_one_out import LeaveOneOut
 
 import os
 TUNE = eval(os.environ.get("TUNE", "{}"))
-_LIKELIHOOD_ROWS, _MOST_LIKELIHOOD = TUNE.get("lrows", 300), TUNE.get("lmost", 0.4)
+_LIKELIHOOD_ROWS, _MOST_LIKELIHOOD = TUNE.get("lrows", (700, 3000)), TUNE.get("lmost", 0.4)
 _CLIPPED, _CLIPPING_ROUNDS = 4.0, 6  # times the median residual
 _WILD_SHARE = 0.3  # of the squares, in a hundredth of the rows
 _FIRST_SHARPNESS = 5.0
@@ -31,7 +31,7 @@ class Loss(ABC):
     def __init__(self, values: np.ndarray, weights: np.ndarray) -> None:
         self.weights, self.centre = weights, np.average(values, axis=0, weights=weights)
         self.values = values - self.centre
-        self.likelihood_share = min(_LIKELIHOOD_ROWS / len(values), _MOST_LIKELIHOOD)
+        self.likelihood_share = float(np.interp(np.log(len(values)), np.log(_LIKELIHOOD_ROWS), [_MOST_LIKELIHOOD, 0]))
 
     def targets(self, batch: np.ndarray, process: LeaveOneOut) -> np.ndarray:
         return self.values[batch]
@@ -51,7 +51,7 @@ class ClassLoss(Loss):
     def __init__(self, shares: np.ndarray, weights: np.ndarray) -> None:
         super().__init__(shares[:, 1:] if shares.shape[1] == 2 else shares, weights)
         self.shares = shares
-        self.likelihood_share *= TUNE.get("lcls", 0.6)
+        self.likelihood_share *= TUNE.get("lcls", 0.6) / self.values.shape[1]
         self.start = np.append(np.log(_FIRST_SHARPNESS), np.log(np.average(shares, axis=0, weights=weights)))
 
     def slopes(

@@ -85,9 +85,11 @@ def _search(outcome: Outcome, known: dict[str, Any]) -> Iterator[Html]:
     yield element("h2", "The search")
     if search is None or not search.best_params_:
         learned = machine_tags(outcome.model.machine_).learns_kernel
-        yield element("p", "The kernel was learned by its likelihood." if learned else "No parameter was searched.")
+        yield element("p", "The kernel was learned, so it needed none." if learned else "No parameter was searched.")
         return
-    yield facts(line for line in wording.model_facts(known) if line[0] == "Search")
+    if "rival" in known:
+        yield element("p", "The kernel was learned. This is the SVM that it was compared with, on a sample.")
+    yield facts(line for line in wording.model_facts(known) if line[0] in ("Search", "Rival"))
     ax = plot.search(search, ax=new_axes(6.4, 4))
     yield image(ax, "A heat map of the candidates' cross-validated scores")
     yield element("p", "The search steps from a coarse grid towards better scores. What it did not try is blank.")
@@ -106,9 +108,10 @@ def _search(outcome: Outcome, known: dict[str, Any]) -> Iterator[Html]:
 
 def _model(machine: Any, known: dict[str, Any]) -> Iterator[Html]:
     yield element("h2", "The model")
-    lines = [line for line in wording.model_facts(known) if line[0] in ("Model", "Kernel")]
+    lines = [line for line in wording.model_facts(known) if line[0] in ("Model", "Kernel", "Matters")]
     if machine_tags(machine).point_kinds:
         kinds = Counter(machine.point_kinds().tolist()).most_common()
         lines.append(("Rows", ", ".join(f"{count:,} {_PLACES[kind]}" for kind, count in kinds)))
     yield facts(lines + wording.fit_facts(known, FIGURES))
-    yield element("p", "It was fitted on all rows. Its parameters refer to the encoded and scaled columns.")
+    scaled = "" if "importance" in known else " Its parameters refer to the encoded and scaled columns."
+    yield element("p", f"It was fitted on all rows.{scaled}")

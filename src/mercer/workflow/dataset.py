@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from mercer.files import PathLike
 from mercer.libsvm.data import arrange
+from mercer.samples import take
+from mercer.tables.encoding.coder import TableCoder
 from mercer.tables.encoding.encoder import TableEncoder
 from mercer.tables.matching import find_column
 from mercer.tables.options import Options, shown
@@ -34,9 +37,19 @@ class Dataset:
 
     def model(self, machine: Any) -> TableModel:
         """An unfitted model that treats the columns as `encoder` does, on whichever rows it is fitted."""
-        settled = self.encoder.get_params() | {"kinds": self.encoder.kinds_ or None}
-        layout = self.layout if self.base is None else None
-        return TableModel(TableEncoder(**settled), machine, layout=layout, target=self.target_name, base=self.base)
+        layout, kind = self.layout if self.base is None else None, type(self.encoder)
+        return TableModel(kind(**self.settled), machine, layout=layout, target=self.target_name, base=self.base)
+
+    @property
+    def settled(self) -> dict[str, Any]:
+        """An encoder's parameters, with each column's kind as it was judged."""
+        return self.encoder.get_params() | {"kinds": self.encoder.kinds_ or None}
+
+    def for_svm(self, rows: np.ndarray | slice = slice(None)) -> Dataset:
+        """Some of the rows, with the encoding that a fixed kernel needs."""
+        assert self.target
+        X, target = take(self.X, rows), replace(self.target, values=self.target.values.iloc[rows])
+        return replace(self, X=X, target=target, encoder=TableEncoder(**self.settled).fit(X))
 
     def describe(self) -> dict[str, Any]:
         facts = {"file": self.source.notes.name, "format": self.source.description, "rows": self.X.shape[0]}
@@ -52,8 +65,12 @@ def read_dataset(
     kinds: Mapping[str, str],
     ignore: Sequence[str],
     keep: Sequence[str] = (),
+    coded: bool = False,
 ) -> Dataset:
-    """For the task ONE_CLASS, which stands for all learning without a target, one that is named is only left out."""
+    """For the task ONE_CLASS, which stands for all learning without a target, one that is named is only left out.
+
+    A table is `coded` for a machine that makes its own features.
+    """
     supervised = task != ONE_CLASS
     with open_table(path, options, whole=True, labelled=supervised) as source:
         notes, base, X = source.notes, None, None
@@ -87,7 +104,8 @@ def read_dataset(
     notes.warn()
     parser = source.parser
     missing = None if options.missing is None else list(options.missing)
-    encoder = TableEncoder(given or None, decimal=parser.decimal, date_order=parser.date_order, missing=missing)
+    kind = TableCoder if coded and base is None else TableEncoder
+    encoder = kind(given or None, decimal=parser.decimal, date_order=parser.date_order, missing=missing)
     try:
         encoder.fit(X)
     except ValueError as error:  # the encoder knows no file

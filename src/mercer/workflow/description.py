@@ -36,19 +36,26 @@ def describe(model: Any) -> dict[str, Any]:
     facts["parameters"] = _parameters(machine, own)
     if steps:
         facts["steps"] = [type(step).__name__ for step in steps]
+    if tags.takes_tables and not steps and hasattr(machine, "feature_names_in_"):
+        shares = zip(machine.feature_names_in_, machine.feature_importances_.tolist(), strict=True)
+        facts["importance"] = dict(sorted(shares, key=lambda item: -item[1]))
     first = steps[0] if steps else machine
     facts.setdefault("features", getattr(first, "n_features_in_", None))
     names = dict.fromkeys(getattr(first, "feature_names_in_", ()), "given")
     facts.setdefault("columns", getattr(first, "kinds_", names))
     if facts["task"] == CLASSIFICATION:
         facts |= {"classes": labels_of(model), "probabilities": tags.probabilities}
+    facts |= {name: getattr(machine, f"{name}_") for name in ("loss", "loo_score") if hasattr(machine, f"{name}_")}
     if (counts := getattr(machine, "n_support_", None)) is not None:
         facts["support_vectors"] = int(counts.sum())
     if (score := getattr(model, "best_score_", None)) is not None:
         search = {"candidates": len(model.cv_results_["params"]), "folds": int(model.n_splits_)}
         facts["search"] = search | {"scoring": "score", "score": float(score)}
     figures = {name: getattr(machine, f"{name}_", None) for name in FIGURES}
-    return facts | {name: FIGURES[name](values).item() for name, values in figures.items() if values is not None}
+    facts |= {name: FIGURES[name](values).item() for name, values in figures.items() if values is not None}
+    # Programs that read what `mercer train` prints rely on an SVM's keys, so the rival supplies those that are lacking.
+    rival = facts.get("rival", {})
+    return rival | facts | {"parameters": rival.get("parameters", {}) | facts["parameters"]}
 
 
 def _parameters(machine: Any, names: list[str]) -> dict[str, Any]:

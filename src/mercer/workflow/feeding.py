@@ -8,10 +8,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.utils import get_tags
 
 from mercer.libsvm.data import arrange
 from mercer.libsvm.machines import features_for, is_from_libsvm
 from mercer.libsvm.rows import Rows
+from mercer.machines.tags import machine_tags
 from mercer.tables.cells import default_names, spelled
 from mercer.tables.encoding.encoder import TableEncoder
 from mercer.tables.matching import find_column, match_columns
@@ -38,9 +40,10 @@ class Feeder:
 
     def __init__(self, model: Any) -> None:
         self.model, self.first = model, steps_of(model)[0]
-        self.encoder = self.first if isinstance(self.first, TableEncoder) else None
+        self.encoder = self.first if isinstance(self.first, TableEncoder) else getattr(self.first, "encoder_", None)
+        self.fills_gaps = get_tags(self.first).input_tags.allow_nan and machine_tags(self.first).takes_tables
         self.width = getattr(self.first, "n_features_in_", None)  # None for a list of strings
-        self.numeric = getattr(getattr(self.first, "kernel_", None), "_numeric", True)
+        self.numeric = getattr(getattr(self.first, "kernel_", None), "_numeric", True) or self.fills_gaps
         self.named = hasattr(self.first, "feature_names_in_")
         self.target = getattr(model, "target", None)
         if self.encoder and not self.encoder.sparse_:
@@ -90,7 +93,7 @@ class Feeder:
             X = typed.set_axis(list(self.kinds), axis=1)
             return X.reindex(columns=list(self.encoder.kinds_))
         gaps = typed.select_dtypes(np.float64).isna()
-        if gaps.to_numpy().any():
+        if gaps.to_numpy().any() and not self.fills_gaps:
             row, column = np.argwhere(gaps.to_numpy())[0]
             cause = f"column {shown(gaps.columns[column])} has no number, and this model cannot fill one in"
             raise source.notes.error(cause, typed.index[row])

@@ -13,6 +13,7 @@ import pandas as pd
 import mercer
 from mercer.kernels import AdditiveChiSquared, ChiSquared, Kernel, parse
 from mercer.machines.named_kernels import KERNEL_NAMES, check_kernel_parameters, resolve_kernel, takes_gamma
+from mercer.tables.encoding.encoder import TableEncoder
 from mercer.tables.options import counted
 from mercer.workflow.dataset import Dataset
 from mercer.workflow.targets import CLASSIFICATION, ONE_CLASS, REGRESSION
@@ -36,6 +37,12 @@ RECIPES = {
     "ridge": Recipe("KernelRidge", REGRESSION, 12_000, defaults={"fit_intercept": True}),
     "gp": Recipe("GaussianProcessRegressor", REGRESSION, 3000, 500),
     "one-class": Recipe("OneClassSVM", ONE_CLASS, 120_000, defaults={"nu": 0.05}),
+}
+LEARNED = "learned"
+"""The name of whichever of these suits the target."""
+_LEARNED = {
+    CLASSIFICATION: Recipe("LearnedKernelClassifier", CLASSIFICATION, None),
+    REGRESSION: Recipe("LearnedKernelRegressor", REGRESSION, None),
 }
 EMBEDDING = Recipe("KernelPCA", ONE_CLASS, 10_000, 1000)
 CLUSTERING = Recipe("KernelKMeans", ONE_CLASS, 10_000, 1000)
@@ -80,17 +87,24 @@ def _widths(kernel: Kernel | str | None) -> dict[str, Any]:
     return {name: value for name, value in values.items() if name.endswith("sigma")}
 
 
-def recipe_named(name: str) -> Recipe:
-    """By its name here or its class's, however hyphenated."""
+def recipe_named(name: str) -> Recipe | None:
+    """By its name here or its class's, however hyphenated. None for the learned kernel, which goes by the target."""
     key = re.sub(r"[^a-z]", "", name.lower())
+    if key in (LEARNED, *(recipe.machine.lower() for recipe in _LEARNED.values())):
+        return None
     for own, recipe in RECIPES.items():
         if key in (own.replace("-", ""), recipe.machine.lower(), recipe.machine.lower().removesuffix("regressor")):
             return recipe
-    raise ValueError(f"There is no model {name!r}. Choose from {', '.join(RECIPES)}.")
+    raise ValueError(f"There is no model {name!r}. Choose from {', '.join([LEARNED, *RECIPES])}.")
 
 
-def default_recipe(dataset: Dataset) -> Recipe:
+def svm_for(dataset: Dataset) -> Recipe:
     return RECIPES["svc" if dataset.target and dataset.target.task == CLASSIFICATION else "svr"]
+
+
+def learned_for(dataset: Dataset) -> Recipe:
+    assert dataset.target
+    return _LEARNED[dataset.target.task]
 
 
 def build(recipe: Recipe, dataset: Dataset, wishes: Wishes, **settings: Any) -> Any:
@@ -103,7 +117,12 @@ def build(recipe: Recipe, dataset: Dataset, wishes: Wishes, **settings: Any) -> 
     own = {name: value for name, value in wishes.parameters.items() if name not in _KERNEL_PARAMETERS}
     settings |= {"random_state": wishes.seed, "n_jobs": wishes.n_jobs}
     chosen = recipe.defaults | {name: value for name, value in settings.items() if name in accepted} | own
-    chosen |= _kernel_parameters(dataset, wishes, "gamma" in accepted, settings.get("gamma", "scale"))
+    if "encoder" in accepted and wishes.kernel is None:  # it makes its own kernel
+        if unused := [name for name in wishes.parameters if name in _KERNEL_PARAMETERS]:
+            raise ValueError(f"--{unused[0]} goes with --kernel. Without that, the whole kernel is learned.")
+        chosen["encoder"] = None if dataset.encoder.sparse_ else TableEncoder(**dataset.settled)
+    else:
+        chosen |= _kernel_parameters(dataset, wishes, "gamma" in accepted, settings.get("gamma", "scale"))
     if "bounds" in accepted and "gamma" in wishes.fixed():  # a Gaussian process would learn the width anew
         chosen["bounds"] = {f"kernel__{name}": "fixed" for name in _widths(chosen["kernel"])}
     if n_landmarks := _landmarks(recipe, dataset.X.shape[0], wishes):

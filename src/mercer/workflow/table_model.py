@@ -16,6 +16,7 @@ from mercer.machines.tags import machine_tags
 from mercer.samples import is_foreign_frame
 from mercer.saved import fields
 from mercer.tables.cells import are_positions, spelled
+from mercer.tables.encoding.coder import TableCoder
 from mercer.tables.encoding.columns import standardisation
 from mercer.tables.encoding.encoder import TableEncoder
 from mercer.tables.encoding.levels import positions
@@ -37,7 +38,8 @@ class TableModel(BaseEstimator):
     Attributes
     ----------
     encoder_, machine_
-        The fitted steps. A regression machine works on the standardised target.
+        The fitted steps. A regression machine works on the standardised target. One that learns its kernel from the
+        table does its own encoding, and takes the table and the target as they are.
     classes_ : ndarray
         Integers if all labels are, and otherwise the labels' text.
     summary_ : dict
@@ -82,9 +84,15 @@ class TableModel(BaseEstimator):
             self.classes_, firsts = np.unique(y, return_index=True)
             self.spellings_ = labels[firsts].tolist()
         elif is_regressor(self.machine):
-            self.centre_, self.scale_ = standardisation(np.asarray(y, np.float64))
-            y = (np.asarray(y, np.float64) - self.centre_) / self.scale_
+            y = np.asarray(y, np.float64)
+            self.centre_, self.scale_ = (0.0, 1.0) if machine_tags(self.machine).takes_tables else standardisation(y)
+            y = (y - self.centre_) / self.scale_
         return self._encoded(X), y
+
+    @property
+    def _passes_tables(self) -> bool:
+        """Whether the machine gets the table itself, with its columns matched."""
+        return isinstance(self.encoder, TableCoder)
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
         """A label or a value for each row. `return_std` adds the standard deviation of a new observation."""
@@ -128,8 +136,11 @@ class TableModel(BaseEstimator):
             X, needed = as_pandas(X), list(encoder._used_kinds())
             found = match_columns(X.columns, self.layout, needed, self.target, Notes())
             X = X.loc[:, ~X.columns.duplicated()][[found[name] for name in needed]].set_axis(needed, axis=1)
-            if are_positions(needed):  # the encoder must not take the names for positions among these few
+            # The encoder must not take the names for positions among these few, and a machine may fit one anew.
+            if are_positions(needed) or self._passes_tables:
                 X = X.reindex(columns=list(encoder.kinds_))
+        if self._passes_tables:
+            return X
         X = encoder.transform(X)
         by_name = not getattr(self.machine.kernel, "_numeric", True) and isinstance(X, np.ndarray)
         return pd.DataFrame(X, columns=encoder.get_feature_names_out()) if by_name else X

@@ -61,7 +61,7 @@ def train(dataset: Dataset, machine: Any, plan: Plan, progress: Callable[[str], 
     if plan.scoring:
         check_task(plan.scoring, task)
     X, y = dataset.X, dataset.target.values.to_numpy() if dataset.target else None
-    kept, held = _split(X.shape[0], y if task == CLASSIFICATION else None, plan)
+    kept, held = split(X.shape[0], y if task == CLASSIFICATION else None, plan)
     summary = dataset.describe() | {"task": task}
     search = truth = predicted = None
     with quiet():
@@ -69,7 +69,7 @@ def train(dataset: Dataset, machine: Any, plan: Plan, progress: Callable[[str], 
         encoded, targets = trial._fit_encoding(take(X, kept), None if y is None else y[kept], dataset.encoder)
     if _searchable(machine, task, targets):
         progress("Searching")
-        rows = _searched_rows(targets, task, plan)
+        rows = searched_rows(targets, task, plan)
         search = _search(machine, take(encoded, rows), targets[rows], plan, _scorer(plan.scoring, trial, y))
         machine = clone(machine).set_params(**search.best_params_)
         if task == REGRESSION and "C" in search.best_params_:
@@ -80,10 +80,7 @@ def train(dataset: Dataset, machine: Any, plan: Plan, progress: Callable[[str], 
         progress("Scoring on the rows held out")
         with quiet(UserWarning):  # the final fit gives any warning that concerns the model that is saved
             trial.machine_ = clone(machine).fit(encoded, targets)
-            truth, predicted = None if y is None else y[held], trial.predict(take(X, held))
-        if task == CLASSIFICATION:
-            predicted = np.array(trial.spellings_, object)[np.searchsorted(trial.classes_, predicted)]
-        summary["held_out"] = _scores(task, truth, predicted, trial)
+        truth, predicted, summary["held_out"] = score(trial, take(X, held), None if y is None else y[held], task)
     del encoded, trial
     progress("Fitting on all rows")
     with quiet():
@@ -99,7 +96,7 @@ def quiet(category: type[Warning] = TableWarning) -> Iterator[None]:
         yield
 
 
-def _split(n: int, labels: np.ndarray | None, plan: Plan) -> tuple[np.ndarray, np.ndarray]:
+def split(n: int, labels: np.ndarray | None, plan: Plan) -> tuple[np.ndarray, np.ndarray]:
     """Rows to learn from and rows to score on. Each class keeps its share, and at least two rows to learn from."""
     held = np.zeros(n, bool)
     if plan.holdout and n >= _FEWEST_ROWS:
@@ -111,7 +108,7 @@ def _split(n: int, labels: np.ndarray | None, plan: Plan) -> tuple[np.ndarray, n
     return np.flatnonzero(~held), np.flatnonzero(held)
 
 
-def _searched_rows(targets: np.ndarray, task: str, plan: Plan) -> np.ndarray:
+def searched_rows(targets: np.ndarray, task: str, plan: Plan) -> np.ndarray:
     """A sample in which each class has its share and a rare one is not lost. Shuffled, as files are often sorted."""
     classes = _shuffled_classes(len(targets), targets if task == CLASSIFICATION else None, plan.seed)
     share = (plan.search_rows or _SEARCHED_ROWS[task]) / len(targets)
@@ -184,7 +181,12 @@ def _describe(search: Any, plan: Plan, task: str) -> dict[str, Any]:
     }
 
 
-def _scores(task: str, truth: Any, predicted: np.ndarray, model: TableModel) -> dict[str, Any]:
+def score(model: TableModel, X: Any, truth: Any, task: str) -> tuple[Any, np.ndarray, dict[str, Any]]:
+    """The truth, the predictions as the file would spell them, and their scores."""
+    with quiet(UserWarning):
+        predicted = model.predict(X)
     if task == CLASSIFICATION:
-        return scores.classification_scores(truth, predicted, model.spellings_)
-    return scores.regression_scores(truth, predicted) if task == REGRESSION else scores.one_class_scores(predicted)
+        predicted = np.array(model.spellings_, object)[np.searchsorted(model.classes_, predicted)]
+        return truth, predicted, scores.classification_scores(truth, predicted, model.spellings_)
+    figures = scores.regression_scores(truth, predicted) if task == REGRESSION else scores.one_class_scores(predicted)
+    return truth, predicted, figures

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+_LOSSES = {"log": ", on a log scale", "robust": ", with wild targets tamed"}
 _PLURALS = {"category": "categories", "text": "texts", "ignore": "left out"}
 
 
@@ -37,23 +38,34 @@ def data_facts(facts: dict[str, Any]) -> list[tuple[str, str]]:
 
 
 def model_facts(facts: dict[str, Any]) -> list[tuple[str, str]]:
-    parameters = [f"{name}={number(value)}" for name, value in facts["parameters"].items()]
-    size = [f"{facts['support_vectors']:,} support vectors"] if "support_vectors" in facts else []
-    lines = [("Model", ", ".join([facts["machine"], *parameters, *size]))]
+    rival = facts.get("rival")
+    lines = [("Model", _machine(facts, named_only=bool(rival)))]
     if kernel := re.sub(r"\d+\.\d{5,}(e-?\d+)?", lambda long: f"{float(long[0]):.5g}", facts.get("kernel", "")):
         lines.append(("Kernel", kernel if len(kernel) <= 300 else f"{kernel[:150]} … {kernel[-150:]}"))
+    if importance := facts.get("importance"):
+        leading = [f"{name} {value:.0%}" for name, value in importance.items() if value >= 0.005]
+        lines.append(("Matters", some(leading, 10) or "no column"))
     if search := facts.get("search"):
         best = share(search["score"]) if "accuracy" in search["scoring"] else number(search["score"])
         tried = f"{search['candidates']} candidate{'s' * (search['candidates'] > 1)}, {search['folds']} folds"
         tried += f" of {search['rows']:,} rows" if "rows" in search else ""
-        lines.append(("Search", f"{tried}; best {search['scoring']} {best}"))
+        found = f"{tried}; best {search['scoring']} {best}"
+        lines.append(("Rival", f"{_machine(rival)}; {found}") if rival else ("Search", found))
     if held := facts.get("held_out"):
-        lines.append(("Held out", f"{headline(held)}, on {held['rows']:,} rows that the search did not see"))
+        blind = "learning" if "importance" in facts else "the search"
+        lines.append(("Held out", f"{headline(held)}, on {held['rows']:,} rows that {blind} did not see"))
     return lines
 
 
+def _machine(facts: dict[str, Any], named_only: bool = False) -> str:
+    name = facts["machine"] + _LOSSES.get(facts.get("loss", ""), "")
+    parameters = [f"{name}={number(value)}" for name, value in facts["parameters"].items()]
+    size = [f"{facts['support_vectors']:,} support vectors"] if "support_vectors" in facts else []
+    return name if named_only else ", ".join([name, *parameters, *size])
+
+
 def fit_facts(facts: dict[str, Any], names: Iterable[str]) -> list[tuple[str, str]]:
-    figures = [f"{name}={number(facts[name])}" for name in names if name in facts]
+    figures = [f"{name}={number(facts[name])}" for name in names if name in facts.keys() - facts.get("rival", {}).keys()]
     return [("Fit", ", ".join(figures))] if figures else []
 
 

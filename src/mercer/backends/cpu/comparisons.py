@@ -30,7 +30,8 @@ class Products(_Of):
         X = as_numbers(X)
         if like is not None and not (self.leaf.view and self.leaf.view[-1].widens):
             check_same_width(like.layout.width, X)
-        return Vectors.of(X, like, *self.leaf.parameters(X.shape[1]))
+        all_dense = bool(self.leaf.view) and self.leaf.view[-1].dense
+        return Vectors.of(X, like, *self.leaf.parameters(X.shape[1]), all_dense=all_dense)
 
     def tile(self, A: Vectors, B: Vectors) -> np.ndarray:
         return A.products(B)
@@ -60,10 +61,10 @@ class SquaredDistances(Products):
 class _MixedDistances(SquaredDistances):
     def prepare(self, X: Samples, like: Vectors | None = None) -> Vectors:
         X = as_dense(as_numbers(X))
-        return Vectors.of(leaves.MixedDistance.mixed(X, *self.leaf.parameters(X.shape[1])), like, np.ones(()))
+        return Vectors.of(leaves.MixedDistance.mixed(X, *self.leaf.parameters(X.shape[1])), like, np.ones(()), True)
 
     def gradient(self, A: Vectors, B: Vectors, tile: np.ndarray, weights: np.ndarray) -> list[Any]:
-        a, b = as_dense(A.matrix()), as_dense(B.matrix())
+        a, b = A.dense, B.dense
         widths, mixing = self.leaf.parameters(a.shape[1])
         weights, size = np.where(tile == 0, 0, weights), len(mixing)
         by_column = np.zeros(len(widths)) if size == len(widths) else self._by_column(A, B, tile, weights)

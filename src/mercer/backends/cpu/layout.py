@@ -26,10 +26,10 @@ class Layout:
     cost: float
 
     @classmethod
-    def of(cls, X: Samples) -> Layout:
+    def of(cls, X: Samples, dense: bool = False) -> Layout:
         n, width = X.shape
         all_dense = cls(width, None, np.empty(0, np.int64), _BASE_COST + _DENSE_COST * width)
-        if n * width <= _SMALL or width <= 32:
+        if dense or n * width <= _SMALL or width <= 32:
             return all_dense
         if not sparse.issparse(X):
             sample = X[:: max(1, n // _SAMPLED_ROWS)]

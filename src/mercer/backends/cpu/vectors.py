@@ -36,9 +36,11 @@ class Vectors(Rows):
     cost: float
 
     @classmethod
-    def of(cls, X: Samples, like: Vectors | None = None, widths: np.ndarray | None = None) -> Vectors:
+    def of(
+        cls, X: Samples, like: Vectors | None = None, widths: np.ndarray | None = None, all_dense: bool = False
+    ) -> Vectors:
         """Prepare a float64 array or canonical CSR matrix. With `widths`, centre it and divide by them."""
-        layout = Layout.of(X) if like is None else like.layout
+        layout = Layout.of(X, all_dense) if like is None else like.layout
         dense, rest = layout.split(X)
         centre = None
         if widths is not None:

@@ -30,7 +30,12 @@ def train(
     ] = None,
     task: Annotated[Task | None, Option(help="By default, judged from the target.")] = None,
     model: Annotated[
-        str | None, Option(metavar="NAME", help="svc or svr (the defaults), nu-svc, nu-svr, ridge, gp or one-class.")
+        str | None,
+        Option(
+            metavar="NAME",
+            help="learned, svc, svr, nu-svc, nu-svr, ridge, gp or one-class. By default learned, or svc or svr where "
+            "that suits the data better or another flag is for them.",
+        ),
     ] = None,
     kernel: flags.Kernel = None,
     cost: Annotated[float | None, _parameter("The cost of slack, in svc, svr and nu-svr.", "--C", "-C")] = None,
@@ -45,7 +50,7 @@ def train(
     ignore: flags.Ignore = None,
     kind: flags.Kind = None,
     holdout: Annotated[float, Option(metavar="SHARE", min=0, max=0.9, help="Of the rows, for the score.")] = 0.2,
-    folds: Annotated[int, Option(metavar="N", min=2, help="Of the search's cross-validation.")] = 5,
+    folds: Annotated[int | None, Option(metavar="N", min=2, help="Of the search's cross-validation (5).")] = None,
     scoring: Annotated[str | None, Option(metavar="NAME", help="What the search maximises, such as f1_macro.")] = None,
     search_rows: Annotated[
         int | None, Option(metavar="N", min=100, help="The search's sample: 8,000 rows, or 3,000 in regression.")
@@ -64,15 +69,15 @@ def train(
 ) -> None:
     """Learn to predict one column of a table from the others.
 
-    Encodes and scales the columns, searches the parameters that no flag sets, scores the result on rows that the
-    search did not see, and saves a model fitted on all rows.
+    Learns a kernel from the table, or searches the parameters of a fixed one that no flag sets. Scores the result on
+    rows that were held out, and saves a model fitted on all rows.
     """
     if output == "-":
         raise BadParameter("a model needs a file.", param_hint="--output")
     check_outputs([output, report], [data])
     with progress("Reading"):
         from mercer import save
-        from mercer.workflow import recipes, training
+        from mercer.workflow import learning, recipes, training
         from mercer.workflow.dataset import read_dataset
         from mercer.workflow.description import describe
 
@@ -82,19 +87,31 @@ def train(
         parameters = flags.given(C=cost, gamma=gamma, nu=nu, epsilon=epsilon, alpha=alpha, degree=degree, coef0=coef0)
         parameters |= {"class_weight": "balanced"} if balanced else {}
         wishes = recipes.Wishes(kernel, parameters, exact, landmarks, seed, jobs)
+        searching = flags.given(folds=folds, scoring=scoring, search_rows=search_rows, time_budget=time_budget)
+        tuning = bool(searching or parameters.keys() - {"class_weight"} or kernel or exact or landmarks or not proba)
+        learns = recipe is None and (model is not None or not tuning)
+        if learns and (searching or exact):
+            flag = next(iter(searching), "exact").replace("_", "-")
+            raise BadParameter(f"it does not apply to --model {model}, which needs no search.", param_hint=f"--{flag}")
         scoring = scoring or ("balanced_accuracy" if balanced else None)
-        plan = training.Plan(wishes.fixed(), holdout, folds, scoring, search_rows, time_budget, seed)
-        asked = recipe.task if recipe else task and task.value
+        plan = training.Plan(wishes.fixed(), holdout, folds or 5, scoring, search_rows, time_budget, seed)
+        asked, kinds = recipe.task if recipe else task and task.value, flags.kinds_of(kind)
         dataset = read_dataset(
-            data, reading, target=target, task=asked, kinds=flags.kinds_of(kind), ignore=ignore or []
+            data, reading, target=target, task=asked, kinds=kinds, ignore=ignore or [], coded=learns and not kernel
         )
-        recipe = recipe or recipes.default_recipe(dataset)
+        if learns and not (model or learning.suits(dataset)):
+            learns, dataset = False, dataset.for_svm()
+        recipe = recipe or (recipes.learned_for if learns else recipes.svm_for)(dataset)
         machine = recipes.build(recipe, dataset, wishes, probability=proba)
     if not as_json:
         decided = dataset.target and [("Target", f"{dataset.target_name}: {recipe.task}, {dataset.target.why}")]
         say(*labelled(wording.data_facts(dataset.describe()) + (decided or [])))
     with progress("Training") as stage:
-        outcome = training.train(dataset, machine, plan, stage)
+        outcome = learning.train(dataset, machine, plan, stage, None if model else wishes) if learns else None
+        if learns and not outcome:
+            dataset = dataset.for_svm()
+            machine = recipes.build(recipes.svm_for(dataset), dataset, wishes, probability=proba)
+        outcome = outcome or training.train(dataset, machine, plan, stage)
         facts = describe(outcome.model)
         save(outcome.model, output)
         if report:

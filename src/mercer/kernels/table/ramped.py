@@ -29,6 +29,7 @@ class Ramps(Transform):
     knots: np.ndarray
     starts: np.ndarray
     fills: np.ndarray
+    dense = True  # learning takes more gradients than blocks, and those are slow on sparse rows
 
     def __call__(self, X: Samples, known: Any = None) -> tuple[Samples, None]:
         numbers = Columns(list(range(self.columns.max() + 1)))  # any text comes after these

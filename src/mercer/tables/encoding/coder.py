@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
+from contextlib import suppress
+from math import isfinite
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from mercer.tables.cells import spell
 from mercer.tables.encoding import columns
 from mercer.tables.encoding.encoder import TableEncoder
 from mercer.tables.options import Notes
+
+_FEW_ROWS = 16
 
 
 class TableCoder(TableEncoder):
@@ -21,13 +27,12 @@ class TableCoder(TableEncoder):
     _most_levels = None
 
     def transform(self, X: Any) -> Any:
-        """Complete numbers under the training table's names need no parsing, which would outlast a prediction."""
-        if isinstance(X, pd.DataFrame) and self.missing is None and list(X.columns) == list(self.kinds_):
-            plain = all(column["kind"] == "number" and column["code"] is None for column in self.columns_)
-            if plain and len(self.columns_) == X.shape[1] and len(X):
-                numbers = X.to_numpy()
-                if numbers.dtype.kind in "fi" and np.isfinite(numbers).all():
-                    return numbers.astype(np.float64, copy=False)
+        """A few rows of plain cells under the training table's names skip the parser, which outlasts a prediction."""
+        if isinstance(X, pd.DataFrame) and 0 < len(X) <= _FEW_ROWS and self.missing is None:
+            with suppress(LookupError, ValueError, TypeError):
+                rows = [dict(zip(X.columns, cells, strict=True)) for cells in X.to_numpy(object).tolist()]
+                if len(rows[0]) == X.shape[1]:
+                    return np.array([[_plain(each, row[each["name"]]) for each in self.columns_] for row in rows])
         return super().transform(X)
 
     @staticmethod
@@ -41,3 +46,20 @@ class TableCoder(TableEncoder):
 
     def _fit_kernel(self, numbers: Any) -> None:
         """The kernel is left to be learned."""
+
+
+def _plain(column: columns.Column, cell: Any) -> float:
+    """Raises unless the cell can mean only one thing, and calls for no notice."""
+    kind = column["kind"]
+    if kind in ("number", "date") and column["missing"] and pd.isna(cell):
+        return np.nan
+    if kind == "number" and type(cell) in (int, float) and isfinite(cell) and cell != column["code"]:
+        return float(cell)
+    if kind == "date" and isinstance(cell, pd.Timestamp):
+        return float(columns.days(cell.to_datetime64()))
+    if kind == "category":
+        if (text := spell(cell)) == "":
+            return -1.0
+        if column["levels"][place := bisect_left(column["levels"], text)] == text:
+            return float(place)
+    raise LookupError

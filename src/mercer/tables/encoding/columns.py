@@ -149,7 +149,9 @@ def string_kernel(column: Column) -> Kernel:
     return (WeightedDegree(k) if column["aligned"] else Spectrum(k)).normalized().on(column["name"])
 
 
+def days(moments: Any) -> Any:
+    return (moments.astype("datetime64[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "D")
+
+
 def _as_numbers(values: pd.Series) -> np.ndarray:
-    if values.dtype.kind == "M":
-        return (values.to_numpy("datetime64[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "D")
-    return values.to_numpy(np.float64)
+    return days(values.to_numpy("datetime64[us]")) if values.dtype.kind == "M" else values.to_numpy(np.float64)
