@@ -17,7 +17,9 @@ from benchmark.optimality import KernelFunction, kkt_violation
 PEER_CACHE_MEGABYTES = 2000
 _PEER_WARM_UP_ROWS = 300
 _COMPILING_SECONDS = 30
-_PEER_DISTRIBUTIONS = {"sklearnex": "scikit-learn-intelex", "tslearn": "tslearn"}
+_PEER_DISTRIBUTIONS = {"sklearnex": "scikit-learn-intelex"} | {
+    name: name for name in ("tslearn", "catboost", "lightgbm")
+}
 
 Builder = Callable[[], Any]
 Judge = Callable[[Any, Data], Figures]

@@ -5,6 +5,10 @@ libsvm/a9a.gz, a9a.t.gz                                   UCI Adult (Becker and 
 libsvm/cod-rna.gz, standardised                           Uzilov, Keegan and Mathews
 tables/letter.csv.gz, shuttle.csv.gz                      Slate; Statlog. From the R package mlbench
 tables/diamonds.csv.gz                                    Wickham. From the R package ggplot2
+tables/ames, concrete, hpc, churn, telco (.csv.gz)        De Cock; Yeh; Kuhn and Johnson; MLC++; IBM. From R's modeldata
+tables/abalone.data, adult.data.gz                        Nash and others; Becker and Kohavi. UCI
+tables/spambase.csv.gz                                    Hopkins, Reeber, Forman and Suermondt. UCI
+tables/housing.csv                                        Pace and Barry, as Géron has it
 text/SMSSpamCollection                                    Almeida and Gómez Hidalgo
 
 Fashion-MNIST (Xiao, Rasul and Vollgraf) is read from Debian's package, or from fashion-mnist/ in that folder.

@@ -73,6 +73,13 @@ def _search():
     return mercer.KernelSearchCV(mercer.SVC(), [{"C": np.array([1.0, 9.0])}, {"kernel": [mk.Gaussian()]}], cv=folds)
 
 
+def _in_cells():
+    """More rows than the budget lets it fit exactly, and a category of many levels."""
+    rows = np.arange(520)
+    table = pd.DataFrame({"a": rows % 3, "dna": [f"level{level}" for level in rows % 70]})
+    return mercer.LearnedKernelClassifier(cache_size=1).fit(table, (rows % 3 == 0) ^ (rows % 11 == 0))
+
+
 def _each_kind_in(name, make, y):
     """The machine with each kind of kernel: they differ in what a model keeps of its rows."""
     kinds = {
@@ -114,6 +121,10 @@ MODELS = {
     "search": _fitted(_search, Y),
     "table-classes": _fitted(lambda: TableModel(TableEncoder(), mercer.SVC()), Y, "table"),
     "table-values": _fitted(lambda: TableModel(TableEncoder(), mercer.SVR(), base=1), REAL, "sparse"),
+    "learned-classes": _fitted(mercer.LearnedKernelClassifier, Y, "table"),
+    "learned-values": _fitted(mercer.LearnedKernelRegressor, np.exp(REAL), "table"),
+    "learned-sum": _fitted(lambda: mercer.LearnedKernelRegressor(mk.Gaussian() + mk.Linear()), REAL),
+    "learned-cells": ("frame", lambda folder: _in_cells()),
     "from-sklearn": ("dense", lambda folder: from_sklearn(svm.SVC().fit(X, Y))),
     **{f"libsvm-{name}": _imported(name, Y > 0) for name in ("SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM")},
 }
@@ -123,7 +134,7 @@ def answers(model, data):
     """What each of the model's methods gives."""
     methods = [name for name in ("predict", "decision_function", "predict_proba", "transform") if hasattr(model, name)]
     found = {name: getattr(model, name)(INPUTS[data])[:6] for name in methods}
-    if isinstance(model, mercer.GaussianProcessRegressor):
+    if isinstance(model, mercer.GaussianProcessRegressor | mercer.LearnedKernelRegressor):
         found["std"] = model.predict(INPUTS[data], return_std=True)[1][:6]
     if getattr(model, "fit_inverse_transform", False):
         found["inverse_transform"] = model.inverse_transform(found["transform"])

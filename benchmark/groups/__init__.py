@@ -1,9 +1,7 @@
 """The groups, in the order in which they run and are shown."""
 
-from benchmark.groups import files, hard, kernels, landmarks, large, machines, probability, search, small, startup, svm
+from importlib import import_module
 
-GROUPS = [
-    module.GROUP
-    for module in (svm, machines, search, kernels, probability, landmarks, hard, small, startup, files, large)
-]
+_NAMES = "contest svm machines search kernels probability landmarks learned hard small startup files large"
+GROUPS = [import_module(f"benchmark.groups.{name}").GROUP for name in _NAMES.split()]
 CASES = {case.name: case for group in GROUPS for case in group.cases}

@@ -45,7 +45,7 @@ def _thinned(path: Path, folder: Path, share: float) -> Path:
     return copy
 
 
-def _compile_loops() -> None:
+def compile_loops() -> None:
     """A file is trained once, so the first must not pay for compiling."""
     if not os.environ.get("MERCER_DATA"):
         return
@@ -72,6 +72,7 @@ def _row(record: Record) -> list[str]:
     return [
         record["title"],
         cells.number(figures, "rows", ","),
+        "learned" if (machine := figures.get("machine", cells.BLANK)).startswith("Learned") else machine,
         cells.duration(figures),
         *scores,
         cells.memory(figures),
@@ -80,8 +81,10 @@ def _row(record: Record) -> list[str]:
 
 def _render(records: list[Record]) -> list[str]:
     return [
-        "`mercer train` with no flag but the target: reading, searching, scoring and the last fit, in single runs.",
-        cells.table(["File", "Rows", "Wall time", "Held out", "On its test file", "Peak MB"], map(_row, records)),
+        "`mercer train` with no flag but the target, from reading the file to saving the model, in single runs.",
+        cells.table(
+            ["File", "Rows", "Model", "Wall time", "Held out", "On its test file", "Peak MB"], map(_row, records)
+        ),
     ]
 
 
@@ -110,4 +113,4 @@ _CASES = [
     _case("text/promoters.data", target="1"),
     _case("text/splice.arff.gz"),
 ]
-GROUP = Group("files", "Raw files on the command line", _CASES, _render, warm_up=_compile_loops)
+GROUP = Group("files", "Raw files on the command line", _CASES, _render, warm_up=compile_loops)

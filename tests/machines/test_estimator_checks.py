@@ -21,6 +21,8 @@ MACHINES = [
     mercer.KernelPCA(),
     mercer.KernelKMeans(n_clusters=2, n_init=2),
     mercer.GaussianProcessRegressor(),
+    mercer.LearnedKernelRegressor(),
+    mercer.LearnedKernelClassifier(),
     mercer.SVC(**TIGHT, **FEW),
     mercer.KernelRidge(**FEW),
     mercer.KernelPCA(2, kernel="rbf", **FEW),

@@ -19,25 +19,21 @@ _PREPARED_CELLS = 32
 _SLAB_ROWS = 2048
 
 
-def cell_of(router: Expansion, X: Samples) -> np.ndarray:
-    """A sample's cell is the one whose function is largest there."""
-    return router(X, lambda scores: scores.argmax(axis=0))
-
-
 def by_cell(cells: np.ndarray) -> dict[int, np.ndarray]:
     """The rows of each cell that has any."""
     order = np.argsort(cells, kind="stable")
     found, firsts = np.unique(cells[order], return_index=True)
-    return dict(zip(found.tolist(), np.split(order, firsts[1:]), strict=True))
+    return dict(zip(found.tolist(), np.split(order, firsts[1:]), strict=False))
 
 
 class Cells:
-    """In cell c, f(x) = shared[c] @ k(landmarks, x) + own[:, span] @ k(basis[span], x) + offsets.
+    """In cell c, f(x) = shared[c] @ k(landmarks, x) + own[:, span] @ k(basis[members[span]], x) + offsets.
 
-    The span is starts[c]:starts[c + 1]. It is called as an `Expansion` is.
+    The span is starts[c]:starts[c + 1], and a sample's cell is the one whose function in `router` is largest there.
+    It is called as an `Expansion` is.
     """
 
-    FIELDS = ("router", "landmarks", "shared", "basis", "starts", "own", "offsets")
+    FIELDS = ("router", "landmarks", "shared", "basis", "members", "starts", "own", "offsets")
 
     def __init__(
         self,
@@ -45,15 +41,16 @@ class Cells:
         landmarks: Samples,
         shared: np.ndarray,
         basis: Samples,
+        members: np.ndarray,
         starts: np.ndarray,
         own: np.ndarray,
         offsets: np.ndarray,
     ) -> None:
-        sizes = (len(router.offsets), len(offsets), landmarks.shape[0]), (len(offsets), basis.shape[0])
+        sizes = (len(router.offsets), len(offsets), landmarks.shape[0]), (len(offsets), len(members))
         if (shared.shape, own.shape) != sizes or starts.shape != (len(shared) + 1,):
             raise ValueError("the coefficients do not match the cells")
         self.router, self.landmarks, self.shared = router, landmarks, shared
-        self.basis, self.starts, self.own, self.offsets = basis, starts, own, offsets
+        self.basis, self.members, self.starts, self.own, self.offsets = basis, members, starts, own, offsets
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Cells, tuple(getattr(self, name) for name in self.FIELDS)
@@ -71,7 +68,7 @@ class Cells:
             samples = take(X, rows)
             values[:, rows] = self.shared[cell] @ points.block(points.like(samples)) + self._local(cell)(samples).T
 
-        cells = by_cell(cell_of(self.router, X))
+        cells = by_cell(self.router(X, lambda scores: scores.argmax(axis=0)))
         tasks = [(cell, rows[slab]) for cell, rows in cells.items() for slab in spans(len(rows), _SLAB_ROWS)]
         parallel_map(evaluate, tasks)
         return finish(values)
@@ -83,11 +80,12 @@ class Cells:
     @cached_property
     def _local(self) -> Callable[[int], Expansion]:
         """Prepared rows are many times as large as the rows themselves, so only some cells keep theirs."""
-        kernel, basis, starts, own, offsets = self.kernel, self.basis, self.starts, self.own, self.offsets
+        kernel, basis, offsets = self.kernel, self.basis, self.offsets  # not self, which would make a circle
+        members, starts, own = self.members, self.starts, self.own
 
         @lru_cache(_PREPARED_CELLS)
         def local(cell: int) -> Expansion:
             span = slice(starts[cell], starts[cell + 1])
-            return Expansion(kernel, take(basis, span), own[:, span], offsets)
+            return Expansion(kernel, take(basis, members[span]), own[:, span], offsets)
 
         return local

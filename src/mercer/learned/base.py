@@ -14,7 +14,7 @@ from mercer.gram.partitions import is_lazy
 from mercer.kernels import Kernel
 from mercer.kernels.table.encoded import Encoded
 from mercer.learned import inputs, recipe, repeats
-from mercer.learned.batches import Learned, Rows, adapted_targets, scan_widths
+from mercer.learned.batches import Rows, adapted_targets, scan_widths
 from mercer.learned.descent import Descent
 from mercer.learned.fitting import Fitted, fit_rows
 from mercer.learned.importance import importances
@@ -144,7 +144,7 @@ class LearnedKernelMachine(KernelMachine):
             return descents[0]
         for descent in descents:
             self._descend(descent, _RACE)
-        return min(descents, key=lambda descent: self._error(descent.learned, descent.rows, descent.loss, y))
+        return self._winner(descents, y)
 
     def _descend(self, descent: Descent, until: float) -> None:
         progress = Progress(type(self).__name__, measure=f"of {descent.n_steps}  leave-one-out {descent.loss.figure}")
@@ -159,8 +159,7 @@ class LearnedKernelMachine(KernelMachine):
         """Those to choose from."""
         raise NotImplementedError
 
-    def _error(self, learned: Learned, rows: Rows, loss: Any, y: np.ndarray) -> float:
-        """What the choice goes by."""
+    def _winner(self, descents: Sequence[Descent], y: np.ndarray) -> Descent:
         raise NotImplementedError
 
     def _calibrate(self, loss: Any, y: np.ndarray, weights: np.ndarray, left_out: np.ndarray) -> None:

@@ -21,14 +21,15 @@ from mercer.machines.hyperparameters import Hyperparameters
 from mercer.runtime.threads import parallel_map
 from mercer.samples import take
 
-import os
-TUNE = eval(os.environ.get("TUNE", "{}"))
-_WHOLE_ROWS = TUNE.get("whole", 1000)  # up to here, one batch has all rows
-_STEPS = TUNE.get("s0", 36), TUNE.get("s1", 64)  # for the fewest rows and for the most
-_RATE, _MIXING_RATE = TUNE.get("lr", 0.2), TUNE.get("lrA", 0.03)
+_WHOLE_ROWS = 1000  # up to here, one batch has all rows
+_STEP_ROWS, _STEPS = (500, 10_000), (32, 60)
+_RATE, _MIXING_RATE = 0.2, 0.03
 _NEIGHBOURHOODS = 8  # found at once
 _POOL_ROWS = 30_000  # among which they are found
-_PRIOR_ROWS = TUNE.get("pn", 1200), TUNE.get("pn1", 6000)
+# Of the priors, from the larger number of rows on. The last is for a user's kernel, whose widths are few.
+_GROUP_PRECISION, _OWN_PRECISION, _MIXING_PRECISION, _PLAIN_PRECISION = 1.5, 4.0, 150.0, 0.5
+import os; _YIELDING = float(os.environ.get("Y", 2))
+_PRIOR_ROWS = 1200, 6000
 
 
 class Descent:
@@ -40,7 +41,7 @@ class Descent:
     def __init__(self, kernel: Kernel, rows: Rows, loss: Loss, rng: np.random.Generator) -> None:
         self.parameters, self.rows, self.loss, self.rng = Hyperparameters(kernel, signed=True), rows, loss, rng
         self.n = n = len(rows.weights)
-        self.n_steps = round(np.interp(np.log(n), np.log([500, 10_000]), _STEPS))
+        self.n_steps = round(np.interp(np.log(n), np.log(_STEP_ROWS), _STEPS))
         n_positive = len(kernel._learnable())
         self.logarithmic = slice(self.parameters.edges[n_positive])
         self.start = np.hstack([*(value.ravel() for value in self.parameters.values), 0.0, loss.start])
@@ -76,7 +77,7 @@ class Descent:
             chosen = next(batches)
             gradients, errors = zip(*parallel_map(self._gradient, chosen), strict=True)
             gradient = self.design.T @ np.sum(gradients, axis=0) * self.n / sum(map(len, chosen))
-            self._move(np.nan_to_num(gradient, posinf=0, neginf=0) + self.precisions * self.moves)
+            self._move(np.nan_to_num(gradient, posinf=0, neginf=0) + self._pull())
             self.error = errors[0]
             yield
 
@@ -86,14 +87,23 @@ class Descent:
         weights, noise_place = self.rows.weights[batch], self.noise_place
         process = with_intercept(gram.dense(), self.noise, weights)
         targets = self.loss.targets(batch, process)
-        error, slopes, own = self.loss.slopes(batch, process.predictions(targets), targets, self.point[noise_place + 1 :])
+        error, slopes, own = self.loss.slopes(
+            batch, process.predictions(targets), targets, self.point[noise_place + 1 :]
+        )
         sensitivity = process.sensitivity(targets, slopes, self.loss.likelihood_share)
         by_noise = float(sensitivity.diagonal() @ (1 / weights))
         # The constant and the least noise follow the mean variance.
         sensitivity.flat[:: len(batch) + 1] += (sensitivity.sum() + LEAST_NOISE * by_noise) / len(batch)
-        gradient = np.hstack([by_parameters(sensitivity), self.noise * by_noise, own])
+        gradient = np.hstack([by_parameters(sensitivity), self.noise * by_noise, (1 - self.loss.likelihood_share) * own])
         gradient[self.logarithmic] *= self.point[self.logarithmic]
         return gradient, error
+
+    def _pull(self) -> np.ndarray:
+        """The priors' gradient. The mixing's has heavy tails: it gives way once the data clearly asks for a turn."""
+        pull = self.precisions * self.moves
+        if self.pooled.any():
+            pull[self.pooled] /= 1 + _YIELDING * np.mean(pull[self.pooled] * self.moves[self.pooled])
+        return pull
 
     def _move(self, gradient: np.ndarray) -> None:
         self.steps += 1
@@ -104,7 +114,9 @@ class Descent:
         self.second += 0.05 * (squares - self.second)
         direction = self.first / (1 - 0.8**self.steps) / (np.sqrt(self.second / (1 - 0.95**self.steps)) + 1e-8)
         # The rate falls to nothing over the second half, which averages out the batches' noise.
-        self.moves -= min(1, 2 * (1.02 - self.steps / self.n_steps)) * np.where(self.pooled, _MIXING_RATE, _RATE) * direction
+        self.moves -= (
+            min(1, 2 * (1.02 - self.steps / self.n_steps)) * np.where(self.pooled, _MIXING_RATE, _RATE) * direction
+        )
         self._settle()
 
     def _settle(self) -> None:
@@ -155,13 +167,13 @@ def _parts(entry: Learnable, size: int, n: int) -> _Parts:
         return _free_parts(1)
     levels = [(np.zeros(size, int), 0.0)]
     if entry.groups is None:
-        levels.append((np.arange(size), 0.5))
+        levels.append((np.arange(size), _PLAIN_PRECISION))
     else:
-        levels += [(entry.groups, TUNE.get("pc", 1.5) * _caution(n)), (np.arange(size), TUNE.get("po", 4) * _caution(n))]
+        levels += [(entry.groups, _GROUP_PRECISION * _caution(n)), (np.arange(size), _OWN_PRECISION * _caution(n))]
     blocks = [sparse.csr_array((np.ones(size), (np.arange(size), groups))) for groups, _ in levels]
     precisions = [np.full(block.shape[1], precision) for block, (_, precision) in zip(blocks, levels, strict=True)]
     return _Parts(sparse.hstack(blocks), np.hstack(precisions))
 
 
 def _mixing_parts(size: int, n: int) -> _Parts:
-    return _Parts(sparse.eye_array(size), np.full(size, TUNE.get("pA", 150) * _caution(n) ** 2), pooled=True)
+    return _Parts(sparse.eye_array(size), np.full(size, _MIXING_PRECISION * _caution(n) ** 2), pooled=True)

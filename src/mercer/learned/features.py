@@ -8,16 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-import os
-TUNE = eval(os.environ.get("TUNE", "{}"))
-_RAMPS = TUNE.get("bins", 16)
-MOST_MARKS = TUNE.get("marks", 64)
+_RAMPS = 16
+MOST_MARKS = 64
 """Of a category's levels. Rarer ones are only told apart from each other."""
 _MARK, _RAMP, _SMOOTH = 0.7, 1.4, 0.5  # the starting scales: a mark's height, that of all ramps, a value's deviation
+_TALLEST = 3.0  # of a value: a few rows with an extreme one must not be far from all the others
 
 
 class Feature(NamedTuple):
-    knots: Sequence[float]
+    knots: Sequence[float] | np.ndarray
     """As `ramp_features` takes them."""
     label: str
     scale: float
@@ -44,9 +43,14 @@ def of_numbers(values: np.ndarray, spell: Callable[[float], str]) -> Features:
     bins = np.where(missing, 0, 1 + np.searchsorted(knots, values))
     if len(knots) < 3:
         return Features([Feature(knots, "", 2 * _MARK)] * (len(knots) - 1) + gap, [], fill, bins)
-    climbs = np.interp(values, knots[[0, -1]], [0, 1]), np.interp(values, knots, np.linspace(0, 1, len(knots)))
-    smooth = [Feature(own, "", _SMOOTH / climb.std()) for own, climb in zip((knots[[0, -1]], knots), climbs, strict=True)]
-    ramps = [Feature(pair, f"from {spell(pair[0])} to {spell(pair[1])}", _RAMP / np.sqrt(len(knots))) for pair in pairwise(knots)]
+    smooth = [
+        Feature(own, "", min(_SMOOTH / np.interp(values, own, np.linspace(0, 1, len(own))).std(), _TALLEST))
+        for own in (knots[[0, -1]], knots)
+    ]
+    ramps = [
+        Feature(pair, f"from {spell(pair[0])} to {spell(pair[1])}", _RAMP / np.sqrt(len(knots)))
+        for pair in pairwise(knots)
+    ]
     return Features(smooth + gap, ramps, fill, bins)
 
 
@@ -57,7 +61,9 @@ def of_levels(codes: np.ndarray, levels: Sequence[str]) -> Features:
     if len(found) > MOST_MARKS:
         common = common[counts[common] >= max(5, len(codes) / 1000)]
     labels = ["when missing" if code < 0 else f"at {levels[int(code)]}" for code in found[common]]
-    return Features([Feature([code], label, _MARK) for code, label in zip(found[common], labels, strict=True)], [], 0.0, bins)
+    return Features(
+        [Feature([code], label, _MARK) for code, label in zip(found[common], labels, strict=True)], [], 0.0, bins
+    )
 
 
 def _knots(values: np.ndarray) -> np.ndarray:

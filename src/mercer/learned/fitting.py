@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg.lapack import dtrtri
 
-from mercer.gram.cells import Cells, by_cell, cell_of
+from mercer.gram.cells import Cells, by_cell
 from mercer.gram.expansion import Expansion
 from mercer.gram.tiled import bind
 from mercer.kernels import Kernel
@@ -19,12 +19,12 @@ from mercer.solvers.linalg.low_rank import pivoted_cholesky
 from mercer.solvers.process.cells import Block, centres, solve_blocks
 from mercer.solvers.process.marginal_likelihood import posterior
 
-_EXACT_ROWS = 6000  # a factorisation then takes a second or two, and so lets Ctrl-C through soon
-_LANDMARKS = 128, 2048  # the least and the most
-_WORK = 1.5e12  # rows × landmarks², for the most rows
-_BLOCK_MATRICES = 20  # of landmarks² numbers, that a thread has at once
+_EXACT_ROWS = 4500  # beyond this, cells are faster
+_LANDMARKS = 128, 640  # the least and the most: more gain under 1% of the error, at a cost that grows as the square
+_BLOCK_MATRICES = 40  # of landmarks² numbers, that a thread has at once
 _ROUTING_LANDMARKS = 256
-_PROBED_ROWS = 6000
+_CHOICES = 4  # of cells that a row is nearest to, and so may be in the halo of
+_PROBED_ROWS = 4000
 
 
 class Fitted(NamedTuple):
@@ -48,7 +48,7 @@ def fit_rows(
     n = len(targets)
     if n <= max(min(_EXACT_ROWS, np.sqrt(budget / 8)), 4 * _LANDMARKS[0]):
         return _exact(kernel, X, targets, noise)
-    size = min(np.sqrt(_WORK / n), np.sqrt(budget / (8 * _BLOCK_MATRICES * thread_count())))
+    size = np.sqrt(budget / (8 * _BLOCK_MATRICES * thread_count()))
     return _in_cells(kernel, X, targets, noise, int(np.clip(size, *_LANDMARKS)), rng, report)
 
 
@@ -69,15 +69,10 @@ def _in_cells(
     rng: np.random.Generator,
     report: Callable[[int, float], None],
 ) -> Fitted:
-    """There are `size` landmarks, and cells have as many rows on average."""
-    n, n_outputs = targets.shape
+    """There are `size` landmarks. A cell has as many rows on average, and as many again in its halo."""
     landmarks, factor, router = _landmarks(kernel, X, size, rng)
-    is_probed = np.zeros(n, bool)
-    is_probed[rng.permutation(n)[:_PROBED_ROWS]] = True
-    members = by_cell(cell_of(router, X))
-    # A crowded cell becomes several blocks, and predicts by their mean.
-    pieces = {cell: np.array_split(rng.permutation(rows), -(-len(rows) // (2 * size))) for cell, rows in members.items()}
-    blocks = [Block(rows, np.flatnonzero(is_probed[rows])) for parts in pieces.values() for rows in parts]
+    cells = _blocks(router, X, size, rng)
+    blocks = [block for own in cells.values() for block in own]
     points = kernel._points(landmarks)
 
     def values(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -86,20 +81,44 @@ def _in_cells(
         return points.block(points.like(samples)), own.block(own)
 
     solved = solve_blocks(values, factor, blocks, targets, noise, report)
-    counts = np.array([len(parts) for parts in pieces.values()])
+    counts = np.array([len(own) for own in cells.values()])
     shared = np.add.reduceat([each.shared.T for each in solved], counts.cumsum() - counts) / counts[:, None, None]
     own = np.vstack([each.own / count for each, count in zip(solved, counts.repeat(counts), strict=True)]).T.copy()
-    occupied, starts = list(members), np.cumsum([0, *map(len, members.values())])
-    router = Expansion(kernel, router.basis, router.coef[occupied], router.offsets[occupied])
-    basis = take(X, np.concatenate([block.rows for block in blocks]))
+    members = np.concatenate([rows for block in blocks for rows in (block.rows, block.halo)])
+    starts = np.cumsum([0, *(len(each.own) for each in solved)])[np.append(0, counts.cumsum())]
+    router = Expansion(kernel, router.basis, router.coef[list(cells)], router.offsets[list(cells)])
     return Fitted(
-        Cells(router, landmarks, shared, basis, starts, own, np.zeros(n_outputs)),
+        Cells(router, landmarks, shared, X, members, starts, own, np.zeros(targets.shape[1])),
         np.concatenate([block.rows[block.probed] for block in blocks]),
         np.vstack([each.left_out for each in solved]),
     )
 
 
-def _landmarks(kernel: Kernel, X: Samples, size: int, rng: np.random.Generator) -> tuple[Samples, np.ndarray, Expansion]:
+def _blocks(router: Expansion, X: Samples, size: int, rng: np.random.Generator) -> dict[int, list[Block]]:
+    """Those of each cell that has rows. A crowded cell has several, and predicts by their mean."""
+    n, choices = X.shape[0], min(_CHOICES, len(router.offsets))
+
+    def nearest(scores: np.ndarray) -> np.ndarray:
+        best = np.argpartition(-scores, np.arange(choices), axis=0)[:choices]
+        return np.stack([best.T, (scores.max(axis=0) - np.take_along_axis(scores, best, 0)).T], axis=1)
+
+    found, is_probed = router(X, nearest), rng.permutation(n) < _PROBED_ROWS
+    cells, margins = found[:, 0].astype(np.int64), found[:, 1, 1:].ravel()
+    neighbours, blocks = by_cell(cells[:, 1:].ravel()), {}
+    for cell, rows in by_cell(cells[:, 0]).items():
+        near = neighbours.get(cell, rows[:0])
+        halo = near[np.argsort(margins[near], kind="stable")] // max(choices - 1, 1)
+        count = -(-len(rows) // (2 * size))
+        pieces = [rows[piece::count] for piece in range(count)]
+        blocks[cell] = [
+            Block(own, halo[piece::count][:size], np.flatnonzero(is_probed[own])) for piece, own in enumerate(pieces)
+        ]
+    return blocks
+
+
+def _landmarks(
+    kernel: Kernel, X: Samples, size: int, rng: np.random.Generator
+) -> tuple[Samples, np.ndarray, Expansion]:
     """The landmarks, their matrix's factor, and a function for each cell that is largest nearest to its centre."""
     n = X.shape[0]
     n_cells, order = -(-n // size), rng.permutation(n)

@@ -15,15 +15,18 @@ _PAIRS = 8, 600  # the fewest and the most
 
 
 def importances(predict: Callable[[Samples], np.ndarray], X: Samples, rng: np.random.Generator) -> np.ndarray:
-    """The mean squared change when a column takes another row's value, as shares of the total (Sobol's total effect)."""
+    """The mean squared change when a column takes another row's value (Sobol's total effect), as shares."""
     if X.ndim == 1:
         return np.ones(1)
     n, width = X.shape
     changes = 2 * X.nnz / n if sparse.issparse(X) else width
     pairs = rng.integers(n, size=(2, int(np.clip(_PREDICTIONS / max(changes, 1), *_PAIRS))))
     own, other = take(X, pairs[0]), take(X, pairs[1])
-    differs = own != other if sparse.issparse(X) else np.asarray(own) != np.asarray(other)
-    rows, columns = differs.nonzero()
+    if sparse.issparse(X):
+        rows, columns = (own != other).nonzero()
+    else:
+        ours, theirs = (pd.DataFrame(np.asarray(each)) for each in (own, other))
+        rows, columns = np.nonzero((ours != theirs) & (ours.notna() | theirs.notna()))
     if not len(rows):
         return np.zeros(width)
     squares = np.sum((predict(_swapped(own, other, rows, columns)) - predict(own)[rows]) ** 2, axis=1)

@@ -9,9 +9,9 @@ from scipy.special import log_softmax
 
 from mercer.solvers.process.leave_one_out import LeaveOneOut
 
-import os
-TUNE = eval(os.environ.get("TUNE", "{}"))
-_LIKELIHOOD_ROWS, _MOST_LIKELIHOOD = TUNE.get("lrows", (700, 3000)), TUNE.get("lmost", 0.4)
+_LIKELIHOOD_ROWS, _LIKELIHOOD_SHARES = (700, 3000), (0.4, 0.0)
+_CLASS_LIKELIHOOD = 0.6  # of that share: one-hot targets are far from normal
+_LARGEST_ERROR = 3.0  # times the root mean square: the kernel must not bend to explain a single row
 _CLIPPED, _CLIPPING_ROUNDS = 4.0, 6  # times the median residual
 _WILD_SHARE = 0.3  # of the squares, in a hundredth of the rows
 _FIRST_SHARPNESS = 5.0
@@ -31,7 +31,7 @@ class Loss(ABC):
     def __init__(self, values: np.ndarray, weights: np.ndarray) -> None:
         self.weights, self.centre = weights, np.average(values, axis=0, weights=weights)
         self.values = values - self.centre
-        self.likelihood_share = float(np.interp(np.log(len(values)), np.log(_LIKELIHOOD_ROWS), [_MOST_LIKELIHOOD, 0]))
+        self.likelihood_share = float(np.interp(np.log(len(values)), np.log(_LIKELIHOOD_ROWS), _LIKELIHOOD_SHARES))
 
     def targets(self, batch: np.ndarray, process: LeaveOneOut) -> np.ndarray:
         return self.values[batch]
@@ -51,7 +51,7 @@ class ClassLoss(Loss):
     def __init__(self, shares: np.ndarray, weights: np.ndarray) -> None:
         super().__init__(shares[:, 1:] if shares.shape[1] == 2 else shares, weights)
         self.shares = shares
-        self.likelihood_share *= TUNE.get("lcls", 0.6) / self.values.shape[1]
+        self.likelihood_share *= _CLASS_LIKELIHOOD / self.values.shape[1]
         self.start = np.append(np.log(_FIRST_SHARPNESS), np.log(np.average(shares, axis=0, weights=weights)))
 
     def slopes(
@@ -81,8 +81,10 @@ class SquaredLoss(Loss):
     def slopes(
         self, batch: np.ndarray, predicted: np.ndarray, targets: np.ndarray, own: np.ndarray
     ) -> tuple[float, np.ndarray, np.ndarray]:
-        weighted = self.weights[batch, None] * (predicted - targets)
-        variance = float(np.vdot(weighted, predicted - targets)) / len(batch)
+        errors = predicted - targets
+        limit = _LARGEST_ERROR * np.sqrt(np.mean(errors**2))
+        weighted = self.weights[batch, None] * np.clip(errors, -limit, limit)
+        variance = float(np.vdot(weighted, errors)) / len(batch)
         return np.sqrt(variance) * self.scale, weighted / (variance or 1.0), own
 
 

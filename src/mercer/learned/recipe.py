@@ -19,11 +19,10 @@ from mercer.learned.features import MOST_MARKS, Feature, Features, explained, of
 from mercer.samples import Samples, take
 from mercer.tables.encoding.columns import STRINGS, Column, string_kernel
 
-import os
-TUNE = eval(os.environ.get("TUNE", "{}"))
-_MOST_THRESHOLDS = TUNE.get("mt", 512)  # features in that part, which go to the columns that explain most on their own
-_MOST_DIRECTIONS, _MOST_MIXED = 2048, TUNE.get("mm", 128)
+_MOST_THRESHOLDS = 512  # features in that part, which go to the columns that explain most on their own
+_MOST_DIRECTIONS, _MOST_MIXED = 2048, 128
 _RANKED_COLUMNS = 128  # further ones have their value alone
+_MANY_COLUMNS = 40
 _SCALE_ROWS = 500
 
 
@@ -59,8 +58,9 @@ def _numeric_parts(X: np.ndarray, features: list[Features], names: np.ndarray, t
     scores = np.array([explained(own.bins, targets) for own in features])
     order = [column for column in np.argsort(-scores, kind="stable") if features[column].smooth]
     # Among many columns, the distance is all noise unless those that matter on their own start narrower.
-    merit = np.maximum(scores, 0) + TUNE.get("fl", 2) * np.abs(scores).mean() + 1e-12 if len(order) else scores
-    boosts = merit ** (TUNE.get("boost", 0.5) * (len(order) > TUNE.get("wide", 40)))
+    boosts = np.ones(len(scores))
+    if len(order) > _MANY_COLUMNS:
+        boosts = np.sqrt(np.maximum(scores, 0) + 2 * np.abs(scores).mean() + 1e-12)
     thresholds: list[tuple[int, Feature]] = []
     directions: list[tuple[int, Feature]] = []
     for place, column in enumerate(order):
@@ -79,7 +79,12 @@ def _numeric_parts(X: np.ndarray, features: list[Features], names: np.ndarray, t
 
 
 def _ramped(
-    X: np.ndarray, chosen: list[tuple[int, Feature]], fills: np.ndarray, names: np.ndarray, boosts: np.ndarray, mixed: bool
+    X: np.ndarray,
+    chosen: list[tuple[int, Feature]],
+    fills: np.ndarray,
+    names: np.ndarray,
+    boosts: np.ndarray,
+    mixed: bool,
 ) -> Ramped:
     """With widths at which two rows are typically about one apart."""
     columns, features = np.array([column for column, _ in chosen], np.int64), [feature for _, feature in chosen]

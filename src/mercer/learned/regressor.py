@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +11,8 @@ from sklearn.metrics import r2_score
 
 from mercer.gram.partitions import is_lazy
 from mercer.learned.base import LearnedKernelMachine
-from mercer.learned.batches import BATCH_ROWS, Learned, Rows, leave_one_out
+from mercer.learned.batches import BATCH_ROWS, leave_one_out
+from mercer.learned.descent import Descent
 from mercer.learned.fitting import Fitted
 from mercer.learned.importance import importances
 from mercer.learned.inputs import by_original_column, columns_of
@@ -96,11 +98,15 @@ class LearnedKernelRegressor(RegressorMixin, LearnedKernelMachine):
     def _losses(self, y: np.ndarray, weights: np.ndarray) -> list[SquaredLoss]:
         return regression_losses(y, weights)
 
-    def _error(self, learned: Learned, rows: Rows, loss: SquaredLoss, y: np.ndarray) -> float:
-        left_out = leave_one_out(learned, rows, loss, _JUDGING_ROWS)[1][:, 0]
-        y, weights = y[: len(left_out)], rows.weights[: len(left_out)]
-        errors = _restored(left_out, **_link(loss, y, weights, left_out)) - y
-        return float(weights @ (errors / np.abs(y).max(initial=1e-300)) ** 2)
+    def _winner(self, descents: Sequence[Descent], y: np.ndarray) -> Descent:
+        """By squared error in the target's units. A few large rows decide that, so a log scale wins when in doubt."""
+        squares = {descent: _left_out_squares(descent, y) for descent in descents}
+        best = min(descents, key=lambda descent: squares[descent].sum())
+        for descent in descents:
+            gaps = squares[descent] - squares[best]
+            if descent.loss.name == "log" and gaps.sum() < np.linalg.norm(gaps):
+                return descent
+        return best
 
     def _calibrate(self, loss: SquaredLoss, y: np.ndarray, weights: np.ndarray, left_out: np.ndarray) -> None:
         self.loss_, self._link = loss.name, _link(loss, y, weights, left_out[:, 0])
@@ -123,9 +129,17 @@ class LearnedKernelRegressor(RegressorMixin, LearnedKernelMachine):
             self._extent = ranges(X, columns_of(self.encoder_, X.shape[1]), shares, float(np.var(predicted)))
 
 
+def _left_out_squares(descent: Descent, y: np.ndarray) -> np.ndarray:
+    assert isinstance(descent.loss, SquaredLoss)
+    left_out = leave_one_out(descent.learned, descent.rows, descent.loss, _JUDGING_ROWS)[1][:, 0]
+    y, weights = y[: len(left_out)], descent.rows.weights[: len(left_out)]
+    errors = _restored(left_out, **_link(descent.loss, y, weights, left_out)) - y
+    return weights * (errors / (np.abs(y).max() or 1.0)) ** 2
+
+
 def _link(loss: SquaredLoss, y: np.ndarray, weights: np.ndarray, left_out: np.ndarray) -> dict[str, Any]:
     """The arguments of `_restored`. The mean of logarithms falls short of the mean, which the factor makes up."""
-    link = {"centre": float(loss.centre[0]), "scale": loss.scale}
+    link: dict[str, Any] = {"centre": float(loss.centre[0]), "scale": loss.scale}
     if loss.shift is None:
         return link
     span = np.ptp(loss.values)

@@ -40,5 +40,5 @@ def _hashes(X: Samples) -> np.ndarray:
     if sparse.issparse(X):
         X = X @ np.random.default_rng(0).normal(size=X.shape[1])
     frame = pd.DataFrame(X)
-    objects = frame.select_dtypes(object).columns  # a user's kernel may take anything, hashable or not
+    objects = frame.columns[frame.dtypes == np.dtype(object)]  # a user's kernel may take anything, hashable or not
     return pd.util.hash_pandas_object(frame.astype(dict.fromkeys(objects, str)), index=False).to_numpy()

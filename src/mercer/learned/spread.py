@@ -72,7 +72,9 @@ def _likeliest(terms: np.ndarray, squares: np.ndarray) -> np.ndarray:
 
     def objective(weights: np.ndarray) -> tuple[float, np.ndarray]:
         variances = terms @ weights
-        return np.mean(np.log(variances) + squares / variances), (1 - squares / variances) / variances @ terms / len(terms)
+        return np.mean(np.log(variances) + squares / variances), (1 - squares / variances) / variances @ terms / len(
+            terms
+        )
 
     bounds = [(0.01, None), (0, None), (0.01, None), (0, None)]
     weights = minimize(objective, np.full(4, 0.25), jac=True, method="L-BFGS-B", bounds=bounds).x
@@ -93,7 +95,9 @@ def beyond(
 ) -> np.ndarray:
     """The variance to add outside the training range, where features are flat and the kernel cannot tell how far."""
     numbers = _numbers(X, places)
-    excess = np.nan_to_num(np.abs(numbers - np.clip(numbers, lows, highs))) / np.where(highs > lows, highs - lows, np.inf)
+    excess = np.nan_to_num(np.abs(numbers - np.clip(numbers, lows, highs))) / np.where(
+        highs > lows, highs - lows, np.inf
+    )
     return -variance * np.expm1(-12 * np.minimum(excess, 1e6) ** 2 @ importances)  # a range is √12 deviations
 
 

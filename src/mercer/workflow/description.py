@@ -54,7 +54,7 @@ def describe(model: Any) -> dict[str, Any]:
     figures = {name: getattr(machine, f"{name}_", None) for name in FIGURES}
     facts |= {name: FIGURES[name](values).item() for name, values in figures.items() if values is not None}
     # Programs that read what `mercer train` prints rely on an SVM's keys, so the rival supplies those that are lacking.
-    rival = facts.get("rival", {})
+    rival = getattr(model, "summary_", {}).get("rival", {})
     return rival | facts | {"parameters": rival.get("parameters", {}) | facts["parameters"]}
 
 

@@ -56,7 +56,9 @@ def train(
         if search and 1 - search.best_score_ + 3 / facts["rows"] < _CLEAR_LEAD * (1 - judged.machine_.loo_score_):
             return None
         summary |= {"search": facts["search"]} if search else {}
-        summary["rival"] = {key: facts[key] for key in ("machine", "parameters", "support_vectors", *FIGURES) if key in facts}
+        summary["rival"] = {
+            key: facts[key] for key in ("machine", "parameters", "support_vectors", *FIGURES) if key in facts
+        }
     if len(held):
         progress("Scoring on the rows held out")
         truth, predicted, summary["held_out"] = training.score(judged, take(dataset.X, held), y[held], task)

@@ -65,7 +65,9 @@ def _machine(facts: dict[str, Any], named_only: bool = False) -> str:
 
 
 def fit_facts(facts: dict[str, Any], names: Iterable[str]) -> list[tuple[str, str]]:
-    figures = [f"{name}={number(facts[name])}" for name in names if name in facts.keys() - facts.get("rival", {}).keys()]
+    figures = [
+        f"{name}={number(facts[name])}" for name in names if name in facts.keys() - facts.get("rival", {}).keys()
+    ]
     return [("Fit", ", ".join(figures))] if figures else []
 
 

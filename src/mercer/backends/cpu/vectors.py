@@ -37,7 +37,7 @@ class Vectors(Rows):
 
     @classmethod
     def of(
-        cls, X: Samples, like: Vectors | None = None, widths: np.ndarray | None = None, all_dense: bool = False
+        cls, X: Samples, like: Vectors | None = None, widths: np.ndarray | None = None, *, all_dense: bool = False
     ) -> Vectors:
         """Prepare a float64 array or canonical CSR matrix. With `widths`, centre it and divide by them."""
         layout = Layout.of(X, all_dense) if like is None else like.layout

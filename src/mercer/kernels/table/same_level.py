@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from mercer.formula.expression import Node
+from mercer.formula.expression import Apply, Node
 from mercer.formula.leaves import L1Distance
 from mercer.formula.views import Columns
 from mercer.kernels.base import Kernel
@@ -21,7 +21,7 @@ class SameLevel(Kernel):
         self.column, self.name = column, name
 
     def _formula(self) -> Node:
-        return 1 - np.minimum(L1Distance(sigma=0.5).through((Columns(self.column),)), 1)
+        return 1 - Apply(np.minimum, (L1Distance(sigma=0.5).through((Columns(self.column),)), 1))
 
     @property
     def _label(self) -> str:

@@ -2,11 +2,14 @@
 
 Rows of one block have their exact covariance, and rows of different blocks meet through the landmarks. With the
 landmark features V, the covariance is V'V + Λ, where Λ is block-diagonal. Time is linear in the rows.
+
+A prediction takes the landmarks' weights from all rows, and what they miss from one block and a halo around it.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -22,8 +25,10 @@ _LLOYD_STEPS = 8
 
 class Block(NamedTuple):
     rows: np.ndarray
+    halo: np.ndarray
+    """Rows of other blocks that lie near."""
     probed: np.ndarray
-    """The places among them of the rows whose leave-one-out predictions are wanted."""
+    """The places among its own of the rows whose leave-one-out predictions are wanted."""
 
 
 class Solved(NamedTuple):
@@ -32,15 +37,15 @@ class Solved(NamedTuple):
     shared: np.ndarray
     """Landmarks × outputs"""
     own: np.ndarray
-    """Rows × outputs"""
+    """Its rows and then its halo × outputs"""
     left_out: np.ndarray
     """The predictions for the probed rows."""
 
 
-def centres(features: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+def centres(features: np.ndarray, most: int, rng: np.random.Generator) -> np.ndarray:
     """Rough k-means of the rows. Random seeds follow the density, and so give cells of like sizes."""
     n = len(features)
-    means = np.unique(features[rng.choice(n, min(count, n), replace=False)], axis=0)
+    means = np.unique(features[rng.choice(n, min(most, n), replace=False)], axis=0)
     for _ in range(_LLOYD_STEPS):
         checkpoint()
         halves = np.sum(means**2, axis=1) / 2
@@ -62,12 +67,11 @@ def solve_blocks(
 
     It is asked twice for each block, so that nothing is held that grows as rows × landmarks.
     """
-    size, done = len(landmark_factor), []
+    size, visits = len(landmark_factor), count(1)
 
     def conditioned(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """V and the factor of Λ."""
-        done.append(None)
-        report(len(done), len(done) / (2 * len(blocks)))
+        report(done := next(visits), done / (2 * len(blocks)))
         across, within = values(rows)
         features, variance = lapack.solve(landmark_factor, across), float(within.diagonal().mean())
         checkpoint()
@@ -87,14 +91,22 @@ def solve_blocks(
     weights = lapack.solve(core, lapack.solve(core, total[:size, size:]), transposed=True)
 
     def solve(block: Block) -> Solved:
-        rows, probed = block
+        rows, probed, n_own = np.append(block.rows, block.halo), block.probed, len(block.rows)
         features, factor = conditioned(rows)
         units = np.arange(len(rows))[:, None] == probed
-        solved = lapack.solve(factor, np.hstack([targets[rows] - features.T @ weights, units]))
-        coef, columns = np.split(lapack.solve(factor, solved, transposed=True), [targets.shape[1]], axis=1)
-        # The inverse covariance's diagonal, by Woodbury's identity.
-        precisions = columns[units.nonzero()] - np.sum(lapack.solve(core, features @ columns) ** 2, axis=0)
+        halves = lapack.solve(factor, np.hstack([targets[rows] - features.T @ weights, units]))
+
+        def completed(n: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+            """With the Λ of the first n rows: the coefficients; and for the probed, Λ⁻¹'s diagonal and their pull."""
+            solved = lapack.solve(np.ascontiguousarray(factor[:n, :n]), halves[:n], transposed=True)
+            coef, columns = np.split(solved, [targets.shape[1]], axis=1)
+            return coef, columns[probed, np.arange(len(probed))], lapack.solve(core, features[:, :n] @ columns)
+
+        # Leaving a row out moves the landmarks' weights, by Woodbury's identity, and then the local part.
+        (plain, plain_diagonal, plain_pull), (coef, diagonal, pull) = completed(n_own), completed(len(rows))
+        residuals = plain[probed] / (plain_diagonal - np.sum(plain_pull**2, axis=0))[:, None]
+        residuals = (coef[probed] + np.sum(pull * plain_pull, axis=0)[:, None] * residuals) / diagonal[:, None]
         shared = lapack.solve(landmark_factor, weights - features @ coef, transposed=True)
-        return Solved(shared, coef, targets[rows[probed]] - coef[probed] / precisions[:, None])
+        return Solved(shared, coef, targets[rows[probed]] - residuals)
 
     return parallel_map(solve, blocks)
