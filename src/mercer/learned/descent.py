@@ -28,7 +28,7 @@ _NEIGHBOURHOODS = 8  # found at once
 _POOL_ROWS = 30_000  # among which they are found
 # Of the priors, from the larger number of rows on. The last is for a user's kernel, whose widths are few.
 _GROUP_PRECISION, _OWN_PRECISION, _MIXING_PRECISION, _PLAIN_PRECISION = 1.5, 4.0, 150.0, 0.5
-import os; _YIELDING = float(os.environ.get("Y", 2))
+_YIELDING = 2.0
 _PRIOR_ROWS = 1200, 6000
 
 
@@ -94,7 +94,9 @@ class Descent:
         by_noise = float(sensitivity.diagonal() @ (1 / weights))
         # The constant and the least noise follow the mean variance.
         sensitivity.flat[:: len(batch) + 1] += (sensitivity.sum() + LEAST_NOISE * by_noise) / len(batch)
-        gradient = np.hstack([by_parameters(sensitivity), self.noise * by_noise, (1 - self.loss.likelihood_share) * own])
+        gradient = np.hstack(
+            [by_parameters(sensitivity), self.noise * by_noise, (1 - self.loss.likelihood_share) * own]
+        )
         gradient[self.logarithmic] *= self.point[self.logarithmic]
         return gradient, error
 

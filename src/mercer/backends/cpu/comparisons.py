@@ -61,7 +61,9 @@ class SquaredDistances(Products):
 class _MixedDistances(SquaredDistances):
     def prepare(self, X: Samples, like: Vectors | None = None) -> Vectors:
         X = as_dense(as_numbers(X))
-        return Vectors.of(leaves.MixedDistance.mixed(X, *self.leaf.parameters(X.shape[1])), like, np.ones(()), all_dense=True)
+        return Vectors.of(
+            leaves.MixedDistance.mixed(X, *self.leaf.parameters(X.shape[1])), like, np.ones(()), all_dense=True
+        )
 
     def gradient(self, A: Vectors, B: Vectors, tile: np.ndarray, weights: np.ndarray) -> list[Any]:
         a, b = A.dense, B.dense
