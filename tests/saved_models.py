@@ -76,7 +76,8 @@ def _search():
 def _in_cells():
     """More rows than the budget lets it fit exactly, and a category of many levels."""
     rows = np.arange(520)
-    table = pd.DataFrame({"a": rows % 3, "dna": [f"level{level}" for level in rows % 70]})
+    levels = np.array([*FRAME.dna.unique(), *(f"level{level}" for level in range(67))])
+    table = pd.DataFrame({"a": rows % 3, "dna": pd.Categorical(levels[rows % 70])})
     return mercer.LearnedKernelClassifier(cache_size=1).fit(table, (rows % 3 == 0) ^ (rows % 11 == 0))
 
 
