@@ -10,6 +10,7 @@ from mercer.samples import Samples, take
 
 _FEW_ROWS = 100
 _FEWEST_DISTINCT = 20  # with fewer, new rows will be repeats too
+_COPIED = 1 / 3  # of all rows, as after oversampling. Fewer are likely to recur among new rows too
 _AGREEING = 0.9  # of the rows that repeat another's features: more than independent observations would
 
 
@@ -24,13 +25,13 @@ def written_out(weights: np.ndarray) -> np.ndarray | None:
 
 
 def merged(X: Samples, y: np.ndarray, weights: np.ndarray) -> tuple[Samples, np.ndarray, np.ndarray]:
-    """The rows in an order that their content decides, with copies as one row of their total weight."""
+    """The rows in an order that their content decides, with copies, if many, as one row of their total weight."""
     keys = _hashes(X)
     order = np.lexsort((weights, y, keys))
     keys, y, weights = keys[order], y[order], weights[order]
     repeats = np.append(False, keys[1:] == keys[:-1])
     copies = repeats & np.append(False, y[1:] == y[:-1])
-    if not copies.any() or copies.sum() < _AGREEING * repeats.sum() or (~repeats).sum() < _FEWEST_DISTINCT:
+    if copies.sum() < max(_COPIED * len(y), _AGREEING * repeats.sum()) or (~repeats).sum() < _FEWEST_DISTINCT:
         return take(X, order), y, weights
     firsts = np.flatnonzero(~copies)
     return take(X, order[firsts]), y[firsts], np.add.reduceat(weights, firsts)
