@@ -16,7 +16,7 @@ def test_what_training_decided_is_kept(run, models):
 
 @pytest.mark.parametrize("name", MODELS)
 def test_any_saved_model(run, name):
-    path = SAVED / "format-1" / f"{name}.mercer"
+    path = min(SAVED.glob(f"format-*/{name}.mercer"))  # the oldest
     assert run.json(f"inspect {path}")["machine"] in run(f"inspect {path}")
 
 

@@ -135,7 +135,7 @@ def test_rows_without_a_target_and_tiny_files_are_told_of(run):
         ("--kernel chi2", "no negative values, and the columns have some once they are scaled"),
         ("--kernel 'linear + chisquared'", "once they are scaled"),
         ("--task regression", "line 2: .* in column 'species' is not a number"),
-        ("--model forest", "Choose from svc"),
+        ("--model forest", "Choose from learned, svc"),
         ("--kernel gausian", "Did you mean gaussian"),
         ("--kernel 'spectrum(3)'", "no column is read as text"),
         ("--nu 0.3", "--nu does not apply to SVC"),

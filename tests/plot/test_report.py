@@ -70,7 +70,7 @@ def test_no_row_is_predicted_by_a_fit_that_saw_it(run):
     ("flags", "pictures", "phrase"),
     [
         ("--target size --model ridge --folds 2", 2, "on all 60 rows: r2 0."),
-        ("--target size --model gp --folds 2 --holdout 0", 1, "learned by its likelihood"),
+        ("--target size --model gp --folds 2 --holdout 0", 1, "The kernel was learned"),
         ("--model one-class", 0, "Finding unusual rows"),
     ],
 )

@@ -122,5 +122,6 @@ def _terms(kernel: Kernel) -> list[Kernel]:
 
 
 def rescaled(kernel: Kernel, factor: float) -> Kernel:
-    """factor · kernel, with the factor taken into the terms of a sum."""
-    return Sum.of(*(factor * term for term in _terms(kernel)))
+    """factor · kernel, with the factor taken into the terms of a sum. Amplitudes are rounded, to be read."""
+    terms = (Scaled(term, factor) for term in _terms(kernel))
+    return Sum.of(*(Scaled(term.kernel, float(f"{term.amplitude:.4g}")) for term in terms))

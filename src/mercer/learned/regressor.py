@@ -143,9 +143,9 @@ def _link(loss: SquaredLoss, y: np.ndarray, weights: np.ndarray, left_out: np.nd
     if loss.shift is None:
         return link
     span = np.ptp(loss.values)
-    logged = link | {"shift": 0.0, "limits": (loss.values.min() - span / 4, loss.values.max() + span / 4)}
-    factor = weights @ (y + loss.shift) / (weights @ _restored(left_out, **logged))
-    return logged | {"shift": loss.shift, "factor": float(factor)}
+    link.update(shift=0.0, limits=(loss.values.min() - span / 4, loss.values.max() + span / 4))
+    factor = weights @ (y + loss.shift) / (weights @ _restored(left_out, **link))
+    return link | {"shift": loss.shift, "factor": float(factor)}
 
 
 def _restored(
