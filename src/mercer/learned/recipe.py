@@ -124,4 +124,4 @@ def _terms(kernel: Kernel) -> list[Kernel]:
 def rescaled(kernel: Kernel, factor: float) -> Kernel:
     """factor · kernel, with the factor taken into the terms of a sum. Amplitudes are rounded, to be read."""
     terms = (Scaled(term, factor) for term in _terms(kernel))
-    return Sum.of(*(Scaled(term.kernel, float(f"{term.amplitude:.4g}")) for term in terms))
+    return Sum.of(*(Scaled(term.kernel, float(f"{term.amplitude:.7g}")) for term in terms))
