@@ -43,7 +43,7 @@ def in_order_of(X: Samples, Z: Samples) -> Samples:
     return Z[X.columns] if named and set(X.columns) == set(Z.columns) else Z
 
 
-def as_numbers(X: Any) -> Samples:
+def as_numbers(X: Any, *, checked: bool = True) -> Samples:
     """A two-dimensional float64 array, or a CSR matrix with sorted, distinct entries. X is left untouched."""
     if sparse.issparse(X):
         X = X.tocsr().astype(np.float64, copy=False)
@@ -60,6 +60,10 @@ def as_numbers(X: Any) -> Samples:
             ) from None
     if X.ndim != 2:
         raise ValueError(f"Expected a 2D array with one sample a row, got {X.ndim}D. Reshape your data.")
+    return refuse_non_finite(X) if checked else X
+
+
+def refuse_non_finite(X: Samples) -> Samples:
     if not np.isfinite(X.data if sparse.issparse(X) else X).all():
         raise ValueError("Input X contains NaN or infinity.")
     return X

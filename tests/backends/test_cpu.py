@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 from sklearn.metrics.pairwise import polynomial_kernel, rbf_kernel
 
 from mercer import kernels as mk
-from mercer.backends.cpu import patches, sweep
+from mercer.backends.cpu import patches, pieces, sweep
 from mercer.backends.cpu.program import Program
 from mercer.formula.leaves import Dot, SquaredDistance
 
@@ -74,7 +74,7 @@ def test_patches_give_the_kernel_at_every_edge(X, n_rows, n_columns):
         guarded = np.full((n_rows + 2, n_columns), 7, each.dtype)
         assert_allclose(patches.fill(A, B, guarded[1:-1]), expected, atol=error)
         assert (guarded[[0, -1]] == 7).all()
-        assert_allclose(patches.weighted_sums(A, coef.astype(each.dtype), B), coef @ expected, atol=10 * error)
+        assert_allclose(patches.weighted_sums(A, coef[None])(B)[0], coef @ expected, atol=10 * error)
 
 
 @pytest.mark.parametrize("X", [dense(7) - 5, mixed()], ids=["dense", "sparse"])
@@ -123,7 +123,7 @@ def test_which_formulas_are_fused(kernel, fused):
 
 
 def test_other_points_take_the_general_route():
-    points, wide = mk.Gaussian()._points(dense(7)), mk.Gaussian()._points(dense(300)).single()
+    points, wide = mk.Gaussian()._points(dense(7)), mk.Gaussian()._points(dense(2100)).single()
     assert not any(
         patches.can_fuse(*pair) for pair in [(points, points), (points.single(), points.single()[:15]), (wide, wide)]
     )
@@ -143,7 +143,7 @@ def test_a_new_kernel_compiles_nothing():
         points = kernel._points(dense(7))
         for each in (points, points.single()):
             each.block(each), each.block(each[:3]), each.weighted_sums(np.ones((1, 400)))(each)
-        return len(patches._patches.signatures), len(sweep._interpret.signatures)
+        return pieces.compute_piece.cache_info().misses, len(sweep._interpret.signatures)
 
     before = compiled_after(mk.Gaussian())
     assert compiled_after(mk.Radial(lambda r: np.cos(r) / (1 + r**3)) + mk.Matern(nu=2.5) * mk.Linear()) == before

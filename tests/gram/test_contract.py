@@ -5,6 +5,7 @@ from functools import cache
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy import sparse
 
 from mercer.formula.evaluation import reference
 from mercer.gram.cache import RowCache
@@ -12,7 +13,7 @@ from mercer.gram.cost import Use
 from mercer.gram.family import GramFamily
 from mercer.gram.stored import StoredGram
 from mercer.gram.tiled import TiledGram, bind
-from mercer.kernels import Gaussian, Linear, Matern, Polynomial
+from mercer.kernels import Gaussian, Laplacian, Linear, Matern, Polynomial
 from mercer.kernels.user.given import Precomputed
 from mercer.runtime.threads import cores
 
@@ -61,6 +62,8 @@ def assert_contract(gram, K, rng):
         assert gram.dot(cols, coef).dtype == np.float64
         close(gram.dot(cols, coef), K[:, cols] @ coef, 300)
         close(gram.dot_rows(rows, cols, coef), K[np.ix_(rows, cols)] @ coef, 300)
+    for coef in (sparse.random_array((9, 300), density=0.2, format="csr", rng=rng), rng.normal(size=(1, 300))):
+        close(gram.sums(rows, cols, coef), coef @ K[np.ix_(cols, rows)], 300)
     assert gram.block(rows).dtype == gram.dtype
     close(gram.block(rows), K[np.ix_(rows, rows)])
     close(gram.block(rows, cols), K[np.ix_(rows, cols)])
@@ -86,27 +89,32 @@ def test_every_form_is_the_same_matrix(form, problem, threads):
         assert_contract(gram.subset(some, 0.5).cached(), K[np.ix_(some, some)], rng)
 
 
-def route(gram):
-    return "tiles" if isinstance(gram, TiledGram) else "cache" if isinstance(gram.table, RowCache) else "stored"
+def route(gram, solving=False):
+    if isinstance(gram, TiledGram):
+        supplied = gram.supplied(np.arange(gram.n), gram.n) if solving else None
+        return "tiles" if not supplied else "supplier and cache" if supplied.room else "supplier"
+    return "cache" if isinstance(gram.table, RowCache) else "stored"
 
 
 @pytest.mark.parametrize(
     ("kernel", "n", "width", "budget", "expected"),
     [
-        (Gaussian(), 900, 4, ROOM, "stored"),
-        (Gaussian(), 900, 4, 1 << 20, "tiles"),
-        (Gaussian(), 5000, 4, ROOM, "tiles"),
+        (Gaussian(), 900, 4, ROOM, "supplier and cache"),
+        (Gaussian(), 5000, 4, ROOM, "supplier"),
         (Matern() + Polynomial(2), 5000, 4, ROOM, "tiles"),
-        (Gaussian(10), 5000, 100, ROOM, "cache"),
-        (Gaussian(10), 5000, 100, 1 << 20, "tiles"),
+        (Gaussian(10), 5000, 100, ROOM, "supplier and cache"),
+        (Laplacian(), 600, 4, ROOM, "stored"),
+        (Laplacian(), 600, 4, 1 << 20, "tiles"),
+        (Laplacian(100), 5000, 100, ROOM, "cache"),
+        (Laplacian(100), 5000, 100, 1 << 20, "tiles"),
         (2 * Linear(), 5000, 100, ROOM, "tiles"),
-        (2 * Linear(), 2000, 300, ROOM, "cache"),
+        (2 * Linear(), 2000, 300, ROOM, "supplier and cache"),
     ],
     ids=str,
 )
 def test_what_a_solver_gets(kernel, n, width, budget, expected):
     X = np.random.default_rng(0).normal(size=(n, width))
-    assert route(bind(kernel, X, budget).single_precision(np.inf).cached()) == expected
+    assert route(bind(kernel, X, budget).single_precision(np.inf).cached(), solving=True) == expected
 
 
 @pytest.mark.parametrize(

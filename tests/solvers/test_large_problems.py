@@ -7,7 +7,7 @@ from sklearn.exceptions import ConvergenceWarning
 from svm_cases import SVMS, problem, values
 
 from mercer import SVC, SVR, NuSVC
-from mercer.backends.cpu import vectors
+from mercer.backends.cpu import deferred
 from mercer.gram import cache
 from mercer.solvers.svm import coarse, decomposition, refinement, rounding
 
@@ -25,7 +25,7 @@ def test_a_coarse_start_leads_to_the_same_model(machine, weighted, monkeypatch):
     X, y = problem(machine, 4500)
     fit = {"sample_weight": np.arange(len(X)) % 4 / 2} if weighted else {}
     started = []
-    monkeypatch.setattr(coarse, "_LEAST_ROWS", 2000)
+    monkeypatch.setattr(coarse, "COARSE_ROWS", 2000)
     monkeypatch.setattr(
         refinement, "start_coarsely", lambda *a: started.append(coarse.start_coarsely(*a)) or started[-1]
     )
@@ -42,7 +42,7 @@ def test_wide_rows_give_the_same_model_when_the_cache_recycles(machine, kernel, 
     model = machine(kernel=kernel, C=0.01 if kernel == "linear" else 1, tol=1e-4)
     expected = values(in_float64(model, X, y, monkeypatch), X)
     monkeypatch.setattr(cache, "_WORTH_RECYCLING", 0)
-    monkeypatch.setattr(vectors, "_WORTH_DEFERRING", 0)
+    monkeypatch.setattr(deferred, "_WORTH_DEFERRING", 0)
     assert_allclose(values(model.fit(X, y), X), expected, atol=2e-3)
 
 

@@ -4,15 +4,16 @@ import pytest
 from svm_cases import problem
 
 from mercer import SVC
+from mercer.kernels import Laplacian
 from mercer.solvers.svm.decomposition import Descent
 
 
 @pytest.mark.parametrize(
     ("phase", "model", "n", "width"),
     [
-        ("run_shrunk", SVC(cache_size=1), 3500, 3),
-        ("_uncached_round", SVC(cache_size=1), 2500, 3),
-        ("_cached_round", SVC(cache_size=8), 2200, 300),
+        ("run_shrunk", SVC(cache_size=1), 4500, 3),
+        ("_uncached_round", SVC(kernel=Laplacian(3), cache_size=1), 2500, 3),
+        ("_cached_round", SVC(kernel=Laplacian(100), cache_size=8), 2200, 100),
         ("_newton_round", SVC(kernel="linear", C=1e5), 600, 3),
     ],
 )

@@ -10,6 +10,7 @@ import numpy as np
 
 from mercer.formula.expression import Node
 from mercer.formula.opaque import Index
+from mercer.runtime.requests import Supplier
 from mercer.samples import Samples
 
 
@@ -50,6 +51,10 @@ class Points(ABC):
 
         `coef` is functions × these points, dense or sparse. What depends on it alone is done once.
         """
+
+    def supplier(self) -> Supplier | None:
+        """For compiled code that asks for values among these points; None if they need Python."""
+        return None
 
     @abstractmethod
     def diagonal(self) -> np.ndarray:

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
+from mercer.backends.cpu.matrices import add_rows
 from mercer.gram.cost import Use, worth_copying
+from mercer.runtime.requests import Supplier
 from mercer.runtime.spans import spans
 from mercer.runtime.threads import parallel_map
 
@@ -28,9 +31,22 @@ class Held(NamedTuple):
     """Kernel values in memory, for compiled code: entry (i, j) is matrix[slots[i], columns[j]]."""
 
     matrix: np.ndarray
-    slots: np.ndarray
-    """−1 for a row that is not there."""
+    slot_of: np.ndarray
+    """By column; −1 for a row that is not there."""
     columns: np.ndarray
+
+    @property
+    def slots(self) -> np.ndarray:
+        return self.slot_of[self.columns]
+
+
+class Supplied(NamedTuple):
+    """Kernel values that compiled code can ask for: entry (i, j) is the supplier's for columns[i] and columns[j]."""
+
+    supplier: Supplier
+    columns: np.ndarray
+    room: int
+    """Bytes in which to keep the rows that it will need again."""
 
 
 class Gram(ABC):
@@ -98,6 +114,10 @@ class Gram(ABC):
         """What is in memory of K[rows, rows]; None if values are never kept."""
         return None
 
+    def supplied(self, rows: np.ndarray, problem_rows: int) -> Supplied | None:
+        """K[rows, rows] for problems of up to that many rows; None if its values are held, or need Python."""
+        return None
+
     def keep(self, rows: np.ndarray) -> None:  # noqa: B027 (only a cache has any use for it)
         """A hint that other rows than these will hardly be needed again."""
 
@@ -109,6 +129,13 @@ class Gram(ABC):
     def dot_rows(self, rows: np.ndarray, cols: np.ndarray, coef: np.ndarray) -> np.ndarray:
         """K[rows, cols] @ coef in float64."""
         return self.dot(cols, coef)[rows]
+
+    def sums(self, rows: np.ndarray, cols: np.ndarray, coef: Any) -> np.ndarray:
+        """coef @ K[cols, rows] in float64, for a dense or sparse matrix with one row of coefficients a function."""
+        coef, out = sparse.csr_array(coef), np.zeros((coef.shape[0], len(rows)))
+        entries = coef.indices.astype(np.int64), coef.data.astype(self.dtype), coef.indptr.astype(np.int64)
+        add_rows(self.block(cols, rows), 0, *entries, out)
+        return out
 
     def dense(self) -> np.ndarray:
         """The whole matrix as a new array in `dtype`. The caller has made sure that it fits."""

@@ -32,9 +32,6 @@ class RowCache(Table):
     def diag(self) -> np.ndarray:
         return self.origin.diag()
 
-    def slots(self, rows: np.ndarray) -> np.ndarray:
-        return self.slot_of[rows]
-
     def block(self, rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
         slots = self.slot_of[rows]
         absent = np.flatnonzero(slots < 0)

@@ -8,6 +8,8 @@ from mercer.runtime.threads import thread_count
 
 READ = 0.2
 """A value from a stored matrix."""
+FEW_CACHED_ROWS = 4096
+"""The free variables' rows of a problem up to this size stay in the processor's caches."""
 _WRITE = 1.0  # a value into fresh memory
 _COPY = 2.0  # a value into a cache or across the diagonal, and back: a cheaper one is computed again
 _SOLVER_OVERHEAD = 5e6  # what an SVM's choosing of rows takes, for each thread, if the matrix is not there
@@ -52,6 +54,11 @@ def solver_rows(n: int, cost: float, is_linear: bool, room: int) -> int | None:
     if not worth_copying(cost) or room < min(n, _LEAST_CACHED_ROWS) or by_weights(n, cost, is_linear):
         return 0
     return min(n, room)
+
+
+def supplied_room(n: int, cost: float, budget: int) -> int:
+    """For a solver that caches a supplier's rows: the bytes worth using."""
+    return budget if cost > _WRITE + 2 * READ or n <= FEW_CACHED_ROWS else 0
 
 
 def worth_copying(cost: float) -> bool:

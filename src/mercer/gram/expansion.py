@@ -10,7 +10,6 @@ import numpy as np
 from scipy import sparse
 
 from mercer.backends.base import Points
-from mercer.backends.cpu.matrices import add_rows
 from mercer.formula.shape import linear_terms
 from mercer.gram import precision
 from mercer.gram.base import Gram
@@ -20,7 +19,8 @@ from mercer.runtime.spans import spans
 from mercer.runtime.threads import parallel_map, thread_count
 from mercer.samples import Samples, as_dense, take
 
-_FLOAT32_VALUES, _FLOAT32_ROWS = 500_000, 64  # a batch with fewer kernel values or rows stays in float64
+_FLOAT32_COST, _FLOAT32_ROWS = 400_000, 64  # a batch of fewer nanoseconds or rows stays in float64
+_WORTH_SLABS = 2e7  # nanoseconds: in a smaller batch, threads that each prepare a slab mostly wait for the GIL
 _ROUNDING_SHARE = 0.25  # of the tolerance
 _OUTPUT_VALUES = 1 << 20  # held at once for each thread, however many functions there are
 _SLAB_ROWS, _LEAST_SLAB_ROWS = 4096, 64  # prepared at a time
@@ -60,7 +60,8 @@ class Expansion:
         if (planes := self.hyperplanes) and not diagonal:
             slabs = spans(n, max(_OUTPUT_VALUES // max(n_functions, X.shape[1]), _LEAST_SLAB_ROWS))
             return np.concatenate([finish(planes(X if len(slabs) == 1 else take(X, slab))) for slab in slabs])
-        single = self._single if self.tol and n * n_basis > _FLOAT32_VALUES and n > _FLOAT32_ROWS else None
+        is_large = n > _FLOAT32_ROWS and self.points.cost * n * n_basis > _FLOAT32_COST
+        single = self._single if self.tol and is_large else None
         result, again = self._in_slabs(X, finish, diagonal, single)
         if len(again):
             result[again] = self._in_slabs(take(X, again), finish, diagonal, None)[0]
@@ -80,8 +81,10 @@ class Expansion:
 
         if n <= _LEAST_SLAB_ROWS:
             return evaluate(slice(0, n))
-        most = min(_SLAB_ROWS, _OUTPUT_VALUES // max(n_functions, 1), max(-(-n // (2 * thread_count())), 256))
-        pieces = parallel_map(evaluate, spans(n, max(most, _LEAST_SLAB_ROWS)), points.cost * n * n_basis)
+        most, cost = min(_SLAB_ROWS, _OUTPUT_VALUES // max(n_functions, 1)), points.cost * n * n_basis
+        if cost > _WORTH_SLABS:
+            most = min(most, max(-(-n // (2 * thread_count())), 256))
+        pieces = parallel_map(evaluate, spans(n, max(most, _LEAST_SLAB_ROWS)), cost)
         return np.concatenate([result for result, _ in pieces]), np.concatenate([again for _, again in pieces])
 
     def _rounded(self, single: _Single, B: Points) -> tuple[np.ndarray, np.ndarray]:
@@ -97,19 +100,14 @@ class Expansion:
 
     def from_gram(self, gram: Gram, basis_rows: np.ndarray, rows: np.ndarray, finish: Finish) -> np.ndarray:
         """The same as a call, for a basis and samples that are rows of a Gram matrix."""
-        coef, results = sparse.csr_array(self.coef), []
-        far = gram.far_rounding(rows)
+        far, results = gram.far_rounding(rows), []
         exact = gram.exact() if gram.rounding * self._size > self.tol else None
 
         def sums(source: Gram, chosen: np.ndarray) -> np.ndarray:
             out = np.repeat(self.offsets[:, None], len(chosen), axis=1)
-            if len(basis_rows):
-                tile = source.block(basis_rows, chosen)
-                entries = coef.indices.astype(np.int64), coef.data.astype(tile.dtype), coef.indptr.astype(np.int64)
-                add_rows(tile, 0, *entries, out)
-            return out
+            return out + source.sums(chosen, basis_rows, self.coef) if len(basis_rows) else out
 
-        for span in spans(len(rows), max(_OUTPUT_VALUES // max(coef.shape), _LEAST_SLAB_ROWS)):
+        for span in spans(len(rows), max(_OUTPUT_VALUES // max(self.coef.shape), _LEAST_SLAB_ROWS)):
             values = sums(exact or gram, rows[span])
             if not exact and far is not None and len(again := np.flatnonzero(far[span] * self._size > self.tol)):
                 values[:, again] = sums(gram.exact(), rows[span][again])

@@ -50,7 +50,7 @@ class GramFamily:
         distances, matrix = self._squared_distances(gram.dtype), np.empty((gram.n, gram.n), gram.dtype)
 
         def fill(band: slice) -> None:
-            matrix[band] = distances[band]
+            np.maximum(distances[band], 0, out=matrix[band])  # rounding may take equal rows below 0
             profile(program, matrix[band])
 
         parallel_map(fill, spans(gram.n, max(TILE_VALUES // gram.n, 1)), gram.n**2)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from mercer.runtime.threads import parallel_map, thread_count
 
 _WORTH_COPYING = 2000  # rows: the copy of a larger view would take longer than it saves
 _WORTH_SPLITTING, _PIECE_COLUMNS = 6e5, 4096  # nanoseconds for threads to share a product; the most that one takes
+_GATHER_COST = 2.5  # nanoseconds to pick a value out of a table and sum it
 _WORTH_SKIPPING = 512  # columns: a shorter gap between wanted columns is read through
 
 
@@ -21,13 +23,10 @@ class Table:
     """A whole matrix in memory, and the Gram it was computed from, if any."""
 
     def __init__(self, matrix: np.ndarray, origin: Gram | None = None) -> None:
-        self.matrix, self.origin = matrix, origin
+        self.matrix, self.origin, self.slot_of = matrix, origin, np.arange(matrix.shape[1])
 
     def diag(self) -> np.ndarray:
         return self.matrix.diagonal().astype(np.float64)
-
-    def slots(self, rows: np.ndarray) -> np.ndarray:
-        return rows
 
     def keep(self, rows: np.ndarray) -> None:
         pass
@@ -112,6 +111,12 @@ class StoredGram(Gram):
     def dot_rows(self, rows: np.ndarray, cols: np.ndarray, coef: np.ndarray) -> np.ndarray:
         return self.table.dot(StoredGram(self.table, self.rows[rows], self.budget), self.rows[cols], coef)
 
+    def sums(self, rows: np.ndarray, cols: np.ndarray, coef: Any) -> np.ndarray:
+        origin = self.table.origin
+        if origin and origin.cost < _GATHER_COST:
+            return origin.sums(self.rows[rows], self.rows[cols], coef)
+        return super().sums(rows, cols, coef)
+
     def subset(self, rows: np.ndarray, share: float = 1.0) -> Gram:
         return StoredGram(self.table, self.rows[rows], int(self.budget * share))
 
@@ -121,8 +126,7 @@ class StoredGram(Gram):
         return StoredGram.of(self) if self.n <= _WORTH_COPYING and 2 * self.n < width else self
 
     def held(self, rows: np.ndarray) -> Held:
-        columns = self.rows[rows]
-        return Held(self.table.matrix, self.table.slots(columns), columns)
+        return Held(self.table.matrix, self.table.slot_of, self.rows[rows])
 
     def keep(self, rows: np.ndarray) -> None:
         self.table.keep(self.rows[rows])

@@ -5,17 +5,19 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import combinations_with_replacement
+from typing import Any
 
 import numpy as np
 
 from mercer.backends.base import Points
 from mercer.formula.expression import Node
 from mercer.gram import cost, precision
-from mercer.gram.base import BAND_ROWS, Gram, check_finite
+from mercer.gram.base import BAND_ROWS, Gram, Supplied, check_finite
 from mercer.gram.cache import RowCache
 from mercer.gram.stored import StoredGram, Table
 from mercer.kernels.base import Kernel
 from mercer.kernels.user.given import Precomputed
+from mercer.runtime.requests import Supplier
 from mercer.runtime.spans import spans
 from mercer.runtime.threads import parallel_map
 from mercer.samples import Samples, as_dense
@@ -67,7 +69,10 @@ class TiledGram(Gram):
         return gram
 
     def subset(self, rows: np.ndarray, share: float = 1.0) -> Gram:
-        return self._like(self.source, rows if self.rows is None else self.rows[rows], int(self.budget * share))
+        part = self._like(self.source, rows if self.rows is None else self.rows[rows], int(self.budget * share))
+        if vars(self).get("_supplier"):
+            part._supplier = self._supplier
+        return part
 
     def exact(self) -> Gram:
         return self if self.dtype == np.float64 else TiledGram(self._exact_source, self.rows, self.budget)
@@ -98,6 +103,8 @@ class TiledGram(Gram):
         return self._far_rounding[rows if self.rows is None else self.rows[rows]]
 
     def stored_for(self, use: cost.Use, order: Callable[[], np.ndarray] | None = None) -> Gram:
+        if use.problems and self._supplier:
+            return self
         if not cost.worth_storing(self.n, self.cost, self.is_linear, use) or self.size > self.budget:
             return self
         if order is None:
@@ -105,7 +112,19 @@ class TiledGram(Gram):
         rows = order()
         return StoredGram.of(self.subset(rows)).subset(np.argsort(rows))
 
+    @cached_property
+    def _supplier(self) -> Supplier | None:
+        return None if cost.by_weights(self.n, self.cost, self.is_linear) else self.source.supplier()
+
+    def supplied(self, rows: np.ndarray, problem_rows: int) -> Supplied | None:
+        if not (supplier := self._supplier):
+            return None
+        room = cost.supplied_room(problem_rows, supplier.cost, self.budget)
+        return Supplied(supplier, rows if self.rows is None else self.rows[rows], room)
+
     def cached(self) -> Gram:
+        if self._supplier:
+            return self
         capacity = cost.solver_rows(self.n, self.cost, self.is_linear, self.budget // (self.n * self.dtype.itemsize))
         if capacity is None:
             return StoredGram.of(self)
@@ -136,6 +155,9 @@ class TiledGram(Gram):
 
     def dot_rows(self, rows: np.ndarray, cols: np.ndarray, coef: np.ndarray) -> np.ndarray:
         return self._product(self._take(rows), cols, coef)
+
+    def sums(self, rows: np.ndarray, cols: np.ndarray, coef: Any) -> np.ndarray:
+        return self._take(cols).weighted_sums(coef)(self._take(rows))
 
     def _product(self, targets: Points, cols: np.ndarray, coef: np.ndarray) -> np.ndarray:
         sums = self._take(cols).weighted_sums(coef[None] if coef.ndim == 1 else coef.T)(targets)

@@ -11,8 +11,11 @@ from sklearn.utils.validation import check_array, column_or_1d, validate_data
 from mercer.checks import check_number, refuse
 from mercer.gram.partitions import warn_if_unordered
 from mercer.kernels import Kernel
+from mercer.runtime.spans import spans
+from mercer.runtime.threads import parallel_map
 from mercer.samples import Samples, as_numbers, as_samples, is_foreign_frame, take
 
+_CHECKED_AT_ONCE = 1 << 19  # values
 _ASYMMETRY = 1e-3  # of the largest value: more than rounding, even in a matrix that was saved as text
 
 
@@ -41,9 +44,12 @@ def validate_samples(machine: BaseEstimator, X: Any, *, numeric: bool, reset: bo
 
 
 def _is_ready(X: Any) -> bool:
-    if type(X) is not np.ndarray or X.dtype != np.float64 or X.ndim != 2 or not 0 < X.size < 1 << 22:
+    if type(X) is not np.ndarray or X.dtype != np.float64 or X.ndim != 2 or not X.size:
         return False
-    return bool(np.isfinite(X).all())
+    if X.size <= _CHECKED_AT_ONCE:
+        return bool(np.isfinite(X).all())
+    slabs = spans(len(X), _CHECKED_AT_ONCE // X.shape[1])
+    return all(parallel_map(lambda rows: np.isfinite(X[rows]).all(), slabs, X.size))
 
 
 def validate_matrix(K: Samples) -> Samples:

@@ -17,8 +17,8 @@ from numba.core import caching, config
 
 @cache
 def _digest(folder: Path) -> bytes:
-    """Of the source in `folder`, and of the compiler's options."""
-    files = [*sorted(folder.glob("*.py")), Path(__file__).with_name("compiled.py")]
+    """Of the source in `folder`, and of this one, which all loops may use."""
+    files = [*sorted(folder.glob("*.py")), *sorted(Path(__file__).parent.glob("*.py"))]
     return hashlib.sha256(b"\0".join(file.read_bytes() for file in files if file.is_file())).digest()
 
 

@@ -1,7 +1,7 @@
 """The one way in which loops are compiled.
 
-A compiled function shares a folder with the loops, intrinsics and constants that it uses: the disk cache notices
-changes to that folder alone. Loops allocate nothing, so they go without Numba's reference counting, which is slow to
+A compiled function uses the loops, intrinsics and constants of its own folder and of this one: the disk cache notices
+changes to those alone. Loops allocate nothing, so they go without Numba's reference counting, which is slow to
 compile.
 """
 

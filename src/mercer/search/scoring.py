@@ -6,7 +6,13 @@ import warnings
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+from sklearn.base import ClassifierMixin
 from sklearn.metrics import check_scoring, log_loss
+
+from mercer.machines.inputs import validate_weights
+from mercer.machines.svm.classifier import Classifier
+from mercer.search.folds import last_step
 
 Scores = dict[str, float]
 SINGLE = "score"
@@ -28,6 +34,7 @@ class Scoring:
         self.scorers = self.requesters | {
             name: _neg_log_loss for name, scorer in named.items() if scorer == "neg_log_loss"
         }
+        self._counted = {name for name, scorer in named.items() if _is_accuracy(estimator, scorer)}
         self.only_predicts = all(isinstance(scorer, str | None) for scorer in named.values())
         """Whether the scorers need nothing but predictions, so that they can be handed a pipeline's last step."""
 
@@ -40,13 +47,27 @@ class Scoring:
         """`params` holds each metric's further arguments."""
         scores: Scores = {}
         for name, scorer in self.scorers.items():
-            result = _score(scorer, model, X, y, params[name])
+            counted = name in self._counted and np.ndim(y) == 1 and params[name].keys() <= {"sample_weight"}
+            result = _score(_accuracy if counted else scorer, model, X, y, params[name])
             scores |= (
                 {key: float(value) for key, value in result.items()}
                 if isinstance(result, dict)
                 else {name: float(result)}
             )
         return scores
+
+
+def _is_accuracy(estimator: Any, scorer: Any) -> bool:
+    machine = last_step(estimator)[1]
+    return isinstance(machine, Classifier) and (
+        scorer == "accuracy" or (scorer is None and type(machine).score is ClassifierMixin.score)
+    )
+
+
+def _accuracy(model: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
+    """The fit has checked the labels. scikit-learn's checks would take as long as a small fit, and hold the GIL."""
+    right = model.predict(X) == np.asarray(y)
+    return float(np.average(right, weights=None if sample_weight is None else validate_weights(sample_weight, len(y))))
 
 
 def _neg_log_loss(model: Any, X: Any, y: Any, sample_weight: Any = None) -> float:

@@ -19,25 +19,20 @@ def tasks(n: int, most: int, cost: float) -> list[slice]:
     return (even_spans if cost > _WORTH_SPLITTING else spans)(n, most)
 
 
-def one_tile(A: Prepared, B: Prepared) -> np.ndarray:
-    return patches.fill(A, B, np.empty((A.n, B.n), A.dtype)) if patches.can_fuse(A, B) else tile(A, B)
-
-
 def block(A: Prepared, B: Prepared) -> np.ndarray:
+    if patches.can_fuse(A, B):
+        return patches.fill(A, B, np.empty((A.n, B.n), A.dtype))
     cost = A.cost * A.n * B.n
     if A.n * B.n <= _MOST_AT_ONCE and (cost < _WORTH_SPLITTING or thread_count() == 1):
-        return one_tile(A, B)
+        return tile(A, B)
     out = np.empty((A.n, B.n), A.dtype)
-    if A.n >= TILE_ROWS and patches.can_fuse(A, B):
-        parallel_map(lambda band: patches.fill(A[band], B, out[band]), even_spans(A.n, 2 * TILE_ROWS), cost)
-        return out
     bands = [(band, A[band]) for band in spans(A.n, 2 * TILE_ROWS)]
 
     def fill(span: slice) -> None:
         columns = B[span]
         for band, rows in bands:
             checkpoint()
-            out[band, span] = one_tile(rows, columns)
+            out[band, span] = tile(rows, columns)
 
     parallel_map(fill, tasks(B.n, tile_width(A.n), cost), cost)
     return out

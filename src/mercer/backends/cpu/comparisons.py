@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from mercer.backends.cpu.coordinates import Coordinates
+from mercer.backends.cpu.deferred import vectors
 from mercer.backends.cpu.vectors import Vectors
 from mercer.formula import leaves
 from mercer.formula.opaque import Comparison, Index
@@ -27,11 +28,11 @@ class Products(_Of):
     """Leaves that a matrix product gives. For a dot product, that is all."""
 
     def prepare(self, X: Samples, like: Vectors | None = None) -> Vectors:
-        X = as_numbers(X)
+        X = as_numbers(X, checked=False)
         if like is not None and not (self.leaf.view and self.leaf.view[-1].widens):
             check_same_width(like.layout.width, X)
         all_dense = bool(self.leaf.view) and self.leaf.view[-1].dense
-        return Vectors.of(X, like, *self.leaf.parameters(X.shape[1]), all_dense=all_dense)
+        return vectors(X, like, *self.leaf.parameters(X.shape[1]), all_dense=all_dense)
 
     def tile(self, A: Vectors, B: Vectors) -> np.ndarray:
         return A.products(B)
@@ -61,7 +62,7 @@ class SquaredDistances(Products):
 class _MixedDistances(SquaredDistances):
     def prepare(self, X: Samples, like: Vectors | None = None) -> Vectors:
         X = as_dense(as_numbers(X))
-        return Vectors.of(
+        return vectors(
             leaves.MixedDistance.mixed(X, *self.leaf.parameters(X.shape[1])), like, np.ones(()), all_dense=True
         )
 
@@ -85,8 +86,8 @@ class _Circles(Vectors):
     origin: np.ndarray
 
     @classmethod
-    def around(cls, vectors: Vectors, angles: np.ndarray, origin: np.ndarray) -> _Circles:
-        circles = cls(**{name: getattr(vectors, name) for name in Vectors.__dataclass_fields__})
+    def around(cls, points: Vectors, angles: np.ndarray, origin: np.ndarray) -> _Circles:
+        circles = cls(**{name: getattr(points, name) for name in Vectors.__dataclass_fields__})
         circles.angles, circles.origin = angles, origin
         return circles
 
@@ -102,7 +103,7 @@ class _SquaredChords(SquaredDistances):
         widths, periods = self.leaf.parameters(X.shape[1])
         angles = (X - origin) * (2 * np.pi / periods)
         circles = np.hstack([np.cos(angles), np.sin(angles)])
-        return _Circles.around(Vectors.of(circles, like, np.tile(widths, 2) if widths.ndim else widths), angles, origin)
+        return _Circles.around(vectors(circles, like, np.tile(widths, 2) if widths.ndim else widths), angles, origin)
 
     def gradient(self, A: Any, B: Any, tile: np.ndarray, weights: np.ndarray) -> list[Any]:
         (widths, periods), a, b = self.leaf.parameters(len(A.origin)), A.angles, B.angles

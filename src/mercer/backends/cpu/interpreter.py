@@ -21,10 +21,12 @@ import numpy as np
 from llvmlite import ir
 
 from mercer.backends.cpu import operations as op
-from mercer.backends.cpu.lanes import LINE_BYTES, Flat, Lanes, Variable, counting, emitted
+from mercer.runtime.lanes import Flat, Lanes, counting, emitted
+from mercer.runtime.native import LINE_BYTES
+from mercer.runtime.processor import FEATURES
 
-LINES = 48
-"""The cache lines of one register. A formula seldom needs more than six registers at a time, which take 18 kB."""
+LINES = 96
+"""The cache lines of one register. A formula seldom needs more than four registers at a time, which take 24 kB."""
 ALONE, PLUS, TIMES, TIMES_QUADRATIC, OF_SUM, AT_LEAST = range(6)
 KINDS: list[tuple[Callable[[Lanes], Lanes], int]] = [
     *((op.identity, join) for join in (ALONE, PLUS, TIMES, AT_LEAST)),
@@ -40,12 +42,12 @@ KINDS: list[tuple[Callable[[Lanes], Lanes], int]] = [
 KIND, X, Y, TARGET = range(CODES := 4)
 """The columns of a program's codes."""
 NUMBERS = 5
-_SUMMED_LINES = 8  # a longer sum in float32 would add more error than the values have
+_INTERLEAVED = 4 if "avx512f" in FEATURES else 1  # lines of an exponential, which is one long chain of instructions
 
 
 def work_space(lines: int, dtype: np.dtype) -> np.ndarray:
     """Room for that many cache lines, wherever the first begins."""
-    return np.empty((lines + 1) * LINE_BYTES // dtype.itemsize, dtype)
+    return np.zeros((lines + 1) * LINE_BYTES // dtype.itemsize, dtype)
 
 
 def run_step(
@@ -55,9 +57,8 @@ def run_step(
     step: Any,
     registers: Flat,
     count: Any,
-    sink: Callable[[Any, Lanes], None],
+    out: Flat,
 ) -> None:
-    """`sink` takes the result, line by line."""
     code, numbers = codes.at(step, CODES), numbers.at(step, NUMBERS)
     x, y = (registers.at(code.at(field).scalar(), LINES * registers.lanes) for field in (X, Y))
     done = builder.append_basic_block()
@@ -65,9 +66,10 @@ def run_step(
     for number, (function, join) in enumerate(KINDS):
         switch.add_case(kind.type(number), block := builder.append_basic_block())
         builder.position_at_end(block)
-        a, b, c, d, e = (numbers.at(field).repeated() for field in range(NUMBERS))
-        with counting(builder, count) as line:
-            u, v = a * x.line(line).load() + b, y.line(line).load()
+        lines = _INTERLEAVED if function is op.exp2_of_negative else 1
+        a, b, c, d, e = (numbers.by_lines(lines).at(field).repeated() for field in range(NUMBERS))
+        with counting(builder, builder.udiv(builder.add(count, count.type(lines - 1)), count.type(lines))) as line:
+            u, v = a * x.by_lines(lines).line(line).load() + b, y.by_lines(lines).line(line).load()
             u = function(c * v + u if join == OF_SUM else u)
             if join == PLUS:
                 u = e * u + (c * v + d)
@@ -75,52 +77,13 @@ def run_step(
                 u = u * ((c if join == TIMES else e * v + c) * v + d)
             elif join == AT_LEAST:
                 u = u.at_least(d)
-            sink(line, u)
+            out.by_lines(lines).line(line).store(u)
         builder.branch(done)
     builder.position_at_end(done)
 
 
 @emitted
 def stored_step(
-    builder: ir.IRBuilder,
-    codes: Flat,
-    numbers: Flat,
-    step: Any,
-    registers: Flat,
-    count: Any,
-    out: Flat,
-    start: Any,
-    stride: Any,
+    builder: ir.IRBuilder, codes: Flat, numbers: Flat, step: Any, registers: Flat, count: Any, out: Flat
 ) -> None:
-    """Write line k of the result at out[start + k · stride]."""
-    out = out.at(start)
-    run_step(builder, codes, numbers, step, registers, count, lambda line, values: out.at(line, stride).store(values))
-
-
-@emitted
-def summed_step(
-    builder: ir.IRBuilder,
-    codes: Flat,
-    numbers: Flat,
-    step: Any,
-    registers: Flat,
-    count: Any,
-    coef: Flat,
-    top: Any,
-    sums: Flat,
-    first: Any,
-) -> None:
-    """Add Σ coef[top + k] · line k of the result to sums[first:], which are float64."""
-    coef, sums = coef.at(top), sums.at(first)
-    total = Variable(registers.load())
-    total.clear()
-
-    def add(line: Any, values: Lanes) -> None:
-        total.set(coef.at(line).repeated() * values + total.get())
-        last = line.type(_SUMMED_LINES - 1)
-        with builder.if_then(builder.icmp_signed("==", builder.and_(line, last), last)):
-            sums.accumulate(total.get())
-            total.clear()
-
-    run_step(builder, codes, numbers, step, registers, count, add)
-    sums.accumulate(total.get())
+    run_step(builder, codes, numbers, step, registers, count, out)

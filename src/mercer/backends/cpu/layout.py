@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from mercer.backends.cpu.sparse_rows import SparseRows
+from mercer.backends.cpu.words import PER_WORD
 from mercer.runtime.compiled import loop
 from mercer.samples import Samples, as_dense
 
@@ -46,6 +47,19 @@ class Layout:
             return all_dense
         return cls(width, columns[kinds == 0].astype(np.int64), columns[kinds == 1].astype(np.int64), cost)
 
+    @property
+    def n_dense(self) -> int:
+        return self.width if self.dense is None else len(self.dense)
+
+    @property
+    def cost_in_words(self) -> float:
+        return _BASE_COST + _DENSE_COST * self.width / max(PER_WORD, 1)
+
+    @property
+    def is_worth_words(self) -> bool:
+        """Whether to hold all columns densely as small integers, if the data allows."""
+        return self.cost_in_words < self.cost
+
     def split(self, X: Samples) -> tuple[np.ndarray, SparseRows | None]:
         """The dense and the sparse part of X. The dense part may be X itself.
 
@@ -54,21 +68,17 @@ class Layout:
         if self.dense is None and X.shape[1] == self.width:
             return as_dense(X), None
         dense_columns = np.arange(self.width) if self.dense is None else self.dense
-        if sparse.issparse(X):
-            values, columns, starts = X.data, X.indices.astype(np.int64), X.indptr.astype(np.int64)
-        else:
-            used = X != 0
-            entries = np.flatnonzero(used)
-            values, columns = X.ravel()[entries], entries % X.shape[1]
-            starts = np.concatenate([[0], np.cumsum(used.sum(axis=1))])
         places = np.zeros(max(dense_columns.max(initial=0), self.common.max(initial=0)) + 1, np.int32)
         places[dense_columns] = -1 - np.arange(len(dense_columns))
         places[self.common] = 1 + np.arange(len(self.common))
-        dense = np.zeros((X.shape[0], len(dense_columns)))
-        rest = SparseRows(np.empty(len(values)), np.empty_like(columns), np.zeros_like(starts), len(self.common))
-        _split(np.require(values, requirements=["C", "W"]), columns, starts, places, dense, *rest.arrays, rest.n_common)
-        rest.values, rest.columns = rest.values[: rest.starts[-1]], rest.columns[: rest.starts[-1]]
-        return dense, rest
+        values, columns, starts = _compressed(X)
+        dense, n_common = np.zeros((X.shape[0], len(dense_columns))), len(self.common)
+        rest_values, rest_columns, rest_starts = np.empty(len(values)), np.empty_like(columns), np.zeros_like(starts)
+        _split(values, columns, starts, places, dense, rest_values, rest_columns, rest_starts, n_common)
+        size, longest = rest_starts[-1], int(np.diff(rest_starts).max(initial=0))
+        return dense, SparseRows(
+            rest_values[:size], rest_columns[:size], rest_starts, n_common, n_common + X.shape[1], longest
+        )
 
     def original_columns(self, rest: SparseRows) -> np.ndarray:
         """Undo the numbering that `split` gives to sparse entries."""
@@ -76,6 +86,25 @@ class Layout:
         common = columns < 0
         columns[common] = self.common[rest.columns[common]]
         return columns
+
+
+def _compressed(X: Samples) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    if sparse.issparse(X):
+        return np.require(X.data, requirements=["C", "W"]), X.indices.astype(np.int64), X.indptr.astype(np.int64)
+    size = np.count_nonzero(X != 0)
+    values, columns, starts = np.empty(size + 1), np.empty(size + 1, np.int64), np.zeros(len(X) + 1, np.int64)
+    _compress(np.require(X, requirements=["C", "W"]), values, columns, starts)
+    return values[:size], columns[:size], starts
+
+
+@loop
+def _compress(X: np.ndarray, values: np.ndarray, columns: np.ndarray, starts: np.ndarray) -> None:
+    size = np.uint64(0)
+    for row in range(len(X)):
+        for column in range(X.shape[1]):
+            values[size], columns[size] = X[row, column], column
+            size += np.uint64(X[row, column] != 0)
+        starts[row + 1] = size
 
 
 @loop

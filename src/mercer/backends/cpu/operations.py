@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mercer.backends.cpu.lanes import Lanes
+from mercer.runtime.lanes import Lanes
 
 # A smaller power of two counts as 0: a product of two values must not be subnormal, which processors handle slowly.
 _LEAST_EXPONENT = {4: -61, 8: -501}

@@ -1,164 +1,149 @@
-"""The fused route for narrow data: from the points to the values, or their sums, within the first cache.
-
-A matrix product, a formula and a sum each cost less than the pass over a tile that they would make. Here the
-interpreter finishes a few patches of the product at a time, as soon as they are made.
-"""
+"""The fused route, for a formula of one product or distance: which points can take it, and their requests."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
+from scipy import sparse
 
-from mercer.backends.cpu.interpreter import LINES, TARGET, X, stored_step, summed_step, work_space
-from mercer.backends.cpu.lanes import LINE_BYTES, Flat, counting, emitted
-from mercer.backends.cpu.panels import PATCH_ROWS, interleave, multiply, transpose
+from mercer.backends.cpu import pieces
+from mercer.backends.cpu.deferred import Quantised
+from mercer.backends.cpu.interpreter import TARGET, X
+from mercer.backends.cpu.panels import PANEL_LINES
 from mercer.backends.cpu.plan import Plan
 from mercer.backends.cpu.prepared import SINGLE, Prepared
 from mercer.backends.cpu.vectors import CANCELLED, Vectors
 from mercer.formula.expression import Outer
-from mercer.runtime.compiled import loop
+from mercer.runtime import requests
+from mercer.runtime.compiled import COMPILED
+from mercer.runtime.native import LINE_BYTES, address_of
+from mercer.runtime.requests import PANEL, Supplier
+from mercer.samples import as_dense
 
-_WIDEST = 256  # columns of data: a panel must stay in the first cache, and BLAS does as well with more
+_WIDEST = 2048  # numbers or words in a dense row: a panel must stay in the second cache
+_MOST_LINES, _MOST_SPARSE = 1 << 15, 1 << 21  # sparse columns in a panel, and in all: each thread has room for them
+_LEAST_COLUMNS = 16  # with fewer, a panel is mostly padding
 _WORTH_COMPILING = 1 << 19  # values in float64. A small fit does not wait for a second copy of these loops
-_LEAF, _SUM, _PRODUCT = range(3)
-_RULES: dict[Any, int] = {np.add: _SUM, np.multiply: _PRODUCT}
-_NO_SUMS = np.empty(0)
-_u = np.uint64  # an unsigned index needs no test for counting from the end
+_BLOCK_ROWS, _BLOCK_COLUMNS = 240, 1024  # in a piece of a block: memory is written faster in long stretches
+# Nanoseconds that a value takes in float32: by itself, for each dense number or word, and for each sparse entry.
+_BASE_COST, _DENSE_COST, _SPARSE_COST = 0.25, 0.015, 0.04
+_RULES: dict[Any, int] = {np.add: pieces.SUM, np.multiply: pieces.PRODUCT}
 
 
 def can_fuse(A: Prepared, B: Prepared) -> bool:
     place = A.plan.sole_product
-    if place is None or not len(A.plan.program.codes) or not has_room(B) or not A.n:
+    if place is None or not COMPILED or B.n < _LEAST_COLUMNS or not A.n:
         return False
     if A.dtype != SINGLE and (A.n * B.n < _WORTH_COMPILING or A.plan.program.is_partial):
         return False
-    return A.parts[place].layout.width <= _WIDEST and not (A.parts[place].rest and _is_guarded(A, B, place))
-
-
-def has_room(B: Prepared) -> bool:
-    return B.n * B.dtype.itemsize >= LINE_BYTES
+    a, b = A.parts[place], B.parts[place]
+    if (a.rest or b.rest) and _is_guarded(A, B, place):
+        return False
+    if a.rest and (a.rest.width > _MOST_SPARSE or _sparse_lines(a, b) > _MOST_LINES):
+        return False
+    return _width(a, b) <= _WIDEST
 
 
 def _is_guarded(A: Prepared, B: Prepared, place: int) -> bool:
     return not A.plan.comes_from_products(place, A.parts[place], B.parts[place])
 
 
+def _in_words(a: Vectors, b: Vectors) -> bool:
+    return isinstance(a, Quantised) and isinstance(b, Quantised)
+
+
+def _width(a: Any, b: Vectors) -> int:
+    return a.words.shape[1] if _in_words(a, b) else a.layout.n_dense
+
+
+def _sparse_lines(a: Vectors, b: Vectors) -> int:
+    """The most that a panel needs, with one for absent columns and one for unknown ones."""
+    return min(a.rest.width, PANEL * b.rest.longest) + 2 if a.rest and b.rest else 0
+
+
 def fill(A: Prepared, B: Prepared, out: np.ndarray) -> np.ndarray:
     """Write the block into a C-ordered array."""
-    _run(A, out[0, :0], B, out.reshape(-1), _NO_SUMS)
+    shape = {requests.N_ROWS: A.n, requests.N_COLUMNS: B.n, requests.STRIDE: B.n, requests.OUT: address_of(out)}
+    long = _BLOCK_COLUMNS if A.n * B.n > 16 * _BLOCK_ROWS * _BLOCK_COLUMNS else 0
+    requests.run(supplier(A, B), shape | {requests.PIECE_ROWS: _BLOCK_ROWS, requests.PIECE_COLUMNS: long})
     return out
 
 
-def weighted_sums(A: Prepared, coef: np.ndarray, B: Prepared) -> np.ndarray:
-    """coef @ block in float64, for a vector `coef` in the points' precision."""
-    sums = np.empty(B.n)
-    _run(A, coef, B, coef[:0], sums)
+def weighted_sums(A: Prepared, coef: Any) -> Callable[[Prepared], np.ndarray]:
+    """A function from points that can be fused with A to coef @ block in float64."""
+    weights, tables = (as_dense(coef)[0], []) if coef.shape[0] == 1 else _runs(sparse.csr_array(coef))
+    weights, runs = np.ascontiguousarray(weights, A.dtype), np.array([address_of(table) for table in tables], np.int64)
+
+    def sums(B: Prepared) -> np.ndarray:
+        out = np.zeros((coef.shape[0], -(-B.n // PANEL) * PANEL))
+        fields = {requests.N_ROWS: A.n, requests.PIECE_ROWS: A.n, requests.N_COLUMNS: B.n}
+        fields |= {requests.OUT: address_of(out), requests.STRIDE: out.shape[1], requests.COEF: address_of(weights)}
+        requests.run(supplier(A, B), fields | {requests.RUNS: address_of(runs) if tables else 0})
+        return out[:, : B.n]
+
     return sums
 
 
-def _run(A: Prepared, coef: np.ndarray, B: Prepared, tile: np.ndarray, sums: np.ndarray) -> None:
-    place, dtype, n_registers = A.plan.sole_product, A.dtype, A.plan.program.n_registers
+def _runs(coef: sparse.csr_array) -> tuple[np.ndarray, list[np.ndarray]]:
+    """The coefficients by band of rows and then by function, with the tables that find them."""
+    bands, places = np.divmod(coef.indices.astype(np.int64), pieces.BAND)
+    order = np.argsort(bands, kind="stable")
+    bands, functions = bands[order], np.repeat(np.arange(coef.shape[0]), np.diff(coef.indptr))[order]
+    firsts = np.flatnonzero(np.diff(bands * coef.shape[0] + functions, prepend=-1))
+    first_runs = np.searchsorted(bands[firsts], np.arange(coef.shape[1] // pieces.BAND + 2))
+    return coef.data[order], [first_runs, np.append(firsts, len(order)), functions[firsts], places[order]]
+
+
+def supplier(A: Prepared, B: Prepared) -> Supplier:
+    """For rows of A and columns of B."""
+    place, dtype, program = A.plan.sole_product, A.dtype, A.plan.program
     assert place is not None
     a, b = A.parts[place], B.parts[place]
-    groups, dense = -(-A.n // PATCH_ROWS), a.dense.shape[1]
-    longest, sparse = (int(np.diff(a.rest.starts).max()), a.rest.n_common + a.layout.width) if a.rest else (0, 0)
-    entries, places = (
-        np.empty(groups * PATCH_ROWS * (1 + dense + longest), dtype),
-        np.empty(groups * PATCH_ROWS * longest, "i4"),
-    )
-    space = work_space(n_registers * LINES + 1 + dense + sparse, dtype)
-    points = a.arrays, _own_values(A, a), coef, b.arrays, _own_values(B, b)
-    steps = _steps(A.plan, dtype, _is_guarded(A, B, place))
-    _patches(*steps, *points, entries, places, np.empty(groups, np.int64), space, n_registers, tile, sums)
+    in_words, width, lanes = _in_words(a, b), _width(a, b), LINE_BYTES // dtype.itemsize
+    codes, numbers, rules, leaf = _steps(A.plan, dtype, _is_guarded(A, B, place), bool(a.rest))
+    if in_words:
+        leaf = np.array([a.unit**2, 0, 0, leaf[3]], dtype)
+    across, n_sparse = PANEL_LINES * lanes, a.rest.width if a.rest and b.rest else 0
+    sizes = [program.n_registers * pieces.HEIGHT, 3, len(rules), pieces.BAND, -(-width // lanes) * lanes]
+    *places, space = accumulate(across * size for size in (*sizes, n_sparse // across + 1, _sparse_lines(a, b)))
+    source = [address_of(codes), len(codes), address_of(numbers), address_of(rules), len(rules)]
+    source += [rules.argmin(), address_of(leaf), program.codes[-1, TARGET] if len(program.codes) else 0]
+    source += [across, width, n_sparse, a.factor if in_words else 0, *places]
+    sides = _side(A, a, in_words, 0), _side(B, b, in_words, 1)
+    for side, n in zip(sides, (A.n, B.n), strict=True):
+        source += [*map(address_of, side), n]
+    entries = (a.rest.starts[-1] - a.rest.starts[0]) / A.n if a.rest else 0
+    cost = (_BASE_COST + program.cost + _DENSE_COST * width + _SPARSE_COST * entries) * dtype.itemsize / SINGLE.itemsize
+    arrays = sides, codes, numbers, rules, leaf
+    return Supplier(pieces.compute_piece(dtype), np.array(source, np.int64), dtype, space, cost, arrays)
 
 
-def _steps(plan: Plan, dtype: np.dtype, guarded: bool) -> tuple[Any, ...]:
-    """The codes and numbers of the steps, each input's rule, the leaf's register, and the leaf's four numbers.
+def _side(points: Prepared, vectors: Any, in_words: bool, number: int) -> list[np.ndarray | None]:
+    """The arrays that a source has for its rows (0) or its columns (1)."""
+    own = None
+    if points.own:
+        inputs, places = points.plan.program.inputs, points.plan.places
+        own = np.array([points.own[places[each]] if isinstance(each, Outer) else vectors.half_norms for each in inputs])
+    arrays = (vectors.words, vectors.terms[number]) if in_words else (vectors.dense, vectors.half_norms)
+    rest = vectors.rest.arrays if vectors.rest else (None,) * 3
+    return [each if each is None else np.ascontiguousarray(each) for each in (*arrays, *rest, own)]
+
+
+def _steps(plan: Plan, dtype: np.dtype, guarded: bool, has_sparse: bool) -> tuple[Any, ...]:
+    """The codes and numbers of the steps, each input's rule, and the leaf's four numbers.
 
     The leaf is slope · ⟨x, z⟩ + by_norm · (‖x‖² + ‖z‖²) / 2, and is taken again where it is below a share of the
-    column's term. If the program begins with the root of its multiple, that is taken at once, which saves a pass.
+    column's term. If the program begins with the root of its multiple, that is taken at once.
     """
-    if (key := (dtype, guarded)) not in plan.fused_steps:
+    if (key := (dtype, guarded, has_sparse)) not in plan.fused_steps:
         program = plan.program
         codes, numbers = program.codes, program.numbers[dtype.itemsize]
-        rules = [_RULES[node.function] if isinstance(node, Outer) else _LEAF for node in program.inputs]
+        rules = [_RULES[node.function] if isinstance(node, Outer) else pieces.LEAF for node in program.inputs]
         slope, by_norm = (-2, 2) if plan.is_distance(plan.sole_product or 0) else (1, 0)
-        root = numbers[0, 0] if program.begins_with_root and rules[codes[0, X]] == _LEAF else 0
+        root = numbers[0, 0] if program.begins_with_root and rules[codes[0, X]] == pieces.LEAF and not has_sparse else 0
         leaf, first = np.array((slope, by_norm, 2 * CANCELLED[dtype] * guarded, root), dtype), int(root != 0)
-        plan.fused_steps[key] = codes[first:], numbers[first:], np.array(rules), rules.index(_LEAF), leaf
+        plan.fused_steps[key] = codes[first:], numbers[first:], np.array(rules, np.int64), leaf
     return plan.fused_steps[key]
-
-
-def _own_values(points: Prepared, vectors: Vectors) -> np.ndarray:
-    """Inputs × rows"""
-    if not points.own:
-        return vectors.half_norms[None]
-    inputs, places = points.plan.program.inputs, points.plan.places
-    return np.array([points.own[places[node]] if isinstance(node, Outer) else vectors.half_norms for node in inputs])
-
-
-@loop
-def _patches(
-    codes: np.ndarray,
-    numbers: np.ndarray,
-    rules: np.ndarray,
-    leaf_register: int,
-    leaf: np.ndarray,
-    A: tuple[np.ndarray, ...],
-    by_row: np.ndarray,
-    coef: np.ndarray,
-    B: tuple[np.ndarray, ...],
-    by_column: np.ndarray,
-    entries: np.ndarray,
-    places: np.ndarray,
-    lengths: np.ndarray,
-    space: np.ndarray,
-    n_registers: int,
-    tile: np.ndarray,
-    sums: np.ndarray,
-) -> None:
-    """Fill `sums` if it has any entries, and otherwise the flattened `tile`."""
-    lanes, (n, width), n_rows, last = LINE_BYTES // space.itemsize, B[0].shape, by_row.shape[1], len(codes) - 1
-    size, skipped = LINES * lanes, -np.int64(space.ctypes.data) % LINE_BYTES // space.itemsize  # to align them
-    registers, panel = space[skipped:], space[skipped + n_registers * size : len(space) - lanes + skipped]
-    interleave(leaf, A[0], A[1], A[2], A[3], by_row[leaf_register], entries, places, lengths)
-    for start in range(0, n, lanes):
-        first, at, entry = start if start < n - lanes else n - lanes, 0, 0  # the last panel overlaps the one before
-        transpose(leaf, B[0], B[1], B[2], B[3], by_column[leaf_register], first, panel)
-        for j in range(first, first + lanes if len(sums) else 0):
-            sums[_u(j)] = 0
-        for top in range(0, n_rows, LINES):
-            height = n_rows - top if n_rows - top < LINES else LINES
-            for row in range(0, height, PATCH_ROWS):
-                length, target = lengths[_u(top + row) // _u(PATCH_ROWS)], leaf_register * size + row * lanes
-                multiply(leaf, entries, at, places, entry, width, length, panel, registers, target)
-                at, entry = at + PATCH_ROWS * (1 + width + length), entry + PATCH_ROWS * length
-            for k in range(len(rules)):
-                if k != leaf_register:
-                    _outer(rules[k], by_row, k * n_rows + top, by_column, k * n + first, height, registers, k * size)
-            for step in range(last if len(sums) else last + 1):
-                out, place = (tile, top * n + first) if step == last else (registers, codes[step, TARGET] * size)
-                stored_step(codes, numbers, step, registers, height, out, place, n if step == last else lanes)
-            if len(sums):
-                summed_step(codes, numbers, last, registers, height, coef, top, sums, first)
-
-
-@emitted
-def _outer(
-    builder: ir.IRBuilder,
-    rule: Any,
-    by_row: Flat,
-    top: Any,
-    by_column: Flat,
-    first: Any,
-    height: Any,
-    registers: Flat,
-    target: Any,
-) -> None:
-    column = by_column.at(first).load()
-    with builder.if_else(builder.icmp_signed("==", rule, rule.type(_SUM))) as branches:
-        for branch, join in zip(branches, (column.__add__, column.__mul__), strict=True):
-            with branch, counting(builder, height) as row:
-                registers.at(target).line(row).store(join(by_row.at(top).at(row).repeated()))

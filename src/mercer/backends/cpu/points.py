@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from mercer.backends.base import Points
+from mercer.backends.cpu import patches
 from mercer.backends.cpu.blocks import block
 from mercer.backends.cpu.plan import Plan
 from mercer.backends.cpu.prepared import Prepared
@@ -16,6 +17,7 @@ from mercer.backends.cpu.tiles import Pairs
 from mercer.formula import gradients, shape
 from mercer.formula.expression import Node
 from mercer.formula.sharing import share_leaves
+from mercer.runtime.requests import Supplier
 from mercer.samples import Samples
 
 
@@ -33,6 +35,9 @@ class CpuPoints(Prepared, Points):
 
     def weighted_sums(self, coef: Any) -> Callable[[Self], np.ndarray]:
         return WeightedSums(self, coef)
+
+    def supplier(self) -> Supplier | None:
+        return patches.supplier(self, self) if patches.can_fuse(self, self) else None
 
     def exposure(self) -> np.ndarray:
         """A leaf is rounded in proportion to its rows' magnitudes. A polynomial's diagonal shows that already."""

@@ -6,6 +6,7 @@ through a hash table, so that no cost depends on the width of the matrix.
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -17,11 +18,21 @@ from mercer.runtime.compiled import loop
 _STRIP_VALUES = 1 << 16  # the dense strips in use at one time stay in the second-level cache
 
 
+@dataclass(eq=False)
 class SparseRows:
     """Rows in compressed form, with ascending columns. `starts` need not begin at 0, so slices share the entries."""
 
-    def __init__(self, values: np.ndarray, columns: np.ndarray, starts: np.ndarray, n_common: int) -> None:
-        self.values, self.columns, self.starts, self.n_common = values, columns, starts, n_common
+    values: np.ndarray
+    columns: np.ndarray
+    starts: np.ndarray
+    n_common: int
+    width: int
+    """More than any column's number."""
+    longest: int
+    """No row has more entries."""
+
+    def _with(self, values: np.ndarray, columns: np.ndarray, starts: np.ndarray) -> SparseRows:
+        return SparseRows(values, columns, starts, self.n_common, self.width, self.longest)
 
     @property
     def arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -30,18 +41,16 @@ class SparseRows:
     def __getitem__(self, rows: Index) -> SparseRows:
         if isinstance(rows, slice):
             first, last, _ = rows.indices(len(self.starts) - 1)
-            return SparseRows(self.values, self.columns, self.starts[first : last + 1], self.n_common)
+            return self._with(self.values, self.columns, self.starts[first : last + 1])
         starts = np.zeros(len(rows) + 1, np.int64)
         origins = self.starts[rows]
         np.cumsum(self.starts[rows + 1] - origins, out=starts[1:])
-        taken = SparseRows(
-            np.empty(starts[-1], self.values.dtype), np.empty(starts[-1], np.int64), starts, self.n_common
-        )
+        taken = self._with(np.empty(starts[-1], self.values.dtype), np.empty(starts[-1], np.int64), starts)
         _copy_rows(self.values, self.columns, origins, *taken.arrays)
         return taken
 
     def single(self) -> SparseRows:
-        return SparseRows(self.values.astype(np.float32), self.columns, self.starts, self.n_common)
+        return self._with(self.values.astype(np.float32), self.columns, self.starts)
 
     def matrix(self, width: int) -> sparse.csr_array:
         used = slice(self.starts[0], self.starts[-1])
@@ -64,7 +73,8 @@ class SparseRows:
         else:
             columns, positions = np.unique(columns, return_inverse=True)
             sums = np.bincount(positions, terms)
-        return SparseRows(sums.astype(self.values.dtype), columns, np.array([0, len(columns)]), self.n_common)
+        starts = np.array([0, len(columns)])
+        return SparseRows(sums.astype(self.values.dtype), columns, starts, self.n_common, self.width, len(columns))
 
     @cached_property
     def _table(self) -> tuple[np.ndarray, ...]:

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from mercer.backends.cpu import patches
-from mercer.backends.cpu.blocks import one_tile, tasks
+from mercer.backends.cpu.blocks import block, tasks
 from mercer.backends.cpu.matrices import add_rows
 from mercer.backends.cpu.prepared import DOUBLE, Prepared
 from mercer.backends.cpu.tiles import TILE_ROWS, TILE_VALUES, tile_width
@@ -18,7 +18,6 @@ from mercer.runtime.spans import spans
 from mercer.runtime.threads import checkpoint, parallel_map
 from mercer.samples import as_dense
 
-_FUSED_ROWS, _FUSED_WIDENING = 2048, 4  # a fused call holds no tile, and so can take more at a time
 _FEW_FUNCTIONS = 4  # beyond this many, BLAS sums float32 values too, although it loses some digits
 _LEAST_ROWS = 8  # reading a column of B takes as long as that many of its values
 
@@ -32,15 +31,16 @@ class WeightedSums:
             parts = [part.combination(as_dense(coef)[0]) for part in A.parts]
             A, coef = Prepared(A.plan, 1, parts, [], A.known, DOUBLE), np.ones((1, 1))
         self.A, self.coef = A, coef
-        self._bands: dict[tuple[int, bool], list[Band]] = {}
+        self._bands: dict[int, list[Band]] = {}
 
     def __call__(self, B: Prepared) -> np.ndarray:
-        A, out = self.A, np.zeros((self.coef.shape[0], B.n))
-        fused = len(out) == 1 and patches.can_fuse(A, B)
-        width = tile_width(A.n) * (_FUSED_WIDENING if fused else 1)
+        A = self.A
+        if (sparse.issparse(self.coef) or len(self.coef) <= _FEW_FUNCTIONS) and patches.can_fuse(A, B):
+            return self._fused(B)
+        out, width = np.zeros((self.coef.shape[0], B.n)), tile_width(A.n)
         # Fewer columns leave room for taller bands. Heights are powers of two, so that few sets of bands are kept.
-        height = _FUSED_ROWS if fused else TILE_VALUES >> (min(B.n, width) - 1).bit_length()
-        bands = self._cut(min(max(height, TILE_ROWS), A.n), fused)
+        height = TILE_VALUES >> (min(B.n, width) - 1).bit_length()
+        bands = self._cut(min(max(height, TILE_ROWS), A.n))
         if A.n * B.n <= TILE_VALUES:
             return _add_all(bands, B, out)
 
@@ -53,15 +53,17 @@ class WeightedSums:
         parallel_map(fill, pieces, cost)
         return out
 
-    def _cut(self, height: int, fused: bool) -> list[Band]:
-        if (height, fused) not in self._bands:
-            self._bands[height, fused] = [self._band(span, fused) for span in spans(self.A.n, height)]
-        return self._bands[height, fused]
+    @cached_property
+    def _fused(self) -> Callable[[Prepared], np.ndarray]:
+        return patches.weighted_sums(self.A, self.coef)
 
-    def _band(self, span: slice, fused: bool) -> Band:
+    def _cut(self, height: int) -> list[Band]:
+        if height not in self._bands:
+            self._bands[height] = [self._band(span) for span in spans(self.A.n, height)]
+        return self._bands[height]
+
+    def _band(self, span: slice) -> Band:
         A = self.A if span.stop - span.start == self.A.n else self.A[span]
-        if fused:
-            return partial(_add_fused, A, np.array(self._dense[0, span], A.dtype))
         if not sparse.issparse(self.coef):
             coef = self.coef[:, span].astype(A.dtype, copy=False)
             if len(coef) > _FEW_FUNCTIONS or A.dtype == DOUBLE:
@@ -73,10 +75,6 @@ class WeightedSums:
         order = first + np.argsort(functions[first:last], kind="stable")
         starts = np.searchsorted(functions[order], np.arange(self.coef.shape[0] + 1))
         return partial(_add_entries, A, rows[order] - span.start, values[order].astype(A.dtype), starts)
-
-    @cached_property
-    def _dense(self) -> np.ndarray:
-        return as_dense(self.coef)
 
     @cached_property
     def _entries(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -92,16 +90,11 @@ def _add_all(bands: list[Band], B: Prepared, sums: np.ndarray) -> np.ndarray:
     return sums
 
 
-def _add_fused(A: Prepared, coef: np.ndarray, B: Prepared, sums: np.ndarray) -> None:
-    # The last piece of B may be too narrow.
-    sums += patches.weighted_sums(A, coef, B) if patches.has_room(B) else coef.astype(DOUBLE) @ one_tile(A, B)
-
-
 def _add_product(A: Prepared, coef: np.ndarray, B: Prepared, sums: np.ndarray) -> None:
-    sums += coef @ one_tile(A, B)
+    sums += coef @ block(A, B)
 
 
 def _add_entries(
     A: Prepared, rows: np.ndarray, coef: np.ndarray, starts: np.ndarray, B: Prepared, sums: np.ndarray
 ) -> None:
-    add_rows(one_tile(A, B), 0, rows, coef, starts, sums)
+    add_rows(block(A, B), 0, rows, coef, starts, sums)

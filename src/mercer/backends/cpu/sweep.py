@@ -10,9 +10,9 @@ from llvmlite import ir
 from numba.core import cgutils
 
 from mercer.backends.cpu.interpreter import CODES, LINES, TARGET, run_step, work_space
-from mercer.backends.cpu.lanes import Flat, Lanes, counting, emitted
 from mercer.backends.cpu.program import Program
 from mercer.runtime.compiled import loop
+from mercer.runtime.lanes import Flat, Lanes, counting, emitted
 
 _NARROW = 16  # columns: with fewer, the transposed tile keeps the vectors fuller
 # How an input comes from a tile and the own values of its row and column. The first two rules take a tile.
@@ -95,7 +95,7 @@ def _over_rows(
                         target.line(j).store(join(target.line(j).load(), row, columns.line(j).load()))
         with counting(builder, n_steps) as step:
             target = registers.at(codes.at(step, CODES).at(TARGET).scalar(), size)
-            run_step(builder, codes, numbers, step, registers, lines, lambda j, values: target.line(j).store(values))
+            run_step(builder, codes, numbers, step, registers, lines, target)
         start.copy_from(registers.at(codes.at(n_steps, CODES).at(TARGET - CODES).scalar(), size), count)
 
 

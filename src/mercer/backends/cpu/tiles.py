@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from mercer.backends.cpu.lanes import LINE_BYTES
 from mercer.backends.cpu.prepared import DOUBLE, Prepared
 from mercer.backends.cpu.sweep import AS_IT_IS, DISTANCE, PRODUCT, SUM, run
 from mercer.formula.evaluation import evaluate
 from mercer.formula.expression import Node, Outer
 from mercer.formula.leaves import Leaf
+from mercer.runtime.native import LINE_BYTES
 
 TILE_ROWS = 256
 TILE_VALUES = 1 << 17

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -19,8 +17,7 @@ from mercer.samples import Samples
 # A squared distance this small beside the squared norms has lost too many digits, and is taken again directly.
 CANCELLED = {np.dtype(np.float32): 1e-3, np.dtype(np.float64): 1e-5}
 _NO_ENTRIES = {dtype: (np.empty(0, dtype), np.empty(0, np.int64), np.empty(0, np.int64)) for dtype in CANCELLED}
-_CENTRE_ROWS = 2048  # any centre amid the data serves
-_WORTH_DEFERRING, _SLAB_VALUES = 1 << 22, 1 << 15
+_CENTRE_ROWS, _CENTRE_VALUES = 2048, 1 << 18  # any centre amid the data serves
 
 
 @dataclass(eq=False)
@@ -36,26 +33,20 @@ class Vectors(Rows):
     cost: float
 
     @classmethod
-    def of(
-        cls, X: Samples, like: Vectors | None = None, widths: np.ndarray | None = None, *, all_dense: bool = False
-    ) -> Vectors:
-        """Prepare a float64 array or canonical CSR matrix. With `widths`, centre it and divide by them."""
-        layout = Layout.of(X, all_dense) if like is None else like.layout
+    def of(cls, X: Samples, layout: Layout, like: Vectors | None, widths: np.ndarray | None) -> Vectors:
         dense, rest = layout.split(X)
-        centre = None
+        centre: Any = None
         if widths is not None:
-            sample = np.ascontiguousarray(dense[:: len(dense) // _CENTRE_ROWS + 1])  # its sum rounds by its layout
-            centre = sample.sum(axis=0) / max(len(sample), 1) if like is None else like.centre
-            if rest is None and dense.size > _WORTH_DEFERRING:
-                return _Deferred(dense, centre, widths, layout)
-            dense = _moved(dense, centre, widths if widths.ndim == 0 or layout.dense is None else widths[layout.dense])
+            centre = centre_of(dense) if like is None else like.centre
+            dense = np.subtract(dense, centre, order="C")
+            dense *= 1 / (widths if widths.ndim == 0 or layout.dense is None else widths[layout.dense])
             if rest is not None:
                 rest.values /= widths if widths.ndim == 0 else widths[layout.original_columns(rest)]
         dense = np.ascontiguousarray(dense)
         norms = np.einsum("ij,ij->i", dense, dense)
         if rest is not None:
             norms += rest.squared_norms()
-        return cls(dense, rest, norms / 2, _reach(norms), layout, centre, layout.cost)
+        return cls(dense, rest, norms / 2, reach_of(norms / 2), layout, centre, layout.cost)
 
     def _with(self, dense: np.ndarray, rest: SparseRows | None, half_norms: np.ndarray) -> Vectors:
         return Vectors(dense, rest, half_norms, self.reach, self.layout, self.centre, self.cost)
@@ -68,15 +59,14 @@ class Vectors(Rows):
         return self._with(dense, self.rest and self.rest[rows], self.half_norms[rows])
 
     def single(self) -> Vectors | None:
-        if self.reach > 1e30:
-            return None
-        return self._with(self._dense_single(), self.rest and self.rest.single(), self.half_norms.astype(np.float32))
+        return None if self.reach > 1e30 else self._single()
+
+    def _single(self) -> Vectors:
+        dense, half_norms = self.dense.astype(np.float32), self.half_norms.astype(np.float32)
+        return self._with(dense, self.rest and self.rest.single(), half_norms)
 
     def magnitudes(self) -> np.ndarray:
         return 2 * self.half_norms
-
-    def _dense_single(self) -> np.ndarray:
-        return self.dense.astype(np.float32)
 
     def combination(self, coef: np.ndarray) -> Vectors:
         """The one point Σ coef · x, for dot products alone: it has no norm."""
@@ -115,42 +105,14 @@ class Vectors(Rows):
         return self.dense, *_NO_ENTRIES[self.dense.dtype]
 
 
-class _Deferred(Vectors):
-    """Large dense data, centred only as its rows are asked for. Work in float32 never needs that copy in float64."""
-
-    def __init__(self, given: np.ndarray, centre: np.ndarray | None, widths: np.ndarray, layout: Layout) -> None:
-        self.given, self.centre, self.widths = given, centre, widths
-        self.rest, self.layout, self.cost = None, layout, layout.cost
-        norms = np.concatenate([np.vecdot(slab, slab) for _, slab in self._slabs()])
-        self.half_norms, self.reach = norms / 2, _reach(norms)
-
-    @cached_property
-    def dense(self) -> np.ndarray:  # type: ignore[override]
-        return _moved(self.given, self.centre, self.widths)
-
-    def __getitem__(self, rows: Index) -> Vectors:  # type: ignore[override]
-        return self._with(_moved(self.given[rows], self.centre, self.widths), None, self.half_norms[rows])
-
-    def _dense_single(self) -> np.ndarray:
-        single = np.empty(self.given.shape, np.float32)
-        for rows, slab in self._slabs():
-            single[rows] = slab
-        return single
-
-    def _slabs(self) -> Iterator[tuple[slice, np.ndarray]]:
-        step = _SLAB_VALUES // self.given.shape[1] + 1
-        for rows in (slice(first, first + step) for first in range(0, len(self.given), step)):
-            yield rows, _moved(self.given[rows], self.centre, self.widths)
+def centre_of(dense: np.ndarray) -> np.ndarray:
+    step = max(len(dense) // _CENTRE_ROWS, dense.size // _CENTRE_VALUES) + 1
+    sample = np.ascontiguousarray(dense[::step])  # its sum rounds by its layout
+    return sample.sum(axis=0) / max(len(sample), 1)
 
 
-def _moved(dense: np.ndarray, centre: Any, widths: np.ndarray) -> np.ndarray:
-    moved = np.subtract(dense, centre, order="C")
-    moved *= 1 / widths
-    return moved
-
-
-def _reach(norms: np.ndarray) -> float:
-    reach = float(norms.max(initial=0)) / 2
+def reach_of(half_norms: np.ndarray) -> float:
+    reach = float(half_norms.max(initial=0))
     if not np.isfinite(reach):
         raise ValueError("The input holds values so large that their squares overflow. Scale the features.")
     return reach

@@ -15,7 +15,7 @@ from mercer.solvers.svm.decomposition import Descent
 from mercer.solvers.svm.dual import Dual
 from mercer.solvers.svm.iterate import Iterate
 
-_LEAST_ROWS = 8000  # a smaller problem gives too small a sample to tell much
+COARSE_ROWS = 8000  # a smaller problem gives too small a sample to tell much
 _STRIDE = 5  # one row in this many is sampled, which costs a twenty-fifth of the kernel values
 _GAIN = 0.01  # of the first violation: the rough model's own error is larger than this
 _BOUNDED = 0.3  # the least share of the sample's support vectors on a bound, for the start to be any good
@@ -26,7 +26,7 @@ _DOUBTFUL_SLACK = 2  # times the sample's violation: the doubtful variables are 
 def start_coarsely(descent: Descent, point: Iterate) -> bool:
     """Move `point` to a good start and return True; or leave it, if none is to be had."""
     gram, dual, beta, gradient = point
-    if gram.n < _LEAST_ROWS or np.isinf(dual.hi - dual.lo).any() or descent.settings.max_steps is not None:
+    if gram.n < COARSE_ROWS or np.isinf(dual.hi - dual.lo).any() or descent.settings.max_steps is not None:
         return False
     totals = dual.by_group(np.add, dual.start)
     rough_beta, floor = _solve_sample(descent, gram, dual, totals)

@@ -19,6 +19,7 @@ from itertools import count
 import numpy as np
 
 from mercer.gram.base import Held
+from mercer.gram.cost import FEW_CACHED_ROWS
 from mercer.runtime.threads import checkpoint
 from mercer.solvers.svm import active_set, shrinking, smo
 from mercer.solvers.svm.dual import Stop
@@ -28,6 +29,9 @@ from mercer.solvers.svm.selection import select_working_set
 # Each phase ends at a share of the violation that it starts with: going further is undone by the variables left out.
 _SET_GAIN, _HELD_GAIN, _SHRUNK_GAIN = 0.25, 0.2, 0.04
 _SHRUNK_OVERSHOOT = 0.98  # of its target, so that the whole problem does not end just above it
+
+_ROUNDS_PER_LOOK = 3  # for variables that have settled, which costs several passes over them all
+_CACHED_ROUNDS_PER_LOOK = 30  # the same with cached rows, which shrinking loses
 
 # Working sets
 _FRESH = 512  # new variables: their block stays in the processor's second cache
@@ -83,8 +87,14 @@ class Descent:
 
     def run(self, point: Iterate, tol: float, floor: float = 0.0) -> None:
         """Go on until the violation is within `tol` or `floor`, float64 is needed, or `stop` gives a reason not to."""
-        marks = np.zeros(len(point.beta), np.int8)
-        least_violation, idle_rounds = np.inf, 0
+        marks, least_violation, idle_rounds = np.zeros(len(point.beta), np.int8), np.inf, 0
+        held, supplied = point.gram.held(point.dual.rows), point.gram.supplied(point.dual.rows, point.gram.n)
+        cached = held is not None and held.slots.min() < 0
+        rounds = None if cached or not (values := held or supplied) else smo.Rounds(values, point.dual)
+        # With no row kept, shrinking loses nothing, and is worth looking for often. Long runs pause for helpers too.
+        at_once, every = smo.ENDLESS, _ROUNDS_PER_LOOK
+        if supplied and point.gram.n > FEW_CACHED_ROWS:
+            at_once, every = _ROUNDS_PER_LOOK, _CACHED_ROUNDS_PER_LOOK if supplied.room else 1
         for number in count():
             checkpoint()
             state, gain = point.optimality(tol, floor), self.gain
@@ -96,21 +106,20 @@ class Descent:
             if self._halted(point):
                 return
 
-            held = None if self.newton else point.gram.held(point.dual.rows)
-            cached = held is not None and held.slots.min() < 0
-            active = shrinking.active(point, state, number) if self.settings.shrinking and not cached else None
+            looks = (self.newton or not cached) and number % every == 0
+            active = shrinking.active(point, state) if self.settings.shrinking and looks else None
             if active is not None:
                 aim = max(state.target, _SHRUNK_GAIN * state.violation)
                 self.run_shrunk(point, active, point.beta.copy(), aim)
                 continue
             if self.newton:
                 self._newton_round(point, state, marks)
-            elif held is None:
-                self._uncached_round(point, state, marks)
-            elif cached:
+            elif rounds:
+                self._smo(rounds, point, tol, floor, at_once)
+            elif held:
                 self._cached_round(point, state, marks, held)
             else:
-                self._smo(held, point, tol, floor)
+                self._uncached_round(point, state, marks)
 
             advanced = state.violation < _IDLE_VIOLATION * least_violation or self.gain - gain > _IDLE_GAIN * gain
             least_violation, idle_rounds = min(least_violation, state.violation), 0 if advanced else idle_rounds + 1
@@ -156,36 +165,34 @@ class Descent:
 
     # The phases
 
-    def _smo(self, held: Held, point: Iterate, tol: float, floor: float) -> None:
-        _, dual, beta, gradient = point
-        patience = min(_SMO_PATIENCE, smo.WORK_PER_CALL // len(beta))
+    def _smo(self, rounds: smo.Rounds, point: Iterate, tol: float, floor: float, most: int = smo.ENDLESS) -> None:
+        _, _, beta, gradient = point
         old_beta, old_gradient = beta.copy(), gradient.copy()
-        limit = min(patience, self.max_steps - self.steps)
-        (steps,) = smo.descend(held, dual, slice(0, 1), beta, gradient, beta.copy(), tol, floor, limit)
-        self.steps += int(steps)
+        limit, steps = min(_SMO_PATIENCE, self.max_steps - self.steps), np.zeros(1, np.int64)
+        rounds.run(beta, gradient, beta.copy(), steps, tol, floor, limit, most)
+        self.steps += int(steps[0])
         self.gain += abs((beta - old_beta) @ (old_gradient + gradient)) / 2
-        if steps == patience:
+        if steps[0] == _SMO_PATIENCE:
             self._consider_newton(point)
 
     def _uncached_round(self, point: Iterate, state: Optimality, marks: np.ndarray) -> None:
-        self._solve_set(point, _select(point, marks, _MOST_KEPT, _FRESH), _aim(state, _SET_GAIN))
+        self._solve_set(point, _select(point, state, marks, _MOST_KEPT, _FRESH), _aim(state, _SET_GAIN))
 
     def _cached_round(self, point: Iterate, state: Optimality, marks: np.ndarray, held: Held) -> None:
         """A working set; then, if it needed few new rows, SMO on all that are held, so that the next are needed."""
         gram, dual, beta, _ = point
         gram.keep(dual.rows[point.near_threshold(state.thresholds, _CACHE_REACH * state.violation)])
         size = min(max(gram.n // _ROWS_PER_FRESH, _CACHED_FRESH[0]), _CACHED_FRESH[1])
-        moved = self._solve_set(point, _select(point, marks, size, size), _aim(state, _SET_GAIN))
-        if np.count_nonzero(held.slots[moved] < 0) < _FEW_MISSES * size:
-            now_held = gram.held(dual.rows)
-            assert now_held
-            absent = now_held.slots < 0
+        absent = held.slots < 0
+        moved = self._solve_set(point, _select(point, state, marks, size, size), _aim(state, _SET_GAIN))
+        if np.count_nonzero(absent[moved]) < _FEW_MISSES * size:
+            absent = held.slots < 0
             fixed = replace(dual, lo=np.where(absent, beta, dual.lo), hi=np.where(absent, beta, dual.hi))
-            self._smo(now_held, point._replace(dual=fixed), 0.0, _aim(state, _HELD_GAIN))
+            self._smo(smo.Rounds(held, fixed), point._replace(dual=fixed), 0.0, _aim(state, _HELD_GAIN))
 
     def _newton_round(self, point: Iterate, state: Optimality, marks: np.ndarray) -> None:
         kept = max(min(_MOST_NEWTON, int(np.sqrt(point.gram.budget / _NEWTON_BYTES))), _FRESH)
-        self._solve_set(point, _select(point, marks, kept, _NEWTON_FRESH), _aim(state, smo.FULL_GAIN))
+        self._solve_set(point, _select(point, state, marks, kept, _NEWTON_FRESH), _aim(state, smo.FULL_GAIN))
 
     def _solve_set(self, point: Iterate, chosen: np.ndarray, aim: float) -> np.ndarray:
         """Lower the violation among the chosen variables to `aim`, and return those that moved."""
@@ -196,7 +203,9 @@ class Descent:
             limit = min(_NEWTON_STEPS * len(K), self.max_steps - self.steps)
             self.steps += active_set.descend(K, own_gradient, after, part.lo, part.hi, part.split, aim, limit)
             self.gain += abs((after - part.start) @ (gradient[chosen] + own_gradient)) / 2
-        self._smo(Held(K, *[np.arange(len(K))] * 2), Iterate(gram, part, after, own_gradient), 0.0, aim)
+        self._smo(
+            smo.Rounds(Held(K, *[np.arange(len(K))] * 2), part), Iterate(gram, part, after, own_gradient), 0.0, aim
+        )
         moved = (after != part.start).nonzero()[0]
         beta[chosen] = after
         if len(moved):
@@ -208,8 +217,8 @@ def _aim(state: Optimality, gain: float) -> float:
     return max(smo.OVERSHOOT * state.target, gain * state.violation)
 
 
-def _select(point: Iterate, marks: np.ndarray, kept: int, fresh: int) -> np.ndarray:
+def _select(point: Iterate, state: Optimality, marks: np.ndarray, kept: int, fresh: int) -> np.ndarray:
     _, dual, beta, gradient = point
-    chosen, scores = np.empty(2 * kept + 2, np.int64), np.empty(2 * kept + 2)
-    size = select_working_set(gradient, beta, dual.lo, dual.hi, dual.split, kept, fresh, marks, chosen, scores)
-    return chosen[:size]
+    chosen, ranks = np.empty(len(beta) + 1, np.int64), np.empty((2, len(beta)), np.uint16)
+    variables = gradient, beta, dual.lo, dual.hi, dual.split, *state.thresholds, state.violation
+    return chosen[: select_working_set(*variables, kept, fresh, marks, ranks, chosen)]

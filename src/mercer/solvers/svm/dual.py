@@ -17,6 +17,7 @@ from functools import cached_property
 import numpy as np
 
 from mercer.gram.base import Gram
+from mercer.runtime.compiled import loop
 
 _AT_BOUND = 1e-10  # of a variable's own size: rounding must not make it count as free
 _SUM_ROUNDING = 1e-13  # of the terms' sizes: a sum that is off by no more than this is right
@@ -183,14 +184,12 @@ class Solution:
     """For each problem, how far rounding may have moved the entries of the gradient that decide its violation."""
 
     @cached_property
-    def _ends(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Which variables are free; and the least and the greatest threshold that each group's variables allow."""
-        dual, beta = self.dual, self.beta
-        size = np.abs(beta)
-        near = _AT_BOUND * np.minimum(dual.hi - dual.lo, dual.spread(dual.by_group(np.maximum, size)))
-        rises, falls = dual.hi - beta > near, beta - dual.lo > near
-        least = -dual.by_group(np.minimum, np.where(rises, self.gradient, np.inf))
-        return rises & falls, least, -dual.by_group(np.maximum, np.where(falls, self.gradient, -np.inf))
+    def _ends(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        """Which variables are free; the least and the greatest threshold that each group allows; and its threshold."""
+        dual = self.dual
+        free, ends = np.empty(len(self.beta), np.bool_), np.empty((3, len(dual.edges) - 1))
+        _find_ends(self.beta, self.gradient, dual.lo, dual.hi, dual.edges, free, ends)
+        return free, ends[0], ends[1], ends[2]
 
     @property
     def values(self) -> np.ndarray:
@@ -215,19 +214,13 @@ class Solution:
     @property
     def violations(self) -> np.ndarray:
         """For each problem, the most that it may truly be. A violation is a difference, so the error counts twice."""
-        _, least, most = self._ends
+        _, least, most, _ = self._ends
         return np.maximum((least - most).reshape(-1, self.dual.n_groups).max(axis=1) + 2 * self.errors, 0)
 
-    @cached_property
+    @property
     def thresholds(self) -> np.ndarray:
         """Problems × groups: minus the free variables' mean gradient or, with none, the middle of what is allowed."""
-        free, least, most = self._ends
-        counts = self.dual.by_group(np.add, free.astype(np.float64))
-        thresholds = -self.dual.by_group(np.add, self.gradient * free) / np.maximum(counts, 1)
-        if not counts.all():
-            middle = (np.where(np.isinf(least), most, least) + np.where(np.isinf(most), least, most)) / 2
-            thresholds = np.where(counts > 0, thresholds, middle)
-        return thresholds.reshape(-1, self.dual.n_groups)
+        return self._ends[3].reshape(-1, self.dual.n_groups)
 
     @property
     def margins(self) -> np.ndarray:
@@ -239,3 +232,29 @@ class Solution:
         if not self.dual.least_margin:
             return np.full(self.dual.n_problems, float(tol))
         return np.array([target_violation(tol, margin, self.dual.least_margin) for margin in self.margins.tolist()])
+
+
+@loop
+def _find_ends(
+    beta: np.ndarray,
+    gradient: np.ndarray,
+    lo: np.ndarray,
+    hi: np.ndarray,
+    edges: np.ndarray,
+    free: np.ndarray,
+    ends: np.ndarray,
+) -> None:
+    for group in range(len(edges) - 1):
+        start, stop = np.uint64(edges[group]), np.uint64(edges[group + 1])
+        largest, low, high, total, count = 0.0, np.inf, -np.inf, 0.0, 0
+        for t in range(start, stop):
+            largest = abs(beta[t]) if abs(beta[t]) > largest else largest
+        for t in range(start, stop):
+            near = _AT_BOUND * (hi[t] - lo[t] if hi[t] - lo[t] < largest else largest)
+            rises, falls = hi[t] - beta[t] > near, beta[t] - lo[t] > near
+            rising, falling = gradient[t] if rises else np.inf, gradient[t] if falls else -np.inf
+            low, high = rising if rising < low else low, falling if falling > high else high
+            free[t] = rises & falls
+            total, count = total + (gradient[t] if free[t] else 0.0), count + free[t]
+        middle = high if low == np.inf else low if high == -np.inf else (low + high) / 2
+        ends[0, group], ends[1, group], ends[2, group] = -low, -high, -(total / count if count else middle)

@@ -1,6 +1,6 @@
 """Solve SVM duals to a true tolerance: in single precision where that is faster, and then checked in double.
 
-If the matrix is in memory, all problems first get a limited number of steps, in batches. Those that this does not
+If they are not large, all problems first get a limited number of steps in one compiled run. Those that this does not
 settle are then solved one by one.
 """
 
@@ -10,20 +10,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from mercer.gram.base import Gram, Held, check_finite
+from mercer.gram.base import Gram, Held, Supplied, check_finite
 from mercer.gram.cost import Use
-from mercer.runtime.spans import spans
 from mercer.runtime.threads import parallel_map, thread_count
 from mercer.solvers.svm import rounding, smo
+from mercer.solvers.svm.coarse import COARSE_ROWS
 from mercer.solvers.svm.decomposition import Descent, Settings
 from mercer.solvers.svm.dual import Dual, Solution, Stop, distinct
 from mercer.solvers.svm.refinement import aim, solve_one
-from mercer.solvers.svm.rounding import HARMLESS
+from mercer.solvers.svm.rounding import HARMLESS, MODERATE
 
 _FIRST_STEPS = 20_000  # a problem that needs more is better served by shrinking or Newton steps
-_BATCH_VARIABLES = 2000  # in one compiled call: enough to hide the interpreter, few enough to share among threads
-_MOST_BATCHED = 63  # problems; `spans` would round more up
-_VARIABLE_COST = 300.0  # nanoseconds that a batch takes for each variable, at the least
+_ATTEMPTS = 2  # the second leaves room for the errors that the first has shown
 _WORTH_ALL_THREADS = 4000  # variables: a smaller problem cannot keep several threads busy
 _UNEVEN = 1.2  # of a thread's fair share of the work: one problem that is more would keep the others waiting
 
@@ -37,10 +35,7 @@ def solve(gram: Gram, dual: Dual, settings: Settings, known: tuple[np.ndarray, n
     sizes = dual.group_sizes.reshape(count, -1).sum(axis=1)
     gram = _in_working_precision(gram, dual, settings.tol, known is not None)
     gram = _stored(gram, dual)
-    held, left = gram.held(dual.rows), np.arange(count)
-    if held and held.slots.min() >= 0:
-        _solve_in_batches(held, solution, origin, settings, int(sizes.max()))
-        left = _unsettled(gram, solution, settings.tol)
+    left = np.flatnonzero(~_solve_together(gram, solution, origin, settings, sizes))
     if len(left):
         _solve_singly(gram, solution, origin, settings, left, sizes[left])
     if dual.least_margin:
@@ -74,38 +69,45 @@ def _in_working_precision(gram: Gram, dual: Dual, tol: float, gradient_known: bo
     return gram
 
 
-def _solve_in_batches(held: Held, solution: Solution, origin: np.ndarray, settings: Settings, largest: int) -> None:
-    """Each problem ends a little within the tolerance, or after `_FIRST_STEPS`."""
-    dual, tol = solution.dual, aim(settings.tol)
-    limit = min(_FIRST_STEPS, smo.WORK_PER_CALL // largest)
-    limit = limit if settings.max_steps is None else min(limit, settings.max_steps)
+def _solve_together(
+    gram: Gram, solution: Solution, origin: np.ndarray, settings: Settings, sizes: np.ndarray
+) -> np.ndarray:
+    """Run compiled rounds on the problems that need no start of their own; return a mask of those that it settles."""
+    dual, settled, waiting = solution.dual, np.zeros(len(sizes), np.bool_), np.ones(len(sizes), np.bool_)
+    values: Held | Supplied | None = gram.held(dual.rows)
+    if values is None and len(sizes) > 1 and (waiting := sizes < COARSE_ROWS).any():
+        values = gram.supplied(dual.rows, int(sizes[waiting].max()))
+    if values is None or (isinstance(values, Held) and values.slots.min() < 0):
+        return settled
+    limit = _FIRST_STEPS if settings.max_steps is None else min(_FIRST_STEPS, settings.max_steps)
+    rounds, room, steps = smo.Rounds(values, dual, waiting), HARMLESS, solution.steps
+    for _ in range(_ATTEMPTS):
+        rounds.run(solution.beta, solution.gradient, origin, steps, aim(settings.tol, room), 0, limit, among=waiting)
+        check_finite(solution.gradient)
+        passed, errors = _checked(gram, solution, settings.tol, waiting)
+        settled, waiting = settled | passed, waiting & ~passed & (errors < MODERATE) & (steps < limit)
+        if not waiting.any():
+            break
+        room = max(errors[waiting].max(), HARMLESS)
+    return settled
 
-    def attempt(batch: slice) -> None:
-        solution.steps[batch] = smo.descend(held, dual, batch, solution.beta, solution.gradient, origin, tol, 0, limit)
 
-    batches = spans(dual.n_problems, min(max(_BATCH_VARIABLES // largest, 1), _MOST_BATCHED))
-    parallel_map(attempt, batches, _VARIABLE_COST * len(dual.rows))
-    check_finite(solution.gradient)
-
-
-def _unsettled(gram: Gram, solution: Solution, tol: float) -> np.ndarray:
-    """Note each problem's error, and return those that are short of the tolerance or whose error is not harmless."""
+def _checked(gram: Gram, solution: Solution, tol: float, among: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Note the errors of these problems. Return a mask of those within `tol`, and each error as a share of it."""
     solution = replace(solution)  # a copy, since a Solution keeps what it has worked out
-    dual, beta, errors, targets = solution.dual, solution.beta, solution.errors, solution.targets(tol)
-    errors[:] = rounding.likely_errors(gram, dual, beta)
-    if gram.dtype == np.float32 and errors.any():
-        # One measurement tells whether this data defies the guess.
-        worst = int(np.argmax(errors / targets))
-        arrays = beta[dual.span(worst)], solution.gradient[dual.span(worst)]
-        measured = rounding.measured_error(gram, dual.problem(worst), *arrays, HARMLESS * targets[worst], rounding.NONE)
-        np.minimum(errors * max(measured / errors[worst], 1), rounding.largest_errors(gram, dual, beta), out=errors)
-    far, far_errors = rounding.far_in_doubt(gram, dual, beta, solution.gradient, solution.thresholds.ravel(), targets)
-    np.maximum(errors, far_errors, out=errors)
-    unsettled = (solution.violations > targets) | (errors > HARMLESS * targets)
-    if len(far) and len(far := far[~dual.spread(unsettled)[far]]):
-        rounding.repair(gram, dual, beta, solution.gradient, far)
-        unsettled |= replace(solution).violations > targets
-    return np.flatnonzero(unsettled)
+    dual, beta, gradient, targets = solution.dual, solution.beta, solution.gradient, solution.targets(tol)
+    far, far_errors = rounding.far_in_doubt(gram, dual, beta, gradient, solution.thresholds.ravel(), targets)
+    far = far[dual.spread(among)[far]] if len(far) else far
+    errors, harmless = rounding.likely_errors(gram, dual, beta) * among, HARMLESS * targets
+    worst = int(np.argmax(errors / targets))
+    measured = (errors > harmless) | ((np.arange(len(errors)) == worst) & (gram.dtype == np.float32) & errors.any())
+    found = rounding.measured_errors(gram, dual, beta, gradient, np.where(measured, harmless, np.inf), far)
+    # The worst tells whether this data defies the guess. The others' `found` is their bound.
+    errors = np.where(measured, found, np.minimum(errors * max(found[worst] / (errors[worst] or np.inf), 1), found))
+    known = measured | (errors <= harmless)
+    solution.errors[among] = np.maximum(errors, far_errors)[among]
+    violations = (replace(solution) if len(far) else solution).violations
+    return among & known & (violations <= targets), np.where(known, solution.errors / targets, np.inf)
 
 
 def _solve_singly(

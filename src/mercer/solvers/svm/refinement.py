@@ -19,9 +19,8 @@ from mercer.solvers.svm.coarse import start_coarsely
 from mercer.solvers.svm.decomposition import Descent
 from mercer.solvers.svm.dual import Dual, Stop
 from mercer.solvers.svm.iterate import Iterate, Optimality
-from mercer.solvers.svm.rounding import HARMLESS
+from mercer.solvers.svm.rounding import HARMLESS, MODERATE
 
-_MODERATE = 0.35  # of the tolerance: up to here, a few more steps cost less than kernel values in double precision
 _GROWN = 1.05  # an error that is not this much over the room left for it would gain nothing from more steps
 _ATTEMPTS, _SINGLE_ATTEMPTS = 5, 3  # each repair leaves a far smaller error, or it never will
 _DOUBT = 5  # errors: a variable farther than this from its threshold stays on its bound whatever the truth
@@ -58,14 +57,14 @@ def solve_one(
         state = point.optimality(tol)
         far, (far_error,) = rounding.far_in_doubt(*point, np.array(state.thresholds), np.array([state.target]))
         if measured is None:
-            measured = rounding.measured_error(*point, HARMLESS * state.target, far)
+            measured = float(rounding.measured_errors(*point, np.array([HARMLESS * state.target]), far)[0])
         else:
             rounding.repair(*point, far)
         if len(far):
             state = point.optimality(tol)
         error = max(measured, far_error)
         if state.violation + 2 * error > state.target and error > HARMLESS * state.target:
-            if _GROWN * room < error / state.target < _MODERATE and not descent.stop:
+            if _GROWN * room < error / state.target < MODERATE and not descent.stop:
                 room = error / state.target
                 continue
             rounding.repair(*point, _in_doubt(point, state, error))

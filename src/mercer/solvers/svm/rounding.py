@@ -11,6 +11,8 @@ from mercer.solvers.svm.dual import Dual, distinct
 
 HARMLESS = 0.1
 """Of the tolerance: an error in the gradient that stopping a little early makes up for."""
+MODERATE = 0.35
+"""Of the tolerance: up to here, a few more steps cost less than kernel values in double precision."""
 NONE = np.empty(0, np.int64)
 _EPSILON = float(np.finfo(np.float64).eps)
 _REPAIRABLE = 20  # tolerances of error from one variable on its bound; errors of many largely cancel
@@ -60,45 +62,55 @@ def far_in_doubt(
     return far[in_doubt & matters], errors
 
 
-def measured_error(
-    gram: Gram, dual: Dual, beta: np.ndarray, gradient: np.ndarray, harmless: float, stale: np.ndarray
-) -> float:
-    """The error in one problem's gradient on usual rows, or its bound if that is `harmless`.
+def measured_errors(
+    gram: Gram, dual: Dual, beta: np.ndarray, gradient: np.ndarray, harmless: np.ndarray, stale: np.ndarray
+) -> np.ndarray:
+    """For each problem, the error in its gradient on usual rows, or its bound if that is `harmless`.
 
     The `stale` entries are repaired in the same product.
     """
-    bound, probe = float(largest_errors(gram, dual, beta)[0]), stale[:0]
-    if bound > harmless:
-        # Free variables decide the result, so they are most of the sample.
-        free = np.flatnonzero(dual.free(beta))
-        spread = np.arange(0, len(beta), len(beta) // _SPREAD_PROBES + 1)
-        probe = np.append(free[:: len(free) // PROBE_ROWS + 1], spread)
-        far = gram.far_rounding(dual.rows[probe])
-        probe = probe if far is None or far.all() else probe[far == 0]
-    if not len(probe) and not len(stale):
-        return bound
-    true = true_gradient(gram, dual, beta, np.append(probe, stale))
-    errors, gradient[stale] = np.abs(true[: len(probe)] - gradient[probe]), true[len(probe) :]
-    return 2 * float(errors.max()) if len(probe) else bound  # a sample's largest error is seldom half the largest
+    errors = largest_errors(gram, dual, beta)
+    doubted = np.flatnonzero(errors > harmless).tolist()
+    probes = {number: _probe(gram, dual, beta, dual.span(number)) for number in doubted}
+    variables = np.concatenate([*probes.values(), stale])
+    true, first = _true_gradients(gram, dual, beta, variables), 0
+    for number, probe in probes.items():
+        # A sample's largest error is seldom half the largest.
+        errors[number], first = 2 * np.abs(true[first : first + len(probe)] - gradient[probe]).max(), first + len(probe)
+    gradient[stale] = true[first:]
+    return errors
+
+
+def _probe(gram: Gram, dual: Dual, beta: np.ndarray, span: slice) -> np.ndarray:
+    """Free variables decide the result, so they are most of the sample."""
+    own = beta[span]
+    free = np.flatnonzero((own > dual.lo[span]) & (own < dual.hi[span]))
+    spread = np.arange(0, len(own), len(own) // _SPREAD_PROBES + 1)
+    probe = span.start + np.concatenate([free[:: len(free) // PROBE_ROWS + 1], spread])
+    far = gram.far_rounding(dual.rows[probe])
+    return probe if far is None or far.all() else probe[far == 0]
 
 
 def repair(gram: Gram, dual: Dual, beta: np.ndarray, gradient: np.ndarray, stale: np.ndarray) -> None:
-    """Compute these entries in float64. Several problems share one product, as they share their rows."""
-    if not len(stale):
-        return
-    if dual.n_problems == 1:
-        gradient[stale] = true_gradient(gram, dual, beta, stale)
-        return
-    problems, used = dual.spread(np.arange(dual.n_problems)), np.flatnonzero(beta != 0)
-    numbers = np.unique(problems[stale])
+    """Compute these entries in float64."""
+    gradient[stale] = _true_gradients(gram, dual, beta, stale)
+
+
+def _true_gradients(gram: Gram, dual: Dual, beta: np.ndarray, variables: np.ndarray) -> np.ndarray:
+    """Several problems share one product, as they share their rows."""
+    if dual.n_problems == 1 or not len(variables):
+        return dual.q[variables] + dual.product(gram.exact(), beta, variables) if len(variables) else np.empty(0)
+    used, true, starts = np.flatnonzero(beta != 0), dual.q[variables], dual.edges[:: dual.n_groups]
+    owners, users = (np.searchsorted(starts, each, "right") - 1 for each in (variables, used))
+    numbers = np.unique(owners)
     for span in spans(len(numbers), _PROBLEMS_AT_ONCE):
-        wanted, terms = (each[np.isin(problems[each], numbers[span], kind="table")] for each in (stale, used))
-        (rows, row_of), (cols, col_of) = distinct(dual.rows[wanted]), np.unique(dual.rows[terms], return_inverse=True)
-        coef = np.zeros((len(cols), len(numbers[span])))
-        np.add.at(coef, (col_of, np.searchsorted(numbers[span], problems[terms])), beta[terms])
-        values = gram.exact().dot_rows(rows, cols, coef)
-        gradient[wanted] = dual.q[wanted] + values[row_of, np.searchsorted(numbers[span], problems[wanted])]
-
-
-def true_gradient(gram: Gram, dual: Dual, beta: np.ndarray, variables: np.ndarray) -> np.ndarray:
-    return dual.q[variables] + dual.product(gram.exact(), beta, variables)
+        places = np.full(dual.n_problems, -1)
+        places[numbers[span]] = np.arange(span.stop - span.start)
+        wanted, taken = places[owners] >= 0, places[users] >= 0
+        if not taken.any():
+            continue
+        (rows, row_of), (cols, col_of) = distinct(dual.rows[variables[wanted]]), distinct(dual.rows[used[taken]])
+        coef = np.zeros((len(cols), span.stop - span.start))
+        np.add.at(coef, (col_of, places[users[taken]]), beta[used[taken]])
+        true[wanted] += gram.exact().dot_rows(rows, cols, coef)[row_of, places[owners[wanted]]]
+    return true

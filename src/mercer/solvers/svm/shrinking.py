@@ -4,15 +4,14 @@ import numpy as np
 
 from mercer.solvers.svm.iterate import Iterate, Optimality
 
-_EVERY = 3  # rounds: looking costs several passes over the variables
 _LEAST_VARIABLES = 1024  # up to here, a working set or two hold them all
 _MOST_ACTIVE = 0.5  # of the variables: with more, the gain does not repay catching up on the rest
 _REACH = 0.9  # the share of the violators that a variable must be farther from its threshold than, to have settled
 
 
-def active(point: Iterate, state: Optimality, round_number: int) -> np.ndarray | None:
-    """A mask of the variables to go on with; None if it is not the time to shrink, or too few have settled."""
-    if round_number % _EVERY or len(point.beta) <= _LEAST_VARIABLES or not point.beta.any():
+def active(point: Iterate, state: Optimality) -> np.ndarray | None:
+    """A mask of the variables to go on with; None if too few have settled."""
+    if len(point.beta) <= _LEAST_VARIABLES or not point.beta.any():
         return None
     # The free variables' median is a steadier threshold than the middle of the two worst violators.
     free, split = point.dual.free(point.beta), point.dual.split

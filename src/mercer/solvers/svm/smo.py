@@ -1,154 +1,197 @@
-"""Sequential minimal optimisation on kernel values that are in memory.
+"""Sequential minimal optimisation, in whole rounds of compiled code.
 
 Each round selects a working set, takes steps within it, and then brings the whole gradient up to date in float64.
+Each thread takes the next problem until none is left, and then helps with the kernel values of the others.
 """
+
+from __future__ import annotations
+
+from typing import NamedTuple
 
 import numpy as np
 
-from mercer.gram.base import Held
-from mercer.runtime.compiled import inner_loop, loop
+from mercer.gram.base import Held, Supplied
+from mercer.runtime import requests
+from mercer.runtime.compiled import COMPILED, inner_loop, loop
+from mercer.runtime.native import atomic_add, atomic_get
+from mercer.runtime.requests import IDLE, NEXT, SLICE, UNFINISHED
+from mercer.runtime.threads import checkpoint, idle_threads, parallel_map, thread_count
+from mercer.solvers.svm import kernel_rows
 from mercer.solvers.svm.dual import Dual
-from mercer.solvers.svm.pair_steps import VALUES, solve_working_set
+from mercer.solvers.svm.kernel_rows import KernelRows, most_moves, open_problem, prepare_block, update_gradient
+from mercer.solvers.svm.pair_steps import ROUNDED, WorkingSet, allocate_set, solve_working_set
 from mercer.solvers.svm.selection import kkt_violation, select_working_set
 
-WORK_PER_CALL = 400_000_000
-"""Steps times variables: a call with no more than this returns soon enough for Ctrl-C."""
 OVERSHOOT = 0.95
 """Of the target: a working set is solved a little past it, or rounding would call for another round."""
 FULL_GAIN = 1e-3
 """Of its first violation: how far a working set is solved when nothing outside it is likely to undo that."""
-_SET_GAIN = 0.2  # the same for any other working set
-_LEAST_FRESH = 128  # new variables in a working set: fewer would not repay an update of the whole gradient
-_VARIABLES_PER_KEPT, _KEPT_RANGE = 12, (256, 1000)  # larger sets pay where that update is dear
-_SPARE = 8  # places beyond a working set, which its selection and the rows of numbers write to
-_UNROLLED = 4  # rows that the update adds at a time
-_STRETCH_BITS = 6  # it takes or skips 2⁶ columns at a time
+_SET_GAIN = 0.15  # the same for any other working set
+# Larger sets pay where an update of the whole gradient is dear.
+_VARIABLES_PER_KEPT, _KEPT_RANGE = 12, (256, 1000)
+_VARIABLES_PER_FRESH, _FRESH_RANGE = 32, (64, 256)
+_VARIABLE_COST = 200.0  # nanoseconds that a problem takes for each variable, at the least
+_SCAN_COST, _STEP_COST = 4.0, 0.5  # nanoseconds for each variable: of a problem in a round, and of a set in a step
+_MOST_BORROWED, _WORTH_BORROWING = 16, 1e6  # threads that have run out of other work; nanoseconds
+ENDLESS = 1 << 62
+# Entries of a thread's `progress`: its problem or −1, that problem's rounds, and the variables that may have moved.
+_PROBLEM, _ROUNDS, _PENDING = range(3)
 
 
-def descend(
-    held: Held,
-    dual: Dual,
-    problems: slice,
-    beta: np.ndarray,
-    gradient: np.ndarray,
-    origin: np.ndarray,
-    tol: float,
-    floor: float,
-    max_steps: int,
-) -> np.ndarray:
-    """Improve some of the problems in place, until the violation is within `tol` or `floor`, and return their steps.
+class _Problems(NamedTuple):
+    gradient: np.ndarray
+    beta: np.ndarray
+    origin: np.ndarray
+    lo: np.ndarray
+    hi: np.ndarray
+    numbers: np.ndarray
+    edges: np.ndarray
+    n_groups: int
+    order: np.ndarray
+    steps: np.ndarray
 
-    `gradient` comes in as that of `origin`. Variables whose rows are not held must have no room to move.
-    """
-    edges = dual.edges[problems.start * dual.n_groups : problems.stop * dual.n_groups + 1]
-    n, (_, width) = int((edges[dual.n_groups :: dual.n_groups] - edges[: -1 : dual.n_groups]).max()), held.matrix.shape
+
+class _Limits(NamedTuple):
+    tol: float
+    floor: float
+    least_margin: float
+    steps: int
+    rounds: int
+
+
+class _Seat(NamedTuple):
+    """All that one thread needs, to go on where it stopped."""
+
+    rows: KernelRows
+    working: WorkingSet
+    marks: np.ndarray
+    ranks: np.ndarray
+    pending: np.ndarray
+    progress: np.ndarray
+
+
+class Rounds:
+    """For the problems of one dual. The rows that it has cached last from one run to the next."""
+
+    def __init__(self, values: Held | Supplied, dual: Dual, among: np.ndarray | slice = slice(None)) -> None:
+        self.values, self.dual, self.sizes = values, dual, np.diff(dual.edges[:: dual.n_groups])
+        self._largest = int(self.sizes[among].max())
+        self._requests = np.zeros((min(dual.n_problems, thread_count()), requests.FIELDS), np.int64)
+        self._seats: dict[int, _Seat] = {}
+
+    def run(
+        self,
+        beta: np.ndarray,
+        gradient: np.ndarray,
+        origin: np.ndarray,
+        steps: np.ndarray,
+        tol: float,
+        floor: float,
+        max_steps: int,
+        max_rounds: int = ENDLESS,
+        among: np.ndarray | None = None,
+    ) -> None:
+        """Improve each problem, or those of a mask, until its violation is within `tol` or `floor`, counting `steps`.
+
+        `gradient` comes in as that of `origin`. Without a supplier, variables whose rows are not held must have no
+        room to move.
+        """
+        dual, values, order = self.dual, self.values, np.argsort(-self.sizes, kind="stable")
+        arrays = gradient, beta, origin, dual.lo, dual.hi, values.columns, dual.edges
+        problems = _Problems(*arrays, dual.n_groups, order if among is None else order[among[order]], steps)
+        limits = _Limits(float(tol), float(floor), float(dual.least_margin), int(max_steps), max_rounds)
+        counters = np.zeros(IDLE + 1, np.int64)
+        counters[UNFINISHED] = len(problems.order)
+        cost = _VARIABLE_COST * len(dual.rows) * (max(values.supplier.cost, 1) if isinstance(values, Supplied) else 1)
+
+        def work(number: int) -> None:
+            if number < len(self._requests):
+                seat = self._seats[number] = self._seats.get(number) or self._seat(number)
+                if threads > 1:
+                    seat.rows.state[kernel_rows.READER] = kernel_rows.read_piece(seat.rows.matrix.dtype)
+                while not _descend(problems, limits, seat, counters):
+                    checkpoint()
+            if counters[UNFINISHED]:
+                space = kernel_rows.work_space(self.values)
+                while not requests.assist(self._requests, counters, space):
+                    checkpoint()
+
+        with idle_threads(_MOST_BORROWED if cost > _WORTH_BORROWING else 0):
+            threads = thread_count() if COMPILED else 1
+            parallel_map(work, range(threads), cost)
+
+    def _seat(self, number: int) -> _Seat:
+        n = self._largest
+        size = min(n, 2 * _set_sizes(n)[0]) + 2 * ROUNDED
+        rows = kernel_rows.allocate(self.values, n, size, self._requests[number], 1 / len(self._requests))
+        working, progress = allocate_set(size, rows.matrix.dtype), np.array([-1, 0, 0])
+        return _Seat(
+            rows, working, np.zeros(n, np.int8), np.empty((2, n), np.uint16), np.empty(n + 1, np.int64), progress
+        )
+
+
+def _set_sizes(n: int) -> tuple[int, int]:
+    """The most free variables that a working set keeps, and the least new ones that it takes."""
     kept = min(max(n // _VARIABLES_PER_KEPT, _KEPT_RANGE[0]), _KEPT_RANGE[1])
-    size = min(n, 2 * kept) + _SPARE
-    steps = np.zeros(problems.stop - problems.start, np.int64)
-    _descend(
-        *held,
-        *(gradient, beta, origin, dual.lo, dual.hi, edges, dual.n_groups),
-        *(float(tol), float(floor), float(dual.least_margin), int(max_steps), steps),
-        np.empty((size + VALUES, size), held.matrix.dtype),
-        np.empty((3, size), np.int64),
-        np.empty(n, np.int8),
-        np.empty(n + _UNROLLED, np.int64),
-        np.empty(n + _UNROLLED, held.matrix.dtype),
-        np.empty(width + size),
-        np.empty((width >> _STRETCH_BITS) + 1, np.bool_),
-        kept,
-    )
-    return steps
+    return kept, min(max(n // _VARIABLES_PER_FRESH, _FRESH_RANGE[0]), _FRESH_RANGE[1])
+
+
+_compiled_set_sizes = inner_loop(_set_sizes)
 
 
 @loop
-def _descend(
-    matrix: np.ndarray,
-    all_slots: np.ndarray,
-    all_columns: np.ndarray,
-    all_gradient: np.ndarray,
-    all_beta: np.ndarray,
-    all_origin: np.ndarray,
-    all_lo: np.ndarray,
-    all_hi: np.ndarray,
-    edges: np.ndarray,
-    n_groups: int,
-    tol: float,
-    floor: float,
-    least_margin: float,
-    max_steps: int,
-    steps: np.ndarray,
-    work: np.ndarray,
-    block: np.ndarray,
-    marks: np.ndarray,
-    moved: np.ndarray,
-    change: np.ndarray,
-    sums: np.ndarray,
-    wanted: np.ndarray,
-    most_kept: int,
-) -> None:
-    fresh = np.int64(_LEAST_FRESH)  # as a literal it would have the selection compiled a second time
-    for p in range(len(steps)):
-        span = slice(edges[p * n_groups], edges[(p + 1) * n_groups])
-        split = edges[p * n_groups + 1] - span.start
-        slots, columns, gradient, beta = all_slots[span], all_columns[span], all_gradient[span], all_beta[span]
-        origin, lo, hi = all_origin[span], all_lo[span], all_hi[span]
-        for t in range(len(beta)):
-            marks[t] = 0
-        while True:
-            _update_gradient(matrix, slots, columns, gradient, beta, origin, moved, change, sums, wanted)
-            violation, target, first, second = kkt_violation(gradient, beta, lo, hi, split, tol, least_margin)
-            target = target if target > floor else floor
-            if violation <= target or steps[p] >= max_steps:
-                break
-            size = select_working_set(gradient, beta, lo, hi, split, most_kept, fresh, marks, block[0], sums)
-            aim = violation * (FULL_GAIN if size == len(beta) else _SET_GAIN)
-            aim = aim if aim > OVERSHOOT * target else OVERSHOOT * target
+def _descend(problems: _Problems, limits: _Limits, seat: _Seat, counters: np.ndarray) -> bool:
+    """Work for one slice, and tell whether no problem is left to take."""
+    rows, working, progress, pending, spent = seat.rows, seat.working, seat.progress, seat.pending, 0.0
+    while spent < SLICE:
+        is_new = progress[_PROBLEM] < 0
+        if is_new:
+            turn = atomic_add(counters, NEXT, 1)
+            if turn >= len(problems.order):
+                return True
+            progress[_PROBLEM] = problems.order[turn]
+        p, edges, groups = progress[_PROBLEM], problems.edges, problems.n_groups
+        span, split = slice(edges[p * groups], edges[(p + 1) * groups]), edges[p * groups + 1] - edges[p * groups]
+        gradient, beta, origin = problems.gradient[span], problems.beta[span], problems.origin[span]
+        lo, hi, n = problems.lo[span], problems.hi[span], span.stop - span.start
+        if rows.state[kernel_rows.OPEN] != p:
+            rows.state[kernel_rows.OPEN] = p
+            open_problem(rows, problems.numbers[span])
+            for t in range(n):
+                seat.marks[t] = 0
+        if is_new:
+            progress[_ROUNDS] = count = 0
+            for t in range(n):
+                pending[count] = t
+                count += beta[t] != origin[t]
+            progress[_PENDING] = count
+        if progress[_PENDING]:
+            last, helped = progress[_PENDING], atomic_get(counters, IDLE) > 0
+            progress[_PENDING] = max(last - most_moves(rows), 0)
+            spent += update_gradient(rows, pending[progress[_PENDING] : last], gradient, beta, origin, lo, hi, helped)
+            continue
+
+        violation, target, first, second = kkt_violation(gradient, beta, lo, hi, split, limits.tol, limits.least_margin)
+        target, taken, allowed = max(target, limits.floor), 0, limits.steps - problems.steps[p]
+        if violation > target and allowed > 0 and progress[_ROUNDS] < limits.rounds:
+            kept, fresh = _compiled_set_sizes(n)
             state = gradient, beta, lo, hi, split, first, second, violation
-            taken = solve_working_set(matrix, slots, columns, *state, aim, max_steps - steps[p], size, block, work)
-            if not taken:
-                break
-            steps[p] += taken
-
-
-@inner_loop
-def _update_gradient(
-    matrix: np.ndarray,
-    slots: np.ndarray,
-    columns: np.ndarray,
-    gradient: np.ndarray,
-    beta: np.ndarray,
-    origin: np.ndarray,
-    moved: np.ndarray,
-    change: np.ndarray,
-    sums: np.ndarray,
-    wanted: np.ndarray,
-) -> None:
-    """Turn the gradient of `origin` into that of `beta`, and move `origin` there."""
-    count = 0
-    for stretch in range(len(wanted)):
-        wanted[stretch] = False
-    for t in range(len(beta)):
-        moved[count], change[count] = slots[t], beta[t] - origin[t]
-        count += beta[t] != origin[t]
-        origin[t] = beta[t]
-        wanted[columns[t] >> _STRETCH_BITS] = True
-    while count & (_UNROLLED - 1):
-        moved[count], change[count] = moved[0], 0
-        count += 1
-    first, width = 0, matrix.shape[1]
-    while first < width:  # whole stretches of wanted columns, which is faster than picking them out
-        last = first
-        while last < width and wanted[last >> _STRETCH_BITS]:
-            last += 1 << _STRETCH_BITS
-        start, stop = np.uint64(first), np.uint64(last if last < width else width)
-        for u in range(start, stop):
-            sums[u] = 0
-        for k in range(0, count if last > first else 0, _UNROLLED):
-            r0, r1, r2, r3 = moved[k], moved[k + 1], moved[k + 2], moved[k + 3]
-            c0, c1, c2, c3 = change[k], change[k + 1], change[k + 2], change[k + 3]
-            for u in range(start, stop):
-                sums[u] += c0 * matrix[r0, u] + c1 * matrix[r1, u] + c2 * matrix[r2, u] + c3 * matrix[r3, u]
-        first = last + (1 << _STRETCH_BITS)
-    for t in range(len(beta)):
-        gradient[t] += sums[columns[t]]
+            size = select_working_set(*state, kept, fresh, seat.marks, seat.ranks, working.chosen)
+            end = -(-size // ROUNDED) * ROUNDED
+            for u in range(end):
+                working.columns[u] = rows.columns[working.chosen[min(u, size - 1)]]
+            prepare_block(rows, working.columns[:end], working.block, working.waiting, atomic_get(counters, IDLE) > 0)
+            aim = max(violation * (FULL_GAIN if size == n else _SET_GAIN), OVERSHOOT * target)
+            taken = solve_working_set(rows, working, size, *state, aim, allowed)
+            count = 0
+            for t in working.chosen[:size]:
+                pending[count] = t
+                count += beta[t] != origin[t]
+            progress[_PENDING] = count
+            spent += n * _SCAN_COST + size * (taken * _STEP_COST + size * rows.cost)
+        problems.steps[p] += taken
+        progress[_ROUNDS] += 1
+        if not taken:
+            progress[_PROBLEM] = -1
+            atomic_add(counters, UNFINISHED, -1)
+    return False

@@ -15,8 +15,10 @@ from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
 
-LINE_BYTES = 64
+from mercer.runtime.native import LINE_BYTES
+
 _WORD = ir.IntType(32)
+_TYPES = {"float": "f4", "double": "f8", "i32": "i4", "i64": "i8"}
 
 
 class Lanes:
@@ -26,10 +28,16 @@ class Lanes:
         self.builder, self.value = builder, value
         element = value.type.element
         self.is_float = not isinstance(element, ir.IntType)
-        self.dtype = np.dtype(f"{'f' if self.is_float else 'i'}{LINE_BYTES // value.type.count}")
+        self.dtype = np.dtype(_TYPES[str(element)])
 
     def _raw(self, other: Lanes | float) -> Any:
         return other.value if isinstance(other, Lanes) else self.value.type(self.dtype.type(other).item())
+
+    def filled(self, number: Any) -> Lanes:
+        """Lanes of this type that all hold a plain number, or one of LLVM's integers."""
+        if not isinstance(number, ir.Value):
+            return Lanes(self.builder, self._raw(number))
+        return _repeated(self.builder, self.builder.trunc(number, self.value.type.element), self.value.type.count)
 
     def _joined(self, name: str, left: Lanes | float, right: Lanes | float) -> Lanes:
         name, flags = ("f" + name, {"flags": ["contract"]}) if self.is_float else (name, {})
@@ -99,17 +107,38 @@ class Lanes:
         return Lanes(self.builder, self.builder.bitcast(self.value, ir.VectorType(element, self.value.type.count)))
 
 
+def _repeated(builder: ir.IRBuilder, scalar: Any, count: int) -> Lanes:
+    one = builder.insert_element(ir.VectorType(scalar.type, count)(ir.Undefined), scalar, _WORD(0))
+    return Lanes(builder, builder.shuffle_vector(one, one, ir.VectorType(_WORD, count)(0)))
+
+
+def transposed(rows: list[Lanes]) -> list[Lanes]:
+    """Of a square. Each stage swaps one bit of a value's row number with that of its column number."""
+    builder, n, values = rows[0].builder, len(rows), [row.value for row in rows]
+    for bit in (1 << power for power in range(n.bit_length() - 1)):
+        lower = ir.VectorType(_WORD, n)([n + k - bit if k & bit else k for k in range(n)])
+        upper = ir.VectorType(_WORD, n)([n + k if k & bit else k + bit for k in range(n)])
+        values = [
+            builder.shuffle_vector(values[k & ~bit], values[k | bit], upper if k & bit else lower) for k in range(n)
+        ]
+    return [Lanes(builder, value) for value in values]
+
+
 class Flat:
     """A contiguous array. No bounds are checked. A position is a sum of integers, known now or only at run time."""
 
-    def __init__(self, builder: ir.IRBuilder, pointer: Any, itemsize: int) -> None:
-        self.builder, self.pointer, self.itemsize = builder, pointer, itemsize
-        self.lanes = LINE_BYTES // itemsize
+    def __init__(self, builder: ir.IRBuilder, pointer: Any, itemsize: int, lines: int = 1) -> None:
+        self.builder, self.pointer, self.itemsize, self.lines = builder, pointer, itemsize, lines
+        self.lanes = lines * LINE_BYTES // itemsize
+
+    def by_lines(self, lines: int) -> Flat:
+        """The same, with that many cache lines as one value. Their instructions alternate, which hides latency."""
+        return Flat(self.builder, self.pointer, self.itemsize, lines)
 
     def at(self, position: Any, times: Any = 1) -> Flat:
         """The part from position · times on."""
         offset = self.builder.mul(_integer(self.builder, position), _integer(self.builder, times))
-        return Flat(self.builder, self.builder.gep(self.pointer, [offset], inbounds=True), self.itemsize)
+        return Flat(self.builder, self.builder.gep(self.pointer, [offset], inbounds=True), self.itemsize, self.lines)
 
     def line(self, number: Any) -> Flat:
         return self.at(number, self.lanes)
@@ -127,21 +156,27 @@ class Flat:
         return self.builder.fcmp_ordered("!=", self.scalar(), self.pointer.type.pointee(0))
 
     def repeated(self) -> Lanes:
-        kind = ir.VectorType(self.pointer.type.pointee, self.lanes)
-        one = self.builder.insert_element(kind(ir.Undefined), self.scalar(), _WORD(0))
-        return Lanes(self.builder, self.builder.shuffle_vector(one, one, ir.VectorType(_WORD, self.lanes)(0)))
-
-    def strided(self, stride: Any) -> Lanes:
-        values = ir.VectorType(self.pointer.type.pointee, self.lanes)(ir.Undefined)
-        for lane in range(self.lanes):
-            values = self.builder.insert_element(values, self.at(lane, stride).scalar(), _WORD(lane))
-        return Lanes(self.builder, values)
+        return _repeated(self.builder, self.scalar(), self.lanes)
 
     def _as(self, count: int) -> Any:
         return self.builder.bitcast(self.pointer, ir.VectorType(self.pointer.type.pointee, count).as_pointer())
 
-    def load(self) -> Lanes:
-        return Lanes(self.builder, self.builder.load(self._as(self.lanes), align=self.itemsize))
+    def load(self, count: Any = None) -> Lanes:
+        """With `count`, floats from that lane on are not read, and are 0."""
+        builder, address = self.builder, self._as(self.lanes)
+        if count is None:
+            return Lanes(builder, builder.load(address, align=self.itemsize))
+        kind, limits = address.type.pointee, _repeated(builder, builder.trunc(count, _WORD), self.lanes).value
+        operands = [
+            address,
+            _WORD(self.itemsize),
+            builder.icmp_signed("<", limits.type(list(range(self.lanes))), limits),
+        ]
+        name, zeros = f"llvm.masked.load.v{self.lanes}f{8 * self.itemsize}.p0", kind(0.0)
+        signature = ir.FunctionType(kind, [each.type for each in (*operands, zeros)])
+        return Lanes(
+            builder, builder.call(cgutils.get_or_insert_function(builder.module, signature, name), [*operands, zeros])
+        )
 
     def store(self, values: Lanes) -> None:
         self.builder.store(values.value, self._as(self.lanes), align=self.itemsize)
@@ -169,9 +204,6 @@ class Variable:
     def set(self, values: Lanes) -> None:
         self.builder.store(values.value, self.slot)
 
-    def clear(self) -> None:
-        self.builder.store(self.slot.type.pointee(0.0), self.slot)
-
 
 def _integer(builder: ir.IRBuilder, value: Any) -> Any:
     return cgutils.intp_t(value) if isinstance(value, int) else builder.sext(value, cgutils.intp_t)
@@ -196,10 +228,12 @@ def counting(builder: ir.IRBuilder, count: Any) -> Iterator[Any]:
 
 
 def emitted(emit: Callable[..., None]) -> Any:
-    """Make emit(builder, *arguments) callable from compiled code. Arrays reach it as `Flat`, and integers as LLVM's."""
+    """Make emit(builder, *arguments) callable from compiled code. It gets memory as `Flat`, and integers as LLVM's."""
 
     def generate(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> None:
         def unpacked(kind: Any, value: Any) -> Any:
+            if isinstance(kind, types.CPointer):
+                return Flat(builder, value, kind.dtype.bitwidth // 8)
             if not isinstance(kind, types.Array):
                 return context.cast(builder, value, kind, types.intp)
             return Flat(builder, context.make_array(kind)(context, builder, value).data, kind.dtype.bitwidth // 8)
