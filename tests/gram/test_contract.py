@@ -101,7 +101,7 @@ def route(gram, solving=False):
     [
         (Gaussian(), 900, 4, ROOM, "supplier and cache"),
         (Gaussian(), 5000, 4, ROOM, "supplier"),
-        (Matern() + Polynomial(2), 5000, 4, ROOM, "tiles"),
+        (Matern() + Polynomial(2), 5000, 4, ROOM, "supplier"),
         (Gaussian(10), 5000, 100, ROOM, "supplier and cache"),
         (Laplacian(), 600, 4, ROOM, "stored"),
         (Laplacian(), 600, 4, 1 << 20, "tiles"),

@@ -114,7 +114,8 @@ class TiledGram(Gram):
 
     @cached_property
     def _supplier(self) -> Supplier | None:
-        return None if cost.by_weights(self.n, self.cost, self.is_linear) else self.source.supplier()
+        by_weights = self.n > cost.FEW_CACHED_ROWS and cost.by_weights(self.n, self.cost, self.is_linear)
+        return None if by_weights else self.source.supplier()
 
     def supplied(self, rows: np.ndarray, problem_rows: int) -> Supplied | None:
         if not (supplier := self._supplier):

@@ -33,11 +33,11 @@ _BASE_COST, _DENSE_COST, _SPARSE_COST = 0.25, 0.015, 0.04
 _RULES: dict[Any, int] = {np.add: pieces.SUM, np.multiply: pieces.PRODUCT}
 
 
-def can_fuse(A: Prepared, B: Prepared) -> bool:
+def can_fuse(A: Prepared, B: Prepared, least_double: int = _WORTH_COMPILING) -> bool:
     place = A.plan.sole_product
     if place is None or not COMPILED or B.n < _LEAST_COLUMNS or not A.n:
         return False
-    if A.dtype != SINGLE and (A.n * B.n < _WORTH_COMPILING or A.plan.program.is_partial):
+    if A.dtype != SINGLE and (A.n * B.n < least_double or A.plan.program.is_partial):
         return False
     a, b = A.parts[place], B.parts[place]
     if (a.rest or b.rest) and _is_guarded(A, B, place):
@@ -90,7 +90,7 @@ def weighted_sums(A: Prepared, coef: Any) -> Callable[[Prepared], np.ndarray]:
 def _runs(coef: sparse.csr_array) -> tuple[np.ndarray, list[np.ndarray]]:
     """The coefficients by band of rows and then by function, with the tables that find them."""
     bands, places = np.divmod(coef.indices.astype(np.int64), pieces.BAND)
-    order = np.argsort(bands, kind="stable")
+    order = np.argsort(bands.astype(np.min_scalar_type(coef.shape[1] // pieces.BAND)), kind="stable")  # a radix sort
     bands, functions = bands[order], np.repeat(np.arange(coef.shape[0]), np.diff(coef.indptr))[order]
     firsts = np.flatnonzero(np.diff(bands * coef.shape[0] + functions, prepend=-1))
     first_runs = np.searchsorted(bands[firsts], np.arange(coef.shape[1] // pieces.BAND + 2))

@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from mercer.gram.base import Gram, Held, Supplied, check_finite
-from mercer.gram.cost import Use
+from mercer.gram.cost import FEW_CACHED_ROWS, Use
 from mercer.runtime.threads import parallel_map, thread_count
 from mercer.solvers.svm import rounding, smo
 from mercer.solvers.svm.coarse import COARSE_ROWS
@@ -75,7 +75,7 @@ def _solve_together(
     """Run compiled rounds on the problems that need no start of their own; return a mask of those that it settles."""
     dual, settled, waiting = solution.dual, np.zeros(len(sizes), np.bool_), np.ones(len(sizes), np.bool_)
     values: Held | Supplied | None = gram.held(dual.rows)
-    if values is None and len(sizes) > 1 and (waiting := sizes < COARSE_ROWS).any():
+    if values is None and (waiting := sizes < (COARSE_ROWS if len(sizes) > 1 else FEW_CACHED_ROWS)).any():
         values = gram.supplied(dual.rows, int(sizes[waiting].max()))
     if values is None or (isinstance(values, Held) and values.slots.min() < 0):
         return settled
