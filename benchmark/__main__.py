@@ -1,7 +1,7 @@
 """Time Mercer beside its peers, and print the results as Markdown.
 
-Each entrant runs in a fresh process and warms up first. Its time is the median of up to five runs within two
-seconds, so a long fit runs once. A speed-up is the fastest peer's time over Mercer's. Public data is read from the
+Each entrant runs in a fresh process and warms up on the same few rows. Its time is the median of up to five runs within
+two seconds, so a long fit runs once. A speed-up is the fastest peer's time over Mercer's. Public data is read from the
 folder that MERCER_DATA names (see benchmark/public.py); a case or peer that is missing is skipped.
 """
 

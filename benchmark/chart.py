@@ -10,7 +10,7 @@ from benchmark.groups import GROUPS
 from benchmark.results import Results
 
 # Okabe and Ito's colours, which stay distinct under each kind of colour blindness.
-_COLOURS = {"svm": "#0072b2", "machines": "#e69f00", "search": "#009e73", "landmarks": "#cc79a7"}
+_COLOURS = {"everyday": "#56b4e9", "svm": "#0072b2", "machines": "#e69f00", "search": "#009e73", "landmarks": "#cc79a7"}
 _TICKS = (0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50, 100, 200, 500, 1000)
 
 

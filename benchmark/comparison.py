@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from statistics import geometric_mean
+from statistics import median
 
 from benchmark import cells
 from benchmark.case import MERCER, Figures, Record
@@ -35,7 +35,7 @@ def lead(record: Record, step: str = "fit") -> Lead | None:
 
 
 def times(records: list[Record], step: str) -> list[str]:
-    """A table with a column for each entrant, and the mean speed-up."""
+    """A table with a column for each entrant, and the typical speed-up."""
     names = list(dict.fromkeys(name for record in records for name in record["entrants"]))
     leads = [lead(record, step) for record in records]
     rows = [
@@ -50,9 +50,14 @@ def times(records: list[Record], step: str) -> list[str]:
     blocks = [cells.table([step.capitalize(), "Rows × features", *names, "Speed-up"], rows)]
     ratios = [found.ratio for found in leads if found]
     if len(ratios) > 1:
-        mean, least = cells.factor(geometric_mean(ratios)), cells.factor(min(ratios))
-        blocks.append(f"Speed-up over the fastest peer: {mean} in the geometric mean, and {least} at the least.")
+        blocks.append(f"Speed-up over the fastest peer: {spread(ratios)}.")
     return blocks
+
+
+def spread(ratios: list[float]) -> str:
+    """The median, since a few large ratios would carry a mean."""
+    middle, least, most = (cells.factor(summary(ratios)) for summary in (median, min, max))
+    return f"{middle} at the median, from {least} to {most}"
 
 
 def quality(records: list[Record], violation: bool = False, memory: bool = True) -> str:

@@ -15,8 +15,7 @@ from benchmark.measuring import MEGABYTE, Repeats, deadline, median_time, peak_m
 from benchmark.optimality import KernelFunction, kkt_violation
 
 PEER_CACHE_MEGABYTES = 2000
-_PEER_WARM_UP_ROWS = 300
-_COMPILING_SECONDS = 30
+_COMPILING_SECONDS = 60
 _PEER_DISTRIBUTIONS = {"sklearnex": "scikit-learn-intelex"} | {
     name: name for name in ("tslearn", "catboost", "lightgbm")
 }
@@ -64,39 +63,41 @@ class Task:
     score: Callable[[Any, Data, Any], Figures] = held_out_score
     """Takes the model, the data and the answer to the query, so that a slow prediction is not repeated."""
     repeats: Repeats = field(default_factory=Repeats)
+    warm_up_rows: int = 1500
+    """The same for every entrant."""
 
-    def ours(self, build: Builder, judge: Judge | None = None, warm_up_rows: int | None = None) -> Entrant:
-        """Mercer warms up on all rows by default, since the size of a problem decides which loops are compiled."""
-        return partial(self._measure, build, judge, warm_up_rows, False)
+    def entrant(self, build: Builder, judge: Judge | None = None, float32: bool = False) -> Entrant:
+        return Measurement(self, build, judge, float32)
 
-    def peer(
-        self, build: Builder, judge: Judge | None = None, warm_up_rows: int = _PEER_WARM_UP_ROWS, float32: bool = False
-    ) -> Entrant:
-        return partial(self._measure, build, judge, warm_up_rows, float32)
 
-    def _measure(
-        self, build: Builder, judge: Judge | None, warm_up_rows: int | None, float32: bool, settings: Settings
-    ) -> Figures:
-        unfitted = build()  # first, so that a missing peer is noticed before the data is loaded
-        data = self.load(settings).in_float32() if float32 else self.load(settings)
-        if warm_up_rows != 0:
-            with deadline(settings.limit + _COMPILING_SECONDS):
-                self._warm_up(unfitted, data if warm_up_rows is None else data.sample(warm_up_rows, warm_up_rows))
-        del unfitted
+@dataclass(frozen=True)
+class Measurement:
+    task: Task
+    build: Builder
+    judge: Judge | None
+    float32: bool
+
+    def __call__(self, settings: Settings) -> Figures:
+        task, build = self.task, self.build
+        model = build()  # first, so that a missing peer is noticed before the data is loaded
+        data = task.load(settings).in_float32() if self.float32 else task.load(settings)
+        with deadline(settings.limit + _COMPILING_SECONDS):
+            self._warm_up(model, data.sample(task.warm_up_rows, task.warm_up_rows))
+        del model
 
         rows, features = data.X.shape
         figures: Figures = {"rows": rows, "features": features, "data_mb": data.bytes() / MEGABYTE}
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("default")
-            figures["fit"], model = median_time(lambda: build().fit(data.X, data.y), self.repeats, settings.limit)
+            figures["fit"], model = median_time(lambda: build().fit(data.X, data.y), task.repeats, settings.limit)
         figures["warnings"] = sorted({str(warning.message) for warning in caught})
         answer = None
-        if self.query:
-            figures["predict"], answer = median_time(partial(self.query, model, data), self.repeats)
+        if task.query:
+            figures["predict"], answer = median_time(partial(task.query, model, data), task.repeats)
         figures["peak_mb"] = peak_megabytes()  # before the judging, which takes memory of its own
-        return figures | self.score(model, data, answer) | (judge(model, data) if judge else {})
+        return figures | task.score(model, data, answer) | (self.judge(model, data) if self.judge else {})
 
     def _warm_up(self, model: Any, data: Data) -> None:
         model.fit(data.X, data.y)
-        if self.query:
-            self.query(model, data)
+        if self.task.query:
+            self.task.query(model, data)

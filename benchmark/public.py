@@ -2,6 +2,7 @@
 
 libsvm/dna.scale, satimage.scale.gz and their .t files    Statlog, as the LIBSVM data collection has them
 libsvm/a9a.gz, a9a.t.gz                                   UCI Adult (Becker and Kohavi), binarised by Platt
+libsvm/w8a.gz                                             Platt
 libsvm/cod-rna.gz, standardised                           Uzilov, Keegan and Mathews
 tables/letter.csv.gz, shuttle.csv.gz                      Slate; Statlog. From the R package mlbench
 tables/diamonds.csv.gz                                    Wickham. From the R package ggplot2
@@ -23,7 +24,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.datasets import load_svmlight_file, load_svmlight_files
+from sklearn.datasets import load_digits, load_svmlight_file, load_svmlight_files
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
@@ -64,6 +65,30 @@ def a9a() -> Data:
     return _libsvm_files("a9a.gz", "a9a.t.gz").transformed(_with_int32_indices)
 
 
+def w8a() -> Data:
+    X, y = load_svmlight_file(locate("libsvm/w8a.gz"))
+    order = np.random.default_rng(0).permutation(len(y))
+    return Data.cut(X[order], y[order], 30_000).transformed(_with_int32_indices)
+
+
+def digits() -> Data:
+    """Alpaydin and Kaynak's, which scikit-learn ships."""
+    X, y = load_digits(return_X_y=True)
+    return Data.cut(*_shuffled(X / 16, y), 1400)
+
+
+def table(name: str, target: str | None = None) -> Data:
+    """As people prepare a table: standardised numbers, and 0 or 1 for each level. A fifth is held out."""
+    import pandas as pd
+
+    frame = pd.read_csv(locate(f"tables/{name}"))
+    numbers = frame.select_dtypes("number")
+    frame[numbers.columns] = ((numbers - numbers.mean()) / numbers.std()).fillna(0)
+    y = frame.pop(target or frame.columns[-1])
+    y = y.to_numpy() if y.name in numbers else pd.factorize(y, sort=True)[0]
+    return Data.cut(*_shuffled(pd.get_dummies(frame).to_numpy(float), y), 4 * len(y) // 5)
+
+
 def cod_rna() -> Data:
     X, y = load_svmlight_file(locate("libsvm/cod-rna.gz"))
     return Data.cut(*_shuffled(X.toarray(), y), 50_000)
@@ -95,11 +120,15 @@ def sms() -> Data:
     return Data.cut(_with_int32_indices(X.sorted_indices()), is_spam, 4500)
 
 
+def fashion_classes(*classes: int) -> Data:
+    (X, y), (X_test, y_test) = _fashion("train"), _fashion("t10k")
+    kept, kept_test = np.flatnonzero(np.isin(y, classes))[:12_000], np.isin(y_test, classes)
+    return Data(X[kept] / 255, y[kept], X_test[kept_test] / 255, y_test[kept_test])
+
+
 def fashion_shirts() -> Data:
     """T-shirts against shirts, the hardest pair of classes."""
-    (X, y), (X_test, y_test) = _fashion("train"), _fashion("t10k")
-    kept, kept_test = np.isin(y, (0, 6)), np.isin(y_test, (0, 6))
-    return Data(X[kept] / 255, y[kept], X_test[kept_test] / 255, y_test[kept_test])
+    return fashion_classes(0, 6)
 
 
 def fashion_quarter() -> Data:

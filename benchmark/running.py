@@ -23,6 +23,8 @@ def run_case(group: Group, case: Case, settings: Settings, peers: bool = True) -
         if case.is_peer(entrant) and not peers:
             continue
         figures = _run_entrant(case, entrant, settings)
+        if figures.get("compiled"):  # which happens once per install, and has a case of its own
+            figures = _run_entrant(case, entrant, settings)
         print(f"{case.name:24} {entrant:24} {_outcome(figures)}", file=sys.stderr, flush=True)
         if "skipped" not in figures:
             entrants[entrant] = figures

@@ -49,6 +49,13 @@ def unscaled(rows: int, largest_unit: float) -> Rows:
     return (X + 5) * np.geomspace(1, largest_unit, X.shape[1]), y
 
 
+def two_bits(rows: int) -> Rows:
+    """Two binary columns, of which the first gives the label nine times in ten."""
+    rng = np.random.default_rng(0)
+    X = rng.integers(2, size=(rows, 2))
+    return X.astype(float), X[:, 0] ^ (rng.random(rows) < 0.1)
+
+
 def imbalanced(rows: int, ratio: int) -> Rows:
     """One row in `ratio` belongs to a rare class, which overlaps the common one."""
     X = np.random.default_rng(0).standard_normal((rows, 10))

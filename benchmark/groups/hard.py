@@ -10,12 +10,11 @@ from benchmark.synthetic import clusters, duplicated, imbalanced, loader, moons,
 
 
 def _case(name: str, title: str, load: Loader, **parameters: Any) -> Case:
-    task = Task(load)
+    task = Task(load, warm_up_rows=30)  # even a few hundred can take LIBSVM long here
     peer = builder("sklearn.svm.SVC", cache_size=PEER_CACHE_MEGABYTES, **parameters)
     entrants = {
-        MERCER: task.ours(builder("mercer.SVC", **parameters), true_violation),
-        # Even a few rows can take LIBSVM long here, and it has nothing to compile.
-        SKLEARN: task.peer(peer, true_violation, warm_up_rows=0),
+        MERCER: task.entrant(builder("mercer.SVC", **parameters), true_violation),
+        SKLEARN: task.entrant(peer, true_violation),
     }
     return Case(name, title, entrants)
 

@@ -47,7 +47,7 @@ def _users_gaussian() -> Any:
 
 
 def _entrant(rows: int, kernel: Callable[[], Any], reference: KernelFunction) -> Entrant:
-    return Task(synthetic.loader(synthetic.clusters, rows, spread=1.5)).ours(
+    return Task(synthetic.loader(synthetic.clusters, rows, spread=1.5)).entrant(
         lambda: create("mercer.SVC", kernel=kernel(), cache_size=_CACHE_MEGABYTES),
         partial(true_violation, kernel=reference),
     )

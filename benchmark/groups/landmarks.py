@@ -22,18 +22,18 @@ def _nystroem_ridge() -> Any:
 
 
 def _task(generate: Callable[[int], synthetic.Rows], rows: int) -> Task:
-    return Task(synthetic.loader(generate, rows, 50_000), repeats=ONCE)
+    return Task(synthetic.loader(generate, rows, 50_000), repeats=ONCE, warm_up_rows=_WARM_UP_ROWS)
 
 
 def _against_nystroem() -> Case:
     task = _task(synthetic.friedman, 300_000)
-    entrants = {MERCER: task.ours(_RIDGE, warm_up_rows=_WARM_UP_ROWS), SKLEARN: task.peer(_nystroem_ridge)}
+    entrants = {MERCER: task.entrant(_RIDGE), SKLEARN: task.entrant(_nystroem_ridge)}
     return Case("landmarks-nystroem", "landmark ridge, synthetic", entrants)
 
 
 def _growth(name: str, title: str, build: Builder, generate: Callable[[int], synthetic.Rows]) -> Case:
     sizes = {"fewer rows": 200_000, "ten times the rows": 2_000_000}
-    entrants = {size: _task(generate, rows).ours(build, warm_up_rows=_WARM_UP_ROWS) for size, rows in sizes.items()}
+    entrants = {size: _task(generate, rows).entrant(build) for size, rows in sizes.items()}
     return Case(name, title, entrants)
 
 

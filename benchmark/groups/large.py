@@ -17,7 +17,9 @@ def _own_account(model: Any, data: Data) -> Figures:
 
 
 def _case(name: str, title: str, load: Loader, warm_up_rows: int, **parameters: Any) -> Case:
-    entrant = Task(load, repeats=ONCE).ours(builder("mercer.SVC", **parameters), _own_account, warm_up_rows)
+    entrant = Task(load, repeats=ONCE, warm_up_rows=warm_up_rows).entrant(
+        builder("mercer.SVC", **parameters), _own_account
+    )
     return Case(name, title, {MERCER: entrant})
 
 

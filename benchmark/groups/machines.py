@@ -15,8 +15,8 @@ def _ridge() -> Case:
     task = Task(public.loader(public.diamonds, 10_000))
     parameters = {"kernel": "rbf", "alpha": 0.1, "gamma": 0.04}
     entrants = {
-        MERCER: task.ours(builder("mercer.KernelRidge", **parameters)),
-        SKLEARN: task.peer(builder("sklearn.kernel_ridge.KernelRidge", **parameters)),
+        MERCER: task.entrant(builder("mercer.KernelRidge", **parameters)),
+        SKLEARN: task.entrant(builder("sklearn.kernel_ridge.KernelRidge", **parameters)),
     }
     return Case("ridge", "ridge, diamonds", entrants)
 
@@ -30,9 +30,9 @@ def _pca() -> Case:
     peer = "sklearn.decomposition.KernelPCA"
     # scikit-learn's default for 20 components is a full decomposition, which is far slower than either of these.
     entrants = {
-        MERCER: task.ours(builder("mercer.KernelPCA", **parameters)),
-        SKLEARN: task.peer(builder(peer, eigen_solver="arpack", random_state=0, **parameters)),
-        f"{SKLEARN} randomized": task.peer(builder(peer, eigen_solver="randomized", random_state=0, **parameters)),
+        MERCER: task.entrant(builder("mercer.KernelPCA", **parameters)),
+        SKLEARN: task.entrant(builder(peer, eigen_solver="arpack", random_state=0, **parameters)),
+        f"{SKLEARN} randomized": task.entrant(builder(peer, eigen_solver="randomized", random_state=0, **parameters)),
     }
     return Case("pca", "PCA, letter", entrants)
 
@@ -49,8 +49,10 @@ def _kmeans() -> Case:
     task = Task(public.loader(public.satimage), score=inertia)
     parameters = {"kernel": "rbf", "n_clusters": 6, "n_init": 3, "random_state": 0}
     entrants = {
-        MERCER: task.ours(builder("mercer.KernelKMeans", gamma=gamma, **parameters)),
-        "tslearn": task.peer(builder("tslearn.clustering.KernelKMeans", kernel_params={"gamma": gamma}, **parameters)),
+        MERCER: task.entrant(builder("mercer.KernelKMeans", gamma=gamma, **parameters)),
+        "tslearn": task.entrant(
+            builder("tslearn.clustering.KernelKMeans", kernel_params={"gamma": gamma}, **parameters)
+        ),
     }
     return Case("kmeans", "k-means, satimage", entrants)
 
@@ -71,8 +73,8 @@ def _gaussian_process() -> Case:
     def likelihood(model: Any, data: Data) -> Figures:
         return {"log_marginal_likelihood": float(model.log_marginal_likelihood_value_)}
 
-    task = Task(synthetic.loader(synthetic.friedman, 1500, 50_000))
-    entrants = {MERCER: task.ours(ours, likelihood), SKLEARN: task.peer(peer, likelihood, warm_up_rows=100)}
+    task = Task(synthetic.loader(synthetic.friedman, 1500, 50_000), warm_up_rows=100)
+    entrants = {MERCER: task.entrant(ours, likelihood), SKLEARN: task.entrant(peer, likelihood)}
     return Case("gp", "Gaussian process, synthetic", entrants)
 
 

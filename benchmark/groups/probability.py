@@ -19,8 +19,10 @@ def _test_log_loss(model: Any, data: Data) -> Figures:
 def _case(name: str, title: str, load: Loader, **parameters: Any) -> Case:
     task = Task(load)
     entrants = {
-        _PLAIN: task.ours(builder("mercer.SVC", **parameters)),
-        _CALIBRATED: task.ours(builder("mercer.SVC", probability=True, random_state=0, **parameters), _test_log_loss),
+        _PLAIN: task.entrant(builder("mercer.SVC", **parameters)),
+        _CALIBRATED: task.entrant(
+            builder("mercer.SVC", probability=True, random_state=0, **parameters), _test_log_loss
+        ),
     }
     return Case(name, title, entrants)
 

@@ -31,11 +31,11 @@ def _best_score(search: Any, data: Data, answer: None) -> Figures:
 
 
 def _case(name: str, title: str, load: Loader) -> Case:
-    task = Task(load, query=None, score=_best_score)
+    task = Task(load, query=None, score=_best_score, warm_up_rows=60)
     entrants = {
-        MERCER: task.ours(_ours),
-        SKLEARN: task.peer(_sklearn, warm_up_rows=60),
-        INTELEX_FLOAT32: task.peer(_intelex, warm_up_rows=60, float32=True),
+        MERCER: task.entrant(_ours),
+        SKLEARN: task.entrant(_sklearn),
+        INTELEX_FLOAT32: task.entrant(_intelex, float32=True),
     }
     return Case(name, title, entrants)
 

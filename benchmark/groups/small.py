@@ -1,4 +1,4 @@
-"""Small problems, where overhead decides: a warm fit, and the prediction of one row."""
+"""Small and easy problems, where overhead decides: a warm fit, and the prediction of one row."""
 
 from typing import Any
 
@@ -17,10 +17,12 @@ def _score_all_rows(model: Any, data: Data, one_prediction: Any) -> Figures:
     return held_out_score(model, data, model.predict(data.X_test))
 
 
-def _case(name: str, title: str, machine: str, load: Loader) -> Case:
+def _case(name: str, title: str, machine: str, load: Loader, **parameters: Any) -> Case:
     task = Task(load, _predict_one_row, _score_all_rows, Repeats(runs=500, seconds=0.7))
-    entrants = {MERCER: task.ours(builder(f"mercer.{machine}")), SKLEARN: task.peer(builder(f"sklearn.svm.{machine}"))}
-    return Case(name, title, entrants)
+    homes = {MERCER: "mercer", SKLEARN: "sklearn.svm"}
+    return Case(
+        name, title, {who: task.entrant(builder(f"{home}.{machine}", **parameters)) for who, home in homes.items()}
+    )
 
 
 def _row(record: Record) -> list[str]:
@@ -50,4 +52,21 @@ _CASES = [
     for name, title, machine, generate, options in _PROBLEMS
     for rows in (100, 300, 1000)
 ]
-GROUP = Group("small", "Small problems", _CASES, _render)
+_APART = {"per_class": 1, "spread": 5.0}
+_CASES += [
+    _case(
+        "easy-bits", "linear SVC, binary columns", "SVC", synthetic.loader(synthetic.two_bits, 2500), kernel="linear"
+    ),
+    *(
+        _case(
+            f"easy-{kernel}-{rows}",
+            f"{title}, classes far apart",
+            "SVC",
+            synthetic.loader(synthetic.clusters, rows, **_APART),
+            kernel=kernel,
+        )
+        for kernel, title in (("linear", "linear SVC"), ("rbf", "SVC"))
+        for rows in (2500, 10_000)
+    ),
+]
+GROUP = Group("small", "Small and easy problems", _CASES, _render)

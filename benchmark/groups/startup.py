@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Sequence
 from functools import partial
 
-from benchmark import cells
+from benchmark import cells, public
 from benchmark.case import MERCER, SKLEARN, Case, Figures, Group, Record, Settings
 from benchmark.measuring import MERCER_COMMAND, ONCE, Repeats, median_time, output_of
 
@@ -39,6 +39,12 @@ def _compiling(settings: Settings) -> Figures:
     return {"fit": cold - warm, "cold": cold, "warm": warm}
 
 
+def _train_svr(settings: Settings) -> Figures:
+    table = str(public.locate("tables/concrete.csv.gz"))
+    with tempfile.TemporaryDirectory() as folder:
+        return _warm([*MERCER_COMMAND, "train", table, "--model", "svr", "-o", os.path.join(folder, "model")], settings)
+
+
 def _render(records: list[Record]) -> list[str]:
     rows = [
         [record["title"], *(cells.duration(record["entrants"].get(name, {})) for name in (MERCER, SKLEARN))]
@@ -53,6 +59,11 @@ _CASES = [
         "startup-fit",
         "importing, and fitting an SVC on 200 rows",
         {MERCER: partial(_warm, _small_fit("mercer")), SKLEARN: partial(_warm, _small_fit("sklearn.svm"))},
+    ),
+    Case(
+        "startup-train",
+        "`mercer train --model svr` on 1,030 rows, beside only importing scikit-learn and pandas",
+        {MERCER: _train_svr, SKLEARN: partial(_warm, [sys.executable, "-c", "import sklearn.svm, pandas"])},
     ),
     Case("startup-help", "`mercer --help`", {MERCER: partial(_warm, [*MERCER_COMMAND, "--help"])}),
 ]
