@@ -182,11 +182,12 @@ def test_works_from_a_read_only_install(tmp_path):
         (folder / "__pycache__").touch()
     nowhere = str(package / "__pycache__")
     environment = {**os.environ, "HOME": nowhere, "XDG_CACHE_HOME": nowhere, "NUMBA_CACHE_DIR": nowhere}
-    script = "import mercer; print(mercer.__file__, mercer.SVC().fit([[0], [1]], [3, 4]).predict([[1]]))"
+    script = "import mercer; X = [[0], [9]]\n"
+    script += "print(mercer.__file__, mercer.KernelRidge(0.1, kernel='rbf').fit(X, [3, 4]).predict(X).round())"
     result = subprocess.run(
         [sys.executable, "-c", script], cwd=tmp_path, env=environment, capture_output=True, text=True
     )
-    assert (result.stdout, result.stderr) == (f"{package / '__init__.py'} [4]\n", "")
+    assert (result.stdout, result.stderr) == (f"{package / '__init__.py'} [3. 4.]\n", "")
     assert not list(tmp_path.rglob("*.nbi"))
 
 

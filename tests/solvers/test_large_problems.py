@@ -9,7 +9,7 @@ from svm_cases import SVMS, problem, values
 from mercer import SVC, SVR, NuSVC
 from mercer.backends.cpu import deferred
 from mercer.gram import cache
-from mercer.solvers.svm import coarse, decomposition, refinement, rounding
+from mercer.solvers.svm import coarse, exact, decomposition, refinement, rounding
 
 
 def in_float64(model, X, y, monkeypatch, **fit):
@@ -26,6 +26,7 @@ def test_a_coarse_start_leads_to_the_same_model(machine, weighted, monkeypatch):
     fit = {"sample_weight": np.arange(len(X)) % 4 / 2} if weighted else {}
     started = []
     monkeypatch.setattr(coarse, "COARSE_ROWS", 2000)
+    monkeypatch.setattr(exact, "FEW_CACHED_ROWS", 2000)
     monkeypatch.setattr(
         refinement, "start_coarsely", lambda *a: started.append(coarse.start_coarsely(*a)) or started[-1]
     )

@@ -36,7 +36,8 @@ def validate_labels(machine: BaseEstimator, y: Any, n: int) -> np.ndarray:
 
 
 def weigh_classes(y: np.ndarray, sample_weight: np.ndarray, class_weight: Any) -> Classes:
-    classes, numbers = np.unique(y, return_inverse=True)
+    classes = np.unique(y)
+    numbers = np.searchsorted(classes, y)  # faster than the sort that return_inverse takes
     totals = np.bincount(numbers, sample_weight)
     if class_weight == "balanced":
         factors = totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, np.inf)

@@ -66,7 +66,8 @@ class CompileCache(caching.NullCache):
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         for place in self._caches:
             with suppress(Exception):  # unpickling a damaged file can raise anything
-                if (found := place.load_overload(sig, target_context)) is not None:
+                # The public method first imports the whole compiler, which takes longer than most fits.
+                if (found := place._load_overload(sig, target_context)) is not None:
                     return found
         return None
 

@@ -26,18 +26,18 @@ from mercer.samples import as_dense
 _WIDEST = 2048  # numbers or words in a dense row: a panel must stay in the second cache
 _MOST_LINES, _MOST_SPARSE = 1 << 15, 1 << 21  # sparse columns in a panel, and in all: each thread has room for them
 _LEAST_COLUMNS = 16  # with fewer, a panel is mostly padding
-_WORTH_COMPILING = 1 << 19  # values in float64. A small fit does not wait for a second copy of these loops
+_WORTH_COMPILING = 1 << 16  # values in float64. A small fit does not wait for a second copy of these loops
 _BLOCK_ROWS, _BLOCK_COLUMNS = 240, 1024  # in a piece of a block: memory is written faster in long stretches
 # Nanoseconds that a value takes in float32: by itself, for each dense number or word, and for each sparse entry.
 _BASE_COST, _DENSE_COST, _SPARSE_COST = 0.25, 0.015, 0.04
 _RULES: dict[Any, int] = {np.add: pieces.SUM, np.multiply: pieces.PRODUCT}
 
 
-def can_fuse(A: Prepared, B: Prepared, least_double: int = _WORTH_COMPILING) -> bool:
+def can_fuse(A: Prepared, B: Prepared) -> bool:
     place = A.plan.sole_product
     if place is None or not COMPILED or B.n < _LEAST_COLUMNS or not A.n:
         return False
-    if A.dtype != SINGLE and (A.n * B.n < least_double or A.plan.program.is_partial):
+    if A.dtype != SINGLE and (A.n * B.n < _WORTH_COMPILING or A.plan.program.is_partial):
         return False
     a, b = A.parts[place], B.parts[place]
     if (a.rest or b.rest) and _is_guarded(A, B, place):

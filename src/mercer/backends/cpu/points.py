@@ -20,8 +20,6 @@ from mercer.formula.sharing import share_leaves
 from mercer.runtime.requests import Supplier
 from mercer.samples import Samples
 
-_ROWS_WORTH_COMPILING = 256  # in float64: with fewer, a solver computes the whole matrix as soon
-
 
 def prepare(formula: Node, X: Samples) -> Points:
     """The training samples, in float64."""
@@ -39,7 +37,7 @@ class CpuPoints(Prepared, Points):
         return WeightedSums(self, coef)
 
     def supplier(self) -> Supplier | None:
-        return patches.supplier(self, self) if patches.can_fuse(self, self, _ROWS_WORTH_COMPILING**2) else None
+        return patches.supplier(self, self) if patches.can_fuse(self, self) else None
 
     def exposure(self) -> np.ndarray:
         """A leaf is rounded in proportion to its rows' magnitudes. A polynomial's diagonal shows that already."""

@@ -35,6 +35,7 @@ _CACHED_ROUNDS_PER_LOOK = 30  # the same with cached rows, which shrinking loses
 
 # Working sets
 _FRESH = 512  # new variables: their block stays in the processor's second cache
+_FRESH_PER_SUPPORT, _LEAST_FRESH = 4, 96  # fewer while support vectors are few, as they may stay
 _MOST_KEPT = 1024  # free variables carried over to the next set
 _ROWS_PER_FRESH = 14  # with a cache: rows are cheaper in batches, but too dear to compute on a poor guess
 _CACHED_FRESH = 256, 1024  # the least and the most that this gives
@@ -176,7 +177,8 @@ class Descent:
             self._consider_newton(point)
 
     def _uncached_round(self, point: Iterate, state: Optimality, marks: np.ndarray) -> None:
-        self._solve_set(point, _select(point, state, marks, _MOST_KEPT, _FRESH), _aim(state, _SET_GAIN))
+        fresh = min(max(_FRESH_PER_SUPPORT * np.count_nonzero(point.beta), _LEAST_FRESH), _FRESH)
+        self._solve_set(point, _select(point, state, marks, _MOST_KEPT, fresh), _aim(state, _SET_GAIN))
 
     def _cached_round(self, point: Iterate, state: Optimality, marks: np.ndarray, held: Held) -> None:
         """A working set; then, if it needed few new rows, SMO on all that are held, so that the next are needed."""

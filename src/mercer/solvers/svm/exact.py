@@ -21,7 +21,7 @@ from mercer.solvers.svm.refinement import aim, solve_one
 from mercer.solvers.svm.rounding import HARMLESS, MODERATE
 
 _FIRST_STEPS = 20_000  # a problem that needs more is better served by shrinking or Newton steps
-_ATTEMPTS = 2  # the second leaves room for the errors that the first has shown
+_ATTEMPTS = 3  # a later one leaves room for the errors that have shown, or goes on from their repair
 _WORTH_ALL_THREADS = 4000  # variables: a smaller problem cannot keep several threads busy
 _UNEVEN = 1.2  # of a thread's fair share of the work: one problem that is more would keep the others waiting
 
@@ -81,31 +81,55 @@ def _solve_together(
         return settled
     limit = _FIRST_STEPS if settings.max_steps is None else min(_FIRST_STEPS, settings.max_steps)
     rounds, room, steps = smo.Rounds(values, dual, waiting), HARMLESS, solution.steps
+    repaired = np.zeros(len(sizes))  # the error that a gradient had before its repair, and still has elsewhere
     for _ in range(_ATTEMPTS):
         rounds.run(solution.beta, solution.gradient, origin, steps, aim(settings.tol, room), 0, limit, among=waiting)
         check_finite(solution.gradient)
-        passed, errors = _checked(gram, solution, settings.tol, waiting)
-        settled, waiting = settled | passed, waiting & ~passed & (errors < MODERATE) & (steps < limit)
+        if settings.progress:
+            settings.progress(int(steps.sum()), float(replace(solution).violations.max()))
+        passed, errors = _checked(gram, solution, settings.tol, waiting, repaired)
+        waiting = waiting & ~passed & np.isfinite(errors) & (steps < limit)
+        if (gross := waiting & (errors >= MODERATE)).any():
+            repaired[gross] = solution.errors[gross]
+            passed |= _repaired(gram, solution, settings.tol, gross)
+        settled, waiting = settled | passed, waiting & ~passed
         if not waiting.any():
             break
-        room = max(errors[waiting].max(), HARMLESS)
+        room = errors[waiting & ~gross].max(initial=HARMLESS)
+    solution.errors[~settled] = repaired[~settled]
     return settled
 
 
-def _checked(gram: Gram, solution: Solution, tol: float, among: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Note the errors of these problems. Return a mask of those within `tol`, and each error as a share of it."""
+def _repaired(gram: Gram, solution: Solution, tol: float, among: np.ndarray) -> np.ndarray:
+    """Compute in float64 the entries that these problems' errors could matter to; return a mask of those that pass."""
+    dual, beta, gradient, before = solution.dual, solution.beta, solution.gradient, replace(solution)
+    targets, reduced = before.targets(tol), gradient + dual.spread(before.thresholds)
+    doubtful = rounding.in_doubt(dual, beta, reduced, dual.spread(targets), dual.spread(solution.errors))
+    rounding.repair(gram, dual, beta, gradient, np.flatnonzero(doubtful & dual.spread(among)))
+    solution.errors[among] = 0
+    after = replace(solution)
+    return among & (after.violations <= after.targets(tol))
+
+
+def _checked(
+    gram: Gram, solution: Solution, tol: float, among: np.ndarray, least: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Note the errors of these problems. Return a mask of those within `tol`, and each error as a share of it.
+
+    Where `least` gives an error, it is not measured again.
+    """
     solution = replace(solution)  # a copy, since a Solution keeps what it has worked out
     dual, beta, gradient, targets = solution.dual, solution.beta, solution.gradient, solution.targets(tol)
     far, far_errors = rounding.far_in_doubt(gram, dual, beta, gradient, solution.thresholds.ravel(), targets)
     far = far[dual.spread(among)[far]] if len(far) else far
-    errors, harmless = rounding.likely_errors(gram, dual, beta) * among, HARMLESS * targets
+    errors, harmless = rounding.likely_errors(gram, dual, beta) * (among & (least == 0)), HARMLESS * targets
     worst = int(np.argmax(errors / targets))
     measured = (errors > harmless) | ((np.arange(len(errors)) == worst) & (gram.dtype == np.float32) & errors.any())
     found = rounding.measured_errors(gram, dual, beta, gradient, np.where(measured, harmless, np.inf), far)
     # The worst tells whether this data defies the guess. The others' `found` is their bound.
     errors = np.where(measured, found, np.minimum(errors * max(found[worst] / (errors[worst] or np.inf), 1), found))
     known = measured | (errors <= harmless)
-    solution.errors[among] = np.maximum(errors, far_errors)[among]
+    solution.errors[among] = np.maximum.reduce([errors, far_errors, least])[among]
     violations = (replace(solution) if len(far) else solution).violations
     return among & known & (violations <= targets), np.where(known, solution.errors / targets, np.inf)
 
@@ -123,7 +147,9 @@ def _solve_singly(
             part_gram = gram.subset(rows, share)
         descent = Descent(settings, len(part.rows), int(solution.steps[number]))
         arrays = solution.beta[span], solution.gradient[span], origin[span]
-        solution.stops[number], solution.errors[number] = solve_one(part_gram, part, *arrays, descent)
+        solution.stops[number], solution.errors[number] = solve_one(
+            part_gram, part, *arrays, descent, solution.errors[number] or None
+        )
         solution.steps[number] = descent.steps
 
     alone = (work * thread_count() > _UNEVEN * work.sum()) & (sizes > _WORTH_ALL_THREADS)

@@ -18,13 +18,11 @@ from mercer.solvers.svm import rounding
 from mercer.solvers.svm.coarse import start_coarsely
 from mercer.solvers.svm.decomposition import Descent
 from mercer.solvers.svm.dual import Dual, Stop
-from mercer.solvers.svm.iterate import Iterate, Optimality
+from mercer.solvers.svm.iterate import Iterate
 from mercer.solvers.svm.rounding import HARMLESS, MODERATE
 
 _GROWN = 1.05  # an error that is not this much over the room left for it would gain nothing from more steps
 _ATTEMPTS, _SINGLE_ATTEMPTS = 5, 3  # each repair leaves a far smaller error, or it never will
-_DOUBT = 5  # errors: a variable farther than this from its threshold stays on its bound whatever the truth
-_GROSS = 2  # tolerances: after such an error the thresholds will shift, and any support vector may move
 _VALUES_PER_STEP, _MOST_EXTRA_STEPS = 1000, 1_000_000  # an SMO step takes as long as that many kernel values
 
 
@@ -34,18 +32,23 @@ def aim(tol: float, error: float = HARMLESS) -> float:
 
 
 def solve_one(
-    gram: Gram, dual: Dual, beta: np.ndarray, gradient: np.ndarray, origin: np.ndarray, descent: Descent
+    gram: Gram,
+    dual: Dual,
+    beta: np.ndarray,
+    gradient: np.ndarray,
+    origin: np.ndarray,
+    descent: Descent,
+    measured: float | None,
 ) -> tuple[Stop, float]:
     """Improve `beta` and `gradient` in place, and tell the error left in the entries that decide the violation.
 
-    `gradient` comes in as that of `origin`.
+    `gradient` comes in as that of `origin`. Its error on usual rows is `measured` once for each precision.
     """
     tol, point = float(descent.settings.tol), Iterate(gram, dual, beta, gradient)
     if not descent.steps or (state := point.optimality(tol)).violation > state.target:  # else it only awaits its check
         point = point._replace(gram=gram.cached())
     _start(point, origin, descent)
     room = HARMLESS  # the share of the tolerance that a descent leaves for the error
-    measured: float | None = None  # on usual rows, once for each precision
     error = 0.0  # what may be left in the entries that decide the violation
     for attempt in range(_ATTEMPTS):
         descent.run(point, aim(tol, room))
@@ -67,7 +70,8 @@ def solve_one(
             if _GROWN * room < error / state.target < MODERATE and not descent.stop:
                 room = error / state.target
                 continue
-            rounding.repair(*point, _in_doubt(point, state, error))
+            doubtful = rounding.in_doubt(dual, beta, point.reduced_gradient(state.thresholds), state.target, error)
+            rounding.repair(*point, np.flatnonzero(doubtful))
             state, error = point.optimality(tol), 0.0
         if state.violation + 2 * error <= state.target:
             return Stop.CONVERGED, error
@@ -85,8 +89,3 @@ def _start(point: Iterate, origin: np.ndarray, descent: Descent) -> None:
     if not (cold and start_coarsely(descent, point)):
         gradient += dual.product(gram, beta - origin)
     descent.gain = abs(beta @ (dual.q + gradient)) / 2
-
-
-def _in_doubt(point: Iterate, state: Optimality, error: float) -> np.ndarray:
-    doubtful = point.near_threshold(state.thresholds, state.target + _DOUBT * error)
-    return np.flatnonzero(doubtful | (point.beta != 0) if error > _GROSS * state.target else doubtful)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numpy as np
+from scipy import sparse
 
 from mercer.gram.base import Gram, check_finite
 from mercer.gram.precision import PROBE_ROWS
@@ -16,7 +17,9 @@ MODERATE = 0.35
 NONE = np.empty(0, np.int64)
 _EPSILON = float(np.finfo(np.float64).eps)
 _REPAIRABLE = 20  # tolerances of error from one variable on its bound; errors of many largely cancel
-_PROBLEMS_AT_ONCE = 32  # in one repair, whose coefficients are dense
+_DOUBT = 5  # errors: a variable farther than this from its threshold stays on its bound whatever the truth
+_GROSS = 2  # tolerances: after such an error the thresholds will shift, and any support vector may move
+_PROBLEMS_AT_ONCE = 32  # in one repair, which computes every pair of their rows
 _SPREAD_PROBES = 8  # variables that are measured besides the free ones
 
 
@@ -57,9 +60,9 @@ def far_in_doubt(
     sizes = np.sqrt(dual.by_problem(np.add, beta * beta)) + np.bincount(problems, np.abs(own), dual.n_problems)
     bounds, reduced = per_value[far] * sizes[problems], gradient[far] + thresholds[groups]
     reach, matters = targets[problems] + bounds, bounds > HARMLESS * targets[problems]
-    in_doubt = dual.movable(beta, reduced, reach, among=far)
-    np.maximum.at(errors, problems, bounds * (in_doubt & ~matters))
-    return far[in_doubt & matters], errors
+    movable = dual.movable(beta, reduced, reach, among=far)
+    np.maximum.at(errors, problems, bounds * (movable & ~matters))
+    return far[movable & matters], errors
 
 
 def measured_errors(
@@ -91,6 +94,13 @@ def _probe(gram: Gram, dual: Dual, beta: np.ndarray, span: slice) -> np.ndarray:
     return probe if far is None or far.all() else probe[far == 0]
 
 
+def in_doubt(
+    dual: Dual, beta: np.ndarray, reduced: np.ndarray, target: np.ndarray | float, error: np.ndarray | float
+) -> np.ndarray:
+    """A mask of the variables that such an error in their `reduced` gradient could matter to."""
+    return dual.movable(beta, reduced, target + _DOUBT * error) | ((beta != 0) & (error > _GROSS * target))
+
+
 def repair(gram: Gram, dual: Dual, beta: np.ndarray, gradient: np.ndarray, stale: np.ndarray) -> None:
     """Compute these entries in float64."""
     gradient[stale] = _true_gradients(gram, dual, beta, stale)
@@ -110,7 +120,7 @@ def _true_gradients(gram: Gram, dual: Dual, beta: np.ndarray, variables: np.ndar
         if not taken.any():
             continue
         (rows, row_of), (cols, col_of) = distinct(dual.rows[variables[wanted]]), distinct(dual.rows[used[taken]])
-        coef = np.zeros((len(cols), span.stop - span.start))
-        np.add.at(coef, (col_of, places[users[taken]]), beta[used[taken]])
-        true[wanted] += gram.exact().dot_rows(rows, cols, coef)[row_of, places[owners[wanted]]]
+        firsts = np.searchsorted(places[users[taken]], np.arange(span.stop - span.start + 1))
+        coef = sparse.csr_array((beta[used[taken]], col_of, firsts), (len(firsts) - 1, len(cols)))
+        true[wanted] += gram.exact().sums(rows, cols, coef)[places[owners[wanted]], row_of]
     return true
