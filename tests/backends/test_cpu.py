@@ -123,7 +123,7 @@ def test_which_formulas_are_fused(kernel, fused):
 
 
 def test_other_points_take_the_general_route():
-    points, wide = mk.Gaussian()._points(dense(7)), mk.Gaussian()._points(dense(2100)).single()
+    points, wide = mk.Gaussian()._points(dense(7)[:200]), mk.Gaussian()._points(dense(2100)).single()
     assert not any(
         patches.can_fuse(*pair) for pair in [(points, points), (points.single(), points.single()[:15]), (wide, wide)]
     )

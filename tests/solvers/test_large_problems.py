@@ -9,7 +9,7 @@ from svm_cases import SVMS, problem, values
 from mercer import SVC, SVR, NuSVC
 from mercer.backends.cpu import deferred
 from mercer.gram import cache
-from mercer.solvers.svm import coarse, exact, decomposition, refinement, rounding
+from mercer.solvers.svm import coarse, decomposition, exact, refinement, rounding
 
 
 def in_float64(model, X, y, monkeypatch, **fit):
@@ -67,3 +67,21 @@ def test_a_margin_that_never_shows_ends_the_fit(monkeypatch):
     assert len(caught) == 1
     assert not model.converged_
     assert model.n_iter_[0] < 2_000_000
+
+
+@pytest.mark.parametrize(("n_classes", "width"), [(2, 4), (2, 150), (5, 4)])
+def test_helping_threads_change_no_bit(n_classes, width):
+    X, y = problem(SVC, 5000, width, n_classes)
+    alone, *helped = (SVC(n_jobs=threads).fit(X, y) for threads in (1, 2, 8))
+    for model in helped:
+        assert np.array_equal(model.dual_coef_, alone.dual_coef_)
+
+
+def test_pairs_that_float32_misleads_are_repaired_together(monkeypatch):
+    X, y = problem(SVC, 1500, 6, 6)
+    repaired, repair = [], exact._repaired
+    monkeypatch.setattr(exact, "_repaired", lambda *a: repaired.append(repair(*a)) or repaired[-1])
+    model = SVC(C=300, gamma=0.01, decision_function_shape="ovo").fit(X, y)
+    assert np.sum(repaired) > 1
+    assert np.all(model.converged_)
+    assert_allclose(values(model, X), values(in_float64(model, X, y, monkeypatch), X), atol=0.01)

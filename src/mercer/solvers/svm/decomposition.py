@@ -177,7 +177,7 @@ class Descent:
             self._consider_newton(point)
 
     def _uncached_round(self, point: Iterate, state: Optimality, marks: np.ndarray) -> None:
-        fresh = min(max(_FRESH_PER_SUPPORT * np.count_nonzero(point.beta), _LEAST_FRESH), _FRESH)
+        fresh = min(max(_FRESH_PER_SUPPORT * int(np.count_nonzero(point.beta)), _LEAST_FRESH), _FRESH)
         self._solve_set(point, _select(point, state, marks, _MOST_KEPT, fresh), _aim(state, _SET_GAIN))
 
     def _cached_round(self, point: Iterate, state: Optimality, marks: np.ndarray, held: Held) -> None:
