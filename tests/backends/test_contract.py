@@ -59,6 +59,14 @@ def test_random_compositions(prepare, seed):
     )
 
 
+@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
+def test_one_linear_sum_over_very_many_samples(prepare, form):
+    rng = np.random.default_rng(0)
+    X, Z, coef = rng.normal(size=(9, 2)), rng.normal(size=(600_000, 2)), rng.normal(size=(1, 9))
+    A = prepare(Linear()._formula(), as_samples(form(X)))
+    assert_allclose(A.weighted_sums(coef)(A.like(as_samples(form(Z)))), coef @ X @ Z.T, atol=1e-12)
+
+
 LARGE = {
     "gaussian": (Gaussian(1.5), "numbers"),
     "linear": (Linear() + 2 * Linear().on(0), "numbers"),

@@ -107,7 +107,7 @@ def route(gram, solving=False):
         (Laplacian(), 600, 4, 1 << 20, "tiles"),
         (Laplacian(100), 5000, 100, ROOM, "cache"),
         (Laplacian(100), 5000, 100, 1 << 20, "tiles"),
-        (2 * Linear(), 5000, 100, ROOM, "tiles"),
+        (2 * Linear(), 17_000, 100, ROOM, "tiles"),
         (2 * Linear(), 2000, 300, ROOM, "supplier and cache"),
     ],
     ids=str,

@@ -91,8 +91,11 @@ class Gram(ABC):
     def exact(self) -> Gram:
         """The same matrix in float64."""
 
-    def single_precision(self, allowed_error: float) -> Gram:
-        """The same matrix in float32, if it is large and a sample of its values is within `allowed_error`."""
+    def single_precision(self, allowed_error: float, for_svm: bool = False) -> Gram:
+        """The same matrix in float32, if it is large and a sample of its values is within `allowed_error`.
+
+        A linear kernel then loses its products through one weight vector, which only an SVM may not miss.
+        """
         return self
 
     def far_rounding(self, rows: np.ndarray) -> np.ndarray | None:

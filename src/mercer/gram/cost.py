@@ -56,6 +56,11 @@ def solver_rows(n: int, cost: float, is_linear: bool, room: int) -> int | None:
     return min(n, room)
 
 
+def worth_supplying(n: int, is_linear: bool) -> bool:
+    """Whether compiled rounds, which ask for whole rows, beat rounds that update through one weight vector."""
+    return not is_linear or n <= _MANY_LINEAR_ROWS
+
+
 def supplied_room(n: int, cost: float, budget: int) -> int:
     """For a solver that caches a supplier's rows: the bytes worth using."""
     return budget if cost > _WRITE + 2 * READ or n <= FEW_CACHED_ROWS else 0

@@ -77,8 +77,10 @@ class TiledGram(Gram):
     def exact(self) -> Gram:
         return self if self.dtype == np.float64 else TiledGram(self._exact_source, self.rows, self.budget)
 
-    def single_precision(self, allowed_error: float) -> Gram:
-        if self.dtype == np.float32 or self.n <= _FLOAT32_ROWS or cost.by_weights(self.n, self.cost, self.is_linear):
+    def single_precision(self, allowed_error: float, for_svm: bool = False) -> Gram:
+        by_rows = for_svm and cost.worth_supplying(self.n, self.is_linear)
+        by_weights = not by_rows and cost.by_weights(self.n, self.cost, self.is_linear)
+        if self.dtype == np.float32 or self.n <= _FLOAT32_ROWS or by_weights:
             return self
         single = self.source.single()
         if single is None:
@@ -114,8 +116,7 @@ class TiledGram(Gram):
 
     @cached_property
     def _supplier(self) -> Supplier | None:
-        by_weights = self.n > cost.FEW_CACHED_ROWS and cost.by_weights(self.n, self.cost, self.is_linear)
-        return None if by_weights else self.source.supplier()
+        return self.source.supplier() if cost.worth_supplying(self.n, self.is_linear) else None
 
     def supplied(self, rows: np.ndarray, problem_rows: int) -> Supplied | None:
         if not (supplier := self._supplier):

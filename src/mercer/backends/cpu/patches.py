@@ -37,7 +37,8 @@ def can_fuse(A: Prepared, B: Prepared) -> bool:
     place = A.plan.sole_product
     if place is None or not COMPILED or B.n < _LEAST_COLUMNS or not A.n:
         return False
-    if A.dtype != SINGLE and (A.n * B.n < _WORTH_COMPILING or A.plan.program.is_partial):
+    # One row may be a linear kernel's weight vector, which has no norm.
+    if A.dtype != SINGLE and (A.n == 1 or A.n * B.n < _WORTH_COMPILING or A.plan.program.is_partial):
         return False
     a, b = A.parts[place], B.parts[place]
     if (a.rest or b.rest) and _is_guarded(A, B, place):
