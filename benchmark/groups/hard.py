@@ -10,7 +10,7 @@ from benchmark.synthetic import clusters, duplicated, imbalanced, loader, moons,
 
 
 def _case(name: str, title: str, load: Loader, **parameters: Any) -> Case:
-    task = Task(load, warm_up_rows=30)  # even a few hundred can take LIBSVM long here
+    task = Task(load, warm_up_rows=31)  # a few hundred can take LIBSVM long; an odd stride meets both classes
     peer = builder("sklearn.svm.SVC", cache_size=PEER_CACHE_MEGABYTES, **parameters)
     entrants = {
         MERCER: task.entrant(builder("mercer.SVC", **parameters), true_violation),
