@@ -67,8 +67,7 @@ def a9a() -> Data:
 
 def w8a() -> Data:
     X, y = load_svmlight_file(locate("libsvm/w8a.gz"))
-    order = np.random.default_rng(0).permutation(len(y))
-    return Data.cut(X[order], y[order], 30_000).transformed(_with_int32_indices)
+    return Data.cut(*_shuffled(X, y), 30_000).transformed(_with_int32_indices)
 
 
 def digits() -> Data:
@@ -169,9 +168,9 @@ def _scaled(data: Data, scaler: Any) -> Data:
     return data.transformed(scaler.fit(data.X).transform)
 
 
-def _shuffled(X: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _shuffled(X: Any, y: np.ndarray) -> tuple[Any, np.ndarray]:
     order = np.random.default_rng(0).permutation(len(y))
-    return np.ascontiguousarray(X[order]), y[order]
+    return X[order] if sparse.issparse(X) else np.ascontiguousarray(X[order]), y[order]
 
 
 def _with_int32_indices(X: Any) -> sparse.csr_matrix:
