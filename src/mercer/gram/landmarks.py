@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
-from typing import NamedTuple
+from functools import cached_property, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -17,7 +17,7 @@ from mercer.runtime.spans import spans
 from mercer.runtime.threads import checkpoint, parallel_map, thread_count
 from mercer.samples import Samples, take
 
-_PREPARED_ROWS = 4096
+_PREPARED_ROWS, _LEAST_SHARE_ROWS = 4096, 512
 _TILE_VALUES = 1 << 20  # large, so that the interpreter's share of a visit is small
 
 
@@ -45,6 +45,14 @@ class LandmarkSpan:
     factor: np.ndarray
     """L"""
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return LandmarkSpan, (self.kernel, self.basis, self.factor)
+
+    @cached_property
+    def points(self) -> Points:
+        """Prepared once for all passes, and by each worker of a cluster for itself."""
+        return self.kernel._points(self.basis)
+
     @property
     def size(self) -> int:
         return len(self.factor)
@@ -66,18 +74,17 @@ class LandmarkSpan:
     ) -> Totals:
         """The merged results of visiting every row, or those in the mask that `select` gives for each part."""
         width = max(_TILE_VALUES // self.size, least_rows)
-        return source.total(partial(_visit_part, self.kernel, self.basis, visit, select, width))
+        return source.total(partial(_visit_part, self, visit, select, width))
 
 
 def _visit_part(
-    kernel: Kernel,
-    basis: Samples,
+    span: LandmarkSpan,
     visit: Callable[[Tile], Totals],
     select: Callable[[Part], np.ndarray] | None,
     width: int,
     part: Part,
 ) -> Totals:
-    landmarks = kernel._points(basis)
+    landmarks = span.points
     rows = np.arange(len(part.numbers)) if select is None else select(part).nonzero()[0]
 
     def tile(points: Points, chosen: np.ndarray) -> Tile:
@@ -89,11 +96,11 @@ def _visit_part(
         for slab in spans(share.stop - share.start, _PREPARED_ROWS):
             chosen = rows[share][slab]
             points = landmarks.like(take(part.X, chosen))
-            for span in spans(len(chosen), width):
+            for piece in spans(len(chosen), width):
                 checkpoint()
-                totals = merged(totals, visit(tile(points[span], chosen[span])))
+                totals = merged(totals, visit(tile(points[piece], chosen[piece])))
         return totals
 
     # One share a thread, so that few totals are alive at once and they add up in a fixed order.
-    shares = spans(len(rows), -(-len(rows) // thread_count()))
+    shares = spans(len(rows), max(-(-len(rows) // thread_count()), _LEAST_SHARE_ROWS))
     return merged(*parallel_map(visit_share, shares, landmarks.cost * len(landmarks) * len(rows)))
