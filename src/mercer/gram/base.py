@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from mercer.backends.cpu.matrices import add_rows
-from mercer.gram.cost import Use, worth_copying
+from mercer.gram.cost import ANY_USE, Use, worth_copying
 from mercer.runtime.requests import Supplier
 from mercer.runtime.spans import spans
 from mercer.runtime.threads import parallel_map
@@ -91,10 +91,10 @@ class Gram(ABC):
     def exact(self) -> Gram:
         """The same matrix in float64."""
 
-    def single_precision(self, allowed_error: float, for_svm: bool = False) -> Gram:
+    def single_precision(self, allowed_error: float, use: Use = ANY_USE) -> Gram:
         """The same matrix in float32, if it is large and a sample of its values is within `allowed_error`.
 
-        A linear kernel then loses its products through one weight vector, which only an SVM may not miss.
+        A linear kernel would lose its products through one weight vector, and stays as it is if `use` wants those.
         """
         return self
 

@@ -33,13 +33,20 @@ class Use(NamedTuple):
     """How many rows each of those has."""
 
 
-def by_weights(n: int, cost: float, is_linear: bool) -> bool:
-    """Whether products through one weight vector beat stored rows. With few wide rows, blocks cost the most."""
-    return is_linear and (cost < 2 * _COPY or n > _MANY_LINEAR_ROWS)
+ONE_PROBLEM = Use(problems=1)
+ANY_USE = Use()
+
+
+def by_weights(n: int, cost: float, is_linear: bool, use: Use = ANY_USE) -> bool:
+    """Whether products through one weight vector beat the matrix's rows.
+
+    With few wide rows, blocks cost the most. An SVM's compiled rounds, which ask for rows, win on few narrow ones too.
+    """
+    return is_linear and (n > _MANY_LINEAR_ROWS or (cost < 2 * _COPY and not use.problems))
 
 
 def worth_storing(n: int, cost: float, is_linear: bool, use: Use) -> bool:
-    passes = use.products + (0 if by_weights(n, cost, is_linear) else use.fits)
+    passes = use.products + (0 if by_weights(n, cost, is_linear, use) else use.fits)
     if passes * (cost - READ) > cost + _WRITE:
         return True
     if use.problems > 1:
@@ -54,11 +61,6 @@ def solver_rows(n: int, cost: float, is_linear: bool, room: int) -> int | None:
     if not worth_copying(cost) or room < min(n, _LEAST_CACHED_ROWS) or by_weights(n, cost, is_linear):
         return 0
     return min(n, room)
-
-
-def worth_supplying(n: int, is_linear: bool) -> bool:
-    """Whether compiled rounds, which ask for whole rows, beat rounds that update through one weight vector."""
-    return not is_linear or n <= _MANY_LINEAR_ROWS
 
 
 def supplied_room(n: int, cost: float, budget: int) -> int:

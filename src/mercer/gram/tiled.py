@@ -77,9 +77,8 @@ class TiledGram(Gram):
     def exact(self) -> Gram:
         return self if self.dtype == np.float64 else TiledGram(self._exact_source, self.rows, self.budget)
 
-    def single_precision(self, allowed_error: float, for_svm: bool = False) -> Gram:
-        by_rows = for_svm and cost.worth_supplying(self.n, self.is_linear)
-        by_weights = not by_rows and cost.by_weights(self.n, self.cost, self.is_linear)
+    def single_precision(self, allowed_error: float, use: cost.Use = cost.ANY_USE) -> Gram:
+        by_weights = cost.by_weights(self.n, self.cost, self.is_linear, use)
         if self.dtype == np.float32 or self.n <= _FLOAT32_ROWS or by_weights:
             return self
         single = self.source.single()
@@ -116,7 +115,7 @@ class TiledGram(Gram):
 
     @cached_property
     def _supplier(self) -> Supplier | None:
-        return self.source.supplier() if cost.worth_supplying(self.n, self.is_linear) else None
+        return None if cost.by_weights(self.n, self.cost, self.is_linear, cost.ONE_PROBLEM) else self.source.supplier()
 
     def supplied(self, rows: np.ndarray, problem_rows: int) -> Supplied | None:
         if not (supplier := self._supplier):

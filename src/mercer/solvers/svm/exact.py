@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from mercer.gram.base import Gram, Held, Supplied, check_finite
-from mercer.gram.cost import FEW_CACHED_ROWS, Use
+from mercer.gram.cost import FEW_CACHED_ROWS, ONE_PROBLEM, Use
 from mercer.runtime.threads import parallel_map, thread_count
 from mercer.solvers.svm import rounding, smo
 from mercer.solvers.svm.coarse import COARSE_ROWS
@@ -45,7 +45,7 @@ def solve(gram: Gram, dual: Dual, settings: Settings, known: tuple[np.ndarray, n
 
 def shared_among_solves(gram: Gram, dual: Dual, tol: float) -> Gram:
     """The same matrix, ready for several solves of problems like `dual`, one after another."""
-    gram = _stored(gram.single_precision(rounding.allowed(dual, tol * dual.unit), for_svm=True), dual, solves=2)
+    gram = _stored(gram.single_precision(rounding.allowed(dual, tol * dual.unit), ONE_PROBLEM), dual, solves=2)
     return gram.cached() if dual.n_problems == 1 else gram
 
 
@@ -63,7 +63,7 @@ def _stored(gram: Gram, dual: Dual, solves: int = 1) -> Gram:
 
 def _in_working_precision(gram: Gram, dual: Dual, tol: float, gradient_known: bool) -> Gram:
     """Single precision where the matrix offers it, unless its rounding alone would undo a warm start."""
-    single = gram.single_precision(rounding.allowed(dual, tol), for_svm=True)
+    single = gram.single_precision(rounding.allowed(dual, tol), ONE_PROBLEM)
     if single is gram or gradient_known or rounding.likely_errors(single, dual, dual.start).max() <= tol:
         return single
     return gram
