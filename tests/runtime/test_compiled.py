@@ -1,9 +1,15 @@
 import os
+import signal
 import subprocess
 import sys
+from contextlib import suppress
 
 import numpy as np
+import pytest
+from numba.extending import overload
 from numpy.testing import assert_allclose
+
+from mercer.runtime.compiled import loop
 
 FITS = """
 import sys, warnings
@@ -24,6 +30,27 @@ exact._FIRST_STEPS, decomposition._SMO_PATIENCE, decomposition._LEAST_SMO_STEPS 
 found.append(SVR(C=100, tol=1e-6).fit(X, y).predict(X))
 np.save(sys.argv[1], found)
 """
+
+
+def test_ctrl_c_waits_for_the_compiler_and_is_not_lost():
+    def pressed():
+        pass
+
+    @overload(pressed)
+    def press():
+        with suppress(KeyboardInterrupt):  # as LLVM's callbacks do
+            signal.raise_signal(signal.SIGINT)
+        return lambda: None
+
+    scope = {"pressed": pressed}
+    exec("def uncached(): pressed()", scope)
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            loop(scope["uncached"])()
+        assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    finally:
+        signal.signal(signal.SIGINT, usual)
 
 
 def test_loops_give_the_same_answers_uncompiled(tmp_path):

@@ -5,7 +5,10 @@ changes to those alone. Loops allocate nothing, so they go without Numba's refer
 compile.
 """
 
-from collections.abc import Callable
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numba
@@ -20,11 +23,28 @@ _njit: Any = numba.njit  # its annotations leave out some of these options
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
 
 
+@contextmanager
+def _ctrl_c_deferred() -> Iterator[None]:
+    """Inside the compiler it may be swallowed by one of LLVM's callbacks, or leave a lock held."""
+    if threading.current_thread() is not threading.main_thread() or not callable(signal.getsignal(signal.SIGINT)):
+        yield
+        return
+    pressed: list[int] = []
+    usual = signal.signal(signal.SIGINT, lambda number, frame: pressed.append(number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, usual)
+        if pressed:
+            signal.raise_signal(signal.SIGINT)
+
+
 def _compile(function: Callable[..., Any], fastmath: set[str]) -> Callable[..., Any]:
     if not COMPILED:
         return np.errstate(all="ignore")(function)  # as compiled code does
     compiled = _njit(fastmath=fastmath, **_OPTIONS)(function)
     compiled._cache = CompileCache(function)
+    compiled.compile = _ctrl_c_deferred()(compiled.compile)
     return compiled
 
 
