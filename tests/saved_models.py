@@ -81,6 +81,12 @@ def _in_cells():
     return mercer.LearnedKernelClassifier(cache_size=1).fit(table, (rows % 3 == 0) ^ (rows % 11 == 0))
 
 
+def _trained():
+    """On a log scale, with intervals, and with a period in days."""
+    table = pd.concat([TABLE.assign(y=np.exp(REAL) * wobble) for wobble in (0.9, 1.1)]).drop(columns="dna")
+    return mercer.train(table, model="ridge", kernel="periodic(period=7).on('day') + gaussian")
+
+
 def _each_kind_in(name, make, y):
     """The machine with each kind of kernel: they differ in what a model keeps of its rows."""
     kinds = {
@@ -122,6 +128,8 @@ MODELS = {
     "search": _fitted(_search, Y),
     "table-classes": _fitted(lambda: TableModel(TableEncoder(), mercer.SVC()), Y, "table"),
     "table-values": _fitted(lambda: TableModel(TableEncoder(), mercer.SVR(), base=1), REAL, "sparse"),
+    "trained-values": ("table", lambda folder: _trained()),
+    "trained-anomalies": ("table", lambda folder: mercer.train(TABLE, model="one-class")),
     "learned-classes": _fitted(mercer.LearnedKernelClassifier, Y, "table"),
     "learned-values": _fitted(mercer.LearnedKernelRegressor, np.exp(REAL), "table"),
     "learned-sum": _fitted(lambda: mercer.LearnedKernelRegressor(mk.Gaussian() + mk.Linear()), REAL),
@@ -137,6 +145,8 @@ def answers(model, data):
     found = {name: getattr(model, name)(INPUTS[data])[:6] for name in methods}
     if isinstance(model, mercer.GaussianProcessRegressor | mercer.LearnedKernelRegressor):
         found["std"] = model.predict(INPUTS[data], return_std=True)[1][:6]
+    if hasattr(model, "calibration_"):
+        found |= dict(mercer.predict(model, INPUTS[data], proba=True)[["lower", "upper"]][:6])
     if getattr(model, "fit_inverse_transform", False):
         found["inverse_transform"] = model.inverse_transform(found["transform"])
     return {name: np.asarray(values).tolist() for name, values in found.items()}

@@ -22,7 +22,7 @@ def _train(name: str, target: str | None, test_name: str | None, settings: Setti
     path, test_path = public.locate(name), test_name and public.locate(test_name)
     with tempfile.TemporaryDirectory() as folder:
         if settings.scale < 1:
-            path = _thinned(path, Path(folder), settings.scale)
+            path = thinned(path, Path(folder), settings.scale)
         model = Path(folder, "model")
         command = [*MERCER_COMMAND, "train", str(path), "-o", str(model), "--json"]
         command += ["--target", target] if target else []
@@ -37,7 +37,7 @@ def _train(name: str, target: str | None, test_name: str | None, settings: Setti
     return figures
 
 
-def _thinned(path: Path, folder: Path, share: float) -> Path:
+def thinned(path: Path, folder: Path, share: float) -> Path:
     content = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
     lines = content.splitlines(keepends=True)
     copy = folder / path.name.removesuffix(".gz")

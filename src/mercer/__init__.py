@@ -4,6 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from mercer.analysis import evaluate as evaluate
+    from mercer.analysis import explain as explain
+    from mercer.analysis import predict as predict
+    from mercer.analysis import train as train
     from mercer.learned.classifier import LearnedKernelClassifier as LearnedKernelClassifier
     from mercer.learned.regressor import LearnedKernelRegressor as LearnedKernelRegressor
     from mercer.machines.kmeans import KernelKMeans as KernelKMeans
@@ -35,6 +39,10 @@ _HOMES = {
     "LearnedKernelClassifier": "learned.classifier",
     "LearnedKernelRegressor": "learned.regressor",
     "KernelSearchCV": "search.cv",
+    "train": "analysis",
+    "predict": "analysis",
+    "evaluate": "analysis",
+    "explain": "analysis",
     "save": "persistence.file",
     "load": "persistence.file",
 }

@@ -97,7 +97,7 @@ def test_the_gradient_is_exact(start, n_classes, share):
         descent.moves = moves
         descent._settle()
         learned = Learned(descent.parameters.kernel, descent.noise)
-        targets, predicted = leave_one_out(learned, descent.rows, loss, N)
+        _, targets, predicted = leave_one_out(learned, descent.rows, loss, N)
         figure = loss.slopes(batch, predicted, targets, descent.point[descent.noise_place + 1 :])[0]
         matrix = learned.kernel(coded)
         variance = matrix.diagonal().mean()

@@ -5,11 +5,11 @@ from drawn import legend, named, new_axes, points
 from scipy import sparse
 from sklearn import gaussian_process, linear_model, svm
 
+import mercer
 from mercer import SVC, SVR, GaussianProcessRegressor, KernelRidge, NuSVR, plot
 from mercer.io import TableEncoder
 from mercer.kernels import Gaussian
 from mercer.machines.tags import MachineTags
-from mercer.workflow.predictions import prediction_columns
 from mercer.workflow.table_model import TableModel
 
 X, Y = np.arange(5.0)[:, None], np.array([0, 4, 2, 0, 4.0])
@@ -68,7 +68,7 @@ def test_a_new_machine_gets_its_band_and_error_bars_from_its_tags():
     x, y = edges(ax, "95% of new rows")
     mean, deviation = model.predict(x[:, None], return_std=True)
     np.testing.assert_allclose(abs(y - mean), 1.959964 * deviation, rtol=1e-6)
-    np.testing.assert_allclose(prediction_columns(model, x[:, None], proba=True)["std"], deviation)
+    np.testing.assert_allclose(mercer.predict(model, x[:, None], proba=True)["std"], deviation)
 
 
 def test_of_scikit_learns_regressions_only_an_svr_has_a_tube():

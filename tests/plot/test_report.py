@@ -43,7 +43,7 @@ def report(run, line):
 
 def test_a_classification(run):
     page = report(run, "rows.csv --folds 3")
-    assert page.pictures() == 1
+    assert page.pictures() == 9
     assert not page.tags & {"b", "i", "script", "link"}
     assert ["colour", "category", "0", "red (30), a&b (30)"] in page.rows
     assert ["<i>b</i>", "number", "0"] in [row[:3] for row in page.rows]
@@ -69,9 +69,9 @@ def test_no_row_is_predicted_by_a_fit_that_saw_it(run):
 @pytest.mark.parametrize(
     ("flags", "pictures", "phrase"),
     [
-        ("--target size --model ridge --folds 2", 2, "on all 60 rows: r2 0."),
-        ("--target size --model gp --folds 2 --holdout 0", 1, "The kernel was learned"),
-        ("--model one-class", 0, "Finding unusual rows"),
+        ("--target size --model ridge --folds 2", 7, "on all 60 rows: r2 0."),
+        ("--target size --model gp --folds 2 --holdout 0", 6, "The kernel was learned"),
+        ("--model one-class", 6, "Finding unusual rows"),
     ],
 )
 def test_other_models(run, flags, pictures, phrase):

@@ -1,3 +1,5 @@
+import calendar
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -35,7 +37,8 @@ def test_kinds_are_judged_and_what_is_left_out_is_told():
     kinds = ["ignore", "ignore", "number", "category", "date", "text", "sequence", "ignore", "ignore"]
     assert encoder.kinds_ == dict(zip(MIXED, kinds, strict=True))
     assert "left out: 'customer_id', 'code' as an identifier" in [str(notice.message) for notice in notices]
-    assert list(encoder.transform(MIXED)) == ["age", "city=Oslo", "city=Rome", "joined", "remark", "dna"]
+    week = [f"joined on {day}" for day in calendar.day_name]
+    assert list(encoder.transform(MIXED)) == ["age", "city=Oslo", "city=Rome", "joined", *week, "remark", "dna"]
     np.testing.assert_allclose(encoder.kernel_.diag(encoder.transform(MIXED)), 3)
 
 
@@ -44,6 +47,12 @@ def test_values_by_hand():
     expected = [[-1, 0, 0, 1], [-1 / 3, 0, 1, 0], [-1 / 3, 1, 0, 1], [5 / 3, 0, 0, 0]]  # 1, 2, 2, 5: mean 2.5, sd 1.5
     np.testing.assert_allclose(encoder.fit_transform(SMALL), expected)
     assert encoder.get_feature_names_out().tolist() == ["size", "size is missing", "colour=blue", "colour=red"]
+
+
+def test_a_robust_scale_is_not_stretched_by_outliers():
+    values = np.append(np.arange(100.0), 1e9)[:, None]
+    for given in values, sparse.csr_array(values):
+        assert TableEncoder(robust=True, missing=[]).fit_transform(given)[[50, 95], 0] == pytest.approx([0, 3.29 / 2])
 
 
 def test_dates_and_extreme_numbers_are_standardised():

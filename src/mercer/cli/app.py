@@ -8,6 +8,7 @@ import mercer
 from mercer.cli.commands.cluster import cluster
 from mercer.cli.commands.embed import embed
 from mercer.cli.commands.evaluate import evaluate
+from mercer.cli.commands.explain import explain
 from mercer.cli.commands.inspect import inspect
 from mercer.cli.commands.plot import plot
 from mercer.cli.commands.predict import predict
@@ -44,5 +45,5 @@ def _start(
     """
 
 
-for _command in (train, predict, evaluate, inspect, embed, cluster, plot):
+for _command in (train, predict, evaluate, explain, inspect, embed, cluster, plot):
     app.command()(guarded(_command))

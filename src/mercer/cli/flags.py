@@ -32,6 +32,14 @@ Jobs = Annotated[int | None, Option(metavar="N", min=1, help="Threads. By defaul
 Label = Annotated[
     str | None, Option("--target", metavar="COLUMN", help="A column of labels: not learned from, but copied out.")
 ]
+Truth = Annotated[
+    str | None, Option("--target", metavar="COLUMN", help="The column of true values, if it is not the model's own.")
+]
+Positive = Annotated[str | None, Option(metavar="LABEL", help="The class of interest.")]
+Threshold = Annotated[float | None, Option(metavar="P", help="Predict the class of interest from this probability on.")]
+Level = Annotated[
+    float | None, Option(metavar="SHARE", help="Of new rows, that a regression's intervals cover (0.95).")
+]
 Plot = Annotated[str | None, Option(metavar="FILE", help="Draw the rows in two dimensions: PNG, SVG or PDF.")]
 
 

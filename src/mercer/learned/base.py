@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
@@ -14,12 +14,13 @@ from mercer.gram.partitions import is_lazy
 from mercer.kernels import Kernel
 from mercer.kernels.table.encoded import Encoded
 from mercer.learned import inputs, recipe, repeats
-from mercer.learned.batches import Rows, adapted_targets, scan_widths
+from mercer.learned.batches import Rows, adapted_targets, leave_one_out, scan_widths
 from mercer.learned.descent import Descent
 from mercer.learned.fitting import Fitted, fit_rows
 from mercer.learned.importance import importances
 from mercer.learned.losses import Loss
 from mercer.machines.base import KernelMachine
+from mercer.machines.dependence import INDEPENDENT, Dependence
 from mercer.machines.inputs import validate_samples, validate_weights
 from mercer.machines.named_kernels import resolve_kernel, takes_numbers
 from mercer.runtime.memory import budget
@@ -30,7 +31,16 @@ from mercer.tables.encoding.encoder import TableEncoder
 
 _RECIPE_ROWS = 20_000  # that the features' knots and the starting widths come from
 _RACE = 0.3  # of the steps, after which one loss is kept
+_DEPENDENT_ROWS = 2500  # in the one batch that calibrates, if rows depend on each other
 _CONTINUED = 0.3  # of the steps, that are taken again when rows are added
+
+
+class LeftOut(NamedTuple):
+    """What a regressor predicts for some of its training rows without them."""
+
+    rows: np.ndarray
+    mean: np.ndarray
+    std: np.ndarray
 
 
 class Trial(NamedTuple):
@@ -38,6 +48,7 @@ class Trial(NamedTuple):
 
     start: Kernel
     descent: Descent
+    left_out: LeftOut | None
 
 
 class LearnedKernelMachine(KernelMachine):
@@ -45,7 +56,7 @@ class LearnedKernelMachine(KernelMachine):
     encoder: TableEncoder | None
     verbose: bool | int
     encoder_: TableEncoder | None
-    _saved = fields("encoder_", "noise_", "feature_importances_", "loo_score_", "n_iter_")
+    _saved = fields("encoder_", "noise_", "feature_importances_", "loo_score_", "n_iter_", positions="_positions")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -74,12 +85,13 @@ class LearnedKernelMachine(KernelMachine):
         encoder: TableEncoder | None = None,
         trial: Trial | None = None,
         complete: bool = True,
+        dependence: Dependence = INDEPENDENT,
     ) -> Trial:
         """`encoder` is one that is fitted already. A fit that is not `complete` can only predict."""
         with self._fitting():
-            X, y, weights = self._training_rows(X, y, sample_weight, encoder)
-            rows, rng, losses = Rows(X, weights), self._generator(), self._losses(y, weights)
-            if trial and (same := [loss for loss in losses if loss.name == trial.descent.loss.name]):
+            rows, y, self._positions = self._training_rows(X, y, sample_weight, encoder, dependence)
+            (X, weights, _), rng, losses = rows, self._generator(), self._losses(y, rows.weights)
+            if trial and (same := [loss for loss in losses if loss.is_like(trial.descent.loss)]):
                 start, descent = trial.start, Descent(trial.start, rows, same[0], rng)
                 descent.continue_from(trial.descent, _CONTINUED)
             else:
@@ -93,15 +105,23 @@ class LearnedKernelMachine(KernelMachine):
             self._kernel, self._expansion = kernel, fitted.functions  # type: ignore[assignment]
             self.kernel_ = Encoded(learned.kernel, self.encoder_) if self.encoder_ else learned.kernel
             self.noise_, self.n_iter_ = learned.noise, descent.steps
+            if dependence:
+                probed, _, left_out = leave_one_out(learned, rows, descent.loss, _DEPENDENT_ROWS, _DEPENDENT_ROWS)
+                fitted = fitted._replace(probed=probed, left_out=left_out)
             self._calibrate(descent.loss, y[fitted.probed], weights[fitted.probed], fitted.left_out)
-            if complete:
-                self._complete(X, y, fitted, rng)
-        return Trial(start, descent)
+            return Trial(start, descent, self._complete(X, y, fitted, rng) if complete else None)
+
+    def _fit_dependent(self, X: Any, y: Any, dependence: Dependence) -> Self:
+        self._learn(X, y, dependence=dependence)
+        return self
+
+    def _kept_rows(self) -> tuple[Samples, np.ndarray]:
+        return self._expansion.basis, self._positions
 
     def _training_rows(
-        self, X: Any, y: Any, sample_weight: Any, encoder: TableEncoder | None
-    ) -> tuple[Samples, np.ndarray, np.ndarray]:
-        """Encoded and shuffled, with weights whose mean is 1."""
+        self, X: Any, y: Any, sample_weight: Any, encoder: TableEncoder | None, dependence: Dependence
+    ) -> tuple[Rows, np.ndarray, np.ndarray]:
+        """Encoded and shuffled; with their targets, and their positions in X."""
         if is_lazy(X):
             raise ValueError("Learning a kernel needs its rows in memory. Call .compute() first.")
         self.encoder_ = encoder or inputs.encoder_for(X, self.kernel, self.encoder)
@@ -114,17 +134,18 @@ class LearnedKernelMachine(KernelMachine):
                 self.feature_names_in_ = self.encoder_.feature_names_in_
         weights = validate_weights(sample_weight, X.shape[0])
         y = self._check_targets(y, len(weights))
-        if (copies := repeats.written_out(weights)) is not None:
-            X, y, weights = take(X, copies), y[copies], np.ones(len(copies))
-        y, weights = self._task(y, weights)[:2]
-        if not weights.all():
-            kept = np.flatnonzero(weights)
-            X, y, weights = take(X, kept), y[kept], weights[kept]
+        if (positions := repeats.written_out(weights)) is None:
+            positions = np.arange(len(y))
+        else:
+            weights = np.ones(len(positions))
+        y, weights = self._task(y[positions], weights)[:2]
+        positions, y, weights = positions[weights > 0], y[weights > 0], weights[weights > 0]
         if len(y) < 2:
             raise ValueError("Learning a kernel takes at least 2 rows with a weight, but there is only 1 sample.")
-        X, y, weights = repeats.merged(X, y, weights)
-        order = self._generator().permutation(len(y))
-        return take(X, order), y[order], weights[order] / weights.mean()
+        chosen, weights = repeats.merged(take(X, positions), y, weights, dependence[positions])
+        order = self._generator().permutation(len(chosen))
+        positions, y = positions[chosen[order]], y[chosen[order]]
+        return Rows(take(X, positions), weights[order] / weights.mean(), dependence[positions]), y, positions
 
     def _starting_kernel(self, rows: Rows, loss: Loss) -> Kernel:
         X = take(rows.X, slice(_RECIPE_ROWS))
@@ -134,6 +155,8 @@ class LearnedKernelMachine(KernelMachine):
         if self.encoder_ and self.encoder_._strings() and takes_numbers(given):
             numbers = X.iloc[:, : -len(self.encoder_._strings())].to_numpy()
             given = self.encoder_._kernel(self._resolved(given, numbers) if numbers.size else None)
+        if self.encoder_ and isinstance(given, Kernel):
+            given = self.encoder_._suited(given)
         return scan_widths(recipe.with_weights(self._resolved(given, X), X), rows, loss)
 
     def _resolved(self, kernel: Any, X: Samples) -> Kernel:
@@ -166,8 +189,9 @@ class LearnedKernelMachine(KernelMachine):
         """Set the way from ridge's values to predictions, and `loo_score_`."""
         raise NotImplementedError
 
-    def _complete(self, X: Samples, y: np.ndarray, fitted: Fitted, rng: np.random.Generator) -> None:
+    def _complete(self, X: Samples, y: np.ndarray, fitted: Fitted, rng: np.random.Generator) -> LeftOut | None:
         self.feature_importances_ = inputs.by_original_column(self.encoder_, importances(fitted.functions, X, rng))
+        return None
 
     # Predicting
 

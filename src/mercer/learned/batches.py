@@ -10,10 +10,11 @@ from mercer.gram.tiled import bind
 from mercer.kernels import Kernel
 from mercer.learned.losses import Loss
 from mercer.learned.recipe import mean_variance, rescaled
+from mercer.machines.dependence import INDEPENDENT, Dependence
 from mercer.machines.hyperparameters import Hyperparameters
 from mercer.runtime.threads import parallel_map
 from mercer.samples import Samples, take
-from mercer.solvers.process.leave_one_out import LeaveOneOut
+from mercer.solvers.process.leave_one_out import LeaveGroupOut, LeaveLaterOut, LeaveOneOut
 
 BATCH_ROWS = 700
 FIRST_NOISE, LEAST_NOISE = 0.1, 1e-7  # of the kernel's mean variance
@@ -25,6 +26,13 @@ class Rows(NamedTuple):
     """In random order."""
     weights: np.ndarray
     """Their mean is 1."""
+    dependence: Dependence = INDEPENDENT
+
+
+class Validated(NamedTuple):
+    rows: np.ndarray
+    targets: np.ndarray
+    predicted: np.ndarray
 
 
 class Learned(NamedTuple):
@@ -37,27 +45,37 @@ class Learned(NamedTuple):
         return Learned(rescaled(self.kernel, 1 / variance), self.noise / variance + LEAST_NOISE)
 
 
-def with_intercept(covariance: np.ndarray, noise: float, weights: np.ndarray) -> LeaveOneOut:
-    """A constant as large as the kernel's mean variance stands for it."""
+def with_intercept(
+    covariance: np.ndarray, noise: float, weights: np.ndarray, dependence: Dependence = INDEPENDENT
+) -> LeaveOneOut:
+    """A constant as large as the kernel's mean variance stands for it. Of groups and times, groups leak more."""
     variance = float(np.abs(covariance.diagonal()).mean()) or 1.0
-    return LeaveOneOut(covariance + variance, (noise + LEAST_NOISE * variance) / weights)
+    covariance, noises = covariance + variance, (noise + LEAST_NOISE * variance) / weights
+    if dependence.groups is not None:
+        return LeaveGroupOut(covariance, noises, dependence.groups)
+    if dependence.times is not None and (periods := dependence.periods()).any():
+        return LeaveLaterOut(covariance, noises, periods)
+    return LeaveOneOut(covariance, noises)
 
 
-def leave_one_out(learned: Learned, rows: Rows, loss: Loss, n: int) -> tuple[np.ndarray, np.ndarray]:
-    """The targets of the first n rows, and their predictions."""
+def leave_one_out(learned: Learned, rows: Rows, loss: Loss, n: int, size: int = BATCH_ROWS) -> Validated:
+    """Those of the first n rows that can be predicted, in batches of at least that size."""
 
-    def predict(batch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def predict(batch: np.ndarray) -> Validated:
         covariance = bind(learned.kernel, take(rows.X, batch), 0).dense()
-        process = with_intercept(covariance, learned.noise, rows.weights[batch])
-        return (targets := loss.targets(batch, process)), process.predictions(targets)
+        process = with_intercept(covariance, learned.noise, rows.weights[batch], rows.dependence[batch])
+        targets, judged = loss.targets(batch, process), process.judged
+        return Validated(batch[judged], targets[judged], process.predictions(targets)[judged])
 
     n = min(n, len(rows.weights))
-    targets, predicted = zip(*parallel_map(predict, np.array_split(np.arange(n), max(n // BATCH_ROWS, 1))), strict=True)
-    return np.vstack(targets), np.vstack(predicted)
+    parts = parallel_map(predict, np.array_split(np.arange(n), max(n // size, 1)))
+    return Validated(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def adapted_targets(learned: Learned, rows: Rows, loss: Loss) -> np.ndarray:
-    return leave_one_out(learned, rows, loss, len(rows.weights))[0] if loss.adapts else loss.values
+    if not loss.adapts:
+        return loss.values
+    return leave_one_out(learned, Rows(rows.X, rows.weights), loss, len(rows.weights)).targets
 
 
 def scan_widths(kernel: Kernel, rows: Rows, loss: Loss) -> Kernel:
@@ -67,8 +85,8 @@ def scan_widths(kernel: Kernel, rows: Rows, loss: Loss) -> Kernel:
 
     def error(trial: np.ndarray) -> float:
         parameters.move_to(trial)
-        targets, predicted = leave_one_out(Learned(parameters.kernel, FIRST_NOISE), rows, loss, _SCANNED_ROWS)
-        return loss.slopes(np.arange(len(targets)), predicted, targets, loss.start)[0]
+        found = leave_one_out(Learned(parameters.kernel, FIRST_NOISE), rows, loss, _SCANNED_ROWS)
+        return loss.slopes(found.rows, found.predicted, found.targets, loss.start)[0]
 
     for place, entry in enumerate(parameters.entries):
         if entry.name == "sigma":

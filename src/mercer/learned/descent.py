@@ -85,10 +85,11 @@ class Descent:
         """By the logarithms of the positive parameters, the signed ones, the noise's logarithm and the loss's own."""
         gram, by_parameters = self.parameters.bind(take(self.rows.X, batch))
         weights, noise_place = self.rows.weights[batch], self.noise_place
-        process = with_intercept(gram.dense(), self.noise, weights)
-        targets = self.loss.targets(batch, process)
-        error, slopes, own = self.loss.slopes(
-            batch, process.predictions(targets), targets, self.point[noise_place + 1 :]
+        process = with_intercept(gram.dense(), self.noise, weights, self.rows.dependence[batch])
+        targets, judged = self.loss.targets(batch, process), process.judged
+        predicted, slopes = process.predictions(targets), np.zeros_like(targets)
+        error, slopes[judged], own = self.loss.slopes(
+            batch[judged], predicted[judged], targets[judged], self.point[noise_place + 1 :]
         )
         sensitivity = process.sensitivity(targets, slopes, self.loss.likelihood_share)
         by_noise = float(sensitivity.diagonal() @ (1 / weights))

@@ -33,6 +33,9 @@ class Loss(ABC):
         self.values = values - self.centre
         self.likelihood_share = float(np.interp(np.log(len(values)), np.log(_LIKELIHOOD_ROWS), _LIKELIHOOD_SHARES))
 
+    def is_like(self, other: Loss) -> bool:
+        return (self.name, len(self.start)) == (other.name, len(other.start))
+
     def targets(self, batch: np.ndarray, process: LeaveOneOut) -> np.ndarray:
         return self.values[batch]
 
@@ -100,7 +103,7 @@ class RobustLoss(SquaredLoss):
     def targets(self, batch: np.ndarray, process: LeaveOneOut) -> np.ndarray:
         targets = self.values[batch]
         for _ in range(_CLIPPING_ROUNDS):
-            predicted = process.predictions(targets)
+            predicted = process.from_all_others(targets)
             residuals = self.unclipped[batch] - predicted
             limit = _CLIPPED * np.median(np.abs(residuals))
             targets = predicted + np.clip(residuals, -limit, limit)
@@ -110,14 +113,26 @@ class RobustLoss(SquaredLoss):
 def regression_losses(y: np.ndarray, weights: np.ndarray) -> list[SquaredLoss]:
     """Those that may suit these targets, the plain one first."""
     losses = [SquaredLoss(y, weights)]
-    if y.min() >= 0 and len(np.unique(y)) > 2:
-        shift = 0.0 if y.min() > 0 else float(np.quantile(y[y > 0], 0.1))
-        if _skewness(y) > max(0.5, abs(_skewness(np.log(y + shift)))):
-            losses.append(SquaredLoss(y, weights, shift))
+    if (shift := log_shift(y)) is not None:
+        losses.append(SquaredLoss(y, weights, shift))
     squares = np.sort(((y - np.median(y)) / losses[0].scale) ** 2)
     if squares[-(len(y) // 100 + 1) :].sum() > _WILD_SHARE * squares.sum() and len(y) >= 20:
         losses.append(RobustLoss(y, weights))
     return losses
+
+
+def log_shift(y: np.ndarray) -> float | None:
+    """What to add before taking logarithms; None unless the targets are skewed, and less so on that scale."""
+    if y.min() < 0 or len(np.unique(y)) <= 2:
+        return None
+    shift = 0.0 if y.min() > 0 else float(np.quantile(y[y > 0], 0.1))
+    return shift if _skewness(y) > max(0.5, abs(_skewness(np.log(y + shift)))) else None
+
+
+def favours_logarithms(squares: np.ndarray, rival_squares: np.ndarray, doubt: float = 1.0) -> bool:
+    """By squared errors in the target's units. A few large rows decide those, so a log scale wins when in doubt."""
+    gaps = squares - rival_squares
+    return bool(gaps.sum() < doubt * np.linalg.norm(gaps))
 
 
 def _skewness(values: np.ndarray) -> float:

@@ -17,7 +17,9 @@ from mercer.kernels.table.ramped import Ramped, Ramps
 from mercer.kernels.table.same_level import SameLevel
 from mercer.learned.features import MOST_MARKS, Feature, Features, explained, of_levels, of_numbers
 from mercer.samples import Samples, take
+from mercer.tables.encoding.coder import TableCoder
 from mercer.tables.encoding.columns import STRINGS, Column, string_kernel
+from mercer.tables.encoding.seasons import WEEKDAY, WEEKDAYS
 
 _MOST_THRESHOLDS = 512  # features in that part, which go to the columns that explain most on their own
 _MOST_DIRECTIONS, _MOST_MIXED = 2048, 128
@@ -34,7 +36,7 @@ def table_kernel(X: Samples, columns: Sequence[Column], targets: np.ndarray) -> 
     numeric = [column for column in columns if column["kind"] not in STRINGS]
     numbers = np.asarray(X.iloc[:, : len(numeric)] if hasattr(X, "iloc") else X, np.float64)
     features = [_features(column, values) for column, values in zip(numeric, numbers.T, strict=True)]
-    names = np.array([column["name"] for column in numeric], object)
+    names = np.array([TableCoder._output_names(column)[0] for column in numeric], object)
     parts = _numeric_parts(numbers, features, names, targets)
     many = [place for place, own in enumerate(features) if "levels" in numeric[place] and own.bins.max() >= MOST_MARKS]
     if many:
@@ -47,6 +49,8 @@ def table_kernel(X: Samples, columns: Sequence[Column], targets: np.ndarray) -> 
 def _features(column: Column, values: np.ndarray) -> Features:
     if column["kind"] == "category":
         return of_levels(values, column["levels"])
+    if column["kind"] == WEEKDAY:
+        return of_levels(np.nan_to_num(values, nan=-1), WEEKDAYS)
     return of_numbers(values, _day if column["kind"] == "date" else "{:.4g}".format)
 
 

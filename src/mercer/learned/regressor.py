@@ -10,13 +10,13 @@ from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 
 from mercer.gram.partitions import is_lazy
-from mercer.learned.base import LearnedKernelMachine
+from mercer.learned.base import LearnedKernelMachine, LeftOut
 from mercer.learned.batches import BATCH_ROWS, leave_one_out
 from mercer.learned.descent import Descent
 from mercer.learned.fitting import Fitted
 from mercer.learned.importance import importances
 from mercer.learned.inputs import by_original_column, columns_of
-from mercer.learned.losses import SquaredLoss, regression_losses
+from mercer.learned.losses import SquaredLoss, favours_logarithms, regression_losses
 from mercer.learned.spread import beyond, fit_spread, ranges, variance_terms
 from mercer.machines.docstrings import with_shared_text
 from mercer.machines.inputs import validate_targets
@@ -99,14 +99,10 @@ class LearnedKernelRegressor(RegressorMixin, LearnedKernelMachine):
         return regression_losses(y, weights)
 
     def _winner(self, descents: Sequence[Descent], y: np.ndarray) -> Descent:
-        """By squared error in the target's units. A few large rows decide that, so a log scale wins when in doubt."""
         squares = {descent: _left_out_squares(descent, y) for descent in descents}
         best = min(descents, key=lambda descent: squares[descent].sum())
-        for descent in descents:
-            gaps = squares[descent] - squares[best]
-            if descent.loss.name == "log" and gaps.sum() < np.linalg.norm(gaps):
-                return descent
-        return best
+        logs = (descent for descent in descents if descent.loss.name == "log")
+        return next((descent for descent in logs if favours_logarithms(squares[descent], squares[best])), best)
 
     def _calibrate(self, loss: SquaredLoss, y: np.ndarray, weights: np.ndarray, left_out: np.ndarray) -> None:
         self.loss_, self._link = loss.name, _link(loss, y, weights, left_out[:, 0])
@@ -114,7 +110,7 @@ class LearnedKernelRegressor(RegressorMixin, LearnedKernelMachine):
         predicted = _restored(left_out[:, 0], **self._link)
         self.loo_score_ = float(r2_score(y / unit, predicted / unit, sample_weight=weights))
 
-    def _complete(self, X: Samples, y: np.ndarray, fitted: Fitted, rng: np.random.Generator) -> None:
+    def _complete(self, X: Samples, y: np.ndarray, fitted: Fitted, rng: np.random.Generator) -> LeftOut:
         unit = float(np.abs(y - np.median(y)).mean()) or float(np.abs(y).max()) or 1.0
         shares = importances(lambda rows: _restored(fitted.functions(rows), **self._link) / unit, X, rng)
         self.feature_importances_ = by_original_column(self.encoder_, shares)
@@ -123,16 +119,18 @@ class LearnedKernelRegressor(RegressorMixin, LearnedKernelMachine):
         errors = y[rows] / unit - predicted
         if self.loss_ == "robust":
             errors = np.clip(errors, *np.quantile(errors, [0.02, 0.98]))
-        self._spread = (unit, *fit_spread(self._kernel, self.noise_, take(X, rows), predicted, errors))
+        *spread, variances = fit_spread(self._kernel, self.noise_, take(X, rows), predicted, errors)
+        self._spread: tuple[Any, ...] = (unit, *spread)
         self._extent = None
         if self.kernel is None and not hasattr(X, "nnz"):
             self._extent = ranges(X, columns_of(self.encoder_, X.shape[1]), shares, float(np.var(predicted)))
+        return LeftOut(self._positions[rows], unit * predicted, unit * np.sqrt(variances))
 
 
 def _left_out_squares(descent: Descent, y: np.ndarray) -> np.ndarray:
     assert isinstance(descent.loss, SquaredLoss)
-    left_out = leave_one_out(descent.learned, descent.rows, descent.loss, _JUDGING_ROWS)[1][:, 0]
-    y, weights = y[: len(left_out)], descent.rows.weights[: len(left_out)]
+    rows, _, predicted = leave_one_out(descent.learned, descent.rows, descent.loss, _JUDGING_ROWS)
+    y, weights, left_out = y[rows], descent.rows.weights[rows], predicted[:, 0]
     errors = _restored(left_out, **_link(descent.loss, y, weights, left_out)) - y
     return weights * (errors / (np.abs(y).max() or 1.0)) ** 2
 

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from mercer.samples import Samples, take
+from mercer.machines.dependence import Dependence
+from mercer.samples import Samples
 
 _FEW_ROWS = 100
 _FEWEST_DISTINCT = 20  # with fewer, new rows will be repeats too
@@ -24,17 +25,19 @@ def written_out(weights: np.ndarray) -> np.ndarray | None:
     return np.repeat(np.arange(len(weights)), weights.astype(int))
 
 
-def merged(X: Samples, y: np.ndarray, weights: np.ndarray) -> tuple[Samples, np.ndarray, np.ndarray]:
-    """The rows in an order that their content decides, with copies, if many, as one row of their total weight."""
+def merged(X: Samples, y: np.ndarray, weights: np.ndarray, dependence: Dependence) -> tuple[np.ndarray, np.ndarray]:
+    """The rows in an order that their content decides, and their weights. Copies, if many, are one row."""
     keys = _hashes(X)
+    if dependence:  # rows of two subjects or moments are no copies
+        keys = keys ^ _hashes(np.column_stack([each for each in vars(dependence).values() if each is not None]))
     order = np.lexsort((weights, y, keys))
     keys, y, weights = keys[order], y[order], weights[order]
     repeats = np.append(False, keys[1:] == keys[:-1])
     copies = repeats & np.append(False, y[1:] == y[:-1])
     if copies.sum() < max(_COPIED * len(y), _AGREEING * repeats.sum()) or (~repeats).sum() < _FEWEST_DISTINCT:
-        return take(X, order), y, weights
+        return order, weights
     firsts = np.flatnonzero(~copies)
-    return take(X, order[firsts]), y[firsts], np.add.reduceat(weights, firsts)
+    return order[firsts], np.add.reduceat(weights, firsts)
 
 
 def _hashes(X: Samples) -> np.ndarray:

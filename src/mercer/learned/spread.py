@@ -23,8 +23,8 @@ _PENALTIES = np.logspace(-4, 2, 13)
 
 def fit_spread(
     kernel: Kernel, noise: float, X: Samples, predicted: np.ndarray, errors: np.ndarray
-) -> tuple[Expansion, Expansion, np.ndarray]:
-    """Two expansions for `variance_terms`, and the terms' weights. The rows are in random order.
+) -> tuple[Expansion, Expansion, np.ndarray, np.ndarray]:
+    """Two expansions for `variance_terms`, the terms' weights, and the variances of the rows, which come shuffled.
 
     The first estimates an error's size. The squares of the second add up to the kernel's variance that some of the
     rows explain, and what they leave grows away from the data.
@@ -44,7 +44,8 @@ def fit_spread(
     # The rows that those were fitted to get the values that they would have had otherwise.
     terms[: len(left_out), 1] = np.maximum(left_out + sizes.mean(), 0) ** 2
     terms[: len(corner), 2] = np.maximum(1 / process.precisions[:, 0] - noises, 0)
-    return size, explained, _likeliest(terms, sizes**2) * unit**2
+    weights = _likeliest(terms, sizes**2) * unit**2
+    return size, explained, weights, terms @ weights
 
 
 def variance_terms(size: Expansion, explained: Expansion, X: Samples, predicted: np.ndarray) -> np.ndarray:

@@ -21,6 +21,7 @@ from mercer.gram.tiled import bind
 from mercer.kernels import Kernel
 from mercer.kernels.user.given import Precomputed
 from mercer.kernels.vector.centred import centred
+from mercer.machines.dependence import Dependence
 from mercer.machines.inputs import (
     check_jobs,
     check_random_state,
@@ -170,6 +171,14 @@ class KernelMachine(BaseEstimator):
                 self._fit_landmarks(self._landmarked(source, sample))
         return self
 
+    def _fit_dependent(self, X: Any, y: Any, dependence: Dependence) -> Self:
+        """As `fit`, but whatever that validates or learns respects how the rows depend on each other."""
+        return self.fit(X, y)
+
+    def _settled(self) -> Self:
+        """An unfitted copy that will not learn again what this one has learned of its kernel."""
+        return clone(self)
+
     def _fit_gram(self, X: Samples, task: Task, gram: Gram, start: Any = None) -> Any:
         """The exact fit. `start` is what an earlier fit on the same Gram matrix returned, to save this one work."""
         raise NotImplementedError
@@ -231,6 +240,11 @@ class KernelMachine(BaseEstimator):
         landmarked = choose_landmarks(self._kernel, source, sample, self.n_landmarks, self._generator())
         self.landmark_indices_, self.landmark_coverage_ = landmarked.indices, landmarked.coverage
         return landmarked
+
+    def _kept_rows(self) -> tuple[Samples, np.ndarray]:
+        """The training rows that the model holds, as its working kernel takes them, and their positions."""
+        basis = self._expansion.basis
+        return basis, getattr(self, "landmark_indices_", getattr(self, "support_", np.arange(basis.shape[0])))
 
     # Predicting
 

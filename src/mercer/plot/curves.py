@@ -72,7 +72,7 @@ def regression(
     targets, predicted = one_each(y, len(table.X), "y").astype(np.float64), model.predict(table.X)
     predicted = one_each(predicted, len(targets), "The prediction")
     fitted = opened.was_fitted_on(table.X)
-    epsilon = _epsilon(opened, targets - predicted if fitted else None)
+    epsilon = _epsilon(opened, opened.residuals(targets, predicted) if fitted else None)
     places = [table.place(column)] if column is not None else table.numeric if table.frame.shape[1] == 1 else []
     across = table.points(places)[:, 0] if places else predicted
     (bounds,) = limits_around(across[:, None], 0.03) if limits is None else given_limits(limits, 1)
@@ -87,7 +87,8 @@ def regression(
     curves: list[Any] = list(ax.plot(x, mean, color=COLOURS[0], linewidth=1.8, zorder=3.5, label="prediction"))
     for label, half in _bands(opened, epsilon, deviation).items():
         tint = 0.16 * len(curves)
-        curves.append(ax.fill_between(x, mean - half, mean + half, color=COLOURS[0], alpha=tint, lw=0, label=label))
+        lower, upper = opened.moved(mean, -half), opened.moved(mean, half)
+        curves.append(ax.fill_between(x, lower, upper, color=COLOURS[0], alpha=tint, lw=0, label=label))
     ax.scatter(across, targets, color="0.6" if fitted else "0.3", label="rows", **dots(len(targets)))
     signs = draw_kinds(ax, np.column_stack([across, targets]), opened.machine.point_kinds()) if fitted else []
     ax.set_xlim(*bounds)
@@ -122,7 +123,7 @@ def _epsilon(opened: Opened, training_residuals: np.ndarray | None) -> float | N
 def _bands(opened: Opened, epsilon: float | None, deviation: np.ndarray) -> dict[str, Any]:
     """Half-heights by label, the widest first."""
     if not opened.tags.std:
-        return {} if epsilon is None else {f"tube, ε = {epsilon:.4g}": epsilon}
+        return {} if epsilon is None else {f"tube, ε = {epsilon:.4g}{' in logarithms' * bool(opened.log)}": epsilon}
     if opened.tags.std == "observation":
         return {"95% of new rows": Z95 * deviation}
     noise = opened.machine.noise_ * opened.target_scale**2

@@ -5,9 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
-from mercer.libsvm.rows import stack
 from mercer.plot.boundaries import decision_boundary
 from mercer.plot.coordinates import embedding
 from mercer.plot.curves import regression
@@ -18,14 +16,16 @@ from mercer.tables.encoding.levels import positions
 from mercer.tables.matching import find_column
 from mercer.tables.options import TableWarning
 from mercer.tables.source import Source
+from mercer.workflow.applying import joined
 from mercer.workflow.feeding import Batch
 from mercer.workflow.opened import EMBEDDING, labels_of, task_of
+from mercer.workflow.plan import quiet
 from mercer.workflow.targets import CLASSIFICATION, REGRESSION, target_values
-from mercer.workflow.training import quiet
 
 
 def draw_model(model: Any, source: Source, batches: Iterable[Batch], columns: list[str], limits: Any, ax: Any) -> None:
-    task, (X, cells, target) = task_of(model), _joined(list(batches), source)
+    task, rows = task_of(model), joined(batches, source)
+    X, cells, target = dense_rows(rows.X), rows.cells, rows.target
     truth = None
     if target and task in (CLASSIFICATION, REGRESSION):
         truth = target_values(source, cells, target, task)
@@ -51,17 +51,6 @@ def draw_model(model: Any, source: Source, batches: Iterable[Batch], columns: li
                 raise ValueError("A boundary is drawn over two columns, so give --column twice.")
             labels = None if truth is None else _as_classes(model, truth.to_numpy())
             decision_boundary(model, X, labels, columns=axes or None, limits=limits, ax=ax)
-
-
-def _joined(batches: list[Batch], source: Source) -> tuple[Any, pd.DataFrame, str | None]:
-    if not sum(len(batch.cells) for batch in batches):
-        raise source.notes.error("there are no rows to draw")
-    parts = [batch.X for batch in batches]
-    if any(map(sparse.issparse, parts)):
-        X = stack([sparse.csr_array(part) for part in parts])
-    else:
-        X = pd.concat(parts) if isinstance(parts[0], pd.DataFrame) else np.concatenate(parts)
-    return dense_rows(X), pd.concat(batch.cells for batch in batches), batches[0].target
 
 
 def _as_classes(model: Any, labels: np.ndarray) -> np.ndarray:

@@ -10,29 +10,35 @@ from mercer.plot.marks import dots
 from mercer.plot.pictures import new_axes
 from mercer.plot.style import COLOURS, INK, short
 from mercer.report.markup import Html, element, image, table
+from mercer.report.ranking import ranking_section
+from mercer.tables.encoding.levels import positions
 from mercer.workflow import scores, wording
-from mercer.workflow.cross_validation import Unseen
-from mercer.workflow.targets import CLASSIFICATION
+from mercer.workflow.plan import Unseen
+from mercer.workflow.predictor import Predictor
 from mercer.workflow.wording import number, share
 
 _MOST_CLASSES = 30
 
 
-def errors_section(unseen: Unseen | None, known: dict[str, Any]) -> Iterator[Html]:
+def errors_section(predictor: Predictor, y: np.ndarray, unseen: Unseen | None, known: dict[str, Any]) -> Iterator[Html]:
     yield element("h2", "The errors")
     if unseen is None:
         yield element("p", "There are too few rows to cross-validate.")
         return
-    how = f"On the {len(unseen.truth):,} rows held out"
+    truth, answers = y[unseen.rows], unseen.answers._replace(lower=None)
+    how = f"On the {len(truth):,} rows held out"
     if unseen.folds:
-        how = f"By {unseen.folds}-fold cross-validation on all {len(unseen.truth):,} rows"
-    if known["task"] == CLASSIFICATION:
-        figures = scores.classification_scores(unseen.truth, unseen.predicted, known["classes"])
-    else:
-        figures = scores.regression_scores(unseen.truth, unseen.predicted)
+        how = f"By {unseen.folds}-fold cross-validation on {'all ' * (len(truth) == len(y))}{len(truth):,} rows"
+    how += f", each from other values of {known['group']}" if "group" in known else ""
+    how += ", each from earlier rows" if "time" in known else ""
+    figures = scores.of_answers(predictor, truth, answers)
     flattered = " The search chose its parameters on these rows too, so this may be a little optimistic."
     yield element("p", f"{how}: {wording.headline(figures)}.{flattered * bool(unseen.folds and 'search' in known)}")
-    yield from _confusion(figures) if known["task"] == CLASSIFICATION else _residuals(unseen)
+    if answers.scores is None:
+        yield from _residuals(truth, answers.predicted)
+    else:
+        yield from _confusion(figures)
+        yield from ranking_section(predictor, positions(truth, predictor.labels), answers.scores, figures)
 
 
 def _confusion(figures: dict[str, Any]) -> Iterator[Html]:
@@ -60,10 +66,10 @@ def _shaded(count: int, total: int, right: bool) -> Html:
     return element("td", number(count), style=f"background:{COLOURS[0 if right else 1]}{opacity:02x}")
 
 
-def _residuals(unseen: Unseen) -> Iterator[Html]:
-    residuals = unseen.truth - unseen.predicted
+def _residuals(truth: np.ndarray, predicted: np.ndarray) -> Iterator[Html]:
+    residuals = truth - predicted
     ax = new_axes(6.4, 3.6)
-    ax.scatter(unseen.predicted, residuals, color=COLOURS[0], alpha=0.6, **dots(len(residuals)))
+    ax.scatter(predicted, residuals, color=COLOURS[0], alpha=0.6, **dots(len(residuals)))
     ax.axhline(0, color=INK, linewidth=1, zorder=4)
     ax.set(xlabel="prediction", ylabel="residual: truth − prediction")
     tally = ax.inset_axes((1.02, 0, 0.18, 1), sharey=ax)

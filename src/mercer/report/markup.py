@@ -24,6 +24,7 @@ caption { text-align: left; color: #555; white-space: nowrap; }
 th, td { padding: .2rem .7rem; border-bottom: 1px solid #e4e4e4; text-align: right; }
 tr > :first-child, .words th, .words td { text-align: left; }
 img { display: block; width: 40rem; max-width: 100%; margin: 1rem 0; }
+section { display: grid; grid-template-columns: repeat(auto-fill, minmax(17rem, 1fr)); gap: 0 1rem; align-items: end; }
 """
 
 
@@ -50,6 +51,11 @@ def table(caption: str, header: Sequence[str], rows: Iterable[Sequence[Any]], wo
 
 def image(ax: Any, description: str) -> Html:
     return element("img", src=f"data:image/png;base64,{b64encode(rendered(ax, 'png')).decode()}", alt=description)
+
+
+def gallery(images: Iterable[Html]) -> Html:
+    """Side by side, as far as the screen allows."""
+    return element("section", *images)
 
 
 def page(title: str, body: Iterable[Html]) -> str:

@@ -1,4 +1,4 @@
-"""The page that `mercer train --report` writes: the data as read, the search, the errors and the model."""
+"""The page that `mercer train --report` writes: the errors, what matters, the data, the search and the model."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -15,12 +15,14 @@ from mercer.plot.pictures import new_axes
 from mercer.plot.style import short
 from mercer.report.errors import errors_section
 from mercer.report.markup import Html, element, facts, image, page, table
+from mercer.report.why import why_section
 from mercer.workflow import wording
-from mercer.workflow.cross_validation import unseen_predictions
+from mercer.workflow.cross_validation import unseen_answers
 from mercer.workflow.dataset import Dataset
 from mercer.workflow.description import FIGURES, describe
 from mercer.workflow.opened import Opened
-from mercer.workflow.training import Outcome, Plan
+from mercer.workflow.plan import Outcome, Plan
+from mercer.workflow.predictor import Predictor
 from mercer.workflow.wording import number, share
 
 _MOST_COLUMNS, _MOST_CANDIDATES = 200, 5
@@ -37,12 +39,14 @@ def write_report(path: str, dataset: Dataset, outcome: Outcome, plan: Plan, noti
     """`notices` are those that reading and training gave."""
     known = describe(outcome.model)
     title = f"Predicting {dataset.target_name}" if dataset.target else "Finding unusual rows"
+    unseen = unseen_answers(dataset, outcome, plan) if dataset.target else None
     body = [
         element("p", f"From {known['file']}, by Mercer {mercer.__version__}."),
-        facts(line for line in wording.model_facts(known) if line[0] == "Held out"),
+        facts(line for line in wording.model_facts(known) if line[0] in ("Held out", "Ranking")),
+        *(errors_section(Predictor(outcome.model), dataset.y, unseen, known) if dataset.target else ()),
+        *why_section(outcome.model, dataset),
         *_data(dataset, Opened(outcome.model).without_codes(dataset.X), known, notices),
         *_search(outcome, known),
-        *(errors_section(unseen_predictions(dataset, outcome, plan), known) if dataset.target else ()),
         *_model(outcome.model.machine_, known),
     ]
     with atomic_output(path) as stream:

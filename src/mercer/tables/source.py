@@ -11,13 +11,17 @@ from functools import partial
 from itertools import islice
 from typing import IO
 
+import pandas as pd
+
 from mercer.checks import check_choice
 from mercer.files import PathLike, open_input
 from mercer.tables import text
+from mercer.tables.cells import are_positions, default_names, distinct_names
 from mercer.tables.formats import FORMATS, workbook
 from mercer.tables.formats.base import Input
 from mercer.tables.formats.base import Source as Source
 from mercer.tables.options import Expected, Notes, Options, listed
+from mercer.tables.values.parser import Parser
 
 
 @contextmanager
@@ -41,6 +45,15 @@ def open_table(
         if options.sheet is not None and name != "xlsx":
             raise notes.error("--sheet was given, but this is not a workbook")
         yield FORMATS[name].read(file)
+
+
+def frame_source(frame: pd.DataFrame) -> Source:
+    """A data frame as an open table. As in Parquet, only a null is missing."""
+    notes = Notes()
+    names = default_names(frame.shape[1]) if are_positions(frame.columns) else list(map(str, frame.columns))
+    cells = frame.set_axis(distinct_names(names, notes), axis=1).reset_index(drop=True)
+    declared = dict.fromkeys(cells.select_dtypes("category"), "category")
+    return Source("data frame", Parser(notes, Options(), Expected(), has_nulls=True), iter([cells]), declared=declared)
 
 
 def _what_it_is(file: Input) -> str:

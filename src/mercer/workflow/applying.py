@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from mercer.libsvm.rows import stack
 from mercer.persistence.file import load
 from mercer.tables.options import Options
 from mercer.tables.source import Source, open_table
@@ -34,3 +39,16 @@ def model_and_rows(
             yield feeder.model, source, batches()
         finally:
             source.notes.warn()
+
+
+def joined(batches: Iterable[Batch], source: Source) -> Batch:
+    """All rows at once."""
+    batches = list(batches)
+    if not sum(len(batch.cells) for batch in batches):
+        raise source.notes.error("there are no rows")
+    parts = [batch.X for batch in batches]
+    if any(map(sparse.issparse, parts)):
+        X = stack([sparse.csr_array(part) for part in parts])
+    else:
+        X = pd.concat(parts) if isinstance(parts[0], pd.DataFrame) else np.concatenate(parts)
+    return Batch(X, pd.concat(batch.cells for batch in batches), batches[0].target)

@@ -1,4 +1,4 @@
-"""How far a new observation may lie from its prediction."""
+"""How far a new observation may lie from its prediction, by a machine's own account."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from mercer.machines.tags import machine_tags
 
-Z95 = 1.959963984540054
+LEVEL, Z95 = 0.95, 1.959963984540054
 
 
 def predict_with_std(machine: Any, X: Any) -> tuple[np.ndarray, np.ndarray]:

@@ -15,12 +15,11 @@ from mercer.libsvm.machines import features_for, is_from_libsvm
 from mercer.libsvm.rows import Rows
 from mercer.machines.tags import machine_tags
 from mercer.tables.cells import default_names, spelled
-from mercer.tables.encoding.encoder import TableEncoder
 from mercer.tables.matching import find_column, match_columns
 from mercer.tables.options import Expected, counted, shown
 from mercer.tables.reading import LIBSVM_LABEL, typed_frame
 from mercer.tables.source import Source
-from mercer.workflow.opened import steps_of
+from mercer.workflow.opened import Opened, steps_of
 
 _MOST_DENSE_VALUES = 50_000_000
 _MOST_NAMED_COLUMNS = 1_000_000
@@ -40,7 +39,7 @@ class Feeder:
 
     def __init__(self, model: Any) -> None:
         self.model, self.first = model, steps_of(model)[0]
-        self.encoder = self.first if isinstance(self.first, TableEncoder) else getattr(self.first, "encoder_", None)
+        self.encoder = Opened(model).encoder
         self.fills_gaps = get_tags(self.first).input_tags.allow_nan and machine_tags(self.first).takes_tables
         self.width = getattr(self.first, "n_features_in_", None)  # None for a list of strings
         self.numeric = getattr(getattr(self.first, "kernel_", None), "_numeric", True) or self.fills_gaps

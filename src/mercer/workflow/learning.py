@@ -9,14 +9,16 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
+from mercer.learned.base import LeftOut
 from mercer.learned.inputs import by_original_column, is_tabular
 from mercer.samples import take
-from mercer.workflow import recipes, training
+from mercer.workflow import recipes, training, tuning
 from mercer.workflow.dataset import Dataset
 from mercer.workflow.description import FIGURES, describe
+from mercer.workflow.plan import Outcome, Plan, Unseen, quiet
+from mercer.workflow.splits import searched_rows, split
 from mercer.workflow.table_model import TableModel
 from mercer.workflow.targets import CLASSIFICATION
-from mercer.workflow.training import Outcome, Plan, quiet
 
 _FEWEST_ROWS = 100  # for learning to be the default
 _RIVAL_ROWS = 1500
@@ -34,21 +36,19 @@ def train(
     dataset: Dataset, machine: Any, plan: Plan, progress: Callable[[str], None], rival: recipes.Wishes | None = None
 ) -> Outcome | None:
     """With wishes for a `rival` SVM, None if that does clearly better. The rows held out have no say in it."""
-    assert dataset.target
-    task, y = dataset.target.task, dataset.target.values.to_numpy()
-    kept, held = training.split(len(y), y if task == CLASSIFICATION else None, plan)
-    summary = dataset.describe() | {"task": task}
-    model, search, truth, predicted = dataset.model(machine), None, None, None
+    y, (kept, held), summary = dataset.y, split(dataset, plan), training.summary_of(dataset, plan)
+    model, search, unseen = dataset.model(machine), None, None
     with quiet():
         X, targets = model._fit_encoding(dataset.X, y)
         judged = model
         if len(held) and not model._passes_tables:  # this encoder has a scale, which must not come from those rows
             judged = dataset.model(machine)
             X_kept, targets_kept = judged._fit_encoding(take(dataset.X, kept), y[kept], dataset.encoder)
+            targets_kept = judged._fit_classes(y)[kept] if dataset.task == CLASSIFICATION else targets_kept
         else:
             X_kept, targets_kept = take(X, kept) if len(held) else X, targets[kept]
     progress("Learning the kernel")
-    trial = _learn(judged, X_kept, targets_kept, complete=not len(held))
+    trial = _learn(judged, X_kept, targets_kept, complete=not len(held), dependence=dataset.dependence[kept])
     if rival:
         progress("Tuning an SVM to compare with")
         svm = _rival(dataset, kept, rival, plan)
@@ -61,12 +61,26 @@ def train(
         }
     if len(held):
         progress("Scoring on the rows held out")
-        truth, predicted, summary["held_out"] = training.score(judged, take(dataset.X, held), y[held], task)
+        unseen, summary["held_out"] = training.score(judged, dataset, held, plan, std=False)
         progress("Fitting on all rows")
         del X_kept
-        _learn(model, X, targets, trial=trial if judged is model else None)
+        trial = _learn(model, X, targets, trial=trial if judged is model else None, dependence=dataset.dependence)
     model.summary_ = summary | {"importance": _importance(model)}
-    return Outcome(model, search, truth, predicted)
+    if trial.left_out:
+        _calibrate(model, dataset, trial.left_out, unseen)
+    return Outcome(model, search, unseen)
+
+
+def _calibrate(model: TableModel, dataset: Dataset, left_out: LeftOut, held: Unseen | None) -> None:
+    """The kernel has seen the rows that were left out. Their errors grow by as much as the rows held out show."""
+    rows, (mean, std) = left_out.rows, model._in_units(left_out.mean, left_out.std)
+    errors = dataset.y[rows] - mean
+    if held:
+        both, own, theirs = np.intersect1d(rows, held.rows, return_indices=True)
+        honest = np.abs(dataset.y[both] - held.answers.predicted[theirs]) / std[own]
+        errors *= max(honest.sum() / (np.sum(np.abs(errors[own]) / std[own]) or np.inf), 1)
+    with quiet():
+        model._calibrate(take(dataset.X, rows), mean, std, errors, dataset.y.min())
 
 
 def _learn(model: TableModel, X: Any, y: np.ndarray, **settings: Any) -> Any:
@@ -79,12 +93,14 @@ def _learn(model: TableModel, X: Any, y: np.ndarray, **settings: Any) -> Any:
 
 def _rival(dataset: Dataset, rows: np.ndarray, wishes: recipes.Wishes, plan: Plan) -> Outcome:
     """The usual search and fit, on a sample of those rows."""
-    assert dataset.target
-    plan, y = replace(plan, holdout=0, search_rows=_RIVAL_ROWS), dataset.target.values.to_numpy()
+    own = "accuracy" if dataset.task == CLASSIFICATION else None  # as the learned kernel's score is
+    plan = replace(plan, search_rows=_RIVAL_ROWS, scoring=plan.scoring or own)
     with quiet(UserWarning):
-        sample = dataset.for_svm(rows[training.searched_rows(y[rows], dataset.target.task, plan)])
-        machine = recipes.build(recipes.svm_for(sample), sample, wishes)
-        return training.train(sample, machine, plan, lambda stage: None)
+        sample = dataset.for_svm(rows[searched_rows(dataset.y[rows], dataset.task, plan)])
+        model = sample.model(recipes.build(recipes.svm_for(sample), sample, wishes))
+        model, search, facts = tuning.search(sample, np.arange(len(sample.y)), model, plan)
+        model.fit(sample.X, sample.y).summary_ = sample.describe() | facts
+    return Outcome(model, search, None)
 
 
 def _importance(model: TableModel) -> dict[str, float]:

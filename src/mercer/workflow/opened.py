@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from mercer.machines.tags import machine_tags
 from mercer.samples import as_dense, take
 from mercer.tables.cells import spell
+from mercer.tables.encoding.encoder import TableEncoder
 from mercer.workflow.table_model import TableModel
 from mercer.workflow.targets import CLASSIFICATION, ONE_CLASS, REGRESSION
 
@@ -57,6 +58,12 @@ class Opened:
         *self.steps, self.machine = steps_of(model)
         self.task, self.tags = task_of(model), machine_tags(self.machine)
 
+    @property
+    def encoder(self) -> TableEncoder | None:
+        """What reads a raw table for it."""
+        first = (*self.steps, self.machine)[0]
+        return first if isinstance(first, TableEncoder) else getattr(first, "encoder_", None)
+
     def encoded(self, X: Any) -> Any:
         """The rows as the machine gets them."""
         if isinstance(self.model, TableModel):
@@ -74,8 +81,22 @@ class Opened:
 
     @property
     def target_scale(self) -> float:
-        """What one unit of the machine's output is worth in the model's."""
+        """What one unit of the machine's output is worth in the model's, or in their logarithms."""
         return float(self.model.scale_) if isinstance(self.model, TableModel) else 1.0
+
+    @property
+    def log(self) -> tuple[float, float] | None:
+        return self.model.log if isinstance(self.model, TableModel) else None
+
+    def moved(self, predicted: np.ndarray, by: np.ndarray | float) -> np.ndarray:
+        """Predictions, moved on the scale on which the target is modelled."""
+        return (predicted + self.log[0]) * np.exp(by) - self.log[0] if self.log else predicted + by
+
+    def residuals(self, targets: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+        """On that scale."""
+        if not self.log:
+            return targets - predicted
+        return np.log(self.log[1] * (targets + self.log[0]) / (predicted + self.log[0]))
 
     def was_fitted_on(self, X: Any) -> bool:
         """Whether what an SVM recorded of its training rows applies to these."""

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import re
 import warnings
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import clone
 
 import mercer
 from mercer.kernels import AdditiveChiSquared, ChiSquared, Kernel, parse
@@ -73,6 +74,9 @@ class Wishes:
             )
         return None if self.kernel is None else name if name in KERNEL_NAMES else parse(self.kernel)
 
+    def leaves_kernel_open(self) -> bool:
+        return not (self.kernel or self.exact or self.landmarks or self.parameters.keys() & set(_KERNEL_PARAMETERS))
+
     def fixed(self) -> tuple[str, ...]:
         """What a search must leave alone."""
         kernel = self.parsed_kernel()
@@ -107,6 +111,20 @@ def learned_for(dataset: Dataset) -> Recipe:
     return _LEARNED[dataset.target.task]
 
 
+def for_anomalies(dataset: Dataset, wishes: Wishes) -> tuple[Dataset, Wishes]:
+    """Outliers stretch neither the scales nor the width. Summed distances let no one column drown the others."""
+    with warnings.catch_warnings(action="ignore"):
+        encoder = clone(dataset.encoder).set_params(robust=True).fit(dataset.X)
+    if encoder._numeric() or encoder.sparse_:
+        kernel = "rbf" if encoder.sparse_ and encoder.sparse_["centre"] is None else "laplacian"
+        wishes = replace(wishes, kernel=kernel, parameters=wishes.parameters | {"gamma": "median"})
+    return replace(dataset, encoder=encoder, ranks=True), replace(wishes, exact=True)
+
+
+def is_learned(recipe: Recipe) -> bool:
+    return recipe in _LEARNED.values()
+
+
 def build(recipe: Recipe, dataset: Dataset, wishes: Wishes, **settings: Any) -> Any:
     """An unfitted machine. Of the `settings`, it gets those that it has a parameter for."""
     machine = getattr(mercer, recipe.machine)()
@@ -123,6 +141,8 @@ def build(recipe: Recipe, dataset: Dataset, wishes: Wishes, **settings: Any) -> 
         chosen["encoder"] = None if dataset.encoder.sparse_ else TableEncoder(**dataset.settled)
     else:
         chosen |= _kernel_parameters(dataset, wishes, "gamma" in accepted, settings.get("gamma", "scale"))
+    if isinstance(chosen.get("kernel"), Kernel):
+        chosen["kernel"] = dataset.encoder._suited(chosen["kernel"])
     if "bounds" in accepted and "gamma" in wishes.fixed():  # a Gaussian process would learn the width anew
         chosen["bounds"] = {f"kernel__{name}": "fixed" for name in _widths(chosen["kernel"])}
     if n_landmarks := _landmarks(recipe, dataset.X.shape[0], wishes):

@@ -1,18 +1,23 @@
-"""What `--scoring` may name for a target, and how a standardised target is scored in its own units."""
+"""What `--scoring` may name for a target, and how the search then scores."""
 
 from __future__ import annotations
 
 import difflib
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.base import BaseEstimator, RegressorMixin, is_classifier
 from sklearn.metrics import get_scorer, get_scorer_names
 
+from mercer.machines.svm.pairs import class_pairs
 from mercer.tables.options import listed
+from mercer.workflow.table_model import TableModel
 from mercer.workflow.targets import REGRESSION
+
+RANKING, RANKING_ALONE = "accuracy and roc_auc", "roc_auc of pairs"
 
 _OF_REGRESSION = re.compile(r"^r2$|variance|error|deviance|pinball|tweedie")
 _FOR_MORE_CLASSES = {
@@ -60,19 +65,65 @@ def check_values(scoring: str, least: float) -> None:
             raise ValueError(f"--scoring {scoring} {cause}. Use --scoring r2 or neg_mean_absolute_error.")
 
 
+def default_for(model: TableModel) -> str:
+    if not is_classifier(model):
+        return "r2"
+    return RANKING_ALONE if model.ranks else RANKING if model.machine.probability else "accuracy"
+
+
+def for_search(
+    name: str, model: TableModel, y: np.ndarray, targets: np.ndarray, positive: str | None
+) -> tuple[Any, np.ndarray]:
+    """The scorer, and the targets to search on. `y` holds all targets as they were read."""
+    if not is_classifier(model):
+        check_values(name, float(y.min()))
+        return None if name == "r2" else UnitScorer(name, model._restored, float(y.min())), targets
+    if name in (own := {RANKING: accuracy_and_auc, RANKING_ALONE: auc_of_pairs, "accuracy": None}):
+        return own[name], targets
+    check_classes(name, model.classes_)
+    if len(model.classes_) > 2:
+        return name, targets
+    # Scores such as f1 take 1 for the positive class.
+    place = model.spellings_.index(positive) if positive in model.spellings_ else 1
+    return name, (targets == model.classes_[place]).astype(int)
+
+
+def accuracy_and_auc(machine: Any, X: Any, y: np.ndarray) -> float:
+    """Accuracy cannot tell a good model of a rare class from a constant, nor the AUC two good ones apart."""
+    return (float(np.mean(machine.predict(X) == y)) + auc_of_pairs(machine, X, y)) / 2
+
+
+def auc_of_pairs(machine: Any, X: Any, y: np.ndarray) -> float:
+    """The mean over the pairs of classes, each by its own decision values."""
+    values = machine._evaluate(X)
+    members = [np.flatnonzero(y == label) for label in machine.classes_]
+    areas = [
+        _auc(values[members[first], pair], values[members[second], pair])
+        for pair, (first, second) in enumerate(class_pairs(len(members)))
+        if len(members[first]) and len(members[second])
+    ]
+    return float(np.mean(areas)) if areas else 0.5
+
+
+def _auc(positives: np.ndarray, negatives: np.ndarray) -> float:
+    """scikit-learn's checks would outlast the fit, once for each pair."""
+    negatives = np.sort(negatives)
+    below = negatives.searchsorted(positives, "left") + negatives.searchsorted(positives, "right")
+    return float(below.mean() / (2 * len(negatives)))
+
+
 @dataclass(frozen=True)
 class UnitScorer:
     """A percentage or a logarithm of standardised values would mean nothing."""
 
     name: str
-    centre: float
-    scale: float
+    restored: Callable[[np.ndarray], np.ndarray]
     least: float
     """Of the targets. Rounding must not take a count of 0 below it."""
 
     def __call__(self, machine: Any, X: Any, y: np.ndarray) -> float:
-        truth = np.maximum(y * self.scale + self.centre, self.least)
-        return float(get_scorer(self.name)(_Echo(), machine.predict(X) * self.scale + self.centre, truth))
+        truth = np.maximum(self.restored(y), self.least)
+        return float(get_scorer(self.name)(_Echo(), self.restored(machine.predict(X)), truth))
 
 
 class _Echo(RegressorMixin, BaseEstimator):

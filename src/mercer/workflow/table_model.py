@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +13,7 @@ from sklearn.metrics import r2_score
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 
+from mercer.machines.dependence import INDEPENDENT, Dependence
 from mercer.machines.tags import machine_tags
 from mercer.samples import is_foreign_frame
 from mercer.saved import fields
@@ -24,7 +26,8 @@ from mercer.tables.frames import as_pandas
 from mercer.tables.matching import match_columns
 from mercer.tables.options import Notes
 from mercer.tables.reading import LIBSVM_LABEL
-from mercer.workflow.error_bars import predict_with_std
+from mercer.workflow import conformal
+from mercer.workflow.error_bars import LEVEL, predict_with_std
 from mercer.workflow.targets import as_classes
 
 
@@ -44,9 +47,15 @@ class TableModel(BaseEstimator):
         Integers if all labels are, and otherwise the labels' text.
     summary_ : dict
         What `mercer train` read, decided and scored.
+    calibration_ : dict
+        For regression, what its conformal intervals come from.
+    examples_ : dict
+        Training rows as they were read, to explain predictions by.
     """
 
     _saved = fields("encoder_", "machine_", "classes_", "spellings_", "centre_", "scale_", "summary_")
+    _saved |= fields("limits_", "calibration_", "examples_")
+    examples_: dict[str, Any]
 
     def __init__(
         self,
@@ -56,10 +65,14 @@ class TableModel(BaseEstimator):
         layout: list[str] | None = None,
         target: str | None = None,
         base: int | None = None,
+        log: tuple[float, float] | None = None,
+        ranks: bool = False,
     ) -> None:
         self.encoder, self.machine = encoder, machine
         self.layout, self.target = layout, target  # the training file's columns, and the target among them
         self.base = base  # the first index of a LIBSVM training file
+        self.log = log  # a shift and a factor: the machine fits log(y + shift), and its exponential gets the factor
+        self.ranks = ranks  # the machine is fitted so as to order the rows well, and its decision is then moved back
 
     def __sklearn_tags__(self) -> Tags:
         tags, inner = get_tags(self.encoder), get_tags(self.machine)
@@ -69,7 +82,11 @@ class TableModel(BaseEstimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Fit both steps with the parameters that they have."""
-        self.machine_ = clone(self.machine).fit(*self._fit_encoding(X, y))
+        return self._fit_machine(*self._fit_encoding(X, y))
+
+    def _fit_machine(self, X: Any, y: Any, dependence: Dependence = INDEPENDENT, machine: Any = None) -> Self:
+        machine = clone(self.machine) if machine is None else machine
+        self.machine_ = (machine._fit_to_rank if self.ranks else machine._fit_dependent)(X, y, dependence)
         return self
 
     def _fit_encoding(self, X: Any, y: Any, like: TableEncoder | None = None) -> tuple[Any, Any]:
@@ -79,15 +96,34 @@ class TableModel(BaseEstimator):
             self.encoder_._take_columns_of(like)
         self.summary_: dict[str, Any] = {}
         if is_classifier(self.machine):
-            labels = spelled(pd.Series(y))
-            y = as_classes(labels)
-            self.classes_, firsts = np.unique(y, return_index=True)
-            self.spellings_ = labels[firsts].tolist()
+            y = self._fit_classes(y)
         elif is_regressor(self.machine):
-            y = np.asarray(y, np.float64)
+            y = self._on_own_scale(np.asarray(y, np.float64))
             self.centre_, self.scale_ = (0.0, 1.0) if machine_tags(self.machine).takes_tables else standardisation(y)
             y = (y - self.centre_) / self.scale_
+            if self.log:  # the exponential of a wild prediction would be wilder still
+                self.limits_ = float(y.min() - np.ptp(y) / 4), float(y.max() + np.ptp(y) / 4)
         return self._encoded(X), y
+
+    def _fit_classes(self, y: Any) -> np.ndarray:
+        labels = spelled(pd.Series(y))
+        self.classes_, firsts = np.unique(y := as_classes(labels), return_index=True)
+        self.spellings_ = labels[firsts].tolist()
+        return y
+
+    def _on_own_scale(self, y: np.ndarray) -> np.ndarray:
+        return np.log(y + self.log[0]) if self.log else y
+
+    def _restored(self, values: np.ndarray) -> np.ndarray:
+        """The machine's values in the target's units."""
+        if not self.log:
+            return values * self.scale_ + self.centre_
+        shift, factor = self.log
+        return np.maximum(factor * np.exp(np.clip(values, *self.limits_) * self.scale_ + self.centre_) - shift, 0)
+
+    def _in_units(self, mean: np.ndarray, std: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        mean = self._restored(mean)
+        return mean, std * self.scale_ * (mean + self.log[0] if self.log else 1)
 
     @property
     def _passes_tables(self) -> bool:
@@ -96,20 +132,52 @@ class TableModel(BaseEstimator):
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
         """A label or a value for each row. `return_std` adds the standard deviation of a new observation."""
-        X = self._encoded(X)
-        if not is_regressor(self.machine_):
-            if return_std:
-                raise ValueError("return_std is for regression. A classifier has predict_proba.")
-            return self.machine_.predict(X)
-        if not return_std:
-            return self.machine_.predict(X) * self.scale_ + self.centre_
-        if machine_tags(self.machine_).std:
-            mean, std = predict_with_std(self.machine_, X)
-            return mean * self.scale_ + self.centre_, std * self.scale_
-        if "rmse" not in self.summary_.get("held_out", {}):
+        if return_std and not is_regressor(self.machine_):
+            raise ValueError("return_std is for regression. A classifier has predict_proba.")
+        if return_std:
+            return self._with_error_bars(X, LEVEL)[:2]
+        predicted = self.machine_.predict(self._encoded(X))
+        return self._restored(predicted) if is_regressor(self.machine_) else predicted
+
+    @property
+    def _has_std(self) -> bool:
+        validated = hasattr(self, "calibration_") or "rmse" in self.summary_.get("held_out", {})
+        return validated or bool(machine_tags(self.machine_).std)
+
+    def _with_error_bars(self, X: Any, level: float) -> tuple[np.ndarray, np.ndarray, tuple[Any, Any] | None]:
+        """The mean, the deviation and, from a calibrated model, the lower and the upper bound."""
+        if not self._has_std:
             raise ValueError("Error bars need a Gaussian process, or rows that were held out in training.")
-        mean = self.machine_.predict(X) * self.scale_ + self.centre_
-        return mean, np.full(len(mean), self.summary_["held_out"]["rmse"])
+        own = machine_tags(self.machine_).std
+        mean, std = (
+            self._in_units(*predict_with_std(self.machine_, self._encoded(X))) if own else (self.predict(X), None)
+        )
+        if not (calibration := getattr(self, "calibration_", None)):
+            return mean, np.full(len(mean), self.summary_["held_out"]["rmse"]) if std is None else std, None
+        inputs = self._scale_inputs(X, mean) if conformal.needs_columns(calibration) else mean[:, None]
+        scales = conformal.scales(calibration, inputs, self._first_scales(mean, std))
+        std = scales * calibration["deviation"] if std is None else std
+        return mean, std, conformal.bounds(calibration, mean, scales, level)
+
+    def _calibrate(self, X: Any, mean: np.ndarray, std: np.ndarray | None, errors: np.ndarray, least: float) -> None:
+        """From the answers of fits that had not seen the rows X. `least` is the smallest of all targets."""
+        if len(errors) >= conformal.FEWEST_ERRORS:
+            inputs, guesses = self._scale_inputs(X, mean), self._first_scales(mean, std)
+            self.calibration_ = conformal.calibrate(inputs, guesses, errors, float(least))
+
+    def _first_scales(self, mean: np.ndarray, std: np.ndarray | None) -> np.ndarray:
+        """On a log scale, errors are in proportion to the prediction."""
+        if std is None:
+            std = mean + self.log[0] if self.log else np.ones(len(mean))
+        return np.maximum(std, np.finfo(np.float64).tiny)
+
+    def _scale_inputs(self, X: Any, mean: np.ndarray) -> np.ndarray:
+        """The prediction, and the encoded columns that are numbers."""
+        with warnings.catch_warnings(action="ignore"):  # the prediction has given the table's notices
+            X = self.encoder_.transform(self._encoded(X)) if self._passes_tables else self._encoded(X)
+        if sparse.issparse(X):
+            return mean[:, None]
+        return np.column_stack([mean, X.select_dtypes("number") if isinstance(X, pd.DataFrame) else X])
 
     @_machine_has("predict_proba")
     def predict_proba(self, X: Any) -> np.ndarray:

@@ -10,8 +10,8 @@ from mercer.tables.cells import spelled
 from mercer.tables.options import counted
 from mercer.workflow.dataset import Dataset
 from mercer.workflow.description import describe
+from mercer.workflow.plan import quiet
 from mercer.workflow.recipes import CLUSTERING, EMBEDDING, Recipe, Wishes, build
-from mercer.workflow.training import quiet
 
 _MOST_COLOURS = 20  # beyond which numbers are a scale, and not classes
 

@@ -5,6 +5,13 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
+RANKING = ("roc_auc", "average_precision", "log_loss", "brier")
+MEASURES = {
+    "r2": "the fall in r2",
+    "brier_skill": "the fall in the Brier skill score",
+    "roc_auc": "the fall in roc_auc",
+    "change": "the squared change of the predictions, as a share of their variance,",
+}
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 _LOSSES = {"log": ", on a log scale", "robust": ", with wild targets tamed"}
 _PLURALS = {"category": "categories", "text": "texts", "ignore": "left out"}
@@ -21,6 +28,10 @@ def number(value: Any) -> str:
     return "-" if value is None else f"{value:,}" if type(value) is int else str(value)
 
 
+def cut(text: str, most: int = 28) -> str:
+    return text if len(text) <= most else f"{text[: most - 1]}…"
+
+
 def share(value: float | None) -> str:
     return "-" if value is None else f"{value:.2%}"
 
@@ -34,7 +45,8 @@ def data_facts(facts: dict[str, Any]) -> list[tuple[str, str]]:
     parts = [
         f"{n:,} {_PLURALS.get(kind, kind + 's') if n > 1 or kind == 'ignore' else kind}" for kind, n in kinds.items()
     ]
-    return [("Read", f"{facts['rows']:,} rows from {facts['file']} ({facts['format']})"), ("Columns", ", ".join(parts))]
+    origin = f"{facts['file']} ({facts['format']})" if facts["file"] else f"a {facts['format']}"
+    return [("Read", f"{facts['rows']:,} rows from {origin}"), ("Columns", ", ".join(parts))]
 
 
 def model_facts(facts: dict[str, Any]) -> list[tuple[str, str]]:
@@ -53,8 +65,26 @@ def model_facts(facts: dict[str, Any]) -> list[tuple[str, str]]:
         lines.append(("Rival", f"{_machine(rival)}; {found}") if rival else ("Search", found))
     if held := facts.get("held_out"):
         blind = "learning" if "importance" in facts else "the search"
-        lines.append(("Held out", f"{headline(held)}, on {held['rows']:,} rows that {blind} did not see"))
+        rows = f"{'the latest ' * ('time' in facts)}{held['rows']:,} rows"
+        rows += f" of new values of {facts['group']}" if "group" in facts else ""
+        lines.append(("Held out", f"{headline(held)}, on {rows} that {blind} did not see"))
+        lines += [("Ranking", ranking(held))] if held.get("roc_auc") is not None else []
     return lines
+
+
+def ranking(scores: dict[str, Any]) -> str:
+    figures = ", ".join(f"{name} {number(scores[name])}" for name in RANKING if name in scores)
+    return figures + (f"; the positive class is {scores['positive']}" if "positive" in scores else "")
+
+
+def thresholds(scores: dict[str, Any]) -> list[list[str]]:
+    """A table with its header."""
+    rates = "precision", "recall", "f1"
+    rows = [
+        [number(row["threshold"]), *(share(row[name]) for name in rates), number(row["flagged"])]
+        for row in scores["thresholds"]
+    ]
+    return [["threshold", *rates, "flagged"], *rows]
 
 
 def _machine(facts: dict[str, Any], named_only: bool = False) -> str:

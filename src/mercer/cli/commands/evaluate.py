@@ -1,13 +1,11 @@
 """mercer evaluate"""
 
-from typing import Annotated, Any
-
-from typer import Option
+from typing import Any
 
 from mercer.cli import flags
 from mercer.cli.running import notices
 from mercer.cli.terminal import aligned, progress, say, say_json
-from mercer.workflow.wording import number, share
+from mercer.workflow.wording import RANKING, number, share, thresholds
 
 _MOST_CLASSES = 30  # in a confusion matrix that a terminal can show
 
@@ -16,23 +14,25 @@ _MOST_CLASSES = 30  # in a confusion matrix that a terminal can show
 def evaluate(
     model: flags.Model,
     data: flags.Data,
-    target: Annotated[
-        str | None, Option(metavar="COLUMN", help="The column of true values, if it is not the model's own.")
-    ] = None,
+    target: flags.Truth = None,
+    positive: flags.Positive = None,
+    threshold: flags.Threshold = None,
+    level: flags.Level = None,
     as_json: flags.Json = False,
     *,
     reading: Any,
 ) -> None:
     """Score a model on a table that holds the true values.
 
-    Gives the accuracy, figures for each class and the confusion matrix, or else r2, rmse and mae.
+    For classes: the accuracy, how well they are ranked, what other thresholds would give, and the confusion matrix.
+    For regression: r2, rmse, mae, and how well the intervals hold.
     """
     with progress("Evaluating"):
-        from mercer.workflow import predictions
+        from mercer.workflow import evaluation
         from mercer.workflow.applying import model_and_rows
 
         with model_and_rows(model, data, reading, target) as (fitted, source, batches):
-            scores = predictions.evaluate(fitted, batches, source)
+            scores = evaluation.evaluate(fitted, batches, source, positive, threshold, level)
     if as_json:
         say_json(scores | {"notices": notices})
     else:
@@ -42,8 +42,14 @@ def evaluate(
 def _score_lines(scores: dict[str, Any]) -> list[str]:
     figures: list[tuple[str, str]]
     figures = [(name, share(scores[name])) for name in ("inside", "accuracy", "balanced_accuracy") if name in scores]
-    figures += [(name, number(scores[name])) for name in ("r2", "rmse", "mae", "rows") if name in scores]
-    lines = aligned(figures)
+    names = *RANKING, "positive", "threshold", "r2", "rmse", "mae", "width"
+    figures += [(name, number(scores[name])) for name in names if name in scores]
+    figures += [(name, share(scores[name])) for name in ("level", "coverage") if name in scores]
+    lines = aligned([*figures, ("rows", number(scores["rows"]))])
+    if fifths := scores.get("coverage_by_fifth"):
+        lines += ["", f"Coverage in each fifth of the predictions, from the lowest: {' '.join(map(share, fifths))}"]
+    if "thresholds" in scores:
+        lines += ["", *aligned(thresholds(scores))]
     if "per_class" not in scores:
         return lines
     by_class = [

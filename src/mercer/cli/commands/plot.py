@@ -15,9 +15,7 @@ def plot(
     output: Annotated[str, Option("--output", "-o", metavar="FILE", help="The picture: PNG, SVG or PDF.")],
     model: Annotated[str | None, Argument(metavar="MODEL", help="A saved model, to draw on DATA.")] = None,
     data: Annotated[str | None, Argument(metavar="DATA", help="The rows to draw with it.")] = None,
-    target: Annotated[
-        str | None, Option(metavar="COLUMN", help="The column of true values, if it is not the model's own.")
-    ] = None,
+    target: flags.Truth = None,
     column: Annotated[
         list[str] | None,
         Option("--column", metavar="COLUMN", help="An axis. Give two for a boundary, or one for a regression."),

@@ -18,6 +18,9 @@ def predict(
     data: flags.Data,
     output: flags.CsvOutput = None,
     proba: Annotated[bool, Option("--proba", help="Add each class's probability, or error bars.")] = False,
+    positive: flags.Positive = None,
+    threshold: flags.Threshold = None,
+    level: flags.Level = None,
     keep: flags.Keep = None,
     verbatim: flags.Verbatim = False,
     *,
@@ -32,15 +35,15 @@ def predict(
     check_outputs([output], [model, data])
     from mercer.tables.matching import find_column
     from mercer.workflow.applying import model_and_rows
-    from mercer.workflow.predictions import prediction_columns
+    from mercer.workflow.predictor import Predictor
 
     # Rows that arrive on the terminal are their own sign of progress.
     spinner = nullcontext(len) if output in (None, "-") and sys.stdout.isatty() else progress("Predicting")
     with csv_output(output, verbatim) as write, spinner as stage, model_and_rows(model, data, reading, None) as opened:
         fitted, source, batches = opened
-        done = 0
+        predictor, done = Predictor(fitted, positive, threshold, level), 0
         for batch in batches:
-            results = prediction_columns(fitted, batch.X, proba)
+            results = predictor.columns(batch.X, proba or level is not None)
             kept = dict.fromkeys(find_column(list(batch.cells), name, "--keep", source.notes) for name in keep or [])
             write(beside(batch.cells[list(kept)], results))
             done += len(batch.cells)

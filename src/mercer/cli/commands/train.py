@@ -1,6 +1,7 @@
 """mercer train"""
 
 from enum import StrEnum
+from functools import partial
 from typing import Annotated, Any
 
 from typer import BadParameter, Option
@@ -47,6 +48,13 @@ def train(
     coef0: Annotated[float | None, _parameter("Of the kernels poly (1) and sigmoid (0).")] = None,
     balanced: Annotated[bool, Option("--balanced", help="Let every class weigh the same, however rare.")] = False,
     proba: Annotated[bool, Option(help="Learn class probabilities, for predict --proba.")] = True,
+    positive: flags.Positive = None,
+    group: Annotated[
+        str | None, Option(metavar="COLUMN", help="Names each row's subject, whose rows stay together. No feature.")
+    ] = None,
+    time: Annotated[
+        str | None, Option(metavar="COLUMN", help="Dates or numbers: hold out the latest rows, and validate forwards.")
+    ] = None,
     ignore: flags.Ignore = None,
     kind: flags.Kind = None,
     holdout: Annotated[float, Option(metavar="SHARE", min=0, max=0.9, help="Of the rows, for the score.")] = 0.2,
@@ -77,9 +85,11 @@ def train(
     check_outputs([output, report], [data])
     with progress("Reading"):
         from mercer import save
-        from mercer.workflow import learning, recipes, training
+        from mercer.workflow import recipes
         from mercer.workflow.dataset import read_dataset
         from mercer.workflow.description import describe
+        from mercer.workflow.job import Job
+        from mercer.workflow.plan import Plan
 
         recipe = recipes.recipe_named(model) if model else None
         if recipe and task and recipe.task != task:
@@ -89,36 +99,29 @@ def train(
         wishes = recipes.Wishes(kernel, parameters, exact, landmarks, seed, jobs)
         searching = flags.given(folds=folds, scoring=scoring, search_rows=search_rows, time_budget=time_budget)
         tuning = bool(searching or parameters.keys() - {"class_weight"} or kernel or exact or landmarks or not proba)
-        learns = recipe is None and (model is not None or not tuning)
-        if learns and (searching or exact):
+        if model and not recipe and (searching or exact):
             flag = next(iter(searching), "exact").replace("_", "-")
             raise BadParameter(f"it does not apply to --model {model}, which needs no search.", param_hint=f"--{flag}")
         scoring = scoring or ("balanced_accuracy" if balanced else None)
-        plan = training.Plan(wishes.fixed(), holdout, folds or 5, scoring, search_rows, time_budget, seed)
-        asked, kinds = recipe.task if recipe else task and task.value, flags.kinds_of(kind)
-        dataset = read_dataset(
-            data, reading, target=target, task=asked, kinds=kinds, ignore=ignore or [], coded=learns and not kernel
+        plan = Plan(wishes.fixed(), holdout, folds or 5, scoring, search_rows, time_budget, seed, positive)
+        kinds = flags.kinds_of(kind)
+        read = partial(
+            read_dataset, data, reading, target=target, kinds=kinds, ignore=ignore or [], group=group, time=time
         )
-        if learns and not (model or learning.suits(dataset)):
-            learns, dataset = False, dataset.for_svm()
-        recipe = recipe or (recipes.learned_for if learns else recipes.svm_for)(dataset)
-        machine = recipes.build(recipe, dataset, wishes, probability=proba)
+        job = Job.of(read, model, task and task.value, wishes, plan, tuned=tuning, proba=proba)
+        dataset, machine = job.dataset, job.machine()
     if not as_json:
-        decided = dataset.target and [("Target", f"{dataset.target_name}: {recipe.task}, {dataset.target.why}")]
+        decided = dataset.target and [("Target", f"{dataset.target_name}: {dataset.task}, {dataset.target.why}")]
         say(*labelled(wording.data_facts(dataset.describe()) + (decided or [])))
     with progress("Training") as stage:
-        outcome = learning.train(dataset, machine, plan, stage, None if model else wishes) if learns else None
-        if learns and not outcome:
-            dataset = dataset.for_svm()
-            machine = recipes.build(recipes.svm_for(dataset), dataset, wishes, probability=proba)
-        outcome = outcome or training.train(dataset, machine, plan, stage)
+        outcome = job.run(machine, stage)
         facts = describe(outcome.model)
         save(outcome.model, output)
         if report:
             stage("Writing the report")
             from mercer.report.training import write_report
 
-            write_report(report, dataset, outcome, plan, notices)
+            write_report(report, job.dataset, outcome, job.plan, notices)
     if as_json:
         say_json(facts | {"output": output, "notices": notices})
     else:

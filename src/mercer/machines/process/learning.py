@@ -12,11 +12,12 @@ from scipy.optimize import minimize
 from sklearn.exceptions import ConvergenceWarning
 
 from mercer.checks import refuse
+from mercer.gram.base import Gram
 from mercer.gram.tiled import bind
 from mercer.kernels import Gaussian, Kernel
 from mercer.machines.hyperparameters import Hyperparameters
 from mercer.samples import Samples, as_numbers
-from mercer.solvers.process.marginal_likelihood import IndefiniteError, posterior, sensitivity
+from mercer.solvers.process.marginal_likelihood import IndefiniteError, Posterior, posterior, sensitivity
 
 _RANGE = 1e5  # by default a parameter stays within this factor of its start
 _LEAST_NOISE = 1e-10  # of the targets' variance
@@ -39,31 +40,50 @@ def default_kernel(X: Samples, variance: float) -> Kernel:
 
 
 class Likelihood:
-    """The log marginal likelihood as a function of the logarithms of the kernel's parameters and, last, the noise."""
+    """The log marginal likelihood as a function of the logarithms of the kernel's parameters and, last, the noise.
 
-    def __init__(self, kernel: Kernel, noise: float, X: Samples, targets: np.ndarray, row_noise: np.ndarray) -> None:
+    With `groups`, a second noise is common to the rows of each. Otherwise the kernel would narrow to tell them apart.
+    """
+
+    def __init__(
+        self,
+        kernel: Kernel,
+        noise: float,
+        X: Samples,
+        targets: np.ndarray,
+        row_noise: np.ndarray,
+        groups: np.ndarray | None = None,
+    ) -> None:
         self.parameters = Hyperparameters(kernel)
-        self.kernel, self.noise = self.parameters.kernel, noise
-        self.X, self.targets, self.row_noise = X, targets, row_noise
-        self.values = [*self.parameters.values, np.array(noise, np.float64)]
-        self.paths = [f"kernel__{entry.path}" for entry in self.parameters.entries] + ["noise"]
+        self.kernel, self.X, self.targets, self.row_noise = self.parameters.kernel, X, targets, row_noise
+        self.same_group = None if groups is None else groups[:, None] == groups
+        self.noises = np.full(1 if groups is None else 2, noise)
+        self.values = [*self.parameters.values, *map(np.array, self.noises)]
+        self.paths = [f"kernel__{entry.path}" for entry in self.parameters.entries] + ["noise"] * len(self.noises)
         self.start = np.hstack(self.values)
 
     def move_to(self, point: np.ndarray) -> None:
         """Set the kernel and the noise from their values, not their logarithms."""
         self.parameters.move_to(point)
-        self.noise = float(point[-1])
+        self.noises = point[-len(self.noises) :].copy()
+
+    def _posterior(self, gram: Gram) -> Posterior:
+        shared = None if self.same_group is None else self.noises[1] * self.same_group
+        return posterior(gram, self.targets, self.noises[0] + self.row_noise, shared)
 
     def value(self, point: np.ndarray) -> float:
         self.move_to(point)
-        return posterior(bind(self.kernel, self.X, 0), self.targets, self.noise + self.row_noise).log_likelihood
+        return self._posterior(bind(self.kernel, self.X, 0)).log_likelihood
 
     def __call__(self, point: np.ndarray) -> tuple[float, np.ndarray]:
         self.move_to(point)
         gram, gradient = self.parameters.bind(self.X)
-        fitted = posterior(gram, self.targets, self.noise + self.row_noise)
+        fitted = self._posterior(gram)
         weights = sensitivity(fitted)
-        return fitted.log_likelihood, point * np.append(gradient(weights), weights.trace())
+        by_noises = [weights.trace()]
+        if self.same_group is not None:
+            by_noises.append(2 * weights[np.triu(self.same_group)].sum() - weights.trace())
+        return fitted.log_likelihood, point * np.append(gradient(weights), by_noises)
 
     def limits(self, bounds: Mapping[str, Any]) -> np.ndarray:
         """The lower and the upper limit of every number. They are equal for one that is fixed."""
@@ -104,10 +124,9 @@ def scan_widths(likelihood: Likelihood, limits: np.ndarray) -> None:
     From a width that is too large, learning tends to end at the local optimum that calls everything noise.
     """
     n, n_features = likelihood.X.shape
-    height, *widths, noise = likelihood.start
-
+    (height, *widths), noises = np.split(likelihood.start, [-len(likelihood.noises)])
     points = [
-        np.clip([(1 - share) * height, *np.divide(widths, 3**thirds), max(noise, share * height)], *limits)
+        np.clip([(1 - share) * height, *np.divide(widths, 3**thirds), *np.maximum(noises, share * height)], *limits)
         for thirds in range(1 + int(np.log(n) / np.log(3) / n_features))
         for share in (0, 0.7)
     ]

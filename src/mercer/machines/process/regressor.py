@@ -9,13 +9,14 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import linalg
-from sklearn.base import MultiOutputMixin, RegressorMixin
+from sklearn.base import MultiOutputMixin, RegressorMixin, clone
 
 from mercer.checks import check_choice, check_flag, check_number, refuse
 from mercer.gram.expansion import Expansion
 from mercer.gram.landmarks import Tile
 from mercer.gram.partitions import is_lazy
 from mercer.machines.base import KernelMachine
+from mercer.machines.dependence import INDEPENDENT, Dependence
 from mercer.machines.docstrings import with_shared_text
 from mercer.machines.inputs import random_generator, validate_noise, validate_targets
 from mercer.machines.landmarks import Landmarked, target_moments
@@ -109,17 +110,7 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelMachine):
 
     def fit(self, X: Any, y: Any, noise: Any = None) -> Self:
         """Fit the model. `noise` gives known variances, one a row, on top of the noise that all rows share."""
-        with self._fitting():
-            if self.n_landmarks is None:
-                X = self._training_samples(X)
-                self._fit_exact(X, self._check_targets(y, X.shape[0]), noise)
-            else:
-                source, sample = self._open(X, y, None, noise)
-                few = sample.take(np.sort(self._generator().permutation(len(sample.y))[:_LEARNING_ROWS]))
-                targets = few.y.reshape(len(few.y), -1)
-                self._learn(few.X, targets - targets.mean(axis=0) * self.fit_intercept, few.noise, noise is not None)
-                self._fit_landmarks(self._landmarked(source, sample))
-        return self
+        return self._fit_rows(X, y, noise, INDEPENDENT)
 
     def predict(self, X: Any, return_std: bool = False, return_cov: bool = False) -> Any:
         """The posterior mean, and on request the function's standard deviations or covariance.
@@ -187,27 +178,50 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelMachine):
     def _check_targets(self, y: Any, n: int) -> np.ndarray:
         return validate_targets(self, y, n, numeric=True, several=True)
 
-    def _learn(self, X: Samples, targets: np.ndarray, row_noise: np.ndarray, noise_given: bool) -> None:
+    def _fit_dependent(self, X: Any, y: Any, dependence: Dependence) -> Self:
+        """Times need no care: the likelihood is already that of predicting each row from those before it."""
+        return self._fit_rows(X, y, None, dependence)
+
+    def _settled(self) -> Self:
+        return clone(self).set_params(kernel=self.kernel_, noise=self.noise_, bounds=None, optimizer=None)
+
+    def _fit_rows(self, X: Any, y: Any, noise: Any, dependence: Dependence) -> Self:
+        with self._fitting():
+            if self.n_landmarks is None:
+                X = self._training_samples(X)
+                self._fit_exact(X, self._check_targets(y, X.shape[0]), noise, dependence.groups)
+            else:
+                source, sample = self._open(X, y, None, noise)
+                few = sample.take(np.sort(self._generator().permutation(len(sample.y))[:_LEARNING_ROWS]))
+                targets = few.y.reshape(len(few.y), -1)
+                targets = targets - targets.mean(axis=0) * self.fit_intercept
+                self._learn(few.X, targets, few.noise, noise is not None, dependence[few.numbers].groups)
+                self._fit_landmarks(self._landmarked(source, sample))
+        return self
+
+    def _learn(
+        self, X: Samples, targets: np.ndarray, row_noise: np.ndarray, noise_given: bool, groups: np.ndarray | None
+    ) -> None:
         """Set the kernel and the noise. `targets` are centred."""
         variance = float(np.mean(targets**2)) or 1.0
         self._settle_kernel(X, np.ones(len(targets)))
         kernel = default_kernel(X, variance) if self.kernel is None else self.kernel_
         noise = self.noise if self.noise is not None else 0.0 if noise_given else _NOISE_SHARE * variance
-        likelihood = Likelihood(kernel, float(noise), X, targets, row_noise)
+        likelihood = Likelihood(kernel, float(noise), X, targets, row_noise, groups if self.optimizer else None)
         limits = likelihood.limits(self.bounds or {})
         if self.optimizer:
             if self.kernel is None:
                 scan_widths(likelihood, limits)
             maximise(likelihood, limits, self.n_restarts_optimizer, self._generator())
         self.kernel_ = self._kernel = likelihood.kernel
-        self.noise_ = likelihood.noise
+        self.noise_ = float(likelihood.noises.sum())
 
-    def _fit_exact(self, X: Samples, y: np.ndarray, noise: Any) -> None:
+    def _fit_exact(self, X: Samples, y: np.ndarray, noise: Any, groups: np.ndarray | None) -> None:
         n = len(y)
         require_matrices(n, 1, self.cache_size)
         targets, row_noise = y.reshape(n, -1), validate_noise(noise, n)
         mean = targets.mean(axis=0) * self.fit_intercept
-        self._learn(X, targets - mean, row_noise, noise is not None)
+        self._learn(X, targets - mean, row_noise, noise is not None, groups)
         fitted = posterior(self._gram(X), targets - mean, self.noise_ + row_noise)
         with threaded_blas():
             inverse = linalg.lapack.dtrtri(fitted.factor, lower=True, overwrite_c=True)[0]

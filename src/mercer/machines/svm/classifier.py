@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy.special import log_expit
-from sklearn.base import ClassifierMixin
+from sklearn.base import ClassifierMixin, clone
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.utils.metaestimators import available_if
 
@@ -14,11 +14,12 @@ from mercer.checks import check_choice, check_flag, refuse
 from mercer.gram.base import Gram
 from mercer.machines.base import Task
 from mercer.machines.classes import check_class_weight, validate_labels, weigh_classes
+from mercer.machines.dependence import Dependence
 from mercer.machines.svm import pairs
 from mercer.machines.svm.base import SupportVectorMachine
 from mercer.machines.svm.diagnosis import warn
 from mercer.machines.tags import MachineTags
-from mercer.samples import Samples, as_dense
+from mercer.samples import Samples, as_dense, take
 from mercer.saved import fields
 from mercer.solvers.svm import calibration
 from mercer.solvers.svm.dual import Dual, Solution, Stop
@@ -40,6 +41,7 @@ class Classifier(ClassifierMixin, SupportVectorMachine):
     break_ties: bool
     probability: bool
     random_state: Any
+    probB_: np.ndarray
     _saved = fields("classes_", "class_weight_", "probA_", "probB_")
 
     def decision_function(self, X: Any) -> np.ndarray:
@@ -206,6 +208,41 @@ class Classifier(ClassifierMixin, SupportVectorMachine):
         values = np.where(held & ~lacking, values, calibration.decision_values(solution))
         self._set_sigmoids(values, task.weights[rows] * (held | lacking), edges)
         return solution
+
+    def _fit_dependent(self, X: Any, y: Any, dependence: Dependence) -> Self:
+        """Folds of single rows would make the probabilities too sure. They stay only if no others can be had."""
+        self.fit(X, y)
+        if not (dependence and self._calibrated):
+            return self
+        folds = [fold for fold in dependence.folds(y) if len(np.unique(y[fold[0]])) == len(self.classes_)]
+        rows = np.concatenate([y[:0].astype(np.int64), *(test for _, test in folds)])
+        if len(np.unique(y[rows])) < len(self.classes_):
+            warn(
+                "Some class has too few groups or periods to calibrate on, so probabilities may be too sure.",
+                UserWarning,
+            )
+            return self
+        plain = clone(self).set_params(probability=False)
+        values = [plain.fit(take(X, train), y[train])._evaluate(take(X, test)) for train, test in folds]
+        self._calibrate(np.vstack(values), y[rows], np.ones(len(rows)))
+        return self
+
+    def _fit_to_rank(self, X: Any, y: Any, dependence: Dependence) -> Self:
+        """The class weights shape the decision values, but are taken out of the probabilities again.
+
+        Without them, the hinge loss of a class that is nowhere in the majority is least for a constant.
+        """
+        self._fit_dependent(X, y, dependence)
+        positive, negative = np.log(self.class_weight_)[pairs.class_pairs(len(self.classes_)).T]
+        self.probB_ = self.probB_ + (negative - positive if len(self.classes_) == 2 else positive - negative)
+        return self
+
+    def _calibrate(self, values: np.ndarray, y: np.ndarray, weights: np.ndarray) -> None:
+        """On the decision values, samples × pairs, of fits that did not see these samples."""
+        labels = np.searchsorted(self.classes_, y)
+        weights = weights * self.class_weight_[labels]
+        rows, _, edges = pairs.lay_out(labels, weights, len(self.classes_))
+        self._set_sigmoids(values[rows, np.arange(values.shape[1]).repeat(np.diff(edges[::2]))], weights[rows], edges)
 
     def _set_sigmoids(self, values: np.ndarray, weights: np.ndarray, edges: np.ndarray) -> None:
         slopes, shifts = calibration.fit_sigmoids(values, weights, edges)

@@ -2,25 +2,28 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import OutlierMixin
 
 from mercer.checks import check_number
 from mercer.gram.base import Gram
+from mercer.gram.expansion import Expansion
 from mercer.machines.base import Task
+from mercer.machines.dependence import Dependence
 from mercer.machines.docstrings import with_shared_text
 from mercer.machines.landmarks import Landmarked, target_moments
 from mercer.machines.svm.base import SupportVectorMachine
 from mercer.machines.svm.scale import novelty_unit
 from mercer.machines.svm.streamed import adopt_hyperplanes, novelty_loss, solve_each
-from mercer.samples import Samples
+from mercer.samples import Samples, take
 from mercer.saved import fields
 from mercer.solvers.svm.dual import Dual, Solution
 
 _CLEARANCE = 1e-6  # of the scores: so far outside the rows that define it, their rounding cannot cross the boundary
 _LEAST_SCORE = 1e-6  # of the kernel's size: the scale of the scores where the rows' mean is the origin
+_RANKING_NU, _RANKING_ROWS = 0.5, 10_000
 
 
 @with_shared_text
@@ -58,6 +61,7 @@ class OneClassSVM(OutlierMixin, SupportVectorMachine):
     """
 
     nu: float
+    offset_: np.ndarray
     _saved = fields("offset_")
 
     def __init__(
@@ -127,6 +131,21 @@ class OneClassSVM(OutlierMixin, SupportVectorMachine):
         plane = plane._replace(offset=plane.offset + min(_CLEARANCE, self.tol) * loss.unit)
         adopt_hyperplanes(self, landmarked, [plane], min(loss.unit, 1.0))
         self._place_boundary()
+
+    def _fit_to_rank(self, X: Any, y: Any, dependence: Dependence) -> Self:
+        """With a small ν the anomalies themselves hold up the boundary, and so score no lower than it.
+
+        Here half of a sample of the rows do that, and the boundary then moves out until a share ν is left outside.
+        """
+        n, nu = X.shape[0], self.nu
+        sample = self._generator().permutation(n) < _RANKING_ROWS
+        self.set_params(nu=max(nu, _RANKING_NU)).fit(X, None, sample.astype(float)).set_params(nu=nu)
+        values = self._evaluate(take(X, np.flatnonzero(sample)))[:, 0]
+        shift = self.tol - np.quantile(values, nu, method="lower")
+        old = self._expansion
+        self._expansion = Expansion(old.kernel, old.basis, old.coef, old.offsets + shift, old.tol)
+        self.intercept_, self.offset_ = self.intercept_ + shift, self.offset_ - shift
+        return self
 
     def _place_boundary(self) -> None:
         self.offset_ = -self.intercept_

@@ -13,7 +13,7 @@ from mercer.machines.base import Task
 from mercer.machines.docstrings import with_shared_text
 from mercer.machines.landmarks import Landmarked
 from mercer.machines.svm.classifier import Classifier
-from mercer.machines.svm.pairs import class_pairs, lay_out
+from mercer.machines.svm.pairs import class_pairs
 from mercer.machines.svm.scale import largest_value
 from mercer.machines.svm.streamed import (
     adopt_hyperplanes,
@@ -121,10 +121,7 @@ class SVC(Classifier):
         planes = solve_each(self, landmarked, losses)
         coef, offsets = np.array([plane.coef for plane in planes]), np.array([plane.offset for plane in planes])
         values = Expansion(self._kernel, landmarked.span.basis, coef, offsets, self.tol)(held.X)
-        labels = np.searchsorted(self.classes_, held.y)
-        weights = held.weights * self.class_weight_[labels]
-        rows, _, edges = lay_out(labels, weights, len(self.classes_))
-        self._set_sigmoids(values[rows, np.arange(len(planes)).repeat(np.diff(edges[::2]))], weights[rows], edges)
+        self._calibrate(values, held.y, held.weights)
 
     def _no_margin(self, problem: int) -> None:
         raise ValueError(

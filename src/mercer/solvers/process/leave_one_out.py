@@ -24,12 +24,19 @@ def noisy_factor(covariance: np.ndarray, noise: np.ndarray, size: float | None =
 class LeaveOneOut:
     """Targets are rows × independent outputs."""
 
+    judged: np.ndarray | slice = slice(None)
+    """The rows whose `predictions` say something of the kernel."""
+
     def __init__(self, covariance: np.ndarray, noise: np.ndarray) -> None:
         self.inverse = lapack.invert(noisy_factor(covariance, noise))
         self.precisions = self.inverse.diagonal()[:, None]
 
-    def predictions(self, targets: np.ndarray) -> np.ndarray:
+    def from_all_others(self, targets: np.ndarray) -> np.ndarray:
         return targets - self.inverse @ targets / self.precisions
+
+    def predictions(self, targets: np.ndarray) -> np.ndarray:
+        """Each from the rows that it may depend on."""
+        return self.from_all_others(targets)
 
     def sensitivity(self, targets: np.ndarray, slopes: np.ndarray, likelihood_share: float) -> np.ndarray:
         """∂ objective / ∂ covariance, given the `slopes` of a loss by the predictions.
@@ -50,3 +57,42 @@ class LeaveOneOut:
         if likelihood_share:
             weights += likelihood_share * targets.shape[1] / 2 * self.inverse
         return weights
+
+
+class LeaveGroupOut(LeaveOneOut):
+    """A row is predicted from the other groups. The formulas are the same, with blocks in place of the diagonal."""
+
+    def __init__(self, covariance: np.ndarray, noise: np.ndarray, groups: np.ndarray) -> None:
+        super().__init__(covariance, noise)
+        self.same = groups[:, None] == groups
+        self.variances = lapack.invert(noisy_factor(self.inverse * self.same, np.zeros(len(groups))))
+
+    def predictions(self, targets: np.ndarray) -> np.ndarray:
+        return targets - self.variances @ (self.inverse @ targets)
+
+    def sensitivity(self, targets: np.ndarray, slopes: np.ndarray, likelihood_share: float) -> np.ndarray:
+        """The likelihood gets no share, as it takes the rows to be independent."""
+        coef, pulls = self.inverse @ targets, self.variances @ slopes
+        within = self.same * (pulls @ (self.variances @ coef).T)
+        weights = self.inverse @ (pulls @ coef.T - within @ self.inverse)
+        return (weights + weights.T) / 2
+
+
+class LeaveLaterOut(LeaveOneOut):
+    """A row is predicted from the earlier periods. With the rows in order, one Cholesky factor holds all those fits."""
+
+    def __init__(self, covariance: np.ndarray, noise: np.ndarray, periods: np.ndarray) -> None:
+        super().__init__(covariance, noise)
+        order = np.argsort(periods, kind="stable")
+        factor = np.tril(noisy_factor(covariance[np.ix_(order, order)], noise[order]))
+        back = np.ix_(*[np.argsort(order)] * 2)
+        self.factor, self.whitening = factor[back], lapack.solve(factor, np.eye(len(order)))[back]
+        self.later, self.judged = periods[:, None] > periods, np.flatnonzero(periods > periods.min())
+
+    def predictions(self, targets: np.ndarray) -> np.ndarray:
+        return (self.factor * self.later) @ (self.whitening @ targets)
+
+    def sensitivity(self, targets: np.ndarray, slopes: np.ndarray, likelihood_share: float) -> np.ndarray:
+        pulls = (self.factor * ~self.later).T @ ((1 - likelihood_share) * slopes)
+        weights = self.whitening.T @ (self.later * (pulls @ (self.whitening @ targets).T)) @ self.whitening
+        return (weights + weights.T) / 2 + super().sensitivity(targets, 0 * slopes, likelihood_share)

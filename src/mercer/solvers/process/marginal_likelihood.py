@@ -34,11 +34,11 @@ class Posterior(NamedTuple):
     jitter: float
 
 
-def posterior(gram: Gram, targets: np.ndarray, noise: np.ndarray) -> Posterior:
-    """`targets` is rows × independent outputs."""
+def posterior(gram: Gram, targets: np.ndarray, noise: np.ndarray, shared: np.ndarray | None = None) -> Posterior:
+    """`targets` is rows × independent outputs. `shared` is a matrix of further noise, which rows have in common."""
     size = float(np.mean(np.abs(gram.diag()) + noise)) or 1.0
     for jitter in _JITTERS:
-        factor = gram.dense()
+        factor = gram.dense() if shared is None else gram.dense() + shared
         factor.flat[:: gram.n + 1] += noise + jitter * size
         with threaded_blas():
             factor, failed = dpotrf(factor.T, lower=True, overwrite_a=True)

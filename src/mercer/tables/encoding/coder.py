@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from mercer.tables.cells import spell
-from mercer.tables.encoding import columns
+from mercer.tables.encoding import columns, seasons
 from mercer.tables.encoding.encoder import TableEncoder
 from mercer.tables.options import Notes
 
@@ -19,9 +19,9 @@ _FEW_ROWS = 16
 
 
 class TableCoder(TableEncoder):
-    """Numbers stay as they are, dates become days, and each of any number of levels gets a code.
+    """Numbers stay as they are, dates become days and places in their seasons, and each level gets a code.
 
-    A missing number is NaN, and a missing or unseen level is −1.
+    There may be any number of levels. A missing number is NaN, and a missing or unseen level is −1.
     """
 
     _most_levels = None
@@ -32,12 +32,17 @@ class TableCoder(TableEncoder):
             with suppress(LookupError, ValueError, TypeError):
                 rows = [dict(zip(X.columns, cells, strict=True)) for cells in X.to_numpy(object).tolist()]
                 if len(rows[0]) == X.shape[1]:
-                    return np.array([[_plain(each, row[each["name"]]) for each in self.columns_] for row in rows])
+                    return np.array(
+                        [
+                            [_plain(each, row[each["name"]]) for each in self._numeric() + self._strings()]
+                            for row in rows
+                        ]
+                    )
         return super().transform(X)
 
     @staticmethod
     def _output_names(column: columns.Column) -> list[str]:
-        return [column["name"]]
+        return [f"{column['name']} {column['kind']}" if column["kind"] in seasons.SEASONS else column["name"]]
 
     @staticmethod
     def _encode(column: columns.Column, values: pd.Series, out: np.ndarray, notes: Notes) -> None:
@@ -57,6 +62,8 @@ def _plain(column: columns.Column, cell: Any) -> float:
         return float(cell)
     if kind == "date" and isinstance(cell, pd.Timestamp):
         return float(columns.days(cell.to_datetime64()))
+    if kind in seasons.SEASONS and isinstance(cell, pd.Timestamp):
+        return float(seasons.places(kind, np.array([columns.days(cell.to_datetime64())]))[0])
     if kind == "category":
         if (text := spell(cell)) == "":
             return -1.0

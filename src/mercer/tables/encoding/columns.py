@@ -12,6 +12,7 @@ import pandas as pd
 
 from mercer.kernels import BagOfWords, Kernel, Spectrum, WeightedDegree
 from mercer.tables.cells import spelled
+from mercer.tables.encoding import seasons
 from mercer.tables.encoding.levels import case_matters, lookalike, positions, unify
 from mercer.tables.options import Notes, counted, listed, shown
 from mercer.tables.values.codes import find_code
@@ -19,11 +20,18 @@ from mercer.tables.values.codes import find_code
 Column = dict[str, Any]
 
 STRINGS = ("text", "sequence")
+_NORMAL_RANGE = 3.29  # standard deviations that hold the middle 90% of a normal distribution
 _FARTHEST = 1e100  # standard deviations, so that squared distances stay finite
 
 
 def learn(
-    name: str, kind: str, values: pd.Series, missing: Sequence[str] | None, most_levels: int | None, notes: Notes
+    name: str,
+    kind: str,
+    values: pd.Series,
+    missing: Sequence[str] | None,
+    most_levels: int | None,
+    robust: bool,
+    notes: Notes,
 ) -> Column:
     column: Column = {"name": name, "kind": kind, "missing": int(values.isna().sum())}
     if kind == "category":
@@ -37,11 +45,13 @@ def learn(
             "letters": len(set(sample.upper() if fold_case else sample)),
             "fold_case": fold_case,
         }
-    numbers = _as_numbers(values)
+    numbers = as_days_or_numbers(values)
     code = find_code(numbers, name, missing, notes) if kind == "number" else None
     present = numbers[np.isfinite(numbers) & (numbers != code)]
     fill = float(np.median(present)) if len(present) else 0.0
-    centre, scale = standardisation(np.append(present, np.full(len(numbers) - len(present), fill)))
+    centre, scale = standardisation(np.append(present, np.full(len(numbers) - len(present), fill)), robust)
+    if kind == "date":
+        column["seasons"] = seasons.shown_by(present)
     return column | {
         "missing": len(numbers) - len(present),
         "code": code,
@@ -65,13 +75,17 @@ def _folds_case(column: Column) -> bool:
     return column.get("fold_case", True)
 
 
-def standardisation(numbers: np.ndarray) -> tuple[float, float]:
+def standardisation(numbers: np.ndarray, robust: bool = False) -> tuple[float, float]:
     """A centre and a scale. Two values become 0 and 1, as a rare flag would otherwise outweigh all else."""
     low, high = numbers.min(), numbers.max()
     if ((numbers == low) | (numbers == high)).all():
         return float(low), float(high - low) or 1.0
     size = max(-low, high)  # so that the squares neither overflow nor vanish
-    return float((numbers / size).mean() * size), float((numbers / size).std() * size) or 1.0
+    centre, scale = (numbers / size).mean(), (numbers / size).std()
+    if robust:
+        bottom, centre, top = np.quantile(numbers / size, [0.05, 0.5, 0.95])
+        scale = (top - bottom) / _NORMAL_RANGE or scale
+    return float(centre * size), float(scale * size) or 1.0
 
 
 def _learn_levels(name: str, texts: np.ndarray, most: int | None, notes: Notes) -> Column:
@@ -92,13 +106,18 @@ def _learn_levels(name: str, texts: np.ndarray, most: int | None, notes: Notes) 
 
 def output_names(column: Column) -> list[str]:
     name = column["name"]
+    if column["kind"] in seasons.SEASONS:
+        return [f"{name} {ending}" for ending in seasons.endings(column["kind"])]
     if column["kind"] == "category":
         return [f"{name}={level}" for level in column["levels"]]
     return [name, f"{name} is missing"] if column["missing"] and column["kind"] not in STRINGS else [name]
 
 
 def encode_numbers(column: Column, values: pd.Series, out: np.ndarray, notes: Notes) -> None:
-    """Fill `out`, which holds zeros, with a number, date or category column's features."""
+    """Fill `out`, which holds zeros, with the features of a number, date, season or category."""
+    if column["kind"] in seasons.SEASONS:
+        out[:] = seasons.features(column["kind"], plain_numbers(column, values, notes))
+        return
     if column["kind"] == "category":
         places = level_codes(column, values, notes)
         out[np.flatnonzero(places >= 0), places[places >= 0]] = 1
@@ -125,8 +144,10 @@ def level_codes(column: Column, values: pd.Series, notes: Notes) -> np.ndarray:
 
 
 def plain_numbers(column: Column, values: pd.Series, notes: Notes) -> np.ndarray:
-    """Numbers, or dates in days, with NaN for what is missing."""
-    numbers = _as_numbers(values)
+    """Numbers, dates in days, or places in a season, with NaN for what is missing."""
+    numbers = as_days_or_numbers(values)
+    if column["kind"] in seasons.SEASONS:
+        return seasons.places(column["kind"], numbers)
     missing = np.isnan(numbers) | (numbers == column["code"])
     if missing.any() and not column["missing"]:
         subject = f"column {shown(column['name'])} has no value in {counted(int(missing.sum()), 'row')}"
@@ -153,5 +174,5 @@ def days(moments: Any) -> Any:
     return (moments.astype("datetime64[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "D")
 
 
-def _as_numbers(values: pd.Series) -> np.ndarray:
+def as_days_or_numbers(values: pd.Series) -> np.ndarray:
     return days(values.to_numpy("datetime64[us]")) if values.dtype.kind == "M" else values.to_numpy(np.float64)

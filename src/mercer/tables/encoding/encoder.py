@@ -12,11 +12,11 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from mercer.checks import check_choice
+from mercer.checks import check_choice, check_flag
 from mercer.kernels import Gaussian, Kernel
 from mercer.saved import fields
 from mercer.tables.cells import are_positions, default_names, distinct_names
-from mercer.tables.encoding import columns
+from mercer.tables.encoding import columns, seasons
 from mercer.tables.encoding.columns import STRINGS, Column
 from mercer.tables.encoding.kinds import KINDS, Verdict, judge
 from mercer.tables.encoding.sparse import encode_sparse, learn_sparse
@@ -27,7 +27,7 @@ from mercer.tables.values.parser import Parser
 
 
 class TableEncoder(TransformerMixin, BaseEstimator):
-    """Imputes and scales numbers, encodes categories and dates, keeps text, and leaves identifiers out.
+    """Imputes and scales numbers, encodes categories, dates and their seasons, keeps text, and leaves identifiers out.
 
     The output is an array or, if there is text or a sequence, a data frame for `kernel_`. New tables are matched by
     column name, in any order and letter case, and may have further columns and unseen categories. A table is a data
@@ -43,6 +43,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         The order by which a cell like 01/02/2024 is read, where the table itself does not show it.
     missing : list of str, optional
         The texts that mean "no value", in place of ?, NA, NULL and codes like -999.
+    robust : bool, default=False
+        Centre numbers on the median and scale them by the range of their middle 90%, which outliers do not stretch.
 
     Attributes
     ----------
@@ -88,8 +90,10 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         decimal: str | None = None,
         date_order: str | None = None,
         missing: Sequence[str] | None = None,
+        robust: bool = False,
     ) -> None:
         self.kinds, self.decimal, self.date_order, self.missing = kinds, decimal, date_order, missing
+        self.robust = robust
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -111,9 +115,10 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         self
         """
         Options(decimal=self.decimal, date_order=self.date_order)  # refuses bad values
+        check_flag("robust", self.robust)
         self.__dict__.pop("feature_names_in_", None)
         self.columns_: list[Column] = []
-        self.sparse_ = learn_sparse(X) if sparse.issparse(X) else None
+        self.sparse_ = learn_sparse(X, self.robust) if sparse.issparse(X) else None
         self.decimal_, self.date_order_ = self.decimal, self.date_order
         if self.sparse_ is None:
             X = _as_frame(X)
@@ -148,7 +153,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         self.kinds_ = _settle(verdicts, notes)
         used = {name: kind for name, kind in self.kinds_.items() if kind != "ignore"}
         self.columns_ = [
-            columns.learn(name, kind, typed[name], self.missing, self._most_levels, notes)
+            columns.learn(name, kind, typed[name], self.missing, self._most_levels, self.robust, notes)
             for name, kind in used.items()
         ]
         self.decimal_, self.date_order_ = parser.decimal or self.decimal, parser.date_order or self.date_order
@@ -219,10 +224,17 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             parts.insert(0, numbers.on(self.get_feature_names_out()[: -len(parts)]))
         return sum(parts[1:], parts[0])
 
+    def _suited(self, kernel: Kernel) -> Kernel:
+        """A user's kernel for the output, with its periods in days on dates."""
+        outputs = [column for column in self._numeric() for _ in self._output_names(column)] + self._strings()
+        return seasons.suited(kernel, outputs, self.get_feature_names_out())
+
     def _take_columns_of(self, other: TableEncoder) -> None:
         """Give the output of an encoder that saw more rows, so that a kernel on its columns finds them all."""
         for own, full in zip(self.columns_, other.columns_, strict=True):
             own.update({key: full[key] for key in ("levels", "missing", "fold_case") if key in full})
+            if own["kind"] == "date":  # a period in days holds for one scale
+                own.update({key: full[key] for key in ("seasons", "scale")})
 
     def _numbers(self, typed: pd.DataFrame, notes: Notes) -> np.ndarray:
         edges = np.cumsum([0, *(len(self._output_names(column)) for column in self._numeric())])
@@ -241,7 +253,9 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         return {column["name"]: column["kind"] for column in self.columns_}
 
     def _numeric(self) -> list[Column]:
-        return [column for column in self.columns_ if column["kind"] not in STRINGS]
+        """Seasons come last, so that the other outputs keep their positions."""
+        own = [column for column in self.columns_ if column["kind"] not in STRINGS]
+        return own + [{"name": each["name"], "kind": kind} for each in own for kind in each.get("seasons", ())]
 
     def _strings(self) -> list[Column]:
         return [column for column in self.columns_ if column["kind"] in STRINGS]

@@ -13,7 +13,7 @@ from mercer.tables.encoding.columns import standardisation
 _MOST_DENSE_COLUMNS, _LEAST_DENSITY = 2000, 0.25
 
 
-def learn_sparse(X: Any) -> dict[str, Any]:
+def learn_sparse(X: Any, robust: bool) -> dict[str, Any]:
     """Columns that are never used are left out. A full matrix is standardised; an emptier one keeps its zeros."""
     X = as_numbers(X)
     used = np.unique(X.indices[X.data != 0])
@@ -21,7 +21,7 @@ def learn_sparse(X: Any) -> dict[str, Any]:
         raise ValueError("There is nothing to learn from: every feature is 0 in every row.")
     X = _columns(X, used).tocsc()
     if len(used) <= _MOST_DENSE_COLUMNS and X.nnz >= _LEAST_DENSITY * X.shape[0] * len(used):
-        centre, scale = np.array([standardisation(X[:, [j]].toarray()[:, 0]) for j in range(len(used))]).T
+        centre, scale = np.array([standardisation(X[:, [j]].toarray()[:, 0], robust) for j in range(len(used))]).T
         return {"used": used, "centre": centre.copy(), "scale": scale.copy()}
     largest = np.maximum.reduceat(np.abs(X.data), X.indptr[:-1])
     # Values within ±1 have been scaled already, perhaps row by row.

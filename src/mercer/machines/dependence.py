@@ -1,0 +1,60 @@
+"""Rows that are not independent, and the folds that validate a model honestly all the same."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+Fold = tuple[np.ndarray, np.ndarray]
+"""The rows to fit, and the rows to predict."""
+
+N_FOLDS = 5
+_FIRST_PERIOD = 0.4  # of the rows, which are never predicted: a fit on fewer says little of a fit on all
+
+
+@dataclass(frozen=True)
+class Dependence:
+    groups: np.ndarray | None = None
+    """A number for each row's subject. No row is predicted from another of its subject."""
+    times: np.ndarray | None = None
+    """A row is predicted from earlier ones alone."""
+
+    def __bool__(self) -> bool:
+        return self.groups is not None or self.times is not None
+
+    def __getitem__(self, rows: np.ndarray | slice) -> Dependence:
+        return Dependence(*(None if values is None else values[rows] for values in (self.groups, self.times)))
+
+    def periods(self, count: int = N_FOLDS) -> np.ndarray:
+        """For each row, 0 at first and then up to `count`. Rows of one moment stay together."""
+        assert self.times is not None
+        starts = np.quantile(self.times, np.linspace(_FIRST_PERIOD, 1, count, endpoint=False), method="higher")
+        return np.searchsorted(np.unique(starts[starts > self.times.min()]), self.times, "right")
+
+    def units(self, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's unit, which is its subject or itself; and each unit's median target, as a rank."""
+        ranks = np.unique(y, return_inverse=True)[1]
+        if self.groups is None:
+            return np.arange(len(y)), ranks
+        units, sizes = np.unique(self.groups, return_inverse=True, return_counts=True)[1:]
+        return units, ranks[np.lexsort((ranks, units))][sizes.cumsum() - 1 - sizes // 2]
+
+    def folds(self, y: np.ndarray, count: int = N_FOLDS, seed: int = 0) -> list[Fold]:
+        """Up to `count` of them, the latest first."""
+        tests, trains = np.ones((2, count, len(y)), bool)
+        numbers = np.arange(count)[:, None]
+        if self.times is not None:
+            periods = self.periods(count)
+            tests, trains = periods == count - numbers, periods < count - numbers
+        if self.times is None or self.groups is not None:
+            # Dealt out in the order of the target, every fold gets its share of each class or range of values.
+            units, ranks = self.units(y)
+            order = np.random.default_rng(seed).permutation(len(ranks))
+            dealt = (np.argsort(order[np.argsort(ranks[order], kind="stable")]) % count)[units]
+            tests, trains = tests & (dealt == numbers), trains & (dealt != numbers)
+        pairs = zip(trains, tests, strict=True)
+        return [(np.flatnonzero(train), np.flatnonzero(test)) for train, test in pairs if train.any() and test.any()]
+
+
+INDEPENDENT = Dependence()
