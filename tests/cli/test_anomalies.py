@@ -50,4 +50,4 @@ def test_nu_is_the_share_left_outside(run, flag, nu):
     READINGS.to_csv("readings.csv", index=False)
     facts = run.json(f"train readings.csv -o other --model one-class {flag}")
     assert facts["parameters"]["nu"] == nu and facts["held_out"]["inside"] == pytest.approx(1 - nu, abs=0.07)
-    assert nu - 0.005 <= 1 - run.json("evaluate other readings.csv")["inside"] <= nu + 1e-9
+    assert nu - 0.04 <= 1 - run.json("evaluate other readings.csv")["inside"] <= nu + 1e-9

@@ -32,8 +32,9 @@ def errors_section(predictor: Predictor, y: np.ndarray, unseen: Unseen | None, k
     how += f", each from other values of {known['group']}" if "group" in known else ""
     how += ", each from earlier rows" if "time" in known else ""
     figures = scores.of_answers(predictor, truth, answers)
+    searched = "search" in known and "rival" not in known
     flattered = " The search chose its parameters on these rows too, so this may be a little optimistic."
-    yield element("p", f"{how}: {wording.headline(figures)}.{flattered * bool(unseen.folds and 'search' in known)}")
+    yield element("p", f"{how}: {wording.headline(figures)}.{flattered * bool(unseen.folds and searched)}")
     if answers.scores is None:
         yield from _residuals(truth, answers.predicted)
     else:

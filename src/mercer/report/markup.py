@@ -25,6 +25,13 @@ th, td { padding: .2rem .7rem; border-bottom: 1px solid #e4e4e4; text-align: rig
 tr > :first-child, .words th, .words td { text-align: left; }
 img { display: block; width: 40rem; max-width: 100%; margin: 1rem 0; }
 section { display: grid; grid-template-columns: repeat(auto-fill, minmax(17rem, 1fr)); gap: 0 1rem; align-items: end; }
+@media (max-width: 36rem) {
+  table { font-size: 13px; width: 100%; }
+  caption { white-space: normal; }
+  th, td { padding: .2rem .3rem; }
+  .words td { overflow-wrap: anywhere; }
+  .words td:nth-child(2) { overflow-wrap: normal; }
+}
 """
 
 

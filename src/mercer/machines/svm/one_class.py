@@ -14,6 +14,7 @@ from mercer.machines.base import Task
 from mercer.machines.dependence import Dependence
 from mercer.machines.docstrings import with_shared_text
 from mercer.machines.landmarks import Landmarked, target_moments
+from mercer.machines.named_kernels import resolve_gamma, takes_gamma
 from mercer.machines.svm.base import SupportVectorMachine
 from mercer.machines.svm.scale import novelty_unit
 from mercer.machines.svm.streamed import adopt_hyperplanes, novelty_loss, solve_each
@@ -23,7 +24,7 @@ from mercer.solvers.svm.dual import Dual, Solution
 
 _CLEARANCE = 1e-6  # of the scores: so far outside the rows that define it, their rounding cannot cross the boundary
 _LEAST_SCORE = 1e-6  # of the kernel's size: the scale of the scores where the rows' mean is the origin
-_RANKING_NU, _RANKING_ROWS = 0.5, 10_000
+_RANKING_NU, _NARROWING, _RANKING_ROWS = 0.9, 3, 10_000
 
 
 @with_shared_text
@@ -61,6 +62,7 @@ class OneClassSVM(OutlierMixin, SupportVectorMachine):
     """
 
     nu: float
+    gamma: Any
     offset_: np.ndarray
     _saved = fields("offset_")
 
@@ -135,13 +137,17 @@ class OneClassSVM(OutlierMixin, SupportVectorMachine):
     def _fit_to_rank(self, X: Any, y: Any, dependence: Dependence) -> Self:
         """With a small ν the anomalies themselves hold up the boundary, and so score no lower than it.
 
-        Here half of a sample of the rows do that, and the boundary then moves out until a share ν is left outside.
+        Here most of a sample of the rows do that, under a narrower kernel. The boundary then moves out, until a share ν
+        of new rows is left outside.
         """
-        n, nu = X.shape[0], self.nu
-        sample = self._generator().permutation(n) < _RANKING_ROWS
-        self.set_params(nu=max(nu, _RANKING_NU)).fit(X, None, sample.astype(float)).set_params(nu=nu)
-        values = self._evaluate(take(X, np.flatnonzero(sample)))[:, 0]
-        shift = self.tol - np.quantile(values, nu, method="lower")
+        given = {"nu": self.nu, "gamma": self.gamma}
+        sample = self._generator().permutation(X.shape[0]) < _RANKING_ROWS
+        rows, weights = take(X, np.flatnonzero(sample)), sample.astype(float)
+        if takes_gamma(self.kernel):
+            self.gamma = _NARROWING * resolve_gamma(self.kernel, self.gamma, X, weights)
+        self.set_params(nu=max(self.nu, _RANKING_NU)).fit(X, None, weights).set_params(**given)
+        values = self._evaluate(rows)[:, 0] - self._coefficients_by_row()[0, sample] * self.kernel_.diag(rows)
+        shift = self.tol - np.quantile(values, self.nu, method="lower")
         old = self._expansion
         self._expansion = Expansion(old.kernel, old.basis, old.coef, old.offsets + shift, old.tol)
         self.intercept_, self.offset_ = self.intercept_ + shift, self.offset_ - shift
