@@ -15,3 +15,23 @@ def data():
     if not os.environ.get("MERCER_DATA"):
         pytest.skip("MERCER_DATA is not set")
     return Path(os.environ["MERCER_DATA"]).resolve()
+
+
+def _torch_device(name):
+    """A tensor that is made without naming its device lands on `meta`, and fails as a host's would on a GPU."""
+    torch = pytest.importorskip("torch", reason="PyTorch is not installed")
+    if name == "cuda" and not torch.cuda.is_available():
+        pytest.skip("there is no CUDA device")
+    torch.set_num_threads(1)  # the tests already run side by side
+    with torch.device("meta"):
+        yield torch.device(name)
+
+
+@pytest.fixture(params=["cpu", "cuda"], ids="torch-{}".format)
+def device(request):
+    yield from _torch_device(request.param)
+
+
+@pytest.fixture(params=[None, "cpu", "cuda"], ids=["processor", "torch-cpu", "torch-cuda"])
+def any_device(request):
+    yield from _torch_device(request.param) if request.param else [None]

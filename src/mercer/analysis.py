@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mercer.backends.choice import on_device
 from mercer.checks import check_choice, check_number
 from mercer.explanation import explaining
 from mercer.samples import as_samples
@@ -42,6 +43,7 @@ def train(
     holdout: float = 0.2,
     random_state: int = 0,
     n_jobs: int | None = None,
+    device: Any = None,
 ) -> Any:
     """Choose, tune and score a model for a raw table, and fit it on all rows, as ``mercer train`` does.
 
@@ -72,6 +74,8 @@ def train(
         Seeds all that is random.
     n_jobs : int, optional
         Threads; by default all allotted cores.
+    device : str or torch.device, optional
+        A GPU to train on, such as "cuda". The model predicts on the processor.
 
     Returns
     -------
@@ -94,7 +98,7 @@ def train(
     wishes = Wishes(None if kernel is None else str(kernel), seed=random_state, n_jobs=n_jobs)
     plan = Plan(wishes.fixed(), holdout, seed=random_state, positive=positive)
     job = Job.of(read, model, task, wishes, plan, tuned=kernel is not None)
-    with redirect_stdout(StringIO()):  # the progress is for the command's spinner
+    with on_device(device), redirect_stdout(StringIO()):  # the progress is for the command's spinner
         return job.run(job.machine(), lambda stage: None).model
 
 

@@ -1,5 +1,6 @@
 """Samples as users give them: arrays, sparse matrices, data frames and lists."""
 
+import sys
 from typing import Any
 
 import numpy as np
@@ -14,8 +15,21 @@ def is_foreign_frame(X: Any) -> bool:
     return hasattr(X, "to_pandas") and hasattr(X, "schema")
 
 
+def from_tensor(values: Any) -> Any:
+    """One of PyTorch's tensors, on any device, as an array or a sparse matrix. All else stays as it is."""
+    if (torch := sys.modules.get("torch")) is None or not isinstance(values, torch.Tensor):
+        return values
+    values = values.detach().cpu()
+    values = values.float() if values.is_floating_point() and values.itemsize < 4 else values
+    if values.layout == torch.strided:
+        return values.numpy()
+    entries = values.to_sparse_coo().coalesce()
+    return sparse.csr_array((entries.values().numpy(), tuple(entries.indices().numpy())), tuple(values.shape))
+
+
 def as_samples(X: Any) -> Samples:
     """Put any input in a form whose rows can be taken, without changing its values."""
+    X = from_tensor(X)
     if sparse.issparse(X):
         return X.tocsr()
     if isinstance(X, np.ndarray) or (hasattr(X, "iloc") and X.ndim == 2):

@@ -1,4 +1,4 @@
-"""What every back end must do, held against NumPy's reading of the formula. A new one joins `BACKENDS`."""
+"""What every back end must do, held against NumPy's reading of the formula."""
 
 import numpy as np
 import pytest
@@ -6,14 +6,17 @@ from kernel_cases import CASES, composition, naive, samples
 from numpy.testing import assert_allclose
 from scipy import sparse
 
-from mercer.backends.cpu import points as cpu
+from mercer.backends import choice
 from mercer.formula.evaluation import reference
 from mercer.kernels import Gaussian, Linear, Matern, Pairwise, Polynomial, Spectrum
 from mercer.runtime.threads import cores
 from mercer.samples import as_samples
 
-BACKENDS = {"cpu": cpu.prepare}
-pytestmark = pytest.mark.parametrize("prepare", BACKENDS.values(), ids=BACKENDS)
+
+@pytest.fixture
+def prepare(any_device):
+    with choice.on_device(any_device):
+        yield choice.prepare
 
 
 def in_each_precision(A, B):

@@ -7,6 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 
+from mercer.backends.choice import on_device
 from mercer.formula.evaluation import reference
 from mercer.gram.cache import RowCache
 from mercer.gram.cost import Use
@@ -87,6 +88,18 @@ def test_every_form_is_the_same_matrix(form, problem, threads):
         assert_contract(gram, K, rng)
         some = rng.integers(N, size=200)
         assert_contract(gram.subset(some, 0.5).cached(), K[np.ix_(some, some)], rng)
+
+
+@pytest.mark.parametrize("problem", PROBLEMS)
+@pytest.mark.parametrize("form", ["tiled", "tiled float32", "stored in order", "family", "precomputed"])
+def test_so_is_every_form_on_a_device(device, form, problem):
+    K, rng = matrix(problem), np.random.default_rng(2)
+    with on_device(device):
+        gram, some = FORMS[form](*PROBLEMS[problem], K), rng.integers(N, size=200)
+        assert gram.device.spec.type == device.type
+        assert_contract(gram, K, rng)
+        for part in gram.subset(some), gram.subset(some).cached():
+            assert_contract(part, K[np.ix_(some, some)], rng)
 
 
 def route(gram, solving=False):

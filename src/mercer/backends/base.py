@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from mercer.arrays import Array, Device
 from mercer.formula.expression import Node
 from mercer.formula.opaque import Index
 from mercer.runtime.requests import Supplier
@@ -21,6 +22,7 @@ class Points(ABC):
     """
 
     dtype: np.dtype
+    device: Device | None = None
 
     @property
     @abstractmethod
@@ -45,11 +47,16 @@ class Points(ABC):
     def block(self, other: Self) -> np.ndarray:
         """A new C-ordered len(self) × len(other) array in `dtype`, of any size."""
 
+    def tile(self, other: Self) -> Array:
+        """The same, left on the device."""
+        return self.block(other)
+
     @abstractmethod
-    def weighted_sums(self, coef: Any) -> Callable[[Self], np.ndarray]:
+    def weighted_sums(self, coef: Any) -> Callable[[Self], Array]:
         """A function from other points to coef @ block in float64, without holding the block.
 
-        `coef` is functions × these points, dense or sparse. What depends on it alone is done once.
+        `coef` is functions × these points, dense or sparse. What depends on it alone is done once. If it is on the
+        device, the sums stay there.
         """
 
     def supplier(self) -> Supplier | None:
@@ -65,7 +72,7 @@ class Points(ABC):
         """For each row, what float32's error in its values is proportional to, at most."""
 
     @abstractmethod
-    def gradient(self, other: Self, weights: np.ndarray) -> dict[Node, Any]:
+    def gradient(self, other: Self, weights: Array) -> dict[Node, Any]:
         """Σ weights ∘ ∂block/∂θ for each `Parameter` θ of the formula."""
 
     @property

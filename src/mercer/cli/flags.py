@@ -29,6 +29,7 @@ Landmarks = Annotated[int | None, Option(metavar="N", min=1, help="Approximate t
 Exact = Annotated[bool, Option("--exact", help="Use no landmarks, however large the data.")]
 Seed = Annotated[int, Option(metavar="N", min=0, max=2**32 - 1, help="For all that is random.")]
 Jobs = Annotated[int | None, Option(metavar="N", min=1, help="Threads. By default, all cores.")]
+Device = Annotated[str | None, Option(metavar="NAME", help="A GPU, such as cuda or cuda:1. By default, the processor.")]
 Label = Annotated[
     str | None, Option("--target", metavar="COLUMN", help="A column of labels: not learned from, but copied out.")
 ]
@@ -73,6 +74,24 @@ def reads_table(command: Callable[..., None]) -> Callable[..., None]:
 
     run.__signature__ = inspect.Signature([*own, *shared])  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in [*own, *shared]}
+    return run
+
+
+def runs_on_device(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the flag --device, and do all its work there."""
+    *own, reading = inspect.signature(command).parameters.values()
+    flag = inspect.Parameter("device", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Device)
+
+    @functools.wraps(command)
+    def run(device: str | None, **arguments: Any) -> None:
+        if device is None:
+            return command(**arguments)
+        from mercer.backends.choice import on_device
+
+        with on_device(device):
+            return command(**arguments)
+
+    run.__signature__ = inspect.Signature([*own, flag, reading])  # type: ignore[attr-defined]
     return run
 
 

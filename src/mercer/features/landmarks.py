@@ -30,6 +30,7 @@ class Landmarks(KeepsFloat32, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
     {random_state}
     n_jobs : int, optional
         Threads. By default all the cores allotted to this process.
+    {device}
 
     Attributes
     ----------
@@ -56,6 +57,7 @@ class Landmarks(KeepsFloat32, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
         coef0: float = 1,
         random_state: Any = None,
         n_jobs: int | None = None,
+        device: Any = None,
     ) -> None:
         self._keep(locals())
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from mercer.arrays import host, through_host
 from mercer.formula.expression import Function
 
 _STEP = 1e-5  # relative, for central differences: it balances their truncation against their rounding
@@ -59,7 +60,7 @@ def contracted(function: Any, position: int, result: Any, operands: Sequence[Any
     """
     operand = operands[position]
     if function in _STEPWISE or np.result_type(result).kind == "b":
-        return np.zeros(np.shape(operand))
+        return np.zeros_like(operand, dtype=np.float64)
     if function is np.add and np.shape(operand) == np.shape(weights):  # the commonest, which need no care
         return weights
     if function is np.multiply and np.shape(operand) == np.shape(weights) and not np.ndim(operands[1 - position]):
@@ -67,14 +68,14 @@ def contracted(function: Any, position: int, result: Any, operands: Sequence[Any
     if function in _PARTIALS:
         return _summed(weights, _PARTIALS[function][position](result, *operands), np.shape(operand))
     if position == 0 and isinstance(function, Function) and function.slope:
-        return _summed(weights, function.slope(operand), np.shape(operand))
+        return _summed(weights, through_host(function.slope, operand), np.shape(operand))
 
     def moved(value: Any) -> np.ndarray:
         return function(*operands[:position], value, *operands[position + 1 :])
 
     if position and isinstance(function, Function):  # a parameter of a user's function, which is not elementwise
-        return central_differences(moved, operand, weights)
-    step = _STEP * np.asarray(operand)
+        return central_differences(moved, host(operand), weights)
+    step = _STEP * operand
     return _summed(weights, (moved(operand + step) - moved(operand - step)) / (2 * step), np.shape(operand))
 
 

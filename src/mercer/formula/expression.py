@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
+from mercer.arrays import through_host
+
 
 class Node(NDArrayOperatorsMixin):
     """A value for each pair of rows. Nodes never change, and are equal only to themselves."""
@@ -78,7 +80,7 @@ class Function:
     def __call__(self, *arguments: Any) -> Any:
         if hasattr(arguments[0], "record"):
             return arguments[0].record(self, arguments)
-        return Apply(self, arguments) if isinstance(arguments[0], Node) else self.values(*arguments)
+        return Apply(self, arguments) if isinstance(arguments[0], Node) else through_host(self.values, *arguments)
 
 
 def is_operand(value: Any) -> bool:

@@ -9,13 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from mercer.arrays import Array, Device
 from mercer.backends.cpu.matrices import add_rows
 from mercer.gram.cost import ANY_USE, Use, worth_copying
 from mercer.runtime.requests import Supplier
 from mercer.runtime.spans import spans
 from mercer.runtime.threads import parallel_map
 
-BAND_ROWS = 256
+BAND_ROWS, DEVICE_BAND_ROWS = 256, 8192
 """The rows that one task takes from a whole matrix."""
 
 
@@ -60,6 +61,7 @@ class Gram(ABC):
     """Roughly the nanoseconds that one value takes."""
     rounding: float = 0.0
     """In float32, the largest error seen in a sample of values. See also `far_rounding`."""
+    device: Device | None = None
 
     @property
     def size(self) -> int:
@@ -75,13 +77,21 @@ class Gram(ABC):
     def block(self, rows: np.ndarray, cols: np.ndarray | None = None) -> np.ndarray:
         """A new array of K[rows, cols] in `dtype`; `cols` defaults to `rows`."""
 
+    def tile(self, rows: np.ndarray, cols: np.ndarray | None = None) -> Array:
+        """The same, left on the device."""
+        return self.block(rows, cols)
+
+    def whole(self) -> Array:
+        """`dense`, left on the device."""
+        return self.dense()
+
     @abstractmethod
     def diag(self) -> np.ndarray:
         """The diagonal, in float64."""
 
     @abstractmethod
-    def dot(self, cols: np.ndarray, coef: np.ndarray) -> np.ndarray:
-        """K[:, cols] @ coef in float64, for a vector or a matrix of coefficients."""
+    def dot(self, cols: np.ndarray, coef: Array) -> Array:
+        """K[:, cols] @ coef in float64, for a vector or a matrix of coefficients. It lies where those do."""
 
     @abstractmethod
     def subset(self, rows: np.ndarray, share: float = 1.0) -> Gram:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
+from mercer.arrays import host
 from mercer.backends.base import Points
+from mercer.backends.choice import prepared_property
 from mercer.gram.expansion import Expansion, Finish
 from mercer.kernels.base import Kernel
 from mercer.runtime.spans import spans
@@ -66,18 +68,18 @@ class Cells:
         def evaluate(task: tuple[int, np.ndarray]) -> None:
             cell, rows = task
             samples = take(X, rows)
-            values[:, rows] = self.shared[cell] @ points.block(points.like(samples)) + self._local(cell)(samples).T
+            values[:, rows] = host(self.shared[cell] @ points.tile(points.like(samples))) + self._local(cell)(samples).T
 
         cells = by_cell(self.router(X, lambda scores: scores.argmax(axis=0)))
         tasks = [(cell, rows[slab]) for cell, rows in cells.items() for slab in spans(len(rows), _SLAB_ROWS)]
         parallel_map(evaluate, tasks)
         return finish(values)
 
-    @cached_property
+    @prepared_property
     def _points(self) -> Points:
         return self.kernel._points(self.landmarks)
 
-    @cached_property
+    @prepared_property
     def _local(self) -> Callable[[int], Expansion]:
         """Prepared rows are many times as large as the rows themselves, so only some cells keep theirs."""
         kernel, basis, offsets = self.kernel, self.basis, self.offsets  # not self, which would make a circle

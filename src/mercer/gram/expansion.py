@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from mercer.backends.base import Points
+from mercer.backends.choice import prepared_property
 from mercer.formula.shape import linear_terms
 from mercer.gram import precision
 from mercer.gram.base import Gram
@@ -114,7 +115,7 @@ class Expansion:
             results.append(finish(values))
         return np.concatenate(results)
 
-    @cached_property
+    @prepared_property
     def points(self) -> Points:
         return self.kernel._points(self.basis)
 
@@ -135,11 +136,11 @@ class Expansion:
         squares = self.coef.power(2) if sparse.issparse(self.coef) else np.square(self.coef)
         return float(np.sqrt(squares.sum(axis=1).max()))
 
-    @cached_property
+    @prepared_property
     def _sums(self) -> Sums:
         return self.points.weighted_sums(self.coef)
 
-    @cached_property
+    @prepared_property
     def _single(self) -> _Single | None:
         """None if float32 is not good enough."""
         points = self.points.single()

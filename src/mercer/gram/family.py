@@ -41,7 +41,7 @@ class GramFamily:
     def gram(self, kernel: Kernel, budget: int, allowed_error: float, fits: int) -> Gram:
         """The matrix for that many fits."""
         gram, use = bind(kernel, self.X, budget).single_precision(allowed_error), cost.Use(fits=fits)
-        shares = isinstance(gram, TiledGram) and cost.worth_copying(gram.cost) and 2 * gram.size <= budget
+        shares = type(gram) is TiledGram and cost.worth_copying(gram.cost) and 2 * gram.size <= budget
         program = (
             _of_distance(kernel._formula()) if shares and cost.worth_storing(gram.n, gram.cost, False, use) else None
         )

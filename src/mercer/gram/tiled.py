@@ -9,17 +9,19 @@ from typing import Any
 
 import numpy as np
 
+from mercer.arrays import Array
 from mercer.backends.base import Points
 from mercer.formula.expression import Node
 from mercer.gram import cost, precision
-from mercer.gram.base import BAND_ROWS, Gram, Supplied, check_finite
+from mercer.gram.base import BAND_ROWS, DEVICE_BAND_ROWS, Gram, Supplied, check_finite
 from mercer.gram.cache import RowCache
+from mercer.gram.resident import OnDevice, ResidentGram
 from mercer.gram.stored import StoredGram, Table
 from mercer.kernels.base import Kernel
 from mercer.kernels.user.given import Precomputed
 from mercer.runtime.requests import Supplier
 from mercer.runtime.spans import spans
-from mercer.runtime.threads import parallel_map
+from mercer.runtime.threads import current_device, parallel_map
 from mercer.samples import Samples, as_dense
 
 _FLOAT32_ROWS = 1000  # problems up to this size stay in float64 throughout
@@ -33,8 +35,14 @@ def bind(kernel: Kernel, X: Samples, budget: int) -> Gram:
     """The float64 Gram matrix of a resolved kernel on X."""
     if isinstance(kernel, Precomputed):
         matrix = np.ascontiguousarray(as_dense(X), dtype=np.float64)
+        if device := current_device():
+            return ResidentGram(device.place(matrix), np.arange(len(matrix)), budget)
         return StoredGram(Table(matrix), np.arange(len(matrix)), budget)
-    return TiledGram(kernel._points(X), None, budget)
+    return tiled(kernel._points(X), budget)
+
+
+def tiled(points: Points, budget: int) -> TiledGram:
+    return (DeviceGram if points.device else TiledGram)(points, None, budget)
 
 
 class TiledGram(Gram):
@@ -43,7 +51,7 @@ class TiledGram(Gram):
     def __init__(self, source: Points, rows: np.ndarray | None, budget: int) -> None:
         self.source, self.rows, self.budget = source, rows, budget
         self.n, self.dtype, self.cost = len(source if rows is None else rows), source.dtype, source.cost
-        self._exact_source = source
+        self._exact_source, self.device = source, source.device
         self._far_rounding: np.ndarray | None = None
         """For each row of the source."""
 
@@ -64,7 +72,7 @@ class TiledGram(Gram):
         return self.source[rows if self.rows is None else self.rows[rows]]
 
     def _like(self, source: Points, rows: np.ndarray | None, budget: int) -> TiledGram:
-        gram = TiledGram(source, rows, budget)
+        gram = type(self)(source, rows, budget)
         gram.rounding, gram._far_rounding, gram._exact_source = self.rounding, self._far_rounding, self._exact_source
         return gram
 
@@ -75,7 +83,7 @@ class TiledGram(Gram):
         return part
 
     def exact(self) -> Gram:
-        return self if self.dtype == np.float64 else TiledGram(self._exact_source, self.rows, self.budget)
+        return self if self.dtype == np.float64 else type(self)(self._exact_source, self.rows, self.budget)
 
     def single_precision(self, allowed_error: float, use: cost.Use = cost.ANY_USE) -> Gram:
         by_weights = cost.by_weights(self.n, self.cost, self.is_linear, use)
@@ -141,6 +149,10 @@ class TiledGram(Gram):
         A = self._take(rows)
         return A.block(A if cols is None else self._take(cols))
 
+    def tile(self, rows: np.ndarray, cols: np.ndarray | None = None) -> Array:
+        A = self._take(rows)
+        return A.tile(A if cols is None else self._take(cols))
+
     def against(self, rows: np.ndarray) -> Callable[[np.ndarray | slice], np.ndarray]:
         A = self._take(rows)
         return lambda cols: A.block(self.points[cols] if isinstance(cols, slice) else self._take(cols))
@@ -162,18 +174,23 @@ class TiledGram(Gram):
 
     def _product(self, targets: Points, cols: np.ndarray, coef: np.ndarray) -> np.ndarray:
         sums = self._take(cols).weighted_sums(coef[None] if coef.ndim == 1 else coef.T)(targets)
-        return sums[0] if coef.ndim == 1 else np.ascontiguousarray(sums.T)
+        return sums[0] if coef.ndim == 1 else np.ascontiguousarray(sums.T, like=sums)
 
-    def gradient(self, parameters: Sequence[Node], upper: np.ndarray) -> np.ndarray:
+    def gradient(self, parameters: Sequence[Node], upper: Array) -> np.ndarray:
         """Σ W ∘ ∂K/∂θ for all the numbers θ in `parameters`, given the upper triangle of a symmetric W."""
 
         def contract(pair: tuple[slice, slice]) -> np.ndarray:
             rows, cols = pair
             weights = 2 * upper[rows, cols]
             if rows == cols:
-                weights = np.triu(weights, 1) + np.diag(upper[rows, cols].diagonal())
+                weights = np.triu(weights)
+                weights.flat[:: len(weights) + 1] /= 2
             found = self.points[rows].gradient(self.points[cols], weights)
             return np.hstack([[], *(np.ravel(found.get(each, np.zeros_like(each.value))) for each in parameters)])
 
-        pairs = combinations_with_replacement(spans(self.n, BAND_ROWS), 2)
+        pairs = combinations_with_replacement(spans(self.n, DEVICE_BAND_ROWS if self.device else BAND_ROWS), 2)
         return np.sum(parallel_map(contract, pairs, _GRADIENT_COST * self.n**2), axis=0)
+
+
+class DeviceGram(OnDevice, TiledGram):
+    """The same on a device."""

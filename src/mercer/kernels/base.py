@@ -13,7 +13,7 @@ from typing import Any, ClassVar, NamedTuple, NoReturn, Self
 import numpy as np
 
 from mercer.backends.base import Points
-from mercer.backends.cpu.points import prepare
+from mercer.backends.choice import prepare
 from mercer.checks import ParameterError
 from mercer.formula.expression import Node, Parameter
 from mercer.formula.metric import squared_metric

@@ -25,7 +25,7 @@ from mercer.machines.inputs import validate_samples, validate_weights
 from mercer.machines.named_kernels import resolve_kernel, takes_numbers
 from mercer.runtime.memory import budget
 from mercer.runtime.progress import Progress
-from mercer.samples import Samples, as_samples, take
+from mercer.samples import Samples, as_samples, from_tensor, take
 from mercer.saved import fields
 from mercer.tables.encoding.encoder import TableEncoder
 
@@ -124,6 +124,7 @@ class LearnedKernelMachine(KernelMachine):
         """Encoded and shuffled; with their targets, and their positions in X."""
         if is_lazy(X):
             raise ValueError("Learning a kernel needs its rows in memory. Call .compute() first.")
+        X = from_tensor(X)
         self.encoder_ = encoder or inputs.encoder_for(X, self.kernel, self.encoder)
         if self.encoder_ is None:
             X = self._validated(X, reset=True)
@@ -202,4 +203,5 @@ class LearnedKernelMachine(KernelMachine):
 
     def _new_samples(self, X: Any) -> Samples:
         self._require_fit()
+        X = from_tensor(X)
         return self._validated(X, reset=False) if self.encoder_ is None else as_samples(self.encoder_.transform(X))

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mercer.arrays import Array
 from mercer.gram.tiled import bind
 from mercer.kernels import Kernel
 from mercer.learned.losses import Loss
@@ -46,7 +47,7 @@ class Learned(NamedTuple):
 
 
 def with_intercept(
-    covariance: np.ndarray, noise: float, weights: np.ndarray, dependence: Dependence = INDEPENDENT
+    covariance: Array, noise: float, weights: np.ndarray, dependence: Dependence = INDEPENDENT
 ) -> LeaveOneOut:
     """A constant as large as the kernel's mean variance stands for it. Of groups and times, groups leak more."""
     variance = float(np.abs(covariance.diagonal()).mean()) or 1.0
@@ -62,7 +63,7 @@ def leave_one_out(learned: Learned, rows: Rows, loss: Loss, n: int, size: int = 
     """Those of the first n rows that can be predicted, in batches of at least that size."""
 
     def predict(batch: np.ndarray) -> Validated:
-        covariance = bind(learned.kernel, take(rows.X, batch), 0).dense()
+        covariance = bind(learned.kernel, take(rows.X, batch), 0).whole()
         process = with_intercept(covariance, learned.noise, rows.weights[batch], rows.dependence[batch])
         targets, judged = loss.targets(batch, process), process.judged
         return Validated(batch[judged], targets[judged], process.predictions(targets)[judged])

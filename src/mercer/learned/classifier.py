@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import ClassifierMixin
 
 from mercer.learned.base import LearnedKernelMachine
 from mercer.learned.calibration import calibrate, log_probabilities
@@ -13,6 +12,7 @@ from mercer.learned.losses import ClassLoss
 from mercer.machines.base import Task
 from mercer.machines.classes import check_class_weight, validate_labels, weigh_classes
 from mercer.machines.docstrings import with_shared_text
+from mercer.machines.scored import ClassifierMixin
 from mercer.machines.tags import MachineTags
 from mercer.runtime.memory import in_units, limit
 from mercer.saved import fields
@@ -33,6 +33,7 @@ class LearnedKernelClassifier(ClassifierMixin, LearnedKernelMachine):
     {learned settings}
     {random_state}
     {resources}
+    {device}
 
     Attributes
     ----------
@@ -69,6 +70,7 @@ class LearnedKernelClassifier(ClassifierMixin, LearnedKernelMachine):
         random_state: Any = None,
         cache_size: float | None = None,
         n_jobs: int | None = None,
+        device: Any = None,
     ) -> None:
         self._keep(locals())
 

@@ -85,7 +85,7 @@ class Descent:
         """By the logarithms of the positive parameters, the signed ones, the noise's logarithm and the loss's own."""
         gram, by_parameters = self.parameters.bind(take(self.rows.X, batch))
         weights, noise_place = self.rows.weights[batch], self.noise_place
-        process = with_intercept(gram.dense(), self.noise, weights, self.rows.dependence[batch])
+        process = with_intercept(gram.whole(), self.noise, weights, self.rows.dependence[batch])
         targets, judged = self.loss.targets(batch, process), process.judged
         predicted, slopes = process.predictions(targets), np.zeros_like(targets)
         error, slopes[judged], own = self.loss.slopes(

@@ -6,15 +6,16 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg.lapack import dtrtri
 
+from mercer.arrays import Array, host, placed
 from mercer.gram.cells import Cells, by_cell
 from mercer.gram.expansion import Expansion
 from mercer.gram.tiled import bind
 from mercer.kernels import Kernel
-from mercer.runtime.threads import thread_count, threaded_blas
+from mercer.runtime.threads import thread_count
 from mercer.samples import Samples, take
 from mercer.solvers.linalg import lapack
+from mercer.solvers.linalg.factors import triangular_inverse
 from mercer.solvers.linalg.low_rank import pivoted_cholesky
 from mercer.solvers.process.cells import Block, centres, solve_blocks
 from mercer.solvers.process.marginal_likelihood import posterior
@@ -54,9 +55,8 @@ def fit_rows(
 
 def _exact(kernel: Kernel, X: Samples, targets: np.ndarray, noise: np.ndarray) -> Fitted:
     fitted, rows = posterior(bind(kernel, X, 0), targets, noise), np.arange(len(targets))
-    with threaded_blas():
-        inverse = dtrtri(fitted.factor, lower=True, overwrite_c=True)[0]
-    left_out = targets - fitted.coef / np.einsum("ij,ij->j", inverse, inverse)[:, None]
+    inverse = triangular_inverse(fitted.factor)
+    left_out = targets - fitted.coef / host(np.einsum("ij,ij->j", inverse, inverse))[:, None]
     return Fitted(Expansion(kernel, take(X, rows), fitted.coef.T.copy(), np.zeros(targets.shape[1])), rows, left_out)
 
 
@@ -75,12 +75,12 @@ def _in_cells(
     blocks = [block for own in cells.values() for block in own]
     points = kernel._points(landmarks)
 
-    def values(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def values(rows: np.ndarray) -> tuple[Array, Array]:
         samples = take(X, rows)
         own = kernel._points(samples)
-        return points.block(points.like(samples)), own.block(own)
+        return points.tile(points.like(samples)), own.tile(own)
 
-    solved = solve_blocks(values, factor, blocks, targets, noise, report)
+    solved = solve_blocks(values, placed(factor, points.device), blocks, targets, noise, report)
     counts = np.array([len(own) for own in cells.values()])
     shared = np.add.reduceat([each.shared.T for each in solved], counts.cumsum() - counts) / counts[:, None, None]
     own = np.vstack([each.own / count for each, count in zip(solved, counts.repeat(counts), strict=True)]).T.copy()
@@ -123,7 +123,7 @@ def _landmarks(
     n = X.shape[0]
     n_cells, order = -(-n // size), rng.permutation(n)
     pivots, factor, _ = pivoted_cholesky(bind(kernel, take(X, order[: 3 * size]), 0), size, rng)
-    landmarks, factor = take(X, order[pivots]), factor[pivots]
+    landmarks, factor = take(X, order[pivots]), host(factor[pivots])
     # The first landmarks explain the most, and are enough to tell which rows are near each other.
     basis = take(landmarks, slice(_ROUTING_LANDMARKS))
     corner = np.ascontiguousarray(factor[:_ROUTING_LANDMARKS, :_ROUTING_LANDMARKS])

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 
 from mercer.gram.partitions import is_lazy
@@ -20,8 +19,8 @@ from mercer.learned.losses import SquaredLoss, favours_logarithms, regression_lo
 from mercer.learned.spread import beyond, fit_spread, ranges, variance_terms
 from mercer.machines.docstrings import with_shared_text
 from mercer.machines.inputs import validate_targets
+from mercer.machines.scored import RegressorMixin
 from mercer.machines.tags import MachineTags
-from mercer.runtime.threads import cores
 from mercer.samples import Samples, take
 from mercer.saved import fields
 
@@ -41,6 +40,7 @@ class LearnedKernelRegressor(RegressorMixin, LearnedKernelMachine):
     {learned settings}
     {random_state}
     {resources}
+    {device}
 
     Attributes
     ----------
@@ -72,6 +72,7 @@ class LearnedKernelRegressor(RegressorMixin, LearnedKernelMachine):
         random_state: Any = None,
         cache_size: float | None = None,
         n_jobs: int | None = None,
+        device: Any = None,
     ) -> None:
         self._keep(locals())
 
@@ -87,7 +88,7 @@ class LearnedKernelRegressor(RegressorMixin, LearnedKernelMachine):
         if is_lazy(X):
             raise ValueError("return_std needs the samples in memory. Call .compute() first.")
         X, (unit, size, explained, weights) = self._new_samples(X), self._spread
-        with cores(self.n_jobs):
+        with self._working():
             mean = _restored(self._expansion(X)[:, 0], **self._link)
             variances = variance_terms(size, explained, X, mean / unit) @ weights
         return mean, unit * np.sqrt(variances + (beyond(X, *self._extent) if self._extent else 0))

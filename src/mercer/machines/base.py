@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from functools import partial
 from typing import Any, NamedTuple, Self
 
@@ -12,6 +12,7 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from mercer.backends.choice import on_device
 from mercer.checks import check_number
 from mercer.gram.base import Gram
 from mercer.gram.expansion import Expansion, Finish
@@ -78,6 +79,7 @@ class KernelMachine(BaseEstimator):
     random_state: Any = None
     cache_size: float | None = None
     n_jobs: int | None
+    device: Any = None
     kernel_: Kernel
     _kernel: Kernel
     _expansion: Expansion
@@ -141,6 +143,11 @@ class KernelMachine(BaseEstimator):
         check_random_state(self.random_state)
 
     @contextmanager
+    def _working(self) -> Iterator[None]:
+        with cores(self.n_jobs), on_device(self.device):
+            yield
+
+    @contextmanager
     def _fitting(self) -> Iterator[None]:
         """Check the parameters, claim the cores and clear the last fit, which comes back if this one fails."""
         self._check_parameters()
@@ -149,7 +156,7 @@ class KernelMachine(BaseEstimator):
             if name.endswith("_") and not name.startswith("_"):
                 delattr(self, name)
         try:
-            with cores(self.n_jobs):
+            with self._working():
                 yield
         except BaseException:
             self.__dict__.clear()
@@ -268,5 +275,6 @@ class KernelMachine(BaseEstimator):
             example = finish(np.zeros((len(functions.offsets) + diagonal, 1)))
             return map_rows(partial(self._evaluate, finish=finish, expansion=expansion, diagonal=diagonal), X, example)
         X = self._new_samples(X)
-        with cores(self.n_jobs) if X.shape[0] > 1 else nullcontext():  # claiming them would add a third to one row
+        # Claiming the cores would add a third to the time of one row.
+        with self._working() if X.shape[0] > 1 else on_device(self.device):
             return functions(X, finish, diagonal)

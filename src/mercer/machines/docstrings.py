@@ -30,6 +30,9 @@ cache_size : float, optional
     Megabytes for stored kernel values. By default a share of the memory, of which only what helps is used.
 n_jobs : int, optional
     Threads. By default all the cores allotted to this process; negative numbers count back from that.
+[device]
+device : str or torch.device, optional
+    A GPU to fit and predict on, such as "cuda" or "cuda:1", which needs the extra ``[gpu]``. By default the processor.
 [n_landmarks]
 n_landmarks : int, optional
     Approximate: solve the problem in the span of this many rows, in time linear in the number of rows. X may then

@@ -8,8 +8,8 @@ from functools import partial
 
 import numpy as np
 
-from mercer.backends.cpu.points import prepare
-from mercer.gram.tiled import TiledGram
+from mercer.backends.choice import prepare
+from mercer.gram.tiled import TiledGram, tiled
 from mercer.kernels import Kernel
 from mercer.samples import Samples
 
@@ -31,5 +31,5 @@ class Hyperparameters:
     def bind(self, X: Samples) -> tuple[TiledGram, Callable[[np.ndarray], np.ndarray]]:
         """The Gram matrix, and a function from the upper triangle of a symmetric W to the vector Σ W ∘ ∂K/∂θ."""
         formula, parameters = self.kernel._differentiable(self.signed)
-        gram = TiledGram(prepare(formula, X), None, 0)
+        gram = tiled(prepare(formula, X), 0)
         return gram, partial(gram.gradient, parameters)

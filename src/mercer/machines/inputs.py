@@ -13,7 +13,7 @@ from mercer.gram.partitions import warn_if_unordered
 from mercer.kernels import Kernel
 from mercer.runtime.spans import spans
 from mercer.runtime.threads import parallel_map
-from mercer.samples import Samples, as_numbers, as_samples, is_foreign_frame, take
+from mercer.samples import Samples, as_numbers, as_samples, from_tensor, is_foreign_frame, take
 
 _CHECKED_AT_ONCE = 1 << 19  # values
 _ASYMMETRY = 1e-3  # of the largest value: more than rounding, even in a matrix that was saved as text
@@ -21,6 +21,7 @@ _ASYMMETRY = 1e-3  # of the largest value: more than rounding, even in a matrix 
 
 def validate_samples(machine: BaseEstimator, X: Any, *, numeric: bool, reset: bool, streamed: bool) -> Samples:
     """X as the engine takes it. Numbers become float64, unless they are `streamed` and so converted slab by slab."""
+    X = from_tensor(X)
     if not numeric:
         foreign, X = is_foreign_frame(X), as_samples(X)
         if X.ndim == 0 or X.shape[0] == 0:
@@ -70,6 +71,7 @@ def validate_matrix(K: Samples) -> Samples:
 def validate_targets(machine: BaseEstimator, y: Any, n: int, *, numeric: bool, several: bool = False) -> np.ndarray:
     if y is None:
         raise ValueError(f"{type(machine).__name__} requires y to be passed, but the target y is None.")
+    y = from_tensor(y)
     if not (type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "iuf" and np.isfinite(y).all()):
         warn_if_unordered("y", y)
         refuse_missing(y)
@@ -99,7 +101,9 @@ def validate_weights(sample_weight: Any, n: int, whole: bool = True) -> np.ndarr
     if np.isscalar(sample_weight):
         sample_weight = np.full(n, sample_weight)
     warn_if_unordered("sample_weight", sample_weight)
-    weights = check_array(sample_weight, ensure_2d=False, dtype=np.float64, copy=True, input_name="sample_weight")
+    weights = check_array(
+        from_tensor(sample_weight), ensure_2d=False, dtype=np.float64, copy=True, input_name="sample_weight"
+    )
     if weights.shape != (n,):
         raise ValueError(f"sample_weight has shape {weights.shape}, but there are {n} samples: give one weight each.")
     if (weights < 0).any():
@@ -117,7 +121,7 @@ def weighted_rows(X: Samples, weights: np.ndarray) -> Samples:
 def validate_noise(noise: Any, n: int) -> np.ndarray:
     """One known variance a row."""
     warn_if_unordered("noise", noise)
-    variances = np.asarray(0.0 if noise is None else noise, np.float64)
+    variances = np.asarray(0.0 if noise is None else from_tensor(noise), np.float64)
     if variances.shape not in ((), (n,)):
         raise ValueError(f"noise has shape {variances.shape}, but there are {n} samples: give one variance each.")
     if not (np.isfinite(variances) & (variances >= 0)).all():

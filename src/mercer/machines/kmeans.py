@@ -50,6 +50,7 @@ class KernelKMeans(KeepsFloat32, ClassNamePrefixFeaturesOutMixin, TransformerMix
         The most steps in a run.
     {random_state}
     {resources}
+    {device}
     {n_landmarks}
 
     Attributes
@@ -93,6 +94,7 @@ class KernelKMeans(KeepsFloat32, ClassNamePrefixFeaturesOutMixin, TransformerMix
         cache_size: float | None = None,
         n_jobs: int | None = None,
         n_landmarks: int | None = None,
+        device: Any = None,
     ) -> None:
         self._keep(locals())
 

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from mercer.arrays import host
 from mercer.gram.landmarks import LandmarkSpan
 from mercer.gram.partitions import LazySource, is_lazy
 from mercer.gram.source import Part, Source, Totals
@@ -73,7 +74,7 @@ def choose_landmarks(
 ) -> Landmarked:
     gram = bind(kernel, sample.X, budget(None))
     pivots, features, residual = pivoted_cholesky(gram, n_landmarks, rng, sample.weights)
-    diagonal = gram.diag()
+    features, diagonal = host(features), gram.diag()
     surplus = np.einsum("ij,ij->i", features, features) - diagonal
     if not len(pivots) or (surplus > _INDEFINITE * np.maximum(np.abs(diagonal), np.abs(diagonal).mean())).any():
         flipped = flipped_factor(gram, n_landmarks, rng, sample.weights)

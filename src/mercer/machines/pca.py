@@ -22,7 +22,7 @@ from mercer.machines.named_kernels import resolve_gamma, takes_gamma
 from mercer.machines.precision import KeepsFloat32, like_input, matrix_rounding, relative_rounding
 from mercer.machines.preimage import fit_preimage
 from mercer.runtime.memory import fits, require_matrices, require_passes
-from mercer.runtime.threads import cores, threaded_blas
+from mercer.runtime.threads import threaded_blas
 from mercer.samples import Samples
 from mercer.saved import fields
 from mercer.solvers.linalg.eigen import Spectrum, dense_spectrum, iterative_spectrum
@@ -63,6 +63,7 @@ class KernelPCA(KeepsFloat32, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
     copy_X : bool, default=True
         Accepted for scikit-learn's sake. It has no effect.
     {resources}
+    {device}
     {n_landmarks}
     {random_state}
 
@@ -133,6 +134,7 @@ class KernelPCA(KeepsFloat32, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
         n_jobs: int | None = None,
         cache_size: float | None = None,
         n_landmarks: int | None = None,
+        device: Any = None,
     ) -> None:
         self._keep(locals())
 
@@ -167,7 +169,7 @@ class KernelPCA(KeepsFloat32, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
             raise ValueError(f"X has {X.shape[1]} columns, but the model has {len(self.eigenvalues_)} components.")
         if is_lazy(X):
             return map_rows(self.inverse_transform, X, like_input(np.empty((0, self.n_features_in_)), X))
-        with cores(self.n_jobs):
+        with self._working():
             return like_input(self._preimage(X.astype(np.float64, copy=False)), X)
 
     @property

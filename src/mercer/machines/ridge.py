@@ -6,7 +6,7 @@ import warnings
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import MultiOutputMixin, RegressorMixin
+from sklearn.base import MultiOutputMixin
 from sklearn.exceptions import ConvergenceWarning
 
 from mercer.checks import check_flag, refuse
@@ -16,8 +16,8 @@ from mercer.machines.base import KernelMachine, Task
 from mercer.machines.docstrings import with_shared_text
 from mercer.machines.inputs import validate_targets
 from mercer.machines.landmarks import Landmarked
+from mercer.machines.scored import RegressorMixin
 from mercer.runtime.memory import require_matrices
-from mercer.runtime.threads import cores
 from mercer.samples import Samples
 from mercer.saved import fields
 from mercer.solvers.least_squares import streamed as streamed_squares
@@ -40,6 +40,7 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelMachine):
     fit_intercept : bool, default=False
         Add a constant that is not penalised, so that the targets need no centring.
     {resources}
+    {device}
     {n_landmarks}
     {random_state}
 
@@ -89,6 +90,7 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelMachine):
         n_jobs: int | None = None,
         n_landmarks: int | None = None,
         random_state: Any = None,
+        device: Any = None,
     ) -> None:
         self._keep(locals())
 
@@ -111,7 +113,7 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelMachine):
         require_matrices(len(self._weights), 1, self.cache_size)
         coef, absent = self._expansion.coef.T, self._weights == 0
         residuals = np.zeros_like(coef)
-        with cores(self.n_jobs):
+        with self._working():
             gram = self._gram(self.X_fit_)
             for alpha in np.unique(self._alphas):
                 scales = leave_one_out_scales(gram, self._weights, alpha, self._has_intercept)[:, None]

@@ -30,6 +30,7 @@ def describe(value: Any, where: str) -> tuple[str, dict[str, Any]]:
         return name, {key: item for key, item in public.items() if key in wanted or _is_fitted_attribute(key)}
     # What is neither a parameter nor declared was set by the user, and goes by its own name.
     names, left_out = {held: field for field, held in declared(kind).items()}, getattr(kind, "_not_saved", ())
+    left_out = (*left_out, "device")  # the file may be opened where there is none
     return name, {
         names.get(key, key): item
         for key, item in value.__getstate__().items()

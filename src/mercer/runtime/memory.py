@@ -8,7 +8,7 @@ from pathlib import Path
 
 import psutil
 
-from mercer.runtime.threads import allotted_cores, machine_cores
+from mercer.runtime.threads import allotted_cores, current_device, machine_cores
 
 MEGABYTE = 1 << 20
 _DEFAULT_SHARE = 0.25  # of the memory, for kernel values that only save time
@@ -38,11 +38,16 @@ def _cgroup_limits() -> Iterator[int]:
                     yield int((_CGROUPS / controller / folder / _LIMIT_FILES[controller]).read_bytes())
 
 
+def _working_memory() -> int:
+    """That of the device, while there is one at work."""
+    return total_memory() if (device := current_device()) is None else int(device.memory)
+
+
 def budget(cache_size: float | None) -> int:
     """Bytes for kernel values. A process that has a part of the cores gets that part of the default."""
     if cache_size is not None:
-        return int(min(cache_size * MEGABYTE, total_memory()))
-    return int(total_memory() * _DEFAULT_SHARE * allotted_cores() / machine_cores())
+        return int(min(cache_size * MEGABYTE, _working_memory()))
+    return int(_working_memory() * _DEFAULT_SHARE * allotted_cores() / machine_cores())
 
 
 class TooLargeError(MemoryError, ValueError):
@@ -56,18 +61,22 @@ def fits(n: int, matrices: float, cache_size: float | None) -> bool:
 
 def limit(cache_size: float | None = None) -> float:
     """Bytes for what a method cannot do without."""
-    return _DIRECT_SHARE * total_memory() if cache_size is None else min(cache_size * MEGABYTE, total_memory())
+    return _DIRECT_SHARE * _working_memory() if cache_size is None else budget(cache_size)
 
 
 def require_matrices(n: int, matrices: float, cache_size: float | None) -> None:
     if not fits(n, matrices, cache_size):
-        allowed = "this machine can give" if cache_size is None else "cache_size allows"
+        allowed = (
+            f"{'the device' if current_device() else 'this machine'} can give"
+            if cache_size is None
+            else "cache_size allows"
+        )
         raise _too_large(n, matrices, f"{allowed} {in_units(limit(cache_size))}")
 
 
 def require_passes(n: int) -> None:
     """Methods that only multiply by the matrix need not hold it, but their time still grows as n²."""
-    if 8 * n * n > _ITERATIVE_SHARE * total_memory():
+    if 8 * n * n > _ITERATIVE_SHARE * max(total_memory(), _working_memory()):
         raise _too_large(n, 1, f"this machine has {in_units(total_memory())}")
 
 

@@ -8,7 +8,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from contextvars import ContextVar, copy_context
 from functools import cache, partial
 from typing import Any, NamedTuple, TypeVar
@@ -34,6 +34,8 @@ class _Scope(NamedTuple):
     stops: tuple[Callable[[], bool], ...] = ()
     idle: list[None] | None = None
     """An entry for each thread of the enclosing `parallel_map` that has nothing left to do."""
+    device: Any = None
+    """The `Device` that kernel values are computed on, if it is not the processor."""
 
 
 _scope = ContextVar("scope", default=_Scope())  # noqa: B039 (it is immutable)
@@ -89,12 +91,27 @@ def cores(n_jobs: int | None) -> Iterator[None]:
 @contextmanager
 def threaded_blas() -> Iterator[None]:
     """Give the cores to BLAS for a large factorisation, unless other fits are running."""
-    with blas.widened(thread_count()), _scoped(threads=1):
+    with blas.widened(host_threads()), _scoped(threads=1):
         yield
 
 
 def thread_count() -> int:
+    """One thread gives a device its work, so that the whole of its memory serves one tile."""
+    scope = _scope.get()
+    return scope.threads if scope.device is None else 1
+
+
+def host_threads() -> int:
     return _scope.get().threads
+
+
+def current_device() -> Any:
+    return _scope.get().device
+
+
+def using_device(device: Any) -> AbstractContextManager[None]:
+    """None brings back the processor, with its threads."""
+    return _scoped(device=device)
 
 
 @contextmanager
@@ -106,7 +123,7 @@ def idle_threads(most: int) -> Iterator[None]:
         while len(borrowed) < most:
             borrowed.append(idle.pop())
     try:
-        with _scoped(threads=thread_count() + len(borrowed)):
+        with _scoped(threads=host_threads() + len(borrowed)):
             yield
     finally:
         idle += borrowed

@@ -11,21 +11,23 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn import config_context, get_config
-from sklearn.base import BaseEstimator, MetaEstimatorMixin, is_classifier
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_classifier
 from sklearn.model_selection import ParameterGrid
 from sklearn.utils import Tags, get_tags, indexable
 from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from mercer.backends.choice import on_device
 from mercer.checks import check_flag, check_number, refuse
 from mercer.gram.partitions import is_lazy, warn_if_unordered
+from mercer.machines.base import KernelMachine
 from mercer.machines.docstrings import with_shared_text
 from mercer.machines.inputs import check_jobs, check_random_state, random_generator, refuse_missing
 from mercer.machines.problem import GramMachine
 from mercer.machines.svm.diagnosis import quietly
 from mercer.runtime.threads import cores
-from mercer.samples import as_samples
+from mercer.samples import as_samples, from_tensor
 from mercer.saved import fields
 from mercer.search.data import Data, count_rows, make_splits
 from mercer.search.evaluation import configured
@@ -94,6 +96,8 @@ class KernelSearchCV(MetaEstimatorMixin, BaseEstimator):
         Also score each fit on its training rows.
     random_state : int, Generator or RandomState, optional
         Seeds the subsets. None stands for a fixed seed.
+    device : str or torch.device, optional
+        A GPU for the estimator's machines, such as "cuda". By default each keeps its own.
 
     Attributes
     ----------
@@ -156,11 +160,13 @@ class KernelSearchCV(MetaEstimatorMixin, BaseEstimator):
         error_score: float | str = np.nan,
         return_train_score: bool = False,
         random_state: Any = None,
+        device: Any = None,
     ) -> None:
         self.estimator, self.param_grid, self.cv, self.scoring, self.refit = estimator, param_grid, cv, scoring, refit
         self.fixed, self.time_budget, self.n_jobs, self.verbose = fixed, time_budget, n_jobs, verbose
         self.pre_dispatch = pre_dispatch  # accepted for GridSearchCV's sake: threads need no such limit
         self.error_score, self.return_train_score, self.random_state = error_score, return_train_score, random_state
+        self.device = device
 
     def fit(self, X: Any, y: Any = None, *, groups: Any = None, **params: Any) -> Self:
         """Search, and refit the best candidate on all rows.
@@ -170,6 +176,8 @@ class KernelSearchCV(MetaEstimatorMixin, BaseEstimator):
         """
         began = time.time()
         self._check_parameters()
+        X, y, groups, params = *map(from_tensor, (X, y, groups)), {name: from_tensor(params[name]) for name in params}
+        estimator, device = _placed(self.estimator, self.device)
         scoring = Scoring(self.estimator, self.scoring)
         if scoring.several and self.refit and not callable(self.refit) and self.refit not in scoring.scorers:
             raise refuse("refit", self.refit, f"False, a function, or one of the metrics {list(scoring.scorers)}")
@@ -186,8 +194,8 @@ class KernelSearchCV(MetaEstimatorMixin, BaseEstimator):
             pruning_metric=guide if self.param_grid is None else None,
             config=get_config() | {"enable_metadata_routing": metadata.routed},
         )
-        trials, rng = Trials(self.estimator, data, splits, rules, self.verbose), random_generator(self.random_state)
-        with cores(self.n_jobs), quietly(), config_context(**rules.config):
+        trials, rng = Trials(estimator, data, splits, rules, self.verbose), random_generator(self.random_state)
+        with cores(self.n_jobs), on_device(device), quietly(), config_context(**rules.config):
             if self.param_grid is None:
                 explore(trials, Space(self.estimator, data, self.fixed, rng), guide, rng)
             else:
@@ -196,7 +204,7 @@ class KernelSearchCV(MetaEstimatorMixin, BaseEstimator):
         if self.refit:
             started = time.perf_counter()
             with config_context(**rules.config):
-                self.best_estimator_ = configured(self.estimator, self.best_params_).fit(X, y, **data.params)
+                self.best_estimator_ = configured(estimator, self.best_params_).fit(X, y, **data.params)
             self.refit_time_ = time.perf_counter() - started
         return self
 
@@ -214,7 +222,7 @@ class KernelSearchCV(MetaEstimatorMixin, BaseEstimator):
         check_is_fitted(self)
         scorers = Scoring(self.best_estimator_, self.scoring).scorers
         name = str(self.refit) if str(self.refit) in scorers else next(iter(scorers))
-        result = scorers[name](self.best_estimator_, X, y, **for_scorer(self, name, params))
+        result = scorers[name](self.best_estimator_, X, from_tensor(y), **for_scorer(self, name, params))
         return float(result[self.refit] if isinstance(result, dict) else result)
 
     def get_metadata_routing(self) -> MetadataRouter:
@@ -307,3 +315,14 @@ class KernelSearchCV(MetaEstimatorMixin, BaseEstimator):
             self.best_score_ = float(self.cv_results_[f"mean_test_{metric}"][self.best_index_])
         if hasattr(self, "best_index_"):
             self.best_params_ = self.cv_results_["params"][self.best_index_]
+
+
+def _placed(estimator: Any, device: Any) -> tuple[Any, Any]:
+    """The estimator with all its machines on the search's device; and that device, or else the first of theirs."""
+    parts = {"": estimator} | {f"{name}__": part for name, part in estimator.get_params().items()}
+    found = {f"{path}device": part.device for path, part in parts.items() if isinstance(part, KernelMachine)}
+    if device is None:
+        return estimator, next(filter(None, found.values()), None)
+    if not found:
+        raise ValueError("device is for Mercer's machines, and the estimator holds none.")
+    return clone(estimator).set_params(**dict.fromkeys(found, device)), device

@@ -11,6 +11,7 @@ import joblib
 import numpy as np
 from sklearn.base import clone, is_classifier
 
+from mercer.backends.choice import on_device
 from mercer.gram.cost import one_for_each_thread
 from mercer.machines.named_kernels import is_precomputed, takes_numbers
 from mercer.machines.problem import GramMachine
@@ -162,8 +163,13 @@ def _path_units(
                 s for s in states if s.fold.family is first.fold.family and s.problem.kernel == first.problem.kernel
             ]
             states = [state for state in states if state not in same]
-            units.append(partial(run_path, same, path, share, rules))
+            units.append(partial(_run_on, machine.device, same, path, share, rules))
     return units, failed
+
+
+def _run_on(device: Any, *arguments: Any) -> list[Outcome]:
+    with on_device(device):
+        return run_path(*arguments)
 
 
 def _ordered(machines: dict[int, Any]) -> dict[int, Params]:

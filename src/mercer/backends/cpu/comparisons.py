@@ -1,4 +1,4 @@
-"""How the processor computes each kind of leaf."""
+"""How each kind of leaf is prepared, compared and differentiated, on the rows that a back end makes."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from mercer.arrays import host
 from mercer.backends.cpu.coordinates import Coordinates
 from mercer.backends.cpu.deferred import vectors
 from mercer.backends.cpu.vectors import Vectors
@@ -17,8 +18,8 @@ _ZERO = np.zeros(1)
 
 
 class _Of(Comparison):
-    def __init__(self, leaf: leaves.Leaf) -> None:
-        self.leaf = leaf
+    def __init__(self, leaf: leaves.Leaf, maker: Any) -> None:
+        self.leaf, self.maker = leaf, maker
 
     def diagonal(self, A: Any) -> np.ndarray:
         return _ZERO
@@ -30,9 +31,9 @@ class Products(_Of):
     def prepare(self, X: Samples, like: Vectors | None = None) -> Vectors:
         X = as_numbers(X, checked=False)
         if like is not None and not (self.leaf.view and self.leaf.view[-1].widens):
-            check_same_width(like.layout.width, X)
+            check_same_width(like.width, X)
         all_dense = bool(self.leaf.view) and self.leaf.view[-1].dense
-        return vectors(X, like, *self.leaf.parameters(X.shape[1]), all_dense=all_dense)
+        return self.maker.vectors(X, like, *self.leaf.parameters(X.shape[1]), all_dense=all_dense)
 
     def tile(self, A: Vectors, B: Vectors) -> np.ndarray:
         return A.products(B)
@@ -56,13 +57,13 @@ class SquaredDistances(Products):
         """Σ weights ∘ (x − z)² in each column, for one matrix product."""
         weights = np.where(tile == 0, 0, weights)  # they add nothing, but would cancel inexactly
         a, b = A.matrix(), B.matrix()
-        return weights.sum(axis=1) @ (a * a) + weights.sum(axis=0) @ (b * b) - 2 * (a * (weights @ b)).sum(axis=0)
+        return host(weights.sum(axis=1) @ (a * a) + weights.sum(axis=0) @ (b * b) - 2 * (a * (weights @ b)).sum(axis=0))
 
 
 class _MixedDistances(SquaredDistances):
     def prepare(self, X: Samples, like: Vectors | None = None) -> Vectors:
         X = as_dense(as_numbers(X))
-        return vectors(
+        return self.maker.vectors(
             leaves.MixedDistance.mixed(X, *self.leaf.parameters(X.shape[1])), like, np.ones(()), all_dense=True
         )
 
@@ -74,7 +75,7 @@ class _MixedDistances(SquaredDistances):
         # Σ weights · (a − b)(a − b)' in the mixed columns; solving takes its left side back to before the mixing.
         a, b, matrix = a[:, :size], b[:, :size], np.eye(size) + mixing
         scatter = a.T @ (weights.sum(axis=1)[:, None] * a - 2 * weights @ b) + b.T @ (weights.sum(axis=0)[:, None] * b)
-        by_mixing = np.linalg.solve(matrix.T, scatter + scatter.T)
+        by_mixing = np.linalg.solve(matrix.T, host(scatter + scatter.T))
         by_column[:size] = np.sum(by_mixing * matrix, axis=1) / 2
         return [-2 / widths * by_column, by_mixing]
 
@@ -103,7 +104,8 @@ class _SquaredChords(SquaredDistances):
         widths, periods = self.leaf.parameters(X.shape[1])
         angles = (X - origin) * (2 * np.pi / periods)
         circles = np.hstack([np.cos(angles), np.sin(angles)])
-        return _Circles.around(vectors(circles, like, np.tile(widths, 2) if widths.ndim else widths), angles, origin)
+        points = self.maker.vectors(circles, like, np.tile(widths, 2) if widths.ndim else widths)
+        return self.maker.circles(points, angles, origin)
 
     def gradient(self, A: Any, B: Any, tile: np.ndarray, weights: np.ndarray) -> list[Any]:
         (widths, periods), a, b = self.leaf.parameters(len(A.origin)), A.angles, B.angles
@@ -119,7 +121,7 @@ class _SquaredChords(SquaredDistances):
 class _L1Distances(_Of):
     def prepare(self, X: Samples, like: Coordinates | None = None) -> Coordinates:
         X = as_numbers(X)
-        return Coordinates.of(X, like, self.leaf.parameters(X.shape[1])[0])
+        return self.maker.coordinates(X, like, self.leaf.parameters(X.shape[1])[0])
 
     def tile(self, A: Coordinates, B: Coordinates) -> np.ndarray:
         return A.distances(B)
@@ -128,13 +130,13 @@ class _L1Distances(_Of):
         widths = self.leaf.operands[0].value
         if not np.ndim(widths):
             return [-np.vdot(weights, tile) / widths]
-        columns = zip(as_dense(A.values).T, as_dense(B.values).T, strict=True)
+        columns = zip(A.matrix().T, B.matrix().T, strict=True)
         return [-np.array([np.vdot(weights, np.abs(a[:, None] - b)) for a, b in columns]) / widths]
 
 
 class _ChiSquaredDistances(_Of):
     def prepare(self, X: Samples, like: Coordinates | None = None) -> Coordinates:
-        rows = Coordinates.of(X, like)
+        rows = self.maker.coordinates(X, like)
         if rows.values.size and (least := rows.values.min()) < 0:
             raise ValueError(f"Negative values in data: the chi-squared kernels take none, but got {least:.6g}.")
         if like is None:
@@ -155,5 +157,11 @@ _COMPARISONS: dict[type[leaves.Leaf], type[_Of]] = {
 }
 
 
-def comparison(leaf: leaves.Leaf) -> Comparison:
-    return leaf if isinstance(leaf, Comparison) else _COMPARISONS[type(leaf)](leaf)
+class RowMaker:
+    vectors, coordinates, circles = vectors, Coordinates.of, _Circles.around
+
+
+def comparison(leaf: leaves.Leaf, maker: Any) -> Comparison:
+    """Counts of substrings have no fixed columns, and stay with the processor."""
+    maker = RowMaker if leaf.view and leaf.view[-1].widens else maker
+    return leaf if isinstance(leaf, Comparison) else _COMPARISONS[type(leaf)](leaf, maker)

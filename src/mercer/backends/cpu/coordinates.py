@@ -59,6 +59,9 @@ class Coordinates(Rows):
             return None
         return replace(self, values=self.values.astype(np.float32))
 
+    def matrix(self) -> np.ndarray:
+        return as_dense(self.values)
+
     def magnitudes(self) -> np.ndarray | float:
         """Gaps are taken directly, so their error grows with the coordinates themselves, not with their squares."""
         return 0.0 if sparse.issparse(self.values) else np.abs(self.values).sum(axis=1)

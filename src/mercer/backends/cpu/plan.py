@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from mercer.backends.cpu.comparisons import Products, SquaredDistances, comparison
+from mercer.backends.cpu.comparisons import Products, RowMaker, SquaredDistances, comparison
 from mercer.backends.cpu.program import Program
 from mercer.formula.expression import Apply, Node, Outer, diagonal, in_order
 from mercer.formula.leaves import Leaf
@@ -18,17 +18,20 @@ _FARTHEST = 1e4  # of ‖x‖² / 2 in the formula's own units: nearer the centr
 
 
 class Plan:
-    """In float32 only blocks are wanted, so a leaf that serves the diagonal alone is left out."""
+    """In float32 only blocks are wanted, so a leaf that serves the diagonal alone is left out.
 
-    def __init__(self, formula: Node, blocks_only: bool = False) -> None:
-        nodes = in_order(formula)
+    A device's back end has the same plan, but another `maker` of rows.
+    """
+
+    def __init__(self, formula: Node, blocks_only: bool = False, maker: Any = RowMaker) -> None:
+        self.maker, nodes = maker, in_order(formula)
         self.formula, self.program = formula, Program(formula)
         self.outers = [node for node in nodes if isinstance(node, Outer)]
         self.diagonal = diagonal(formula) if self.outers else formula
         nodes += in_order(self.diagonal) if self.outers and not blocks_only else []
         self.leaves = list(dict.fromkeys(node for node in nodes if isinstance(node, Leaf)))
         self.places: dict[Node, int] = {node: k for part in (self.leaves, self.outers) for k, node in enumerate(part)}
-        self.comparisons = [comparison(leaf) for leaf in self.leaves]
+        self.comparisons = [comparison(leaf, maker) for leaf in self.leaves]
         self.fused_steps: dict[Any, tuple[Any, ...]] = {}
         """The fused route's arguments, kept by precision."""
         self.constant_diagonal: np.ndarray | None = None
@@ -37,7 +40,9 @@ class Plan:
     @cached_property
     def single(self) -> Plan:
         formula = self.formula if self.program.is_partial else dots_from_distances(self.formula)
-        return self if formula is self.formula and not self.outers else Plan(formula, blocks_only=True)
+        return (
+            self if formula is self.formula and not self.outers else Plan(formula, blocks_only=True, maker=self.maker)
+        )
 
     @cached_property
     def is_linear(self) -> bool:

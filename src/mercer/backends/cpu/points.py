@@ -56,4 +56,4 @@ class CpuPoints(Prepared, Points):
 
     @property
     def rank(self) -> float:
-        return shape.rank(self.plan.formula, lambda leaf: self.parts[self.plan.places[leaf]].layout.width)
+        return shape.rank(self.plan.formula, lambda leaf: self.parts[self.plan.places[leaf]].width)

@@ -51,6 +51,10 @@ class Vectors(Rows):
     def _with(self, dense: np.ndarray, rest: SparseRows | None, half_norms: np.ndarray) -> Vectors:
         return Vectors(dense, rest, half_norms, self.reach, self.layout, self.centre, self.cost)
 
+    @property
+    def width(self) -> int:
+        return self.layout.width
+
     def __len__(self) -> int:
         return len(self.half_norms)
 

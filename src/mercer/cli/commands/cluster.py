@@ -9,6 +9,7 @@ from mercer.cli.terminal import progress
 
 
 @flags.reads_table
+@flags.runs_on_device
 def cluster(
     data: flags.Data,
     clusters: Annotated[int, Option("--clusters", "-k", metavar="N", min=1, help="How many groups.")],

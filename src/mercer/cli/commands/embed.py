@@ -9,6 +9,7 @@ from mercer.cli.terminal import progress
 
 
 @flags.reads_table
+@flags.runs_on_device
 def embed(
     data: flags.Data,
     components: Annotated[int, Option("--components", "-n", metavar="N", min=1, help="Coordinates for each row.")] = 2,

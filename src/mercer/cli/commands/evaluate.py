@@ -11,6 +11,7 @@ _MOST_CLASSES = 30  # in a confusion matrix that a terminal can show
 
 
 @flags.reads_table
+@flags.runs_on_device
 def evaluate(
     model: flags.Model,
     data: flags.Data,

@@ -13,6 +13,7 @@ _MOST_COLUMNS, _MOST_COMPARED, _MOST_VALUES = 20, 5, 8
 
 
 @flags.reads_table
+@flags.runs_on_device
 def explain(
     model: flags.Model,
     data: flags.Data,

@@ -13,6 +13,7 @@ from mercer.cli.terminal import progress
 
 
 @flags.reads_table
+@flags.runs_on_device
 def predict(
     model: flags.Model,
     data: flags.Data,

@@ -23,6 +23,7 @@ def _parameter(description: str, *names: str) -> Any:
 
 
 @flags.reads_table
+@flags.runs_on_device
 def train(
     data: flags.Data,
     output: Annotated[str, Option("--output", "-o", metavar="MODEL", help="Where to save the model.")],

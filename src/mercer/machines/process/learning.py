@@ -80,9 +80,9 @@ class Likelihood:
         gram, gradient = self.parameters.bind(self.X)
         fitted = self._posterior(gram)
         weights = sensitivity(fitted)
-        by_noises = [weights.trace()]
+        by_noises = [weights.diagonal().sum()]
         if self.same_group is not None:
-            by_noises.append(2 * weights[np.triu(self.same_group)].sum() - weights.trace())
+            by_noises.append(2 * weights[np.triu(self.same_group)].sum() - by_noises[0])
         return fitted.log_likelihood, point * np.append(gradient(weights), by_noises)
 
     def limits(self, bounds: Mapping[str, Any]) -> np.ndarray:

@@ -9,8 +9,9 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import linalg
-from sklearn.base import MultiOutputMixin, RegressorMixin, clone
+from sklearn.base import MultiOutputMixin, clone
 
+from mercer.arrays import host
 from mercer.checks import check_choice, check_flag, check_number, refuse
 from mercer.gram.expansion import Expansion
 from mercer.gram.landmarks import Tile
@@ -21,11 +22,13 @@ from mercer.machines.docstrings import with_shared_text
 from mercer.machines.inputs import random_generator, validate_noise, validate_targets
 from mercer.machines.landmarks import Landmarked, target_moments
 from mercer.machines.process.learning import Likelihood, default_kernel, maximise, scan_widths
+from mercer.machines.scored import RegressorMixin
 from mercer.machines.tags import MachineTags
 from mercer.runtime.memory import require_matrices
-from mercer.runtime.threads import cores, threaded_blas
+from mercer.runtime.threads import threaded_blas
 from mercer.samples import Samples
 from mercer.saved import fields
+from mercer.solvers.linalg.factors import triangular_inverse
 from mercer.solvers.linalg.moments import moments
 from mercer.solvers.process.marginal_likelihood import IndefiniteError, posterior
 
@@ -55,6 +58,7 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelMachine):
         Take the targets' mean as the prior mean. False takes 0, as scikit-learn does by default.
     {random_state}
     {resources}
+    {device}
     {n_landmarks}
 
     Attributes
@@ -105,6 +109,7 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelMachine):
         cache_size: float | None = None,
         n_jobs: int | None = None,
         n_landmarks: int | None = None,
+        device: Any = None,
     ) -> None:
         self._keep(locals())
 
@@ -152,7 +157,7 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelMachine):
             raise ValueError("A covariance needs the samples themselves, in memory. Use return_std=True.")
         X = self._new_samples(X)
         require_matrices(X.shape[0], 2, None)
-        with cores(self.n_jobs):
+        with self._working():
             explained, covariance = self._explained(X), self._gram(X).dense()
             with threaded_blas():
                 covariance -= explained @ explained.T
@@ -223,8 +228,7 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelMachine):
         mean = targets.mean(axis=0) * self.fit_intercept
         self._learn(X, targets - mean, row_noise, noise is not None, groups)
         fitted = posterior(self._gram(X), targets - mean, self.noise_ + row_noise)
-        with threaded_blas():
-            inverse = linalg.lapack.dtrtri(fitted.factor, lower=True, overwrite_c=True)[0]
+        inverse = host(triangular_inverse(fitted.factor))
         self.log_marginal_likelihood_value_ = fitted.log_likelihood
         self._adopt(self._basis(X, np.arange(n)), fitted.coef, inverse, mean, y.ndim, fitted.jitter)
 
@@ -261,7 +265,7 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelMachine):
 
 
 def _precisions(noise: float, tile: Tile, features: np.ndarray) -> np.ndarray:
-    return 1 / (noise + tile.noise + np.maximum(tile.diagonal() - np.einsum("ij,ij->j", features, features), 0))
+    return 1 / (noise + tile.noise + np.maximum(tile.diagonal() - host(np.einsum("ij,ij->j", features, features)), 0))
 
 
 def _deviations(values: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 from scipy.special import log_expit
-from sklearn.base import ClassifierMixin, clone
+from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.utils.metaestimators import available_if
 
@@ -15,6 +15,7 @@ from mercer.gram.base import Gram
 from mercer.machines.base import Task
 from mercer.machines.classes import check_class_weight, validate_labels, weigh_classes
 from mercer.machines.dependence import Dependence
+from mercer.machines.scored import ClassifierMixin
 from mercer.machines.svm import pairs
 from mercer.machines.svm.base import SupportVectorMachine
 from mercer.machines.svm.diagnosis import warn

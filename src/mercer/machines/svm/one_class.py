@@ -41,6 +41,7 @@ class OneClassSVM(OutlierMixin, SupportVectorMachine):
     {kernel}
     {svm solver}
     {resources}
+    {device}
     {n_landmarks}
     {random_state}
 
@@ -83,6 +84,7 @@ class OneClassSVM(OutlierMixin, SupportVectorMachine):
         warm_start: bool = False,
         n_landmarks: int | None = None,
         random_state: Any = None,
+        device: Any = None,
     ) -> None:
         self._keep(locals())
 

@@ -47,6 +47,7 @@ class SVC(Classifier):
     {classifier}
     {svm solver}
     {resources}
+    {device}
     {n_landmarks}
     {random_state}
 
@@ -89,6 +90,7 @@ class SVC(Classifier):
         n_jobs: int | None = None,
         warm_start: bool = False,
         n_landmarks: int | None = None,
+        device: Any = None,
     ) -> None:
         self._keep(locals())
 
@@ -147,6 +149,7 @@ class NuSVC(Classifier):
     {classifier}
     {svm solver}
     {resources}
+    {device}
     random_state : int, Generator or RandomState, optional
         Seeds the folds of the calibration. None stands for a fixed seed.
 
@@ -187,6 +190,7 @@ class NuSVC(Classifier):
         random_state: Any = None,
         n_jobs: int | None = None,
         warm_start: bool = False,
+        device: Any = None,
     ) -> None:
         self._keep(locals())
 

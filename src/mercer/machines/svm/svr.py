@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from sklearn.base import RegressorMixin
 
 from mercer.checks import check_number
 from mercer.gram.base import Gram
@@ -13,6 +12,7 @@ from mercer.machines.base import Task
 from mercer.machines.docstrings import with_shared_text
 from mercer.machines.inputs import validate_targets
 from mercer.machines.landmarks import Landmarked
+from mercer.machines.scored import RegressorMixin
 from mercer.machines.svm.base import SupportVectorMachine
 from mercer.machines.svm.scale import largest_value, regression_unit, tame
 from mercer.machines.svm.streamed import adopt_hyperplanes, solve_each, tube_loss
@@ -69,6 +69,7 @@ class SVR(_Regressor):
     {kernel}
     {svm solver}
     {resources}
+    {device}
     {n_landmarks}
     {random_state}
 
@@ -108,6 +109,7 @@ class SVR(_Regressor):
         warm_start: bool = False,
         n_landmarks: int | None = None,
         random_state: Any = None,
+        device: Any = None,
     ) -> None:
         self._keep(locals())
 
@@ -142,6 +144,7 @@ class NuSVR(_Regressor):
     {kernel}
     {svm solver}
     {resources}
+    {device}
 
     Attributes
     ----------
@@ -176,6 +179,7 @@ class NuSVR(_Regressor):
         max_iter: int = -1,
         n_jobs: int | None = None,
         warm_start: bool = False,
+        device: Any = None,
     ) -> None:
         self._keep(locals())
 

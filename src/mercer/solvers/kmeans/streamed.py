@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mercer.arrays import host
 from mercer.gram.landmarks import LandmarkSpan, Tile
 from mercer.gram.source import Source, Totals
 from mercer.solvers.kmeans.exact import membership
@@ -26,7 +27,9 @@ class Centres(NamedTuple):
 
 
 def _visit(coef: np.ndarray, norms: np.ndarray, tile: Tile) -> Totals:
-    distances = tile.diagonal() + norms[:, None] - 2 * np.dot(coef, tile.values)  # below 0 if the kernel is indefinite
+    distances = (
+        tile.diagonal() + norms[:, None] - 2 * host(np.dot(coef, tile.values))
+    )  # an indefinite kernel goes below 0
     members = membership(distances.argmin(axis=0), tile.weights, len(coef))
     own = np.where(members.T > 0, distances, np.inf)
     central = own.min(axis=1), tile.numbers[own.argmin(axis=1)]

@@ -11,13 +11,15 @@ from functools import partial
 
 import numpy as np
 from scipy import linalg
-from scipy.linalg.lapack import dgetrf, dgetri, dpotrf, dpotrs, dtrtri
+from scipy.linalg.lapack import dgetrf, dgetri
 
+from mercer.arrays import Array, host, placed
 from mercer.gram.base import Gram
 from mercer.gram.cost import Use
 from mercer.runtime.memory import fits, require_matrices, require_passes
 from mercer.runtime.threads import threaded_blas
 from mercer.solvers.linalg.conjugate_gradients import conjugate_gradients
+from mercer.solvers.linalg.factors import cho_solve, cholesky, eigh, triangular_inverse
 from mercer.solvers.linalg.low_rank import pivoted_cholesky
 
 Inverse = Callable[[np.ndarray, float], np.ndarray]
@@ -76,14 +78,13 @@ def fastest_inverse(gram: Gram, weights: np.ndarray, limit: float | None, defini
 
 def spectral_inverse(gram: Gram, weights: np.ndarray) -> Inverse:
     """One eigendecomposition, after which each α costs two products."""
-    matrix = _shifted(gram.exact(), np.sqrt(weights), 0.0)
-    with threaded_blas():
-        values, vectors = linalg.eigh(matrix, overwrite_a=True, check_finite=False, driver="evd")
+    values, vectors = eigh(_shifted(gram.exact(), np.sqrt(weights), 0.0))
+    values = host(values)
 
     def inverse(rhs: np.ndarray, alpha: float) -> np.ndarray:
         shifted = values + alpha
         regular = np.abs(shifted) > _SINGULAR * np.abs(shifted).max()
-        return vectors @ (vectors.T @ rhs / np.where(regular, shifted, np.inf)[:, None])
+        return host(vectors @ (vectors.T @ rhs / np.where(regular, shifted, np.inf)[:, None]))
 
     return inverse
 
@@ -91,26 +92,23 @@ def spectral_inverse(gram: Gram, weights: np.ndarray) -> Inverse:
 def leave_one_out_scales(gram: Gram, weights: np.ndarray, alpha: float, intercept: bool) -> np.ndarray:
     """What each coefficient is divided by to give the residual that its row would have had if left out."""
     roots = np.sqrt(weights)
-    with threaded_blas():
-        factor, failed = dpotrf(_shifted(gram, roots, alpha), lower=True, overwrite_a=True)
-        if failed:
-            del factor
+    if (factor := cholesky(_shifted(gram, roots, alpha))) is not None:
+        for_ones, factor = host(cho_solve(factor, roots)), triangular_inverse(factor)
+        diagonal = host(np.einsum("ij,ij->j", factor, factor))
+    else:
+        with threaded_blas():
             # Not scipy.linalg.inv, which in SciPy 1.17 crashes when it overwrites an indefinite matrix.
-            factor, pivots, singular = dgetrf(_shifted(gram, roots, alpha), overwrite_a=True)
+            factor, pivots, singular = dgetrf(host(_shifted(gram, roots, alpha)), overwrite_a=True)
             if singular:
                 raise ValueError("Leave-one-out residuals need a kernel matrix that is not singular. Raise alpha.")
             full = dgetri(factor, pivots, overwrite_lu=True)[0]
             diagonal, for_ones = full.diagonal(), full @ roots
-        else:
-            for_ones = dpotrs(factor, roots, lower=True)[0]
-            factor = dtrtri(factor, lower=True, overwrite_c=True)[0]
-            diagonal = np.einsum("ij,ij->j", factor, factor)
     return weights * (diagonal - for_ones**2 / (roots @ for_ones) if intercept else diagonal)
 
 
-def _shifted(gram: Gram, roots: np.ndarray, alpha: float) -> np.ndarray:
+def _shifted(gram: Gram, roots: np.ndarray, alpha: float) -> Array:
     """B, in the order that lets LAPACK work in place."""
-    matrix = gram.dense()
+    matrix = gram.whole()
     if (roots != 1).any():
         matrix *= roots
         matrix *= roots[:, None]
@@ -119,19 +117,16 @@ def _shifted(gram: Gram, roots: np.ndarray, alpha: float) -> np.ndarray:
 
 
 def _factorise(gram: Gram, roots: np.ndarray, rhs: np.ndarray, alpha: float) -> np.ndarray:
-    matrix = _shifted(gram, roots, alpha)
-    with threaded_blas():
-        matrix, failed = dpotrf(matrix, lower=True, overwrite_a=True, clean=False)
-        if not failed:
-            return dpotrs(matrix, rhs, lower=True)[0]
-    del matrix
+    if (factor := cholesky(_shifted(gram, roots, alpha))) is not None:
+        with threaded_blas():
+            return host(cho_solve(factor, rhs))
     warnings.warn(
         f"The kernel matrix plus alpha={alpha:g} is not positive definite, so a least-squares solution is used. "
         "Raise alpha, or use a positive semi-definite kernel.",
         linalg.LinAlgWarning,
         stacklevel=2,
     )
-    matrix = _shifted(gram, roots, alpha)
+    matrix = host(_shifted(gram, roots, alpha))
     with threaded_blas():
         cutoff = gram.n * np.finfo(np.float64).eps
         return linalg.lstsq(matrix, rhs, cutoff, overwrite_a=True, check_finite=False, lapack_driver="gelsy")[0]
@@ -139,34 +134,35 @@ def _factorise(gram: Gram, roots: np.ndarray, rhs: np.ndarray, alpha: float) -> 
 
 def _iterate(gram: Gram, roots: np.ndarray, rhs: np.ndarray, alpha: float, steps: int) -> np.ndarray | None:
     """Conjugate gradients in float32, refined against float64 residuals. None if `steps` are too few."""
-    exact, everything, scale = gram.exact(), np.arange(gram.n), roots[:, None]
+    exact, everything, scale = gram.exact(), np.arange(gram.n), placed(roots[:, None], gram.device)
     rank = min(gram.n // _ROWS_PER_RANK, _RANK_RANGE[1], max(gram.budget // (_FACTOR_BYTES * gram.n), _RANK_RANGE[0]))
     _, factor, residual = pivoted_cholesky(exact, rank, np.random.default_rng(0), roots**2)
     # The preconditioner is F F' + D, inverted by Woodbury's identity.
-    damping = 1 / np.sqrt(alpha + roots**2 * residual)[:, None]
+    damping = placed(1 / np.sqrt(alpha + roots**2 * residual)[:, None], gram.device)
     factor *= scale * damping
     with threaded_blas():
-        core, failed = dpotrf(factor.T @ factor + np.eye(factor.shape[1]))
-    if failed or not factor.size:
+        core = cholesky(factor.T @ factor + np.eye(factor.shape[1])) if factor.size else None
+    if core is None:
         return None
 
-    def precondition(vectors: np.ndarray) -> np.ndarray:
+    def precondition(vectors: Array) -> Array:
         vectors = damping * vectors
-        return damping * (vectors - factor @ dpotrs(core, factor.T @ vectors)[0])
+        return damping * (vectors - factor @ cho_solve(core, factor.T @ vectors))
 
-    def multiply(matrix: Gram, vectors: np.ndarray) -> np.ndarray:
+    def multiply(matrix: Gram, vectors: Array) -> Array:
         return scale * matrix.dot(everything, scale * vectors) + alpha * vectors
 
     # Rounding errors act on the system like a matrix of norm about √n times their size.
     working = gram.single_precision(_ROUNDING_SHARE * alpha / (roots.max() ** 2 * np.sqrt(gram.n)))
     working = working.stored_for(Use(products=steps))
     tol = _SINGLE_ACCURACY if working.dtype == np.float32 else _ACCURACY / _SAFETY
-    solution, error, goal = np.zeros_like(rhs), rhs, _ACCURACY * np.linalg.norm(rhs, axis=0)
+    goal, rhs = _ACCURACY * np.linalg.norm(rhs, axis=0), placed(rhs, gram.device)
+    solution, error = np.zeros_like(rhs), rhs
     for _ in range(_ROUNDS):
-        left = np.maximum(np.linalg.norm(error, axis=0), _TINY)
+        left = np.maximum(host(np.linalg.norm(error, axis=0)), _TINY)
         needed = np.min(goal / left, where=goal > 0, initial=np.inf)
         if needed >= 1:
-            return solution
+            return host(solution)
         correction, taken = conjugate_gradients(
             partial(multiply, working), precondition, error, max(tol, needed / _SAFETY), steps
         )

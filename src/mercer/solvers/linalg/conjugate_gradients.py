@@ -4,21 +4,22 @@ from collections.abc import Callable
 
 import numpy as np
 
+from mercer.arrays import Array, host
 from mercer.runtime.threads import checkpoint
 
-Operator = Callable[[np.ndarray], np.ndarray]
+Operator = Callable[[Array], Array]
 
 
 def conjugate_gradients(
-    multiply: Operator, precondition: Operator, rhs: np.ndarray, tol: float, max_steps: int
-) -> tuple[np.ndarray, int]:
+    multiply: Operator, precondition: Operator, rhs: Array, tol: float, max_steps: int
+) -> tuple[Array, int]:
     """Solve A x = rhs for each column, until the residual in the preconditioner's norm has shrunk by `tol`.
 
     Return x and the number of steps, which is `max_steps` if that was too few or A proved indefinite.
     """
     solution, residual = np.zeros_like(rhs), rhs.copy()
     direction = precondition(residual)
-    energy = np.sum(residual * direction, axis=0)
+    energy = host(np.sum(residual * direction, axis=0))
     goal = tol**2 * energy
     for steps in range(max_steps):
         checkpoint()
@@ -26,13 +27,13 @@ def conjugate_gradients(
         if not open_.any():
             return solution, steps
         product = multiply(direction)
-        curvature = np.sum(direction * product, axis=0)
+        curvature = host(np.sum(direction * product, axis=0))
         if not (curvature[open_] > 0).all():
             break
         length = np.divide(energy, curvature, out=np.zeros_like(energy), where=open_)
         solution += length * direction
         residual -= length * product
         smoothed = precondition(residual)
-        previous, energy = energy, np.sum(residual * smoothed, axis=0)
+        previous, energy = energy, host(np.sum(residual * smoothed, axis=0))
         direction = smoothed + np.divide(energy, previous, out=np.zeros_like(energy), where=open_) * direction
     return solution, max_steps

@@ -7,9 +7,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg
 
+from mercer.arrays import Array, host, placed
 from mercer.gram.base import Gram
 from mercer.gram.cost import Use
 from mercer.runtime.threads import checkpoint, threaded_blas
+from mercer.solvers.linalg.factors import eigh
 from mercer.solvers.linalg.low_rank import pivoted_cholesky
 
 _FLOAT32_ROWS = 5000  # below this, single precision saves less than checking it costs
@@ -37,16 +39,14 @@ class Spectrum(NamedTuple):
 
 
 def dense_spectrum(gram: Gram, count: int, find_least: bool) -> Spectrum:
-    matrix = gram.dense()
+    matrix = gram.whole()
     means = matrix.mean(axis=0)
     matrix -= means
     matrix -= (means - means.mean())[:, None]
-    wanted = None if find_least or count > _SUBSET_SHARE * gram.n else (gram.n - count, gram.n - 1)
-    with threaded_blas():
-        values, vectors = linalg.eigh(matrix.T, subset_by_index=wanted, overwrite_a=True, check_finite=False)
+    values, vectors = eigh(matrix, None if find_least or count > _SUBSET_SHARE * gram.n else count, lean=True)
     if len(values) < count:  # LAPACK's search by index can miss a tight cluster
         return dense_spectrum(gram, count, find_least=True)
-    return Spectrum(values[::-1][:count], vectors[:, ::-1][:, :count], means, values[0])
+    return Spectrum(host(values[-count:])[::-1], host(vectors[:, -count:])[:, ::-1], host(means), values[0])
 
 
 def iterative_spectrum(gram: Gram, count: int, tol: float, max_passes: int) -> Spectrum:
@@ -55,7 +55,7 @@ def iterative_spectrum(gram: Gram, count: int, tol: float, max_passes: int) -> S
     factor = pivoted_cholesky(gram, max(_RANK_PER_VECTOR * width, _LEAST_RANK), rng).factor
     factor -= factor.mean(axis=0)
     with threaded_blas():
-        leading = factor @ linalg.eigh(factor.T @ factor)[1][:, ::-1][:, :width] if factor.size else factor
+        leading = host(factor @ linalg.eigh(host(factor.T @ factor))[1][:, ::-1][:, :width] if factor.size else factor)
     del factor
     start = rng.standard_normal((gram.n, width)) / np.sqrt(gram.n)
     start[:, : leading.shape[1]] = _START_NOISE * start[:, : leading.shape[1]] + leading / _lengths(leading)
@@ -67,15 +67,16 @@ def iterative_spectrum(gram: Gram, count: int, tol: float, max_passes: int) -> S
     return _krylov(gram, start, count, tol or _FLOAT64_TOL, noise, max_passes)
 
 
-def _lengths(vectors: np.ndarray) -> np.ndarray:
-    return np.maximum(np.sqrt(np.einsum("ij,ij->j", vectors, vectors)), _TINY)
+def _lengths(vectors: Array) -> np.ndarray:
+    return np.maximum(np.sqrt(host(np.einsum("ij,ij->j", vectors, vectors))), _TINY)
 
 
 def _krylov(gram: Gram, start: np.ndarray, count: int, tol: float, noise: float, max_passes: int) -> Spectrum:
     gram = gram.stored_for(Use(products=_PRODUCTS))
     everything, width = np.arange(gram.n), start.shape[1]
     constant = np.full((gram.n, 1), gram.n**-0.5)  # keeping the basis orthogonal to it does the centring
-    basis, images = np.empty((gram.n, 0)), np.empty((gram.n, 0))
+    constant, start = placed(constant, gram.device), placed(start, gram.device)
+    basis = images = start[:, :0]
     fresh, least = np.hstack([constant, _orthonormal(start, constant)]), np.inf
     for number in range(max_passes):
         checkpoint()
@@ -84,7 +85,7 @@ def _krylov(gram: Gram, start: np.ndarray, count: int, tol: float, noise: float,
             means, fresh, products = products[:, 0] * gram.n**-0.5, fresh[:, 1:], products[:, 1:]
         with threaded_blas():
             basis, images = np.hstack([basis, fresh]), np.hstack([images, products - products.mean(axis=0)])
-            projected = basis.T @ images
+            projected = host(basis.T @ images)
             values, rotation = linalg.eigh((projected + projected.T) / 2)
             least, values, rotation = min(least, values[0]), values[::-1], rotation[:, ::-1]
             vectors = basis @ rotation[:, :width]
@@ -98,14 +99,14 @@ def _krylov(gram: Gram, start: np.ndarray, count: int, tol: float, noise: float,
             fresh = _orthonormal(residuals[:, open_], np.hstack([constant, basis]))
         if not fresh.size:
             break
-    return Spectrum(values[:count], vectors[:, :count], means, least, not open_[:count].any())
+    return Spectrum(values[:count], host(vectors[:, :count]), host(means), least, not open_[:count].any())
 
 
-def _orthonormal(vectors: np.ndarray, against: np.ndarray) -> np.ndarray:
+def _orthonormal(vectors: Array, against: Array) -> Array:
     """An orthonormal basis of what `vectors` add to `against`. One sweep loses digits that a second restores."""
     vectors = vectors / _lengths(vectors)
     for _ in range(2):
         vectors = vectors - against @ (against.T @ vectors)
-        sizes, rotation = np.linalg.eigh(vectors.T @ vectors)
+        sizes, rotation = np.linalg.eigh(host(vectors.T @ vectors))
         vectors = vectors @ (rotation[:, sizes > _DEPENDENT] / np.sqrt(sizes[sizes > _DEPENDENT]))
     return vectors

@@ -12,6 +12,8 @@ from typing import Any
 import numpy as np
 from numba.extending import get_cython_function_address
 
+from mercer.arrays import library_routine
+
 
 @cache
 def _routine(library: str, name: str, n_arguments: int) -> Any:
@@ -39,17 +41,20 @@ def _in_place(name: str, matrix: np.ndarray, *flags: bytes) -> bool:
     return not status[0]
 
 
+@library_routine
 def factorise(matrix: np.ndarray) -> bool:
     """Overwrite the lower triangle with its Cholesky factor. False if the matrix is not positive definite."""
     return _in_place("dpotrf", matrix)
 
 
+@library_routine
 def invert(factor: np.ndarray) -> np.ndarray:
     """The whole symmetric matrix (L L')⁻¹. The factor is overwritten."""
     _in_place("dpotri", factor)
     return np.where(np.tri(len(factor), dtype=bool), factor, factor.T)
 
 
+@library_routine
 def solve(factor: np.ndarray, rhs: np.ndarray, transposed: bool = False) -> np.ndarray:
     """L⁻¹ rhs or L'⁻¹ rhs, for a matrix of right-hand sides."""
     out = np.array(rhs, np.float64, order="C")

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg.lapack import dpstrf, dtrtri
 
+from mercer.arrays import Array, host, placed
 from mercer.gram.base import Gram
 from mercer.runtime.spans import spans
 from mercer.runtime.threads import parallel_map
@@ -21,8 +22,8 @@ _EXPLAINED = 1e-11  # of a row's own k(x, x): what is left below this is roundin
 
 class LowRank(NamedTuple):
     pivots: np.ndarray
-    factor: np.ndarray
-    """F, rows × pivots. At the pivots' rows it is lower triangular."""
+    factor: Array
+    """F, rows × pivots, where the Gram matrix is. At the pivots' rows it is lower triangular."""
     residual: np.ndarray
     """The diagonal of K − F F'."""
 
@@ -32,7 +33,7 @@ def pivoted_cholesky(gram: Gram, rank: int, rng: np.random.Generator, weights: n
     rank = int(min(rank, gram.n, gram.rank))
     residual = np.maximum(gram.diag(), 0)
     floor, everything = _EXPLAINED * residual, np.arange(gram.n)
-    factor, pivots = np.empty((gram.n, rank)), np.empty(0, np.int64)
+    factor, pivots = np.empty((gram.n, rank), like=placed(floor[:1], gram.device)), np.empty(0, np.int64)
     while len(pivots) < rank:
         size = len(pivots)
         odds = np.where(residual > floor, residual, 0) * (1 if weights is None else weights)
@@ -40,7 +41,7 @@ def pivoted_cholesky(gram: Gram, rank: int, rng: np.random.Generator, weights: n
             break
         drawn = np.unique(rng.choice(gram.n, min(_BLOCK, max(size, _FIRST_BLOCK)), p=odds / odds.sum()))
         known, scale = factor[drawn, :size], np.sqrt(residual[drawn]) * (1 + _TILT * np.arange(len(drawn)))
-        block = (gram.block(drawn) - known @ known.T) / np.outer(scale, scale)
+        block = host(gram.tile(drawn) - known @ known.T) / np.outer(scale, scale)
         corner, order, count, _ = dpstrf(block, tol=_NOVEL, lower=True)
         if not count or block.diagonal().max() <= _NOVEL:
             residual[drawn] = 0
@@ -52,11 +53,15 @@ def pivoted_cholesky(gram: Gram, rank: int, rng: np.random.Generator, weights: n
         inverse = dtrtri(corner, lower=True)[0]
 
         def extend(span: slice) -> None:
-            columns = (gram.block(everything[span], new) - factor[span, :size] @ known.T) @ inverse.T  # noqa: B023
+            columns = (gram.tile(everything[span], new) - factor[span, :size] @ known.T) @ inverse.T  # noqa: B023
             factor[span, size : size + count] = columns  # noqa: B023
-            residual[span] -= np.einsum("ij,ij->i", columns, columns)
+            residual[span] -= host(np.einsum("ij,ij->i", columns, columns))
 
-        parallel_map(extend, spans(gram.n, _BAND), gram.n * count * (gram.cost + _MULTIPLY_COST * size))
+        parallel_map(
+            extend,
+            spans(gram.n, gram.n if gram.device else _BAND),
+            gram.n * count * (gram.cost + _MULTIPLY_COST * size),
+        )
         factor[pivots, size : size + count], factor[new, size : size + count] = 0, corner
         residual[new] = 0
         pivots = np.concatenate([pivots, new])

@@ -15,6 +15,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from mercer.arrays import Array, device_of, host, placed
 from mercer.runtime.spans import spans
 from mercer.runtime.threads import checkpoint, parallel_map, thread_count
 from mercer.solvers.linalg import lapack
@@ -56,8 +57,8 @@ def centres(features: np.ndarray, most: int, rng: np.random.Generator) -> np.nda
 
 
 def solve_blocks(
-    values: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]],
-    landmark_factor: np.ndarray,
+    values: Callable[[np.ndarray], tuple[Array, Array]],
+    landmark_factor: Array,
     blocks: Sequence[Block],
     targets: np.ndarray,
     noise: np.ndarray,
@@ -81,13 +82,13 @@ def solve_blocks(
     def moments(block: Block) -> np.ndarray:
         features, factor = conditioned(block.rows)
         whitened = lapack.solve(factor, np.hstack([features.T, targets[block.rows]]))
-        return whitened.T @ whitened
+        return host(whitened.T @ whitened)
 
     total = np.zeros((size + targets.shape[1],) * 2)
     for start in range(0, len(blocks), turn := 4 * thread_count()):  # few are alive at once, and the order is fixed
         for part in parallel_map(moments, blocks[start : start + turn]):
             total += part
-    core = noisy_factor(total[:size, :size], np.ones(size))
+    core = noisy_factor(placed(total[:size, :size], device_of(landmark_factor)), np.ones(size))
     weights = lapack.solve(core, lapack.solve(core, total[:size, size:]), transposed=True)
 
     def solve(block: Block) -> Solved:
@@ -98,15 +99,16 @@ def solve_blocks(
 
         def completed(n: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
             """With the Λ of the first n rows: the coefficients; and for the probed, Λ⁻¹'s diagonal and their pull."""
-            solved = lapack.solve(np.ascontiguousarray(factor[:n, :n]), halves[:n], transposed=True)
-            coef, columns = np.split(solved, [targets.shape[1]], axis=1)
-            return coef, columns[probed, np.arange(len(probed))], lapack.solve(core, features[:, :n] @ columns)
+            solved = lapack.solve(np.ascontiguousarray(factor[:n, :n], like=factor), halves[:n], transposed=True)
+            coef, columns = solved[:, : targets.shape[1]], solved[:, targets.shape[1] :]
+            pull = lapack.solve(core, features[:, :n] @ columns)
+            return host(coef), host(columns[probed, np.arange(len(probed))]), host(pull)
 
         # Leaving a row out moves the landmarks' weights, by Woodbury's identity, and then the local part.
         (plain, plain_diagonal, plain_pull), (coef, diagonal, pull) = completed(n_own), completed(len(rows))
         residuals = plain[probed] / (plain_diagonal - np.sum(plain_pull**2, axis=0))[:, None]
         residuals = (coef[probed] + np.sum(pull * plain_pull, axis=0)[:, None] * residuals) / diagonal[:, None]
         shared = lapack.solve(landmark_factor, weights - features @ coef, transposed=True)
-        return Solved(shared, coef, targets[rows[probed]] - residuals)
+        return Solved(host(shared), coef, targets[rows[probed]] - residuals)
 
     return parallel_map(solve, blocks)

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import numpy as np
 
+from mercer.arrays import Array, device_of, host, placed
 from mercer.solvers.linalg import lapack
 from mercer.solvers.process.marginal_likelihood import IndefiniteError
 
 _JITTERS = (0.0, 1e-8, 1e-6, 1e-4)  # of the mean variance
 
 
-def noisy_factor(covariance: np.ndarray, noise: np.ndarray, size: float | None = None) -> np.ndarray:
+def noisy_factor(covariance: Array, noise: np.ndarray, size: float | None = None) -> Array:
     """The Cholesky factor of covariance + diag(noise), in the lower triangle. `size` is the kernel's mean variance."""
     size = size or float(np.abs(covariance.diagonal()).mean())
     for jitter in _JITTERS:
@@ -22,29 +23,29 @@ def noisy_factor(covariance: np.ndarray, noise: np.ndarray, size: float | None =
 
 
 class LeaveOneOut:
-    """Targets are rows × independent outputs."""
+    """Targets are rows × independent outputs. Square matrices stay where the covariance is."""
 
     judged: np.ndarray | slice = slice(None)
     """The rows whose `predictions` say something of the kernel."""
 
-    def __init__(self, covariance: np.ndarray, noise: np.ndarray) -> None:
+    def __init__(self, covariance: Array, noise: np.ndarray) -> None:
         self.inverse = lapack.invert(noisy_factor(covariance, noise))
-        self.precisions = self.inverse.diagonal()[:, None]
+        self.precisions = host(self.inverse.diagonal())[:, None]
 
     def from_all_others(self, targets: np.ndarray) -> np.ndarray:
-        return targets - self.inverse @ targets / self.precisions
+        return targets - host(self.inverse @ targets) / self.precisions
 
     def predictions(self, targets: np.ndarray) -> np.ndarray:
         """Each from the rows that it may depend on."""
         return self.from_all_others(targets)
 
-    def sensitivity(self, targets: np.ndarray, slopes: np.ndarray, likelihood_share: float) -> np.ndarray:
+    def sensitivity(self, targets: np.ndarray, slopes: np.ndarray, likelihood_share: float) -> Array:
         """∂ objective / ∂ covariance, given the `slopes` of a loss by the predictions.
 
         The objective gives that share to the negative log marginal likelihood at its best scale, and the rest to the
         loss.
         """
-        coef = self.inverse @ targets
+        coef = host(self.inverse @ targets)
         slopes = (1 - likelihood_share) * slopes / self.precisions
         misfit = float(np.vdot(coef, targets)) or 1.0
         partner = self.inverse @ slopes / 2 - likelihood_share * targets.size / (4 * misfit) * coef
@@ -62,15 +63,15 @@ class LeaveOneOut:
 class LeaveGroupOut(LeaveOneOut):
     """A row is predicted from the other groups. The formulas are the same, with blocks in place of the diagonal."""
 
-    def __init__(self, covariance: np.ndarray, noise: np.ndarray, groups: np.ndarray) -> None:
+    def __init__(self, covariance: Array, noise: np.ndarray, groups: np.ndarray) -> None:
         super().__init__(covariance, noise)
-        self.same = groups[:, None] == groups
+        self.same = placed(groups[:, None], device_of(covariance)) == groups
         self.variances = lapack.invert(noisy_factor(self.inverse * self.same, np.zeros(len(groups))))
 
     def predictions(self, targets: np.ndarray) -> np.ndarray:
-        return targets - self.variances @ (self.inverse @ targets)
+        return targets - host(self.variances @ (self.inverse @ targets))
 
-    def sensitivity(self, targets: np.ndarray, slopes: np.ndarray, likelihood_share: float) -> np.ndarray:
+    def sensitivity(self, targets: np.ndarray, slopes: np.ndarray, likelihood_share: float) -> Array:
         """The likelihood gets no share, as it takes the rows to be independent."""
         coef, pulls = self.inverse @ targets, self.variances @ slopes
         within = self.same * (pulls @ (self.variances @ coef).T)
@@ -81,18 +82,19 @@ class LeaveGroupOut(LeaveOneOut):
 class LeaveLaterOut(LeaveOneOut):
     """A row is predicted from the earlier periods. With the rows in order, one Cholesky factor holds all those fits."""
 
-    def __init__(self, covariance: np.ndarray, noise: np.ndarray, periods: np.ndarray) -> None:
+    def __init__(self, covariance: Array, noise: np.ndarray, periods: np.ndarray) -> None:
         super().__init__(covariance, noise)
         order = np.argsort(periods, kind="stable")
         factor = np.tril(noisy_factor(covariance[np.ix_(order, order)], noise[order]))
         back = np.ix_(*[np.argsort(order)] * 2)
         self.factor, self.whitening = factor[back], lapack.solve(factor, np.eye(len(order)))[back]
-        self.later, self.judged = periods[:, None] > periods, np.flatnonzero(periods > periods.min())
+        self.later = placed(periods[:, None], device_of(covariance)) > periods
+        self.judged = np.flatnonzero(periods > periods.min())
 
     def predictions(self, targets: np.ndarray) -> np.ndarray:
-        return (self.factor * self.later) @ (self.whitening @ targets)
+        return host((self.factor * self.later) @ (self.whitening @ targets))
 
-    def sensitivity(self, targets: np.ndarray, slopes: np.ndarray, likelihood_share: float) -> np.ndarray:
+    def sensitivity(self, targets: np.ndarray, slopes: np.ndarray, likelihood_share: float) -> Array:
         pulls = (self.factor * ~self.later).T @ ((1 - likelihood_share) * slopes)
         weights = self.whitening.T @ (self.later * (pulls @ (self.whitening @ targets).T)) @ self.whitening
         return (weights + weights.T) / 2 + super().sensitivity(targets, 0 * slopes, likelihood_share)

@@ -5,11 +5,10 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg.blas import dsyrk
-from scipy.linalg.lapack import dpotrf, dpotri, dpotrs
 
+from mercer.arrays import Array, host
 from mercer.gram.base import Gram
-from mercer.runtime.threads import threaded_blas
+from mercer.solvers.linalg.factors import cho_solve, cholesky, outer_less_inverse
 
 _JITTERS = (0.0, 1e-12, 1e-10, 1e-8, 1e-6, 1e-4)  # of the mean variance
 _LEAST_PIVOT = 1e-14  # likewise: a factor with a smaller one is mostly rounding
@@ -29,8 +28,8 @@ class Posterior(NamedTuple):
     log_likelihood: float
     coef: np.ndarray
     """Covariance⁻¹ targets"""
-    factor: np.ndarray
-    """The covariance's lower Cholesky factor, in Fortran order."""
+    factor: Array
+    """The covariance's lower Cholesky factor, where the Gram matrix is."""
     jitter: float
 
 
@@ -38,12 +37,10 @@ def posterior(gram: Gram, targets: np.ndarray, noise: np.ndarray, shared: np.nda
     """`targets` is rows × independent outputs. `shared` is a matrix of further noise, which rows have in common."""
     size = float(np.mean(np.abs(gram.diag()) + noise)) or 1.0
     for jitter in _JITTERS:
-        factor = gram.dense() if shared is None else gram.dense() + shared
+        factor = gram.whole() if shared is None else gram.whole() + shared
         factor.flat[:: gram.n + 1] += noise + jitter * size
-        with threaded_blas():
-            factor, failed = dpotrf(factor.T, lower=True, overwrite_a=True)
-        if not failed and factor.diagonal().min() ** 2 > _LEAST_PIVOT * size:
-            coef = dpotrs(factor, targets, lower=True)[0]
+        if (factor := cholesky(factor)) is not None and factor.diagonal().min() ** 2 > _LEAST_PIVOT * size:
+            coef = host(cho_solve(factor, targets))
             volume = 2 * np.log(factor.diagonal()).sum() + gram.n * np.log(2 * np.pi)
             return Posterior(
                 float(-(np.vdot(targets, coef) + targets.shape[1] * volume) / 2), coef, factor, jitter * size
@@ -52,8 +49,6 @@ def posterior(gram: Gram, targets: np.ndarray, noise: np.ndarray, shared: np.nda
     raise IndefiniteError
 
 
-def sensitivity(fitted: Posterior) -> np.ndarray:
-    """∂ log likelihood / ∂ covariance, in the upper triangle of the array that held the factor."""
-    with threaded_blas():
-        inverse = dpotri(fitted.factor, lower=True, overwrite_c=True)[0]
-        return dsyrk(0.5, fitted.coef, -fitted.coef.shape[1] / 2, inverse, lower=True, overwrite_c=True).T
+def sensitivity(fitted: Posterior) -> Array:
+    """∂ log likelihood / ∂ covariance, in the upper triangle. The factor is overwritten."""
+    return outer_less_inverse(fitted.factor, fitted.coef / np.sqrt(2), fitted.coef.shape[1] / 2)

@@ -22,6 +22,7 @@ from mercer.gram.base import Held
 from mercer.gram.cost import FEW_CACHED_ROWS
 from mercer.runtime.threads import checkpoint
 from mercer.solvers.svm import active_set, shrinking, smo
+from mercer.solvers.svm.device_rounds import DeviceRounds
 from mercer.solvers.svm.dual import Stop
 from mercer.solvers.svm.iterate import Iterate, Optimality
 from mercer.solvers.svm.selection import select_working_set
@@ -32,6 +33,7 @@ _SHRUNK_OVERSHOOT = 0.98  # of its target, so that the whole problem does not en
 
 _ROUNDS_PER_LOOK = 3  # for variables that have settled, which costs several passes over them all
 _CACHED_ROUNDS_PER_LOOK = 30  # the same with cached rows, which shrinking loses
+_DEVICE_ROUNDS_PER_LOOK = 8  # the same on a device, from which each look fetches the gradient
 
 # Working sets
 _FRESH = 512  # new variables: their block stays in the processor's second cache
@@ -91,11 +93,14 @@ class Descent:
         marks, least_violation, idle_rounds = np.zeros(len(point.beta), np.int8), np.inf, 0
         held, supplied = point.gram.held(point.dual.rows), point.gram.supplied(point.dual.rows, point.gram.n)
         cached = held is not None and held.slots.min() < 0
+        rounds: smo.Rounds | DeviceRounds | None
         rounds = None if cached or not (values := held or supplied) else smo.Rounds(values, point.dual)
         # With no row kept, shrinking loses nothing, and is worth looking for often. Long runs pause for helpers too.
         at_once, every = smo.ENDLESS, _ROUNDS_PER_LOOK
         if supplied and point.gram.n > FEW_CACHED_ROWS:
             at_once, every = _ROUNDS_PER_LOOK, _CACHED_ROUNDS_PER_LOOK if supplied.room else 1
+        elif point.gram.device:
+            rounds, at_once, every = DeviceRounds(point.gram, point.dual), _DEVICE_ROUNDS_PER_LOOK, 1
         for number in count():
             checkpoint()
             state, gain = point.optimality(tol, floor), self.gain
@@ -166,7 +171,9 @@ class Descent:
 
     # The phases
 
-    def _smo(self, rounds: smo.Rounds, point: Iterate, tol: float, floor: float, most: int = smo.ENDLESS) -> None:
+    def _smo(
+        self, rounds: smo.Rounds | DeviceRounds, point: Iterate, tol: float, floor: float, most: int = smo.ENDLESS
+    ) -> None:
         _, _, beta, gradient = point
         old_beta, old_gradient = beta.copy(), gradient.copy()
         limit, steps = min(_SMO_PATIENCE, self.max_steps - self.steps), np.zeros(1, np.int64)

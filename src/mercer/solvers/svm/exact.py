@@ -16,11 +16,13 @@ from mercer.runtime.threads import parallel_map, thread_count
 from mercer.solvers.svm import rounding, smo
 from mercer.solvers.svm.coarse import COARSE_ROWS
 from mercer.solvers.svm.decomposition import Descent, Settings
+from mercer.solvers.svm.device_rounds import DeviceRounds
 from mercer.solvers.svm.dual import Dual, Solution, Stop, distinct
 from mercer.solvers.svm.refinement import aim, solve_one
 from mercer.solvers.svm.rounding import HARMLESS, MODERATE
 
 _FIRST_STEPS = 20_000  # a problem that needs more is better served by shrinking or Newton steps
+_DEVICE_ROWS = 50_000  # a larger problem keeps a device busy by itself
 _ATTEMPTS = 3  # a later one leaves room for the errors that have shown, or goes on from their repair
 _WORTH_ALL_THREADS = 4000  # variables: a smaller problem cannot keep several threads busy
 _UNEVEN = 1.2  # of a thread's fair share of the work: one problem that is more would keep the others waiting
@@ -75,12 +77,14 @@ def _solve_together(
     """Run compiled rounds on the problems that need no start of their own; return a mask of those that it settles."""
     dual, settled, waiting = solution.dual, np.zeros(len(sizes), np.bool_), np.ones(len(sizes), np.bool_)
     values: Held | Supplied | None = gram.held(dual.rows)
-    if values is None and (waiting := sizes < (COARSE_ROWS if len(sizes) > 1 else FEW_CACHED_ROWS)).any():
+    most = FEW_CACHED_ROWS if len(sizes) == 1 else _DEVICE_ROWS if gram.device else COARSE_ROWS
+    if values is None and (waiting := sizes < most).any():
         values = gram.supplied(dual.rows, int(sizes[waiting].max()))
-    if values is None or (isinstance(values, Held) and values.slots.min() < 0):
+    if not (waiting.any() and (values or gram.device)) or (isinstance(values, Held) and values.slots.min() < 0):
         return settled
+    rounds = smo.Rounds(values, dual, waiting) if values else DeviceRounds(gram, dual)
     limit = _FIRST_STEPS if settings.max_steps is None else min(_FIRST_STEPS, settings.max_steps)
-    rounds, room, steps = smo.Rounds(values, dual, waiting), HARMLESS, solution.steps
+    room, steps = HARMLESS, solution.steps
     repaired = np.zeros(len(sizes))  # the error that a gradient had before its repair, and still has elsewhere
     for _ in range(_ATTEMPTS):
         rounds.run(solution.beta, solution.gradient, origin, steps, aim(settings.tol, room), 0, limit, among=waiting)

@@ -15,7 +15,7 @@ from mercer.runtime import requests
 from mercer.runtime.compiled import COMPILED, inner_loop, loop
 from mercer.runtime.native import atomic_add, atomic_get
 from mercer.runtime.requests import IDLE, NEXT, SLICE, UNFINISHED
-from mercer.runtime.threads import checkpoint, idle_threads, parallel_map, thread_count
+from mercer.runtime.threads import checkpoint, host_threads, idle_threads, parallel_map, thread_count, using_device
 from mercer.solvers.svm import kernel_rows
 from mercer.solvers.svm.dual import Dual
 from mercer.solvers.svm.kernel_rows import KernelRows, most_moves, open_problem, prepare_block, update_gradient
@@ -49,11 +49,11 @@ class _Problems(NamedTuple):
     n_groups: int
     order: np.ndarray
     steps: np.ndarray
+    floors: np.ndarray
 
 
 class _Limits(NamedTuple):
     tol: float
-    floor: float
     least_margin: float
     steps: int
     rounds: int
@@ -76,7 +76,7 @@ class Rounds:
     def __init__(self, values: Held | Supplied, dual: Dual, among: np.ndarray | slice = slice(None)) -> None:
         self.values, self.dual, self.sizes = values, dual, np.diff(dual.edges[:: dual.n_groups])
         self._largest = int(self.sizes[among].max())
-        self._requests = np.zeros((min(dual.n_problems, thread_count()), requests.FIELDS), np.int64)
+        self._requests = np.zeros((min(dual.n_problems, host_threads()), requests.FIELDS), np.int64)
         self._seats: dict[int, _Seat] = {}
 
     def run(
@@ -86,7 +86,7 @@ class Rounds:
         origin: np.ndarray,
         steps: np.ndarray,
         tol: float,
-        floor: float,
+        floor: float | np.ndarray,
         max_steps: int,
         max_rounds: int = ENDLESS,
         among: np.ndarray | None = None,
@@ -98,8 +98,14 @@ class Rounds:
         """
         dual, values, order = self.dual, self.values, np.argsort(-self.sizes, kind="stable")
         arrays = gradient, beta, origin, dual.lo, dual.hi, values.columns, dual.edges
-        problems = _Problems(*arrays, dual.n_groups, order if among is None else order[among[order]], steps)
-        limits = _Limits(float(tol), float(floor), float(dual.least_margin), int(max_steps), max_rounds)
+        problems = _Problems(
+            *arrays,
+            dual.n_groups,
+            order if among is None else order[among[order]],
+            steps,
+            np.full(len(order), floor, np.float64),
+        )
+        limits = _Limits(float(tol), float(dual.least_margin), int(max_steps), max_rounds)
         counters = np.zeros(IDLE + 1, np.int64)
         counters[UNFINISHED] = len(problems.order)
         cost = _VARIABLE_COST * len(dual.rows) * (max(values.supplier.cost, 1) if isinstance(values, Supplied) else 1)
@@ -116,7 +122,7 @@ class Rounds:
                 while not requests.assist(self._requests, counters, space):
                     checkpoint()
 
-        with idle_threads(_MOST_BORROWED if cost > _WORTH_BORROWING else 0):
+        with using_device(None), idle_threads(_MOST_BORROWED if cost > _WORTH_BORROWING else 0):
             threads = thread_count() if COMPILED else 1
             parallel_map(work, range(threads), cost)
 
@@ -172,7 +178,7 @@ def _descend(problems: _Problems, limits: _Limits, seat: _Seat, counters: np.nda
             continue
 
         violation, target, first, second = kkt_violation(gradient, beta, lo, hi, split, limits.tol, limits.least_margin)
-        target, taken, allowed = max(target, limits.floor), 0, limits.steps - problems.steps[p]
+        target, taken, allowed = max(target, problems.floors[p]), 0, limits.steps - problems.steps[p]
         if violation > target and allowed > 0 and progress[_ROUNDS] < limits.rounds:
             kept, fresh = _compiled_set_sizes(n)
             state = gradient, beta, lo, hi, split, first, second, violation

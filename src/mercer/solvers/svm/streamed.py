@@ -13,11 +13,12 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg
 
+from mercer.arrays import Array, device_of, host, placed
 from mercer.gram.landmarks import LandmarkSpan, Tile
 from mercer.gram.source import Part, Source, Totals, row_hash
 from mercer.runtime.threads import threaded_blas
+from mercer.solvers.linalg.factors import cho_solve, cholesky
 
 _HESSIAN_ROWS, _LEAST_HESSIAN_ROWS = 6, 4000  # for each landmark, and in all: a sample gives the curvature
 _SAMPLE_GROWTH = 3  # of its share in one pass, lest a passing lack of rows in a kink lets in too many
@@ -60,7 +61,7 @@ def _visit(
     loss: Loss, coef: np.ndarray, offsets: np.ndarray, widths: tuple[float, float], share: float, tile: Tile
 ) -> Totals:
     """The losses along a step at the old width, less a constant; and the state at its end at the new one."""
-    q, lo, hi = loss.terms(tile.y, tile.weights)
+    q, lo, hi = (placed(each, device_of(tile.values)) for each in loss.terms(tile.y, tile.weights))
     start, step = np.dot(coef, tile.values) + offsets[:, None]
     # Far from its kink a loss is linear, so moving the row nearer changes no difference, and saves their digits.
     reach = np.abs(step) + _FAR * loss.unit + _SHIFTS[-1] * widths[0]
@@ -130,7 +131,7 @@ def fit_hyperplane(
     return Hyperplane(span.coefficients(weights), offset, float(np.linalg.norm(weights)), gap, passes, converged)
 
 
-def _newton(span: LandmarkSpan, sample: list[np.ndarray], gradient: np.ndarray, damping: float) -> np.ndarray:
+def _newton(span: LandmarkSpan, sample: list[Array], gradient: np.ndarray, damping: float) -> np.ndarray:
     """Solve (D + Z Z') x = gradient, where Z holds the rows in a kink, and D is 1 but `damping` for the intercept."""
     scale = np.append(np.ones(span.size), damping**-0.5)
     if not sample:
@@ -152,6 +153,5 @@ def _newton(span: LandmarkSpan, sample: list[np.ndarray], gradient: np.ndarray, 
             rows = next_rows()
             system += rows @ rows.T
         system.flat[:: len(system) + 1] += 1 + _ROUNDING * system.diagonal()
-        solve = partial(linalg.cho_solve, linalg.cho_factor(system.T, overwrite_a=True, check_finite=False))
-        scaled = scale * gradient
-        return scale * (scaled - rows @ solve(rows.T @ scaled) if few else solve(scaled))
+        solve, scaled = partial(cho_solve, cholesky(system)), scale * gradient
+        return scale * host(scaled - rows @ solve(rows.T @ scaled) if few else solve(scaled))

@@ -1,0 +1,1 @@
+"""The back end for GPUs, over PyTorch. Nothing else in Mercer imports PyTorch."""
