@@ -17,7 +17,7 @@ demo: $(VENV)/.with-base
 	head -n 5 build/demo/predictions.csv
 
 test: $(VENV)/.with-test
-	$(BIN)/pytest -q -n auto --dist loadfile
+	$(BIN)/pytest -q -rs -n auto --dist loadfile
 
 lint: $(VENV)/.with-lint
 	$(BIN)/ruff check .

@@ -65,6 +65,11 @@ def through_host(function: Callable[..., Any], *arguments: Any) -> Array:
     return function(*arguments) if device is None else device.place(function(*map(host, arguments)))
 
 
+def smallest(values: Array, count: int) -> Array:
+    """For an array on a device, the places of the `count` smallest in each row, from the least on."""
+    return values.device.routine("smallest")(values, count)
+
+
 def library_routine(function: Callable[..., Any]) -> Callable[..., Any]:
     """A call of LAPACK or BLAS, which a device replaces with that of its own library."""
 

@@ -55,6 +55,18 @@ def test_every_kernel(prepare, case):
     assert_contract(prepare, case.kernel, X, Z)
 
 
+@pytest.mark.parametrize("case", CASES.values(), ids=CASES)
+def test_a_devices_gradients_are_the_processors(device, case):
+    X, weights = as_samples(samples(case.data, 30)), np.random.default_rng(0).normal(size=(30, 20))
+    (formula, parameters), found = case.kernel._resolved(X)._differentiable(), []
+    for each in device, None:
+        with choice.on_device(each):
+            A = choice.prepare(formula, X)
+            gradient = A.gradient(A[5:25], weights)
+        found.append(np.hstack([[], *(np.ravel(gradient.get(node, 0.0)) for node in parameters)]))
+    assert_allclose(*found, rtol=1e-6, atol=1e-8)
+
+
 @pytest.mark.parametrize("seed", range(60))
 def test_random_compositions(prepare, seed):
     assert_contract(

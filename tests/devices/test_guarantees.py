@@ -23,7 +23,7 @@ from torch.overrides import TorchFunctionMode  # noqa: E402
 from torch.utils._python_dispatch import TorchDispatchMode  # noqa: E402
 from torch.utils._pytree import tree_leaves  # noqa: E402
 
-from mercer.backends.torch import points  # noqa: E402
+from mercer.backends.torch import array, points  # noqa: E402
 from mercer.backends.torch.device import TorchDevice  # noqa: E402
 
 rng = np.random.default_rng(0)
@@ -238,3 +238,19 @@ def test_a_device_that_cannot_serve_is_named(name, cause):
     for model in mercer.SVC(device=name), mercer.LearnedKernelClassifier(device=name), search:
         with pytest.raises(ValueError, match=cause):
             model.fit(X[:50], SIDES[:50])
+
+
+UFUNCS = [each for each in (*array._OPERATORS, *array._UFUNCS) if not each.signature]
+
+
+@pytest.mark.parametrize("ufunc", [*UFUNCS, np.cbrt], ids=lambda ufunc: ufunc.__name__)
+def test_ufuncs_are_numpys(device, ufunc):
+    values = np.array([-2.5, -1, -0.3, 0, 0.5, 1, 1.5, 3])
+    values = values > 0 if "bitwise" in ufunc.__name__ or ufunc is np.invert else values
+    placed = TorchDevice(device).place(values)
+    for others in [()] if ufunc.nin == 1 else [(values[::-1],), (values[1].item(),)]:
+        for order in 1, -1:
+            with np.errstate(all="ignore"):
+                found, expected = (ufunc(*(each, *others)[::order]) for each in (placed, values))
+            assert found.dtype == expected.dtype
+            assert_allclose(found.fetched(), expected, rtol=1e-13)

@@ -96,9 +96,11 @@ def true_violations(model, X, y, weights):
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("seed", range(PROBLEMS))
-def test_the_reported_violation_is_true(seed):
+def test_the_reported_violation_is_true(seed, any_device, monkeypatch):
+    monkeypatch.setattr("mercer.gram.resident.HOST_ROWS", 150)
+    monkeypatch.setattr("mercer.solvers.svm.device_rounds._SET_RANGE", (64, 512))
     model, X, y, weights = random_case(seed)
-    model.fit(X, y, weights)
+    model.set_params(device=any_device).fit(X, y, weights)
     reports = zip(np.atleast_1d(model.converged_), np.atleast_1d(model.kkt_violation_), strict=True)
     for (converged, reported), (true, noise) in zip(reports, true_violations(model, X, y, weights), strict=True):
         if converged:

@@ -77,12 +77,14 @@ class DeviceArray(Resident, NDArrayOperatorsMixin):
         if method != "__call__" or options or (out and not isinstance(out[0], DeviceArray)):
             return NotImplemented
         # Single numbers never widen an array's type.
-        inputs = tuple(each if np.ndim(each) else np.asarray(each).item() + 0 for each in inputs)
+        inputs = tuple(each if np.ndim(each) else np.asarray(each).item() for each in inputs)
         if ufunc in _OPERATORS or ufunc in _UFUNCS:
-            kinds = ufunc.resolve_dtypes((*(each.dtype if np.ndim(each) else type(each) for each in inputs), None))
+            kinds = ufunc.resolve_dtypes((*map(_kind, inputs), None))
             if all(kind in TORCH_TYPES for kind in kinds):
                 plain, pairs = ufunc in _OPERATORS, zip(inputs, kinds, strict=False)
-                operands = [each if plain and not np.ndim(each) else self._tensor(each, kind) for each, kind in pairs]
+                operands = [
+                    each if plain and type(each) in (int, float) else self._tensor(each, kind) for each, kind in pairs
+                ]
                 if out and out[0] is inputs[0] and ufunc in _IN_PLACE:
                     getattr(out[0].tensor, _IN_PLACE[ufunc])(operands[1])
                     return out[0]
@@ -171,9 +173,9 @@ class DeviceArray(Resident, NDArrayOperatorsMixin):
     def cumsum(self, axis: int) -> DeviceArray:
         return self._wrapped(self.tensor.cumsum(axis))
 
-    def smallest(self, count: int) -> DeviceArray:
-        """The places of that many in each row, from the least on."""
-        return self._wrapped(self.tensor.topk(count, largest=False).indices)
+
+def _kind(value: Any) -> Any:
+    return type(value) if type(value) in (int, float) else np.result_type(value)
 
 
 def _made(make: Callable[..., torch.Tensor]) -> Callable[..., torch.Tensor]:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import re
 import traceback
-import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property, partial
@@ -37,10 +37,8 @@ class TorchDevice(Device):
     def send(self, array: np.ndarray) -> torch.Tensor:
         """Every transfer to the device."""
         kind = array.dtype if array.dtype in TORCH_TYPES else np.int64 if array.dtype.kind in "iu" else np.float64
-        if min(array.strides, default=0) < 0 or kind != array.dtype or not array.flags.aligned:
-            array = array.astype(kind, order="C")
-        with warnings.catch_warnings(action="ignore"):  # that it is read-only, although it is only copied
-            return torch.from_numpy(array).to(self.spec, copy=True)
+        array = np.require(array, kind, ["A", "W", "E"])
+        return torch.from_numpy(array.copy() if min(array.strides, default=0) < 0 else array).to(self.spec, copy=True)
 
     def fetch(self, tensor: torch.Tensor) -> np.ndarray:
         """Every transfer of an array from it."""
@@ -72,7 +70,9 @@ class TorchDevice(Device):
     def if_room(self, make: Callable[[], Any]) -> Any:
         try:
             return make()
-        except torch.OutOfMemoryError:
+        except RuntimeError as error:
+            if not _is_out_of_memory(error):
+                raise
             return None
 
     def in_tiles(self, work: Callable[[int], Any]) -> Any:
@@ -104,7 +104,7 @@ def working_on(spec: Any) -> Iterator[None]:
             yield
     except BaseException as error:
         traceback.clear_frames(error.__traceback__)  # their variables hold the device's memory
-        if not isinstance(error, torch.OutOfMemoryError):
+        if not _is_out_of_memory(error):
             raise
         raise TooLargeError(
             f"The device {where} has run out of memory. Free some, set n_landmarks to approximate the kernel, "
@@ -115,6 +115,12 @@ def working_on(spec: Any) -> Iterator[None]:
             device.prepared.clear()
         if where.type == "cuda":
             torch.cuda.empty_cache()
+
+
+def _is_out_of_memory(error: BaseException) -> bool:
+    """CUDA's own libraries report it by plain errors."""
+    reported = isinstance(error, RuntimeError) and re.search("CUDA error: out of memory|ALLOC_FAILED", str(error))
+    return isinstance(error, torch.OutOfMemoryError) or bool(reported)
 
 
 def _checked(spec: Any) -> torch.device:

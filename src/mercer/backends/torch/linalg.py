@@ -42,6 +42,10 @@ def outer_less_inverse(factor: Tensor, vectors: Tensor, weight: float) -> Tensor
     return invert(factor).addmm_(vectors, vectors.T, beta=-weight)
 
 
+def smallest(values: Tensor, count: int) -> Tensor:
+    return values.topk(count, largest=False).indices
+
+
 def eigh(matrix: Tensor, count: int | None = None, lean: bool = False) -> tuple[Tensor, Tensor]:
     values, vectors = torch.linalg.eigh(matrix)
     return values[-(count or 0) :], vectors[:, -(count or 0) :]

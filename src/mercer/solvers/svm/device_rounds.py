@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from mercer.arrays import Array, host, placed
+from mercer.arrays import Array, host, placed, smallest
 from mercer.gram.base import Gram, Held
 from mercer.runtime.threads import checkpoint
 from mercer.solvers.svm import smo
@@ -59,7 +59,8 @@ class DeviceRounds:
         for problems in self._batches(among):
             batch = _Batch(self.gram, self.dual, problems, beta, gradient)
             own = batch.variables[batch.real]
-            batch.update(*np.nonzero(batch.real & (beta != origin)[batch.variables]), beta - origin)
+            groups, places = np.nonzero(batch.real & (beta != origin)[batch.variables])
+            batch.update(groups, places, beta - origin)
             for _ in range(max_rounds):
                 checkpoint()
                 if not batch.take_round(steps, tol, floor, max_steps):
@@ -70,7 +71,7 @@ class DeviceRounds:
         left = np.argsort(-self.sizes, kind="stable")
         left = left if among is None else left[among[left]]
         while len(left):
-            count = np.count_nonzero(_UNEVEN * self.sizes[left] >= self.sizes[left[0]])
+            count = int(np.count_nonzero(_UNEVEN * self.sizes[left] >= self.sizes[left[0]]))
             batch, left = np.split(left, [min(count, _BATCH_VALUES // self.gram.n + 1)])
             yield batch
 
@@ -86,8 +87,8 @@ class _Batch:
         self.variables = dual.edges[groups, None] + places * self.real
         numbers = np.array([values[self.variables] * 1.0 for values in (gradient, beta, dual.lo, dual.hi)])
         numbers[:, ~self.real] = 0
-        others = placed(dual.rows[self.variables], gram.device), placed(np.zeros_like(self.real), gram.device)
-        self.tables = _Tables(*placed(numbers, gram.device), *others)
+        tables = *numbers, dual.rows[self.variables], np.zeros_like(self.real)
+        self.tables = _Tables._make(placed(table, gram.device) for table in tables)
         self.owners = placed(np.arange(len(groups))[:, None] // dual.n_groups, gram.device)
         self.groups = placed(np.arange(len(groups))[:, None], gram.device)
         self.open = np.ones(len(problems), bool)
@@ -135,9 +136,9 @@ class _Batch:
         kept &= kept.cumsum(axis=1) < size // 2
         order, claims = placed(np.arange(size, dtype=np.float64), self.gram.device), np.where(kept, -1.0, size)
         for steepness in np.where(rises, gradient, np.inf), np.where(falls, -gradient, np.inf):
-            steepest = self.groups, steepness.smallest(size)
+            steepest = self.groups, smallest(steepness, size)
             claims[steepest] = np.minimum(claims[steepest], order)
-        chosen = self.groups, claims.smallest(size)
+        chosen = self.groups, smallest(claims, size)
         recent[...] = False
         recent[chosen] = ~kept[chosen]
         places, gradient = np.split(host(np.vstack([chosen[1], gradient[chosen]])), 2)

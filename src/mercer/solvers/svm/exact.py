@@ -92,6 +92,8 @@ def _solve_together(
         if settings.progress:
             settings.progress(int(steps.sum()), float(replace(solution).violations.max()))
         passed, errors = _checked(gram, solution, settings.tol, waiting, repaired)
+        if rounding.always_repaired(gram):
+            passed, errors = np.zeros_like(passed), np.maximum(errors, MODERATE)
         waiting = waiting & ~passed & np.isfinite(errors) & (steps < limit)
         if (gross := waiting & (errors >= MODERATE)).any():
             repaired[gross] = solution.errors[gross]

@@ -7,6 +7,7 @@ of those far rows that may be on the wrong side. It then ends in the first way t
 2. The violation and the error of the gradient are together within the tolerance: done.
 3. The error is moderate: descend further, to leave room for it.
 4. Otherwise, compute in double precision those entries that the error could matter to. Done if they pass.
+   On a device, this takes the place of 2 and 3.
 """
 
 from __future__ import annotations
@@ -66,8 +67,9 @@ def solve_one(
         if len(far):
             state = point.optimality(tol)
         error = max(measured, far_error)
-        if state.violation + 2 * error > state.target and error > HARMLESS * state.target:
-            if _GROWN * room < error / state.target < MODERATE and not descent.stop:
+        always = rounding.always_repaired(point.gram)
+        if always or (state.violation + 2 * error > state.target and error > HARMLESS * state.target):
+            if _GROWN * room < error / state.target < MODERATE and not (descent.stop or always):
                 room = error / state.target
                 continue
             doubtful = rounding.in_doubt(dual, beta, point.reduced_gradient(state.thresholds), state.target, error)

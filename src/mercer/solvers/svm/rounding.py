@@ -29,6 +29,11 @@ def allowed(dual: Dual, tol: float) -> float:
     return 0.0 if np.isinf(largest) else _REPAIRABLE * tol / largest
 
 
+def always_repaired(gram: Gram) -> bool:
+    """On a device a value's rounding varies by tile, so a sample says less of the error; and a repair costs little."""
+    return gram.device is not None and gram.dtype == np.float32
+
+
 def likely_errors(gram: Gram, dual: Dual, beta: np.ndarray) -> np.ndarray:
     """For each problem, a guess that costs no kernel value. In float32 it takes the errors to be independent."""
     if gram.dtype == np.float32:
