@@ -4,6 +4,9 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+if "PYTEST_XDIST_WORKER" in os.environ:  # tests run side by side, so only those that ask for threads get them
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
+
 # A first call may compile, so no example has a deadline.
 settings.register_profile("mercer", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 settings.load_profile("mercer")

@@ -1,14 +1,13 @@
-"""Kernel ridge, PCA, k-means and the Gaussian process, all with a Gaussian kernel."""
+"""Kernel ridge, PCA and k-means, all with a Gaussian kernel."""
 
 from typing import Any
 
-import numpy as np
 from sklearn.metrics.pairwise import rbf_kernel
 
-from benchmark import comparison, public, synthetic
+from benchmark import comparison, public
 from benchmark.case import MERCER, SKLEARN, Case, Figures, Group, Record
 from benchmark.data import Data
-from benchmark.fitting import Task, builder, create
+from benchmark.fitting import Task, builder
 
 
 def _ridge() -> Case:
@@ -57,29 +56,8 @@ def _kmeans() -> Case:
     return Case("kmeans", "k-means, satimage", entrants)
 
 
-def _gaussian_process() -> Case:
-    """Both start from 1 for the amplitude, the noise and each of the ten widths."""
-
-    def ours() -> Any:
-        kernel = 1.0 * create("mercer.kernels.Gaussian", sigma=np.ones(10))
-        return create("mercer.GaussianProcessRegressor", kernel, noise=1.0)
-
-    def peer() -> Any:
-        from sklearn.gaussian_process import GaussianProcessRegressor
-        from sklearn.gaussian_process.kernels import RBF, WhiteKernel
-
-        return GaussianProcessRegressor(1.0 * RBF(np.ones(10)) + WhiteKernel(1.0))
-
-    def likelihood(model: Any, data: Data) -> Figures:
-        return {"log_marginal_likelihood": float(model.log_marginal_likelihood_value_)}
-
-    task = Task(synthetic.loader(synthetic.friedman, 1500, 50_000), warm_up_rows=100)
-    entrants = {MERCER: task.entrant(ours, likelihood), SKLEARN: task.entrant(peer, likelihood)}
-    return Case("gp", "Gaussian process, synthetic", entrants)
-
-
 def _render(records: list[Record]) -> list[str]:
     return [*comparison.times(records, "fit"), *comparison.times(records, "predict"), comparison.quality(records)]
 
 
-GROUP = Group("machines", "Other machines", [_ridge(), _pca(), _kmeans(), _gaussian_process()], _render)
+GROUP = Group("machines", "Other machines", [_ridge(), _pca(), _kmeans()], _render)

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from mercer.learned.regressor import LearnedKernelRegressor as LearnedKernelRegressor
     from mercer.machines.kmeans import KernelKMeans as KernelKMeans
     from mercer.machines.pca import KernelPCA as KernelPCA
+    from mercer.machines.process.classifier import GaussianProcessClassifier as GaussianProcessClassifier
     from mercer.machines.process.regressor import GaussianProcessRegressor as GaussianProcessRegressor
     from mercer.machines.ridge import KernelRidge as KernelRidge
     from mercer.machines.svm.one_class import OneClassSVM as OneClassSVM
@@ -36,6 +37,7 @@ _HOMES = {
     "KernelPCA": "machines.pca",
     "KernelKMeans": "machines.kmeans",
     "GaussianProcessRegressor": "machines.process.regressor",
+    "GaussianProcessClassifier": "machines.process.classifier",
     "LearnedKernelClassifier": "learned.classifier",
     "LearnedKernelRegressor": "learned.regressor",
     "KernelSearchCV": "search.cv",
@@ -46,7 +48,7 @@ _HOMES = {
     "save": "persistence.file",
     "load": "persistence.file",
 }
-_SUBPACKAGES = ("features", "io", "kernels", "plot", "svm")
+_SUBPACKAGES = ("features", "gaussian_process", "io", "kernels", "plot", "svm")
 
 __all__ = list(_HOMES)
 

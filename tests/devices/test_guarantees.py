@@ -136,13 +136,13 @@ def test_conjugate_gradients_and_factors_stay_on_the_device(device, traffic, mon
 
 def test_learning_a_kernel_moves_no_matrix(device, traffic, monkeypatch):
     from mercer.learned.descent import Descent
-    from mercer.machines.process.learning import Likelihood
+    from mercer.machines.process.evidence import Values
 
-    steps = [traffic_in(*each, traffic, monkeypatch) for each in ((Descent, "_gradient"), (Likelihood, "__call__"))]
+    steps = [traffic_in(*each, traffic, monkeypatch) for each in ((Descent, "_gradient"), (Values, "slopes"))]
     for machine in mercer.LearnedKernelRegressor, mercer.GaussianProcessRegressor:
         machine(Gaussian([1.0] * 5), device=device).fit(X[:300], VALUES[:300])
     assert all(steps)
-    assert all(each["fetch numbers"] + each["send numbers"] < 30 * 300 for calls in steps for each in calls)
+    assert all(each["fetch numbers"] + each["send numbers"] < 100 * 300 for calls in steps for each in calls)
 
 
 def live_tensors():

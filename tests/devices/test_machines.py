@@ -44,7 +44,7 @@ def as_if_large(monkeypatch):
 def answers(model, rows):
     if getattr(model, "_machine_tags", None) and model._machine_tags.std:
         return np.array(model.predict(rows, return_std=True))
-    name = next(name for name in ("decision_function", "transform", "predict") if hasattr(model, name))
+    name = next(name for name in ("decision_function", "predict_proba", "transform", "predict") if hasattr(model, name))
     return getattr(model, name)(rows)
 
 
@@ -89,6 +89,8 @@ OTHERS = [
     (mercer.KernelKMeans(3, n_init=2, **FEW), 600, None, 1e-8),
     (mercer.GaussianProcessRegressor(), 120, VALUES, 1e-4),
     (mercer.GaussianProcessRegressor(**FEW), 150, VALUES, 1e-4),
+    (mercer.GaussianProcessClassifier(), 120, SIDES, 1e-3),
+    (mercer.GaussianProcessClassifier(**FEW), 150, CLASSES, 1e-3),
     (mercer.LearnedKernelRegressor(), 150, VALUES, 1e-4),
     (mercer.LearnedKernelClassifier(), 150, CLASSES, 1e-4),
     (mercer.LearnedKernelRegressor(mk.Matern([1.0] * 4), cache_size=1), 1050, VALUES, 1e-4),

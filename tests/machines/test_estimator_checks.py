@@ -21,6 +21,7 @@ MACHINES = [
     mercer.KernelPCA(),
     mercer.KernelKMeans(n_clusters=2, n_init=2),
     mercer.GaussianProcessRegressor(),
+    mercer.GaussianProcessClassifier(),
     mercer.LearnedKernelRegressor(),
     mercer.LearnedKernelClassifier(),
     mercer.SVC(**TIGHT, **FEW),

@@ -5,6 +5,7 @@ import pytest
 import sklearn
 from numpy.testing import assert_allclose
 from sklearn import gaussian_process
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.gaussian_process.kernels import RBF, WhiteKernel
 from sklearn.model_selection import cross_val_score
 
@@ -20,7 +21,8 @@ from mercer.kernels import (
     Sigmoid,
     Spectrum,
 )
-from mercer.machines.process.learning import Likelihood
+from mercer.machines.process.evidence import Values
+from mercer.machines.process.prior import Prior
 
 rng = np.random.default_rng(0)
 X, NEW = rng.uniform(-2, 2, (70, 3)), rng.uniform(-2, 2, (8, 3))
@@ -63,8 +65,8 @@ def test_learns_what_scikit_learn_learns():
 )
 def test_gradients_agree_with_finite_differences(kernel):
     many = np.random.default_rng(1).uniform(-2, 2, (270, 3))  # more than one tile
-    likelihood = Likelihood(kernel._resolved(many), 0.2, many, np.sin(many[:, :2]), np.linspace(0, 0.1, 270))
-    start = likelihood.start
+    prior = Prior(kernel._resolved(many), [0.2])
+    likelihood, start = Values(prior, many, np.sin(many[:, :2]), np.linspace(0, 0.1, 270)).slopes, prior.start
     shifts = np.exp(1e-5 * np.eye(len(start)))
     differences = [(likelihood(start * shift)[0] - likelihood(start / shift)[0]) / 2e-5 for shift in shifts]
     assert_allclose(likelihood(start)[1], differences, rtol=1e-5, atol=1e-5)
@@ -107,14 +109,76 @@ def test_bad_bounds_are_named(bounds):
         GaussianProcessRegressor(bounds=bounds).fit(X, y)
 
 
-def test_restarts_escape_a_poor_start():
-    x = np.linspace(0, 10, 60)[:, None]
-    wave = np.sin(4 * x[:, 0]) + 0.1 * np.random.default_rng(0).standard_normal(60)
-    once, again = (
-        GaussianProcessRegressor(1.0 * Gaussian(5.0), noise=1, n_restarts_optimizer=restarts).fit(x, wave)
-        for restarts in (0, 8)
+def test_restarts_climb_from_further_starts():
+    starts = []
+
+    def stay(objective, theta, bounds):
+        starts.append(theta)
+        return theta, objective(theta, eval_gradient=False)
+
+    model = GaussianProcessRegressor(1.0 * Gaussian(50.0), optimizer=stay, n_restarts_optimizer=5).fit(X, y)
+    values = [model.log_marginal_likelihood(theta) for theta in starts]
+    assert len(set(values)) == 6 and model.log_marginal_likelihood_value_ == pytest.approx(max(values))
+
+
+@pytest.mark.parametrize(
+    ("kernel", "n", "length", "function"),
+    [
+        (1.0 * Matern(), 30, 10, lambda x: 1e5 * (3 + np.sin(x))),
+        (1.0 * Gaussian(), 100, 1, lambda x: np.sin(50 * x)),
+        ("rbf", 100, 1, lambda x: np.sin(50 * x)),
+        (RBF(1.0), 30, 1, lambda x: np.sin(20 * x)),
+        (1.0 * RationalQuadratic().on(0), 60, 1e6, lambda x: 1e-4 * np.sin(x / 1e5)),
+        (1.0 * Periodic(), 100, 1000, lambda x: np.exp(np.sin(x / 7))),
+        (1.0 * Gaussian() * (1.0 * Periodic()) + 1.0 * Linear(), 120, 30, lambda x: x + 5 * np.sin(4 * x)),
+        (1.0 * Gaussian(), 900, 1, lambda x: x + np.sin(1000 * x)),
+    ],
+    ids=["tall", "fine", "no height", "scikit-learn's", "long", "period", "trend and period", "finer than a sample"],
+)
+def test_any_kernel_starts_from_the_data(kernel, n, length, function):
+    x, between = np.linspace(0, length, n), np.linspace(0.01 * length, 0.99 * length, 333)
+    model = GaussianProcessRegressor(kernel).fit(x[:, None], function(x))
+    assert model.score(between[:, None], function(between)) > 0.99
+
+
+def test_a_fit_that_finds_only_noise_says_so():
+    with pytest.warns(ConvergenceWarning, match="no better than noise"):
+        GaussianProcessRegressor(1.0 * Gaussian()).fit(X, np.random.default_rng(1).normal(size=70))
+
+
+def test_copied_rows_say_nothing_of_the_width():
+    x = np.arange(12.0)
+    noisy = np.sin(x / 3) + np.random.default_rng(0).normal(size=12) / 20
+    model = GaussianProcessRegressor().fit(x.repeat(3)[:, None], noisy.repeat(3))
+    assert np.sqrt(np.mean((model.predict(x[1:, None] - 0.5) - np.sin((x[1:] - 0.5) / 3)) ** 2)) < 0.06
+
+
+@pytest.mark.parametrize("landmarks", [None, 70])
+def test_each_target_has_its_scale(landmarks):
+    model = GaussianProcessRegressor(n_landmarks=landmarks).fit(X, np.column_stack([y, 1000 * y]))
+    alone = GaussianProcessRegressor().fit(X, y)
+    for found, expected in zip(model.predict(NEW, return_std=True), alone.predict(NEW, return_std=True), strict=True):
+        assert_allclose(found, np.outer(expected, [1, 1000]), rtol=0.02, atol=1e-3)
+    assert_allclose(model.noise_, alone.noise_ * np.array([1, 1e6]), rtol=0.01)
+    assert_allclose(np.divide(*model.sample_y(NEW[:1], 4000).std(axis=2)[0]), 0.001, rtol=0.1)
+
+
+def test_a_precomputed_kernel_learns_its_noise_on_many_rows():
+    x = np.linspace(0, 6, 800)[:, None]
+    noisy = np.sin(x[:, 0]) + 0.1 * np.random.default_rng(0).normal(size=800)
+    assert GaussianProcessRegressor("precomputed").fit(Gaussian()(x), noisy).noise_ == pytest.approx(0.01, 0.15)
+
+
+def test_the_deviations_of_many_rows_need_little_memory():
+    model, many = (
+        GaussianProcessRegressor(optimizer=None, n_jobs=2).fit(X.repeat(5, 0), y.repeat(5)),
+        NEW.repeat(6000, 0),
     )
-    assert again.log_marginal_likelihood_value_ > once.log_marginal_likelihood_value_ + 20
+    tracemalloc.start()
+    model.predict(many, return_std=True)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 8 * 350 * len(many) / 2
 
 
 def test_the_defaults_follow_the_units_of_the_data():

@@ -50,7 +50,7 @@ def similar_rows(opened: Opened, row: Samples) -> list[dict[str, Any]]:
         kept, positions = machine._kept_rows()
         if examples:
             kept, positions = machine._new_samples(opened.encoded(examples["X"])), examples["rows"]
-    kernel: Any = machine.kernel_
+    kernel: Any = machine.kernel_ if isinstance(machine.kernel_, Kernel) else machine._kernel
     kernel = kernel.kernel if getattr(machine, "encoder_", None) else kernel  # the rows are encoded already
     similarity = _similarity(kernel, kept, row)
     found: list[dict[str, Any]] = []

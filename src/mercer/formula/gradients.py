@@ -53,6 +53,13 @@ def gradient(root: Node, block: Block, weights: np.ndarray) -> dict[Node, Any]:
     return _backwards(root, values, weights, past)
 
 
+def diagonal_gradient(root: Node, leaf_diagonal: Callable[[Any], np.ndarray], weights: np.ndarray) -> dict[Node, Any]:
+    """The same for weights on the diagonal alone, of a formula with no `Outer`."""
+    values: dict[Node, Any] = {}
+    evaluate(root, lambda leaf: leaf_diagonal(leaf) + np.zeros_like(weights), values)
+    return _backwards(root, values, weights, lambda leaf, leaf_weights: [])
+
+
 def _backwards(
     root: Node, values: dict[Node, Any], weights: Any, past: Callable[[Any, Any], list[tuple[Node, Any]]]
 ) -> dict[Node, Any]:

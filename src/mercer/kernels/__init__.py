@@ -11,6 +11,7 @@ from mercer.kernels.table import encoded, in_days, ramped, same_level  # noqa: F
 from mercer.kernels.user.functions import DotProduct, FeatureMap, Radial
 from mercer.kernels.user.pairwise import Pairwise
 from mercer.kernels.user.stationary import Stationary
+from mercer.kernels.vector import radial_periodic  # noqa: F401 (model files find it)
 from mercer.kernels.vector.bspline import BSpline
 from mercer.kernels.vector.chi_squared import AdditiveChiSquared, ChiSquared
 from mercer.kernels.vector.distance import DistanceKernel, Gaussian

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import numpy as np
-import pandas as pd
-from scipy import sparse
 
+from mercer.machines.copies import row_keys
 from mercer.machines.dependence import Dependence
 from mercer.samples import Samples
 
@@ -27,9 +26,9 @@ def written_out(weights: np.ndarray) -> np.ndarray | None:
 
 def merged(X: Samples, y: np.ndarray, weights: np.ndarray, dependence: Dependence) -> tuple[np.ndarray, np.ndarray]:
     """The rows in an order that their content decides, and their weights. Copies, if many, are one row."""
-    keys = _hashes(X)
+    keys = row_keys(X)
     if dependence:  # rows of two subjects or moments are no copies
-        keys = keys ^ _hashes(np.column_stack([each for each in vars(dependence).values() if each is not None]))
+        keys = keys ^ row_keys(np.column_stack([each for each in vars(dependence).values() if each is not None]))
     order = np.lexsort((weights, y, keys))
     keys, y, weights = keys[order], y[order], weights[order]
     repeats = np.append(False, keys[1:] == keys[:-1])
@@ -38,11 +37,3 @@ def merged(X: Samples, y: np.ndarray, weights: np.ndarray, dependence: Dependenc
         return order, weights
     firsts = np.flatnonzero(~copies)
     return order[firsts], np.add.reduceat(weights, firsts)
-
-
-def _hashes(X: Samples) -> np.ndarray:
-    if sparse.issparse(X):
-        X = X @ np.random.default_rng(0).normal(size=X.shape[1])
-    frame = pd.DataFrame(X)
-    objects = frame.columns[frame.dtypes == np.dtype(object)]  # a user's kernel may take anything, hashable or not
-    return pd.util.hash_pandas_object(frame.astype(dict.fromkeys(objects, str)), index=False).to_numpy()

@@ -261,7 +261,7 @@ class KernelMachine(BaseEstimator):
 
     def _new_samples(self, X: Any) -> Samples:
         self._require_fit()
-        return validate_samples(self, X, numeric=self.kernel_._numeric, reset=False, streamed=True)
+        return validate_samples(self, X, numeric=takes_numbers(self.kernel_), reset=False, streamed=True)
 
     def _evaluate(
         self, X: Any, finish: Finish = np.transpose, expansion: Expansion | None = None, diagonal: bool = False

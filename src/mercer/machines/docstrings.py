@@ -33,6 +33,14 @@ n_jobs : int, optional
 [device]
 device : str or torch.device, optional
     A GPU to fit and predict on, such as "cuda" or "cuda:1", which needs the extra ``[gpu]``. By default the processor.
+[optimizer]
+optimizer : "fmin_l_bfgs_b", callable or None, default="fmin_l_bfgs_b"
+    scikit-learn's name stands for Mercer's own quasi-Newton method, which also starts from what suits the data. None
+    learns nothing. A function is called as ``optimizer(objective, theta, bounds)``, as in scikit-learn.
+n_restarts_optimizer : int, default=0
+    Further runs from random starts.
+copy_X_train : bool, default=True
+    Accepted for scikit-learn's sake. The rows are always copied.
 [n_landmarks]
 n_landmarks : int, optional
     Approximate: solve the problem in the span of this many rows, in time linear in the number of rows. X may then

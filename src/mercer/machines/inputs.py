@@ -118,14 +118,14 @@ def weighted_rows(X: Samples, weights: np.ndarray) -> Samples:
     return X if weights.all() else take(X, np.flatnonzero(weights))
 
 
-def validate_noise(noise: Any, n: int) -> np.ndarray:
+def validate_noise(noise: Any, n: int, name: str = "noise") -> np.ndarray:
     """One known variance a row."""
-    warn_if_unordered("noise", noise)
+    warn_if_unordered(name, noise)
     variances = np.asarray(0.0 if noise is None else from_tensor(noise), np.float64)
     if variances.shape not in ((), (n,)):
-        raise ValueError(f"noise has shape {variances.shape}, but there are {n} samples: give one variance each.")
+        raise ValueError(f"{name} has shape {variances.shape}, but there are {n} samples: give one variance each.")
     if not (np.isfinite(variances) & (variances >= 0)).all():
-        raise ValueError("noise must hold finite variances of at least 0.")
+        raise ValueError(f"{name} must hold finite variances of at least 0.")
     return np.broadcast_to(variances, n)
 
 

@@ -17,6 +17,7 @@ from mercer.kernels import (
     Linear,
     Polynomial,
     Sigmoid,
+    scikit_learn,
 )
 from mercer.kernels.user.given import BlockFunction, Precomputed
 from mercer.machines.inputs import weighted_rows
@@ -74,11 +75,15 @@ def takes_gamma(kernel: Any) -> bool:
 
 
 def takes_numbers(kernel: Any) -> bool:
+    if scikit_learn.is_theirs(kernel):
+        return scikit_learn.converted(getattr(kernel, "kernels", [kernel])[0])._numeric
     return kernel._numeric if isinstance(kernel, Kernel) else isinstance(kernel, str)
 
 
 def resolve_kernel(kernel: Any, gamma: Any, degree: float, coef0: float, X: Samples, weights: np.ndarray) -> Kernel:
     """A kernel object of the machine's own, with everything that depends on the training set settled."""
+    if scikit_learn.is_theirs(kernel):
+        kernel = scikit_learn.without_white(scikit_learn.converted(kernel))
     if isinstance(kernel, Kernel):
         return kernel._resolved(X if kernel._numeric else weighted_rows(X, weights))
     if callable(kernel):

@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import Any
 
 from mercer import kernels
-from mercer.kernels import Kernel
+from mercer.kernels import Kernel, scikit_learn
 
 # An estimator is found if one of these defines or exports it, and it declares its fields. They are imported in turn,
 # so that loading a machine does not wait for pandas.
@@ -25,14 +25,21 @@ _BORROWED = {
     "sklearn.model_selection": "GroupKFold GroupShuffleSplit KFold LeaveOneGroupOut LeaveOneOut PredefinedSplit "
     "RepeatedKFold RepeatedStratifiedKFold ShuffleSplit StratifiedGroupKFold StratifiedKFold StratifiedShuffleSplit "
     "TimeSeriesSplit",
+    # Several of these have the names of Mercer's own kernels.
+    scikit_learn.MODULE: "gp.CompoundKernel gp.ConstantKernel gp.DotProduct gp.Exponentiation gp.ExpSineSquared "
+    "gp.Matern gp.Product gp.RationalQuadratic gp.RBF gp.Sum gp.WhiteKernel",
 }
 BORROWED = {name: module for module, names in _BORROWED.items() for name in names.split()}
+
+
+def name_of(kind: type) -> str:
+    return "gp." * (kind.__module__ == scikit_learn.MODULE) + kind.__name__
 
 
 def find_class(name: str) -> Any:
     """The class of that name, or None if a file cannot name it."""
     if name in BORROWED:
-        return getattr(import_module(BORROWED[name]), name)
+        return getattr(import_module(BORROWED[name]), name.removeprefix("gp."))
     if kernel := Kernel._built_in.get(name):
         return None if _is_base(kernel) or "function" in parameters(kernel) else kernel
     for module in map(import_module, _PLACES):

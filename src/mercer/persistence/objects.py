@@ -10,7 +10,7 @@ from sklearn.pipeline import Pipeline
 
 from mercer.kernels import Kernel
 from mercer.persistence.archive import Refusal
-from mercer.persistence.classes import BORROWED, find_class, parameters, why_not
+from mercer.persistence.classes import BORROWED, find_class, name_of, parameters, why_not
 from mercer.saved import declared
 
 _NOTES = ("_sklearn", "_metadata_request")  # scikit-learn's own, on our estimators
@@ -18,7 +18,7 @@ _NOTES = ("_sklearn", "_metadata_request")  # scikit-learn's own, on our estimat
 
 def describe(value: Any, where: str) -> tuple[str, dict[str, Any]]:
     """An object's name in the file, and its fields. `where` is its place in the model."""
-    kind, name = type(value), type(value).__name__
+    kind, name = type(value), name_of(type(value))
     if find_class(name) is not kind:
         raise TypeError(f"Cannot save {where}: {why_not(value)}")
     if isinstance(value, Kernel):

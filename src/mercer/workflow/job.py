@@ -18,7 +18,7 @@ from mercer.workflow.leaks import suspicions
 from mercer.workflow.plan import Outcome, Plan
 from mercer.workflow.predictor import find_label
 from mercer.workflow.recipes import Recipe, Wishes
-from mercer.workflow.targets import CLASSIFICATION, ONE_CLASS, as_classes
+from mercer.workflow.targets import BY_TYPE, CLASSIFICATION, ONE_CLASS, as_classes
 
 _AFFIRMATIVE = {"1", "yes", "y", "true", "t", "positive", "pos"}
 
@@ -46,11 +46,15 @@ class Job:
         proba: bool = True,
     ) -> Job:
         """`read` is `read_dataset`, lacking only its task. `tuned` tells that some wish is for an SVM or its search."""
-        recipe = recipes.recipe_named(model) if model else None
+        recipe = recipes.recipe_named(model, task) if model else None
         if recipe and task and recipe.task != task:
             raise ValueError(f"The model {model} is not for {task}.")
         learns = recipe is None and (model is not None or not tuned)
-        dataset = read(task=recipe.task if recipe else task, coded=learns and not wishes.kernel)
+        if model and not task and recipes.takes_either_task(model):
+            dataset = read(task=BY_TYPE)
+            recipe = recipes.recipe_named(model, dataset.task)
+        else:
+            dataset = read(task=recipe.task if recipe else task, coded=learns and not wishes.kernel)
         if learns and not (model or learning.suits(dataset)):
             learns, dataset = False, dataset.for_svm()
         if dataset.task == ONE_CLASS and wishes.leaves_kernel_open():

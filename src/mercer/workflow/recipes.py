@@ -39,6 +39,8 @@ RECIPES = {
     "gp": Recipe("GaussianProcessRegressor", REGRESSION, 3000, 500),
     "one-class": Recipe("OneClassSVM", ONE_CLASS, 120_000, defaults={"nu": 0.05}),
 }
+GP_CLASSIFIER = Recipe("GaussianProcessClassifier", CLASSIFICATION, 2000, 500)
+"""What "gp" stands for on labels."""
 LEARNED = "learned"
 """The name of whichever of these suits the target."""
 _LEARNED = {
@@ -48,6 +50,7 @@ _LEARNED = {
 EMBEDDING = Recipe("KernelPCA", ONE_CLASS, 10_000, 1000)
 CLUSTERING = Recipe("KernelKMeans", ONE_CLASS, 10_000, 1000)
 
+_GP_NAMES = ("gp", "gaussianprocess")
 _KERNEL_PARAMETERS = ("gamma", "degree", "coef0")
 
 
@@ -91,15 +94,25 @@ def _widths(kernel: Kernel | str | None) -> dict[str, Any]:
     return {name: value for name, value in values.items() if name.endswith("sigma")}
 
 
-def recipe_named(name: str) -> Recipe | None:
+def recipe_named(name: str, task: str | None = None) -> Recipe | None:
     """By its name here or its class's, however hyphenated. None for the learned kernel, which goes by the target."""
-    key = re.sub(r"[^a-z]", "", name.lower())
+    key = _key(name)
     if key in (LEARNED, *(recipe.machine.lower() for recipe in _LEARNED.values())):
         return None
+    if key == GP_CLASSIFIER.machine.lower() or (key in _GP_NAMES and task == CLASSIFICATION):
+        return GP_CLASSIFIER
     for own, recipe in RECIPES.items():
         if key in (own.replace("-", ""), recipe.machine.lower(), recipe.machine.lower().removesuffix("regressor")):
             return recipe
     raise ValueError(f"There is no model {name!r}. Choose from {', '.join([LEARNED, *RECIPES])}.")
+
+
+def takes_either_task(name: str) -> bool:
+    return _key(name) in _GP_NAMES
+
+
+def _key(name: str) -> str:
+    return re.sub(r"[^a-z]", "", name.lower())
 
 
 def svm_for(dataset: Dataset) -> Recipe:

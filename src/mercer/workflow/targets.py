@@ -16,7 +16,10 @@ from mercer.tables.reading import without_code
 from mercer.tables.source import Source
 
 MAX_CLASSES = 1000
+_LABELS = "as it holds labels"
 CLASSIFICATION, REGRESSION, ONE_CLASS = "classification", "regression", "one-class"
+BY_TYPE = "by type"
+"""Asks for regression on any numbers, and for classification on labels."""
 
 
 @dataclass(frozen=True)
@@ -30,8 +33,11 @@ class Target:
 def read_target(source: Source, cells: pd.DataFrame, name: str, task: str | None) -> Target:
     """The training targets, for the task given or else for the one that they suggest."""
     why = "as asked"
-    if task is None:
-        task, why = _suggested_task(source, cells, name)
+    if task in (None, BY_TYPE):
+        asked, (task, why) = task, _suggested_task(source, cells, name)
+        if asked and task == CLASSIFICATION and why != _LABELS:
+            task, why = REGRESSION, "as it holds numbers; --task classification overrides"
+    assert task
     values = target_values(source, cells, name, task)
     if task == CLASSIFICATION:
         values = pd.Series(unify(values.to_numpy(object), name, source.notes), values.index, object, name)
@@ -67,7 +73,7 @@ def _suggested_task(source: Source, cells: pd.DataFrame, name: str) -> tuple[str
     if kind == "date":
         raise source.notes.error(f"the target {shown(name)} holds dates. Choose another with --target")
     if kind != "number":
-        return CLASSIFICATION, "as it holds labels"
+        return CLASSIFICATION, _LABELS
     before = list(source.notes.notices)
     numbers = source.parser.column(cells, name, "number")
     source.notes.notices = before  # the column is read again, in the way that is decided here

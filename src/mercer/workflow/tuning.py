@@ -67,8 +67,9 @@ def _on_log_scale(dataset: Dataset, rows: np.ndarray, model: TableModel, plain: 
 def _evenly_weighted(dataset: Dataset, rows: np.ndarray, model: TableModel, plain: Tuned, plan: Plan) -> Tuned | None:
     """If the classes are uneven and overlap much, and weighing them alike gives better probabilities."""
     machine, counts = model.machine, np.unique(as_classes(dataset.y[rows]), return_counts=True)[1]
-    chosen = plan.scoring or machine.class_weight or {"C", "nu"} & set(plan.fixed)
-    if chosen or not (plain.search and machine.probability) or counts.max() < _UNEVEN * counts.min():
+    if not (plain.search and machine.probability) or counts.max() < _UNEVEN * counts.min():
+        return None
+    if plan.scoring or machine.class_weight or {"C", "nu"} & set(plan.fixed):  # the user has chosen
         return None
     truth, direct = _validated(dataset, rows, plain, plan)
     if np.mean(direct.argmax(axis=1) != truth) < _OVERLAPPING * (1 - np.bincount(truth).max() / len(truth)):

@@ -21,7 +21,7 @@ from mercer.runtime.requests import Supplier
 from mercer.samples import Samples
 
 
-def prepare(formula: Node, X: Samples) -> Points:
+def prepare(formula: Node, X: Samples) -> CpuPoints:
     """The training samples, in float64."""
     return CpuPoints.of(Plan(share_leaves(formula)), X)
 
@@ -49,6 +49,9 @@ class CpuPoints(Prepared, Points):
 
     def gradient(self, other: Self, weights: np.ndarray) -> dict[Node, Any]:
         return gradients.gradient(self.plan.formula, Pairs(self, other), weights)
+
+    def diagonal_gradient(self, weights: np.ndarray) -> dict[Node, Any]:
+        return gradients.diagonal_gradient(self.plan.diagonal, self.leaf_diagonal, weights)
 
     @property
     def is_linear(self) -> bool:

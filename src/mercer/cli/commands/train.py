@@ -92,7 +92,7 @@ def train(
         from mercer.workflow.job import Job
         from mercer.workflow.plan import Plan
 
-        recipe = recipes.recipe_named(model) if model else None
+        recipe = recipes.recipe_named(model, task and task.value) if model else None
         if recipe and task and recipe.task != task:
             raise BadParameter(f"{model} is not for {task}.", param_hint="--model")
         parameters = flags.given(C=cost, gamma=gamma, nu=nu, epsilon=epsilon, alpha=alpha, degree=degree, coef0=coef0)

@@ -3,178 +3,143 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy import sparse
-from scipy.optimize import minimize
 from sklearn.exceptions import ConvergenceWarning
 
-from mercer.checks import refuse
-from mercer.gram.base import Gram
-from mercer.gram.tiled import bind
-from mercer.kernels import Gaussian, Kernel
-from mercer.machines.hyperparameters import Hyperparameters
-from mercer.samples import Samples, as_numbers
-from mercer.solvers.process.marginal_likelihood import IndefiniteError, Posterior, posterior, sensitivity
+from mercer.kernels.user.given import BlockFunction
+from mercer.machines.process.evidence import Evidence
+from mercer.machines.process.starts import Starts
+from mercer.solvers.process.ascent import MOST_STEPS, ascend
+from mercer.solvers.process.marginal_likelihood import IndefiniteError
 
-_RANGE = 1e5  # by default a parameter stays within this factor of its start
-_LEAST_NOISE = 1e-10  # of the targets' variance
+_FEW_ROWS, _SAMPLE_ROWS, _SAMPLE_SHARE = 700, 400, 0.2  # with more than few, the starts compete on a sample
 _RESTART_RANGE = 30.0
-_MOST_WIDTHS = 32
-_MOST_STEPS = 500
+_TOL, _SAMPLE_TOL = 3e-7, 3e-5  # of a step's gain, for each target
+_TIE = 0.01  # by which another start must beat the user's own
+_BETTER_INFORMED = 10.0  # by which that may lead at the outset, for the other to be worth following
+_LEAST_SIGNAL = 2.0  # in the log likelihood, over a model in which all is noise
+_JUDGED_ROWS = 20  # fewer may not show a signal that there is
 
 
-def default_kernel(X: Samples, variance: float) -> Kernel:
-    """A Gaussian as tall as the targets vary and as wide as the rows spread: in each feature, if they are few."""
-    X = as_numbers(X)
-    if sparse.issparse(X):
-        X = sparse.csr_array(X)
-        spreads = np.sqrt(np.maximum((X * X).mean(axis=0) - X.mean(axis=0) ** 2, 0))
+def learn(
+    evidence: Evidence, optimizer: Any, n_restarts: int, rng: np.random.Generator, ties: Any = None
+) -> np.ndarray:
+    """The best point that is found, at which the prior is left.
+
+    `ties` is the precision matrix of a normal prior on the logarithms, about their start.
+    """
+    prior = evidence.prior
+    if any(isinstance(part, BlockFunction) for part in prior.full.kernel._walk()):
+        message = "The kernel is or holds a function that Mercer cannot convert, so that part is used, but not learned."
+        warnings.warn(message, stacklevel=5)
+    if (prior.limits[0] == prior.limits[1]).all():
+        return prior.start
+    if callable(optimizer):
+        point = _by_user(evidence, optimizer, n_restarts, rng)
     else:
-        spreads = X.std(axis=0)
-    if not 1 < len(spreads) <= _MOST_WIDTHS:
-        return variance * Gaussian(float(np.linalg.norm(spreads)) or 1.0)
-    return variance * Gaussian(np.where(spreads > 0, spreads, 1.0) * np.sqrt(len(spreads)))
-
-
-class Likelihood:
-    """The log marginal likelihood as a function of the logarithms of the kernel's parameters and, last, the noise.
-
-    With `groups`, a second noise is common to the rows of each. Otherwise the kernel would narrow to tell them apart.
-    """
-
-    def __init__(
-        self,
-        kernel: Kernel,
-        noise: float,
-        X: Samples,
-        targets: np.ndarray,
-        row_noise: np.ndarray,
-        groups: np.ndarray | None = None,
-    ) -> None:
-        self.parameters = Hyperparameters(kernel)
-        self.kernel, self.X, self.targets, self.row_noise = self.parameters.kernel, X, targets, row_noise
-        self.same_group = None if groups is None else groups[:, None] == groups
-        self.noises = np.full(1 if groups is None else 2, noise)
-        self.values = [*self.parameters.values, *map(np.array, self.noises)]
-        self.paths = [f"kernel__{entry.path}" for entry in self.parameters.entries] + ["noise"] * len(self.noises)
-        self.start = np.hstack(self.values)
-
-    def move_to(self, point: np.ndarray) -> None:
-        """Set the kernel and the noise from their values, not their logarithms."""
-        self.parameters.move_to(point)
-        self.noises = point[-len(self.noises) :].copy()
-
-    def _posterior(self, gram: Gram) -> Posterior:
-        shared = None if self.same_group is None else self.noises[1] * self.same_group
-        return posterior(gram, self.targets, self.noises[0] + self.row_noise, shared)
-
-    def value(self, point: np.ndarray) -> float:
-        self.move_to(point)
-        return self._posterior(bind(self.kernel, self.X, 0)).log_likelihood
-
-    def __call__(self, point: np.ndarray) -> tuple[float, np.ndarray]:
-        self.move_to(point)
-        gram, gradient = self.parameters.bind(self.X)
-        fitted = self._posterior(gram)
-        weights = sensitivity(fitted)
-        by_noises = [weights.diagonal().sum()]
-        if self.same_group is not None:
-            by_noises.append(2 * weights[np.triu(self.same_group)].sum() - by_noises[0])
-        return fitted.log_likelihood, point * np.append(gradient(weights), by_noises)
-
-    def limits(self, bounds: Mapping[str, Any]) -> np.ndarray:
-        """The lower and the upper limit of every number. They are equal for one that is fixed."""
-        if unknown := set(bounds) - set(self.paths):
-            raise ValueError(
-                f"bounds names {sorted(unknown)}, but the parameters that can be learned are {self.paths}."
+        point, value = _in_stages(evidence, n_restarts, rng, ties)
+        if evidence.n >= _JUDGED_ROWS and value < evidence.without_signal() + _LEAST_SIGNAL:
+            message = (
+                "From every start, the process explains the targets no better than noise would. If the rows do tell "
+                "something of them, try another kernel or wider bounds, and write 1.0 * kernel to learn a height."
             )
-        limits = []
-        for path, value in zip(self.paths, self.values, strict=True):
-            start, given = value.ravel(), bounds.get(path)
-            if given is None and path == "noise" and value:
-                variance = float(np.mean(self.targets**2)) or float(value)
-                limits.append(
-                    np.array([np.minimum(start, _LEAST_NOISE * variance), _RANGE * np.maximum(start, variance)])
-                )
-            elif given is None:
-                limits.append(np.array([start / _RANGE, start * _RANGE]))
-            else:
-                limits.append(_given_limits(path, given, start))
-        return np.hstack(limits)
-
-
-def _given_limits(path: str, given: Any, start: np.ndarray) -> np.ndarray:
-    if isinstance(given, str) and given == "fixed":
-        return np.array([start, start])
-    try:
-        low, high = (np.broadcast_to(np.asarray(limit, np.float64), start.shape) for limit in given)
-        if ((low >= 0) & (low <= high) & (high > 0)).all():
-            return np.array([np.maximum(low, 1e-100), np.minimum(high, 1e100)])
-    except (TypeError, ValueError):
-        pass
-    raise refuse(f"bounds[{path!r}]", given, '"fixed" or a pair (low, high) with 0 <= low <= high')
-
-
-def scan_widths(likelihood: Likelihood, limits: np.ndarray) -> None:
-    """Start the default kernel at the likeliest of several widths, down to the spacing of the rows, and two noises.
-
-    From a width that is too large, learning tends to end at the local optimum that calls everything noise.
-    """
-    n, n_features = likelihood.X.shape
-    (height, *widths), noises = np.split(likelihood.start, [-len(likelihood.noises)])
-    points = [
-        np.clip([(1 - share) * height, *np.divide(widths, 3**thirds), *np.maximum(noises, share * height)], *limits)
-        for thirds in range(1 + int(np.log(n) / np.log(3) / n_features))
-        for share in (0, 0.7)
-    ]
-    likelihood.start = max(points, key=likelihood.value)
-
-
-def maximise(likelihood: Likelihood, limits: np.ndarray, n_restarts: int, rng: np.random.Generator) -> None:
-    """Leave `likelihood` at the best point that L-BFGS-B finds."""
-    point, free = np.clip(likelihood.start, *limits), limits[0] < limits[1]
-    box = np.log(limits[:, free])
-    start = np.log(point[free])
-    best_value, best_point = -np.inf, point.copy()
-
-    def objective(logs: np.ndarray) -> tuple[float, np.ndarray]:
-        nonlocal best_value, best_point
-        point[free] = np.clip(np.exp(logs), *limits[:, free])
-        try:
-            value, gradient = likelihood(point)
-        except IndefiniteError:
-            if best_value == -np.inf:
-                raise
-            return -best_value + 1e3 * (1 + abs(best_value)), np.zeros(len(logs))  # makes the search step back
-        if value > best_value:
-            best_value, best_point = value, point.copy()
-        return -value, -gradient[free]
-
-    reach = np.log(_RESTART_RANGE)
-    for run in range(1 + n_restarts if free.any() else 0):
-        origin = rng.uniform(np.maximum(start - reach, box[0]), np.minimum(start + reach, box[1])) if run else start
-        if not _descend(objective, origin, box):
-            message = f"The likelihood was still rising after {_MOST_STEPS} steps. Fit again, starting from kernel_."
             warnings.warn(message, ConvergenceWarning, stacklevel=5)
-    likelihood.move_to(best_point)
+    prior.move_to(point)
+    return point
 
 
-def _descend(objective: Callable[[np.ndarray], tuple[float, np.ndarray]], origin: np.ndarray, box: np.ndarray) -> bool:
-    """Whether L-BFGS-B came to rest.
+def _in_stages(evidence: Evidence, n_restarts: int, rng: np.random.Generator, ties: Any) -> tuple[np.ndarray, float]:
+    if evidence.n <= _FEW_ROWS:
+        return _from_all_starts(evidence, n_restarts, rng, ties, _TOL)
+    sample = evidence.on(np.sort(rng.permutation(evidence.n)[: max(_SAMPLE_ROWS, int(_SAMPLE_SHARE * evidence.n))]))
+    rough = _from_all_starts(sample, n_restarts, rng, ties, _SAMPLE_TOL)[0]
+    start = Starts(evidence).promoted(rough, sample.n)
+    found = _climbed(evidence, start, evidence.prior.box([evidence.prior.start, start], evidence.variance), ties, _TOL)
+    if found[1] < evidence.without_signal() + _LEAST_SIGNAL:  # the sample may have been too thin to show any
+        return max(found, _from_all_starts(evidence, 0, rng, ties, _TOL), key=lambda each: each[1])
+    return found
 
-    Its first step is the gradient itself, which can leap to a corner of the box where the likelihood is flat.
-    The variables are rescaled so that this step changes no parameter by more than a factor e.
-    """
-    first = objective(origin)
-    unit = max(np.abs(first[1]).max(), 1.0) ** -0.5
 
-    def rescaled(moves: np.ndarray) -> tuple[float, np.ndarray]:
-        value, gradient = objective(origin + unit * moves) if moves.any() else first
-        return value, unit * gradient
+def _from_all_starts(
+    evidence: Evidence, n_restarts: int, rng: np.random.Generator, ties: Any, tol: float
+) -> tuple[np.ndarray, float]:
+    """The user's, one that suits the data, and random ones."""
+    prior, starts = evidence.prior, Starts(evidence)
+    points = [starts.within_limits(prior.start), starts.scanned()]
+    box = prior.box(points, evidence.variance)
+    if starts.value(points[0]) > starts.value(points[1]) + _BETTER_INFORMED:
+        points.pop()
+    points += [_drawn(points[-1], box, prior.theirs is not None, rng) for _ in range(n_restarts)]
+    found = [_climbed(evidence, point, box, ties, tol) for point in points]
+    best = max(found, key=lambda each: each[1] + _TIE * (each is found[0]))
+    if best[1] == -np.inf:
+        raise IndefiniteError
+    return best
 
-    options = {"maxiter": _MOST_STEPS, "maxcor": 30, "ftol": 1e-8, "gtol": 1e-4 * unit}
-    bounds = (box - origin).T / unit
-    return bool(minimize(rescaled, 0 * origin, jac=True, method="L-BFGS-B", bounds=bounds, options=options).status != 1)
+
+def _drawn(centre: np.ndarray, box: np.ndarray, anywhere: bool, rng: np.random.Generator) -> np.ndarray:
+    """scikit-learn draws from the whole of a kernel's bounds."""
+    low, high = box if anywhere else np.clip([centre / _RESTART_RANGE, centre * _RESTART_RANGE], *box)
+    return low ** (shares := rng.random(len(centre))) * high ** (1 - shares)
+
+
+def _climbed(evidence: Evidence, start: np.ndarray, box: np.ndarray, ties: Any, tol: float) -> tuple[np.ndarray, float]:
+    point, free = np.clip(start, *box), box[0] < box[1]
+    ties = np.zeros((free.sum(),) * 2) if ties is None else ties[np.ix_(free, free)]
+    origin = np.log(np.clip(evidence.prior.start, *box)[free])
+
+    def objective(logs: np.ndarray, informed: bool) -> tuple[float, np.ndarray, np.ndarray | None]:
+        point[free], pull = np.clip(np.exp(logs), *box[:, free]), ties @ (logs - origin)
+        try:
+            value, gradient, information = evidence.slopes(point, informed)
+        except IndefiniteError:
+            return -np.inf, pull, None
+        information = None if information is None else information[np.ix_(free, free)] + ties
+        return value - pull @ (logs - origin) / 2, gradient[free] - pull, information
+
+    logs, value, rests = ascend(objective, np.log(point[free]), np.log(box[:, free]), tol * evidence.targets.size)
+    if not rests:
+        message = f"The likelihood was still rising after {MOST_STEPS} steps. Fit again, starting from kernel_."
+        warnings.warn(message, ConvergenceWarning, stacklevel=8)
+    point[free] = np.clip(np.exp(logs), *box[:, free])
+    return point, value
+
+
+def at_theta(evidence: Evidence, theta: Any, with_gradient: bool) -> Any:
+    """As scikit-learn's `log_marginal_likelihood`."""
+    matrix = evidence.prior.theta()
+    if np.shape(theta) != matrix.shape[1:]:
+        raise ValueError(f"theta must hold the logarithms of {matrix.shape[1]} parameters, but is {np.shape(theta)}.")
+    point = _point(evidence, matrix, theta)
+    try:
+        value, gradient = evidence.slopes(point)[:2] if with_gradient else (evidence.value(point), point)
+    except IndefiniteError:
+        value, gradient = -np.inf, np.zeros(len(point))
+    return (value, gradient @ matrix) if with_gradient else value
+
+
+def _point(evidence: Evidence, matrix: np.ndarray, theta: np.ndarray) -> np.ndarray:
+    return np.where(matrix.any(axis=1), np.exp(matrix @ theta), evidence.prior.start)
+
+
+def _by_user(
+    evidence: Evidence, optimizer: Callable[..., Any], n_restarts: int, rng: np.random.Generator
+) -> np.ndarray:
+    """It takes a function to minimise, a theta and its bounds, and returns a theta and its value."""
+    prior, matrix = evidence.prior, evidence.prior.theta()
+    box = prior.box([prior.start], evidence.variance)
+
+    def theta_of(point: np.ndarray) -> np.ndarray:
+        return np.linalg.lstsq(matrix, np.log(np.where(point > 0, point, 1)))[0]
+
+    def objective(theta: np.ndarray, eval_gradient: bool = True) -> Any:
+        found = at_theta(evidence, theta, eval_gradient)
+        return (-found[0], -found[1]) if eval_gradient else -found
+
+    starts = [prior.start, *(_drawn(prior.start, box, prior.theirs is not None, rng) for _ in range(n_restarts))]
+    bounds = np.column_stack([theta_of(side) for side in box])
+    found = [optimizer(objective, theta_of(start), bounds=bounds) for start in starts]
+    return _point(evidence, matrix, np.asarray(min(found, key=lambda each: each[1])[0]))

@@ -10,52 +10,66 @@ from typing import Any, Self
 import numpy as np
 from scipy import linalg
 from sklearn.base import MultiOutputMixin, clone
+from sklearn.utils import Tags, check_random_state
 
 from mercer.arrays import host
-from mercer.checks import check_choice, check_flag, check_number, refuse
+from mercer.checks import check_flag, check_number, refuse
 from mercer.gram.expansion import Expansion
 from mercer.gram.landmarks import Tile
 from mercer.gram.partitions import is_lazy
-from mercer.machines.base import KernelMachine
+from mercer.gram.source import Part
+from mercer.kernels import Gaussian
+from mercer.machines.copies import first_copies
 from mercer.machines.dependence import INDEPENDENT, Dependence
 from mercer.machines.docstrings import with_shared_text
 from mercer.machines.inputs import random_generator, validate_noise, validate_targets
 from mercer.machines.landmarks import Landmarked, target_moments
-from mercer.machines.process.learning import Likelihood, default_kernel, maximise, scan_widths
+from mercer.machines.process.base import LEARNING_ROWS, GaussianProcess, Spread, noisy_diagonal
+from mercer.machines.process.evidence import Values
+from mercer.machines.process.learning import at_theta, learn
+from mercer.machines.process.prior import Prior
+from mercer.machines.process.starts import default_kernel
 from mercer.machines.scored import RegressorMixin
 from mercer.machines.tags import MachineTags
 from mercer.runtime.memory import require_matrices
 from mercer.runtime.threads import threaded_blas
-from mercer.samples import Samples
+from mercer.samples import Samples, as_samples
 from mercer.saved import fields
 from mercer.solvers.linalg.factors import triangular_inverse
 from mercer.solvers.linalg.moments import moments
 from mercer.solvers.process.marginal_likelihood import IndefiniteError, posterior
 
 _NOISE_SHARE = 0.1  # of the targets' variance, to start from
-_LEARNING_ROWS = 2000  # with landmarks, the kernel is learned on this many rows
+_THEIR_ALPHA = 1e-10
 
 
 @with_shared_text
-class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelMachine):
+class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, GaussianProcess):
     """Regression with error bars, which learns its kernel and the noise by the marginal likelihood.
+
+    Given one of scikit-learn's kernels, it is scikit-learn's model: the prior mean is 0, and the noise is `alpha` and
+    any `WhiteKernel`, which counts in the deviations.
 
     Parameters
     ----------
-    kernel : Kernel, optional
-        The prior covariance, and the start for learning its continuous parameters. Write ``1.0 * kernel`` to learn
-        a height too. By default a Gaussian with a height and widths taken from the data.
+    kernel : Kernel, or one of scikit-learn's, optional
+        The prior covariance, whose continuous parameters are learned. Write ``1.0 * kernel`` to learn a height too.
+        By default a Gaussian with a height and widths taken from the data.
     noise : float, optional
-        The noise variance to start from; 0 stays 0. By default a tenth of the targets' variance, or 0 if `fit` is
-        given each row's noise.
+        The noise variance to start learning from; 0 stays 0. By default a tenth of the targets' variance, but 0 if
+        the noise is known, by `alpha` or in `fit`, or the kernel is scikit-learn's.
+    alpha : float or array of shape (n_samples,), optional
+        A known noise variance, for all rows or for each. By default 0, or 1e-10 with one of scikit-learn's kernels.
+    normalize_y : bool, default=False
+        Give each target a mean of 0 and a variance of 1 before fitting. The kernel, `noise` and `alpha` are then in
+        those units.
     bounds : dict, optional
         "fixed" or (low, high) for any of "noise" and the kernel's parameters, such as "kernel__sigma".
-    optimizer : "fmin_l_bfgs_b" or None, default="fmin_l_bfgs_b"
-        None learns nothing.
-    n_restarts_optimizer : int, default=0
-        Further runs from random starts.
-    fit_intercept : bool, default=True
-        Take the targets' mean as the prior mean. False takes 0, as scikit-learn does by default.
+    {optimizer}
+    fit_intercept : bool, optional
+        Whether the prior mean is the targets' mean, and not 0. By default it is, unless the kernel is scikit-learn's.
+    n_targets : int, optional
+        How many targets the prior has, before `fit`.
     {random_state}
     {resources}
     {device}
@@ -63,16 +77,19 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelMachine):
 
     Attributes
     ----------
-    kernel_ : Kernel
-        The covariance that was learned, in the units of the targets.
-    noise_ : float
-        The noise variance that was learned.
+    kernel_ : Kernel, or one of scikit-learn's
+        The covariance that was learned, of the kind that was given.
+    noise_ : float, or one for each target if they have scales of their own
+        The noise variance that was learned, in the units of the targets.
     intercept_ : float, or one for each target
         The prior mean.
     log_marginal_likelihood_value_ : float
-        Of the targets less `intercept_`.
+        Of `y_train_`.
     jitter_ : float
         The variance that had to be added to factorise the covariance; a warning reports it.
+    y_train_ : ndarray
+        The targets less `intercept_`, and scaled. Like `X_train_`, `alpha_` and `L_`, it is as in scikit-learn, and is
+        lacking with landmarks.
     {landmarks_}
     {input_}
 
@@ -88,23 +105,30 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelMachine):
     """
 
     _machine_tags = MachineTags(std="function", learns_kernel=True)
-    gamma = "scale"
     noise: float | None
-    bounds: Mapping[str, Any] | None
-    optimizer: str | None
-    n_restarts_optimizer: int
-    fit_intercept: bool
-    _saved = fields("noise_", "intercept_", "jitter_", "log_marginal_likelihood_value_", explained="_explained")
+    alpha: Any
+    normalize_y: bool
+    fit_intercept: bool | None
+    n_targets: int | None
+    _scales: Any = 1.0
+    """Of the targets, which are divided by them before the kernel describes them."""
+    _noisy: Expansion | None = None
+    _saved = fields("noise_", "intercept_", "jitter_", "log_marginal_likelihood_value_", "y_train_")
+    _saved |= fields(explained="_explained", scales="_scales", noisy="_noisy", row_noise="_row_noise")
 
     def __init__(
         self,
         kernel: Any = None,
         *,
         noise: float | None = None,
+        alpha: Any = None,
+        normalize_y: bool = False,
         bounds: Mapping[str, Any] | None = None,
-        optimizer: str | None = "fmin_l_bfgs_b",
+        optimizer: Any = "fmin_l_bfgs_b",
         n_restarts_optimizer: int = 0,
-        fit_intercept: bool = True,
+        fit_intercept: bool | None = None,
+        copy_X_train: bool = True,
+        n_targets: int | None = None,
         random_state: Any = None,
         cache_size: float | None = None,
         n_jobs: int | None = None,
@@ -113,25 +137,40 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelMachine):
     ) -> None:
         self._keep(locals())
 
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.requires_fit = False
+        return tags
+
     def fit(self, X: Any, y: Any, noise: Any = None) -> Self:
         """Fit the model. `noise` gives known variances, one a row, on top of the noise that all rows share."""
         return self._fit_rows(X, y, noise, INDEPENDENT)
 
     def predict(self, X: Any, return_std: bool = False, return_cov: bool = False) -> Any:
-        """The posterior mean, and on request the function's standard deviations or covariance.
+        """The posterior mean, and on request the standard deviations or covariance. Before `fit`, the prior's.
 
-        Those leave out the noise: add `noise_` to the variances for the spread of new observations.
+        Those leave out `noise_`: add it to the variances for the spread of new observations.
         """
         if return_std and return_cov:
             raise RuntimeError("At most one of return_std or return_cov can be requested.")
-        mean = self._evaluate(X, self._shaped)
+        if is_fitted := self.__sklearn_is_fitted__():
+            mean: Any = self._evaluate(X, self._shaped)
+        else:
+            X, count = as_samples(X), self.n_targets or 1
+            mean = np.zeros((X.shape[0], count) if count > 1 else X.shape[0])
         if not (return_std or return_cov):
             return mean
-        spread = self._evaluate(X, _deviations, self._explained, diagonal=True) if return_std else self._covariance(X)
-        return mean, spread if mean.ndim == 1 else spread[..., None] * np.ones(mean.shape[1])
+        if return_cov:
+            spread = self._covariance(X)
+        elif is_fitted:
+            spread = np.sqrt(self._variance(X, Spread(self._explained, self._noisy)))
+        else:
+            spread = np.sqrt(self._before(X, whole=False))
+        scales = (self._scales * np.ones(mean.shape[1:] or 1)) ** (1 + return_cov)
+        return mean, spread * scales[0] if mean.ndim == 1 else spread[..., None] * scales
 
     def sample_y(self, X: Any, n_samples: int = 1, random_state: Any = 0) -> np.ndarray:
-        """Draw functions from the posterior: samples × draws, or samples × targets × draws.
+        """Draw functions from the posterior, or before `fit` the prior: samples × (targets ×) draws.
 
         Parameters
         ----------
@@ -143,30 +182,85 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelMachine):
             Seeds the draws. None gives new ones each time.
         """
         check_number("n_samples", n_samples, least=1, whole=True)
-        mean = self.predict(X)
-        values, vectors = linalg.eigh(self._covariance(X))
+        mean, covariance = self.predict(X), self._covariance(X)
+        means, scales = mean.reshape(len(mean), -1).T, self._scales * np.ones(mean.shape[1:] or 1)
+        if self._is_theirs and not isinstance(random_state, np.random.Generator):  # the very draws that it would give
+            draw = partial(check_random_state(random_state).multivariate_normal, size=n_samples)
+            found = [draw(own, covariance * scale**2).T for own, scale in zip(means, scales, strict=True)]
+            return np.stack(found, axis=1).reshape(*mean.shape, n_samples)
+        values, vectors = linalg.eigh(covariance)
         rng = np.random.default_rng() if random_state is None else random_generator(random_state)
-        draws = rng.standard_normal((*mean.shape, n_samples))
+        draws = rng.standard_normal((*mean.shape, n_samples)) * scales[:, None]
         return mean[..., None] + np.tensordot(vectors * np.sqrt(np.maximum(values, 0)), draws, 1)
+
+    def log_marginal_likelihood(self, theta: Any = None, eval_gradient: bool = False, clone_kernel: bool = True) -> Any:
+        """The log marginal likelihood at other parameters.
+
+        Parameters
+        ----------
+        theta : array, optional
+            As ``kernel_.theta`` of scikit-learn's kernels. For Mercer's, the logarithms of the parameters that are not
+            fixed, in the order of the written kernel with each height first, and then of the noise.
+        eval_gradient : bool, default=False
+            Also return the gradient by `theta`.
+        clone_kernel : bool, default=True
+            Accepted for scikit-learn's sake. `kernel_` never changes.
+        """
+        if theta is None:
+            return self._own_likelihood(eval_gradient)
+        X = self._training_rows()
+        with self._working():
+            prior = self._prior(self.kernel_, X, [self._scaled_noise])
+            return at_theta(
+                Values(prior, X, self.y_train_.reshape(X.shape[0], -1), self._row_noise), theta, eval_gradient
+            )
+
+    @property
+    def X_train_(self) -> Samples:
+        return self._if_exact(self._expansion).basis
+
+    @property
+    def alpha_(self) -> np.ndarray:
+        return self._shaped(self._if_exact(self._expansion).coef) / self._scales
+
+    @property
+    def L_(self) -> np.ndarray:
+        return linalg.lapack.dtrtri(self._if_exact(self._explained).coef, lower=True)[0]
+
+    def _if_exact(self, expansion: Expansion) -> Expansion:
+        if hasattr(self, "landmark_indices_"):
+            raise AttributeError("A model on landmarks does not keep its training rows.")
+        return expansion
+
+    @property
+    def _scaled_noise(self) -> float:
+        return float(np.mean(self.noise_ / self._scales**2))
 
     def _shaped(self, values: np.ndarray) -> np.ndarray:
         return values[0] if np.ndim(self.intercept_) == 0 else values.T
 
+    def _before(self, X: Samples, whole: bool) -> np.ndarray:
+        """The prior's covariance, or only its diagonal."""
+        self._check_parameters()
+        with self._working():
+            gram, white, _ = self._prior(Gaussian() if self.kernel is None else self.kernel, X, [0.0]).bind(X)
+            return gram.dense() + np.diag(white) if whole else gram.diag() + white
+
     def _covariance(self, X: Any) -> np.ndarray:
         if is_lazy(X) or self._precomputed:
             raise ValueError("A covariance needs the samples themselves, in memory. Use return_std=True.")
+        if not self.__sklearn_is_fitted__():
+            return self._before(as_samples(X), True)
         X = self._new_samples(X)
         require_matrices(X.shape[0], 2, None)
         with self._working():
             explained, covariance = self._explained(X), self._gram(X).dense()
+            if self._noisy:
+                np.fill_diagonal(covariance, self._noisy(X, diagonal=True)[:, -1])
             with threaded_blas():
                 covariance -= explained @ explained.T
         np.fill_diagonal(covariance, np.maximum(covariance.diagonal(), 0))
         return covariance
-
-    @property
-    def _given_kernel(self) -> Any:
-        return "rbf" if self.kernel is None else self.kernel
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
@@ -174,73 +268,99 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelMachine):
             if np.ndim(self.noise):
                 raise refuse("noise", self.noise, "one variance; give one for each row to fit(X, y, noise=...)")
             check_number("noise", self.noise, least=0)
-        if not isinstance(self.bounds, Mapping | None):
-            raise refuse("bounds", self.bounds, 'a dictionary such as {"noise": "fixed"}')
-        check_choice("optimizer", self.optimizer, ("fmin_l_bfgs_b", None))
-        check_number("n_restarts_optimizer", self.n_restarts_optimizer, least=0, whole=True)
-        check_flag("fit_intercept", self.fit_intercept)
+        if self.n_targets is not None:
+            check_number("n_targets", self.n_targets, least=1, whole=True)
+        if self.fit_intercept is not None:
+            check_flag("fit_intercept", self.fit_intercept)
+        check_flag("normalize_y", self.normalize_y)
 
     def _check_targets(self, y: Any, n: int) -> np.ndarray:
-        return validate_targets(self, y, n, numeric=True, several=True)
+        y = validate_targets(self, y, n, numeric=True, several=True)
+        if self.n_targets not in (None, count := y.shape[1] if y.ndim > 1 else 1):
+            raise ValueError(f"y has {count} targets, but n_targets is {self.n_targets}.")
+        return y
 
     def _fit_dependent(self, X: Any, y: Any, dependence: Dependence) -> Self:
         """Times need no care: the likelihood is already that of predicting each row from those before it."""
         return self._fit_rows(X, y, None, dependence)
 
     def _settled(self) -> Self:
-        return clone(self).set_params(kernel=self.kernel_, noise=self.noise_, bounds=None, optimizer=None)
+        return clone(self).set_params(kernel=self.kernel_, noise=self._scaled_noise, bounds=None, optimizer=None)
+
+    # Fitting
 
     def _fit_rows(self, X: Any, y: Any, noise: Any, dependence: Dependence) -> Self:
         with self._fitting():
+            is_known = noise is not None or self.alpha is not None or self._is_theirs
+            alpha: Any = _THEIR_ALPHA * self._is_theirs if self.alpha is None else np.squeeze(self.alpha)
             if self.n_landmarks is None:
                 X = self._training_samples(X)
-                self._fit_exact(X, self._check_targets(y, X.shape[0]), noise, dependence.groups)
+                y = self._check_targets(y, n := X.shape[0])
+                require_matrices(n, 1, self.cache_size)
+                rows = Part(
+                    X, y, np.ones(n), validate_noise(noise, n) + validate_noise(alpha, n, "alpha"), np.arange(n)
+                )
+                spreads = y.reshape(n, -1).mean(axis=0), y.reshape(n, -1).var(axis=0)
             else:
                 source, sample = self._open(X, y, None, noise)
-                few = sample.take(np.sort(self._generator().permutation(len(sample.y))[:_LEARNING_ROWS]))
-                targets = few.y.reshape(len(few.y), -1)
-                targets = targets - targets.mean(axis=0) * self.fit_intercept
-                self._learn(few.X, targets, few.noise, noise is not None, dependence[few.numbers].groups)
-                self._fit_landmarks(self._landmarked(source, sample))
+                rows = sample.take(np.sort(self._generator().permutation(len(sample.y))[:LEARNING_ROWS]))
+                alpha, spreads = validate_noise(alpha, source.n, "alpha"), target_moments(source, sample)[:2]
+                rows = rows._replace(noise=rows.noise + alpha[rows.numbers])
+            mean = self._standardise(*spreads, is_known)
+            targets = (rows.y.reshape(len(rows.y), -1) - mean) / self._scales
+            prior = self._learned(rows.X, targets, rows.noise, is_known, dependence[rows.numbers].groups)
+            white = prior.bind(rows.X).white
+            if self.n_landmarks is None:
+                self._fit_exact(rows, targets, white, mean)
+            else:
+                self._fit_on_landmarks(self._landmarked(source, sample), alpha, float(white.mean()), mean)
+            self._noisy = noisy_diagonal(prior.noisy_kernel, self._expansion.basis)
         return self
 
-    def _learn(
-        self, X: Samples, targets: np.ndarray, row_noise: np.ndarray, noise_given: bool, groups: np.ndarray | None
-    ) -> None:
-        """Set the kernel and the noise. `targets` are centred."""
-        variance = float(np.mean(targets**2)) or 1.0
-        self._settle_kernel(X, np.ones(len(targets)))
-        kernel = default_kernel(X, variance) if self.kernel is None else self.kernel_
-        noise = self.noise if self.noise is not None else 0.0 if noise_given else _NOISE_SHARE * variance
-        likelihood = Likelihood(kernel, float(noise), X, targets, row_noise, groups if self.optimizer else None)
-        limits = likelihood.limits(self.bounds or {})
-        if self.optimizer:
-            if self.kernel is None:
-                scan_widths(likelihood, limits)
-            maximise(likelihood, limits, self.n_restarts_optimizer, self._generator())
-        self.kernel_ = self._kernel = likelihood.kernel
-        self.noise_ = float(likelihood.noises.sum())
+    def _standardise(self, mean: np.ndarray, variance: np.ndarray, noise_is_known: bool) -> np.ndarray:
+        """Set the targets' scales, and return their prior mean. To share a kernel, their sizes must agree."""
+        is_centred = self.normalize_y or (not self._is_theirs if self.fit_intercept is None else self.fit_intercept)
+        sizes = np.sqrt(variance + (not is_centred) * mean**2)
+        varies, self._scales = sizes > 1e-15 * np.abs(mean), 1.0
+        if self.normalize_y:
+            self._scales = np.where(varies, sizes, 1.0).squeeze()[()]
+        elif varies.sum() > 1 and self.optimizer and not noise_is_known and "noise" not in (self.bounds or {}):
+            self._scales = np.where(varies, sizes / np.exp(np.log(sizes[varies]).mean()), 1.0)
+        return mean * is_centred
 
-    def _fit_exact(self, X: Samples, y: np.ndarray, noise: Any, groups: np.ndarray | None) -> None:
-        n = len(y)
-        require_matrices(n, 1, self.cache_size)
-        targets, row_noise = y.reshape(n, -1), validate_noise(noise, n)
-        mean = targets.mean(axis=0) * self.fit_intercept
-        self._learn(X, targets - mean, row_noise, noise is not None, groups)
-        fitted = posterior(self._gram(X), targets - mean, self.noise_ + row_noise)
+    def _learned(self, X: Samples, targets: np.ndarray, known: np.ndarray, is_known: bool, groups: Any) -> Prior:
+        """Set the kernel and the noise."""
+        variance, groups = float(np.mean(targets**2)) or 1.0, groups if self.optimizer else None
+        noise = self.noise if self.noise is not None else 0.0 if is_known else _NOISE_SHARE * variance
+        kernel = default_kernel(X, variance) if self.kernel is None else self.kernel
+        prior = self._prior(kernel, X, [float(noise)] * (1 if groups is None else 2))
+        if self.optimizer:
+            evidence = Values(prior, X, targets, known, groups)
+            evidence = evidence if self._is_theirs or not noise else evidence.on(first_copies(X, targets))
+            learn(evidence, self.optimizer, self.n_restarts_optimizer, self._generator())
+        self.kernel_, self._kernel = prior.published(), prior.kernel
+        self.noise_ = float(prior.noises.sum()) * self._scales**2
+        return prior
+
+    def _fit_exact(self, rows: Part, targets: np.ndarray, white: np.ndarray, mean: np.ndarray) -> None:
+        fitted = posterior(self._gram(rows.X), targets, self._scaled_noise + rows.noise + white)
         inverse = host(triangular_inverse(fitted.factor))
         self.log_marginal_likelihood_value_ = fitted.log_likelihood
-        self._adopt(self._basis(X, np.arange(n)), fitted.coef, inverse, mean, y.ndim, fitted.jitter)
+        self.y_train_, self._row_noise = targets.reshape(rows.y.shape), rows.noise
+        self._adopt(self._basis(rows.X, rows.numbers), fitted.coef, inverse, mean, rows.y, fitted.jitter)
 
-    def _fit_landmarks(self, landmarked: Landmarked) -> None:
+    def _fit_on_landmarks(self, landmarked: Landmarked, alpha: np.ndarray, white: float, mean: np.ndarray) -> None:
         """The FITC approximation: what the landmarks miss of a row counts as that row's noise."""
         if not landmarked.definite:
             raise IndefiniteError
         source, span, sample = landmarked[:3]
-        size, mean = span.size, target_moments(source, sample)[0] * self.fit_intercept
+        size, noise = span.size, self._scaled_noise + white
         (least_noises,) = source.total(lambda part: ([part.noise.min()],))
-        jitter = max(1e-8 * float(np.mean(span.factor**2)) * size - self.noise_ - min(least_noises), 0.0)
-        second, _, log_precisions = moments(span, source, mean, weigh=partial(_precisions, self.noise_ + jitter))
+        jitter = max(1e-8 * float(np.mean(span.factor**2)) * size - noise - alpha.min() - min(least_noises), 0.0)
+        weigh = partial(_precisions, noise + jitter, alpha if np.ptp(alpha) else alpha[:1])
+        second, _, log_precisions = moments(span, source, mean, weigh=weigh)
+        second[size + 1 :] /= np.reshape(self._scales, (-1, 1))
+        second[:, size + 1 :] /= self._scales
         with threaded_blas():
             values, axes = linalg.eigh(second[:size, :size], driver="evd")
             values = np.maximum(values, 0)
@@ -250,23 +370,20 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, KernelMachine):
         misfit = second[size + 1 :, size + 1 :].trace() - np.sum(projected**2 / (1 + values[:, None]))
         volume = np.log1p(values).sum() - log_precisions + source.n * np.log(2 * np.pi)
         self.log_marginal_likelihood_value_ = float(-(misfit + len(mean) * volume) / 2)
-        self._adopt(span.basis, span.coefficients(weights), explained, mean, sample.y.ndim, jitter)
+        self._adopt(span.basis, span.coefficients(weights), explained, mean, sample.y, jitter)
 
     def _adopt(
-        self, basis: Samples, coef: np.ndarray, explained: np.ndarray, mean: np.ndarray, ndim: int, jitter: float
+        self, basis: Samples, coef: np.ndarray, explained: np.ndarray, mean: np.ndarray, y: np.ndarray, jitter: float
     ) -> None:
-        self._expansion = Expansion(self._kernel, basis, coef.T.copy(), mean)
-        # The squares of these functions add up to the variance that the data explains.
+        self._expansion = Expansion(self._kernel, basis, (coef * self._scales).T.copy(), mean)
         self._explained = Expansion(self._kernel, basis, explained, np.zeros(len(explained)))
-        self.intercept_, self.jitter_ = float(mean[0]) if ndim == 1 else mean.copy(), float(jitter)
-        if jitter:
+        is_single = y.ndim == 1 or (self._is_theirs and y.shape[1] == 1)  # scikit-learn flattens a lone column
+        self.intercept_, self.jitter_ = float(mean[0]) if is_single else mean.copy(), float(jitter)
+        if jitter and not (self.optimizer and self._scaled_noise):  # a noise that was learned has merely met its floor
             message = f"The covariance is singular to rounding, so a jitter of {jitter:.3g} was added to the noise."
-            warnings.warn(message, stacklevel=4)
+            warnings.warn(message, stacklevel=5)
 
 
-def _precisions(noise: float, tile: Tile, features: np.ndarray) -> np.ndarray:
-    return 1 / (noise + tile.noise + np.maximum(tile.diagonal() - host(np.einsum("ij,ij->j", features, features)), 0))
-
-
-def _deviations(values: np.ndarray) -> np.ndarray:
-    return np.sqrt(np.maximum(values[-1] - np.einsum("ij,ij->j", values[:-1], values[:-1]), 0))
+def _precisions(noise: float, alpha: np.ndarray, tile: Tile, features: np.ndarray) -> np.ndarray:
+    missed = np.maximum(tile.diagonal() - host(np.einsum("ij,ij->j", features, features)), 0)
+    return 1 / (noise + alpha.take(tile.numbers, mode="clip") + tile.noise + missed)

@@ -1,0 +1,335 @@
+"""Gaussian process classification."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+from scipy.special import expit, log_softmax
+from sklearn.base import clone
+
+from mercer.arrays import Array, host
+from mercer.checks import check_choice, check_flag, check_number
+from mercer.gram.expansion import Expansion
+from mercer.gram.partitions import is_lazy, map_rows
+from mercer.gram.source import Part, Source
+from mercer.machines.classes import validate_labels, weigh_classes
+from mercer.machines.dependence import INDEPENDENT, Dependence
+from mercer.machines.docstrings import with_shared_text
+from mercer.machines.process.base import LEARNING_ROWS, GaussianProcess, Spread, noisy_diagonal
+from mercer.machines.process.evidence import Labels
+from mercer.machines.process.learning import at_theta, learn
+from mercer.machines.process.prior import Prior
+from mercer.machines.process.starts import default_kernel
+from mercer.machines.scored import ClassifierMixin
+from mercer.machines.tags import MachineTags
+from mercer.runtime.memory import require_matrices
+from mercer.samples import Samples, take
+from mercer.saved import fields
+from mercer.solvers.linalg.factors import triangular_inverse
+from mercer.solvers.process import laplace
+from mercer.solvers.process.logistic import fit_weights
+from mercer.solvers.process.marginal_likelihood import IndefiniteError
+
+_WIDTH_PRECISION = 2.0  # of the prior that holds the default kernel's widths together: labels say little of each
+_SHARPNESS_PRECISION, _SHARPNESS_RANGE = 4.0, (0.05, 5.0)
+_SAMPLED_OF_A_CLASS = 20  # rows, at least
+
+
+@with_shared_text
+class GaussianProcessClassifier(ClassifierMixin, GaussianProcess):
+    """Calibrated probabilities for two or more classes, with a kernel that is learned by the marginal likelihood.
+
+    Each class is fitted against the rest, by Laplace's method with the logistic likelihood.
+
+    Parameters
+    ----------
+    kernel : Kernel, or one of scikit-learn's, optional
+        The prior covariance of the log-odds. Write ``1.0 * kernel`` to learn a height too. By default a Gaussian with
+        a height and widths taken from the data, plus a constant. The classes share one of Mercer's kernels; of one
+        of scikit-learn's, each learns its own.
+    bounds : dict, optional
+        "fixed" or (low, high) for any of the kernel's parameters, such as "kernel__sigma".
+    {optimizer}
+    max_iter_predict : int, default=100
+        The most Newton steps towards the posterior's mode.
+    warm_start : bool, default=False
+        Accepted for scikit-learn's sake. While learning, each mode starts from the last in any case.
+    multi_class : {"one_vs_rest", "one_vs_one"}, default="one_vs_rest"
+        Accepted for scikit-learn's sake. Each class is always fitted against the rest.
+    {random_state}
+    {resources}
+    {device}
+    {n_landmarks}
+
+    Attributes
+    ----------
+    classes_ : ndarray
+        The labels, sorted.
+    n_classes_ : int
+        How many there are.
+    kernel_ : Kernel, or one of scikit-learn's
+        What was learned, of the kind that was given. Several of scikit-learn's make a `CompoundKernel`.
+    log_marginal_likelihood_value_ : float
+        With more than two classes, the mean over them.
+    sharpness_ : float
+        The factor on the log-probabilities that calibrates them; 1 with ``optimizer=None``.
+    y_train_ : ndarray
+        Each training row's place among the classes. A model on landmarks has none.
+    {landmarks_}
+    {input_}
+
+    Examples
+    --------
+    >>> from mercer import GaussianProcessClassifier
+    >>> model = GaussianProcessClassifier().fit([[x] for x in range(12)], ["low"] * 6 + ["high"] * 6)
+    >>> model.predict([[1], [10]]).tolist(), model.predict_proba([[5.5]]).round(2).tolist()
+    (['low', 'high'], [[0.5, 0.5]])
+    """
+
+    _machine_tags = MachineTags(learns_kernel=True)
+    max_iter_predict: int
+    warm_start: bool
+    multi_class: str
+    _given_sharpness = 1.0
+    """For a fit that learns nothing."""
+    _saved = fields("classes_", "n_classes_", "log_marginal_likelihood_value_", "sharpness_", "y_train_")
+    _saved |= fields(outputs="_outputs")
+
+    def __init__(
+        self,
+        kernel: Any = None,
+        *,
+        bounds: Mapping[str, Any] | None = None,
+        optimizer: Any = "fmin_l_bfgs_b",
+        n_restarts_optimizer: int = 0,
+        max_iter_predict: int = 100,
+        warm_start: bool = False,
+        copy_X_train: bool = True,
+        multi_class: str = "one_vs_rest",
+        random_state: Any = None,
+        cache_size: float | None = None,
+        n_jobs: int | None = None,
+        n_landmarks: int | None = None,
+        device: Any = None,
+    ) -> None:
+        self._keep(locals())
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Learn the kernel, fit the model and calibrate it."""
+        return self._fit_dependent(X, y, INDEPENDENT)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The likeliest class of each sample."""
+        self._require_fit()
+        if is_lazy(X):
+            return map_rows(self.predict, X, self.classes_[:1])
+        if self.n_classes_ == 2:  # the variance cannot change the side
+            return self.classes_[(self._evaluate(X)[:, 0] > 0).astype(np.intp)]
+        return self.classes_[self.predict_log_proba(X).argmax(axis=1)]
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """The probability of each class, in the order of `classes_`."""
+        return np.exp(self.predict_log_proba(X))
+
+    def predict_log_proba(self, X: Any) -> np.ndarray:
+        """The logarithm of `predict_proba`."""
+        self._require_fit()
+        if is_lazy(X):
+            return map_rows(self.predict_log_proba, X, np.zeros((1, self.n_classes_)))
+        return log_softmax(self.sharpness_ * _log_chances(*self._latent(X)), axis=1)
+
+    def latent_mean_and_variance(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+        """Of the log-odds before calibration: for two classes those of the second, and for more a column for each."""
+        mean, variance = self._latent(X)
+        return (mean[:, 0], variance[:, 0]) if self.n_classes_ == 2 else (mean, variance)
+
+    def log_marginal_likelihood(self, theta: Any = None, eval_gradient: bool = False, clone_kernel: bool = True) -> Any:
+        """The log marginal likelihood at other parameters.
+
+        Parameters
+        ----------
+        theta : array, optional
+            As for `GaussianProcessRegressor`, with no noise. It may be that of one kernel, for all classes, or that of
+            a `CompoundKernel`.
+        eval_gradient : bool, default=False
+            Also return the gradient by `theta`.
+        clone_kernel : bool, default=True
+            Accepted for scikit-learn's sake. `kernel_` never changes.
+        """
+        if theta is None:
+            return self._own_likelihood(eval_gradient)
+        X, marks = self._training_rows(), _marks(np.arange(self.n_classes_), self.y_train_)
+        kernels = getattr(self.kernel_, "kernels", [self.kernel_])
+        is_shared = len(kernels) == 1 or len(theta) == kernels[0].n_dims
+        thetas = [theta] * len(kernels) if is_shared else np.array_split(theta, len(kernels))
+        with self._working():
+            found = [
+                at_theta(Labels(self._prior(kernel, X), X, own, self.max_iter_predict), part, eval_gradient)
+                for kernel, own, part in zip(kernels, np.hsplit(marks, len(kernels)), thetas, strict=True)
+            ]
+        if not eval_gradient:
+            return sum(found) / marks.shape[1]
+        values, gradients = zip(*found, strict=True)
+        return sum(values) / marks.shape[1], (sum(gradients) if is_shared else np.hstack(gradients)) / marks.shape[1]
+
+    def _latent(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+        self._require_fit()
+        means = [self._evaluate(X, expansion=mean)[:, 0] for mean, *_ in self._outputs]
+        return np.column_stack(means), np.column_stack([self._variance(X, Spread(*rest)) for _, *rest in self._outputs])
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_number("max_iter_predict", self.max_iter_predict, least=1, whole=True)
+        check_flag("warm_start", self.warm_start)
+        check_choice("multi_class", self.multi_class, ("one_vs_rest", "one_vs_one"))
+
+    def _check_targets(self, y: Any, n: int) -> np.ndarray:
+        return validate_labels(self, y, n)
+
+    def _settled(self) -> Self:
+        settled = clone(self).set_params(kernel=self.kernel_, bounds=None, optimizer=None)
+        settled._given_sharpness = self.sharpness_
+        return settled
+
+    # Fitting
+
+    def _fit_dependent(self, X: Any, y: Any, dependence: Dependence) -> Self:
+        """The kernel is learned on one row of each group, since it would otherwise narrow to tell the groups apart."""
+        with self._fitting():
+            source = None
+            if self.n_landmarks is None:
+                X = self._training_samples(X)
+                y = self._check_targets(y, X.shape[0])
+                sample, labels = Part(X, y, y, y, np.arange(len(y))), y
+            else:
+                source, sample = self._open(X, y, None)
+                labels = np.unique(np.concatenate(source.total(lambda part: ([np.unique(part.y)],))[0]))
+            self.classes_ = weigh_classes(labels, np.ones(len(labels)), None).labels
+            self.n_classes_ = len(self.classes_)
+            marks = _marks(self.classes_, sample.y)
+            if source is None:
+                require_matrices(len(marks), 2 + 2 * marks.shape[1], self.cache_size)
+            priors = self._learned(sample.take(self._learning_rows(sample, dependence)))
+            self._outputs: list[tuple[Any, ...]] = []
+            found = [
+                self._fit_exact(prior, X, marks[:, outputs])
+                if source is None
+                else self._fit_on_landmarks(prior, source, sample, outputs)
+                for prior, outputs in zip(priors, np.split(np.arange(marks.shape[1]), len(priors)), strict=True)
+            ]
+            values, means, variances = (np.hstack(each) for each in zip(*found, strict=True))
+            self._expansion, self.log_marginal_likelihood_value_ = self._outputs[0][0], float(values.mean())
+            places = np.searchsorted(self.classes_, sample.y)
+            self.sharpness_ = self._given_sharpness
+            if source is None:
+                self.y_train_ = places
+            if self.optimizer and dependence:
+                self._calibrate_on_folds(sample, dependence[sample.numbers])
+            elif self.optimizer:
+                self.sharpness_ = _sharpness(_log_chances(means, variances), places)
+        return self
+
+    def _learning_rows(self, sample: Part, dependence: Dependence) -> np.ndarray:
+        """With landmarks they are few, and a rare class is not lost."""
+        rows = self._generator().permutation(len(sample.y))
+        if dependence.groups is not None:
+            rows = rows[np.sort(np.unique(dependence.groups[sample.numbers[rows]], return_index=True)[1])]
+        if self.n_landmarks is not None:
+            rare = [rows[sample.y[rows] == label][:_SAMPLED_OF_A_CLASS] for label in self.classes_]
+            rows = np.concatenate([rows[: int(LEARNING_ROWS / np.cbrt(self.n_classes_))], *rare])
+        return np.unique(rows)
+
+    def _learned(self, rows: Part) -> list[Prior]:
+        """One prior, or one for each output."""
+        marks, priors = _marks(self.classes_, rows.y), []
+        kernel = default_kernel(rows.X, Labels.variance) + 1.0 if self.kernel is None else self.kernel
+        for own in np.hsplit(marks, marks.shape[1] if self._is_theirs else 1):
+            priors.append(prior := self._prior(kernel, rows.X))
+            if self.optimizer:
+                evidence, ties = Labels(prior, rows.X, own, self.max_iter_predict), None
+                if self.kernel is None:
+                    widths = ~prior.is_height * 1.0
+                    ties = _WIDTH_PRECISION * (np.diag(widths) - np.outer(widths, widths) / widths.sum())
+                learn(evidence, self.optimizer, self.n_restarts_optimizer, self._generator(), ties)
+        self.kernel_ = priors[0].published()
+        if len(priors) > 1:
+            from sklearn.gaussian_process.kernels import CompoundKernel
+
+            self.kernel_ = CompoundKernel([prior.published() for prior in priors])
+        return priors
+
+    def _fit_exact(self, prior: Prior, X: Samples, marks: np.ndarray) -> tuple[np.ndarray, ...]:
+        """For each output, the log marginal likelihood, and the rows' means and variances when they are left out."""
+        self._kernel = prior.kernel
+        basis = self._outputs[0][0].basis if self._outputs else self._basis(X, np.arange(len(marks)))
+
+        def finish(covariance: Array, mode: laplace.Mode) -> tuple[Any, ...]:
+            inverse = host(triangular_inverse(np.tril(mode.factor)))
+            variances = (1 - np.einsum("ij,ij->j", inverse, inverse)) / mode.roots**2
+            inverse *= mode.roots
+            return mode.coef, inverse, mode.log_likelihood, *laplace.left_out(mode.latent, mode.coef, variances)
+
+        found = Labels(prior, X, marks, self.max_iter_predict).each_mode(prior.bind(X), finish)
+        coef, explained, values, means, variances = zip(*found, strict=True)
+        self._adopt(prior, basis, coef, explained)
+        return np.array(values), np.column_stack(means), np.column_stack(variances)
+
+    def _fit_on_landmarks(self, prior: Prior, source: Source, sample: Part, outputs: np.ndarray) -> tuple[Any, ...]:
+        """The same, for the rows of the sample."""
+        self._kernel, marks_of = prior.kernel, partial(_marks, self.classes_, outputs=outputs)
+        landmarked = self._landmarked(source, sample)
+        if not landmarked.definite:
+            raise IndefiniteError
+        span, features = landmarked.span, landmarked.features
+        weights, precisions, values = fit_weights(span, source, marks_of, features, sample.y, self.max_iter_predict)
+        sizes, axes = np.linalg.eigh(precisions)
+        explained = axes * np.sqrt(np.maximum(1 - 1 / sizes, 0))[:, None]
+        self._adopt(
+            prior, span.basis, span.coefficients(weights.T).T, [span.coefficients(each).T for each in explained]
+        )
+        latent = features @ weights.T
+        variances = np.column_stack([(features @ own) ** 2 @ (1 / size) for size, own in zip(sizes, axes, strict=True)])
+        means, variances = laplace.left_out(latent, marks_of(sample.y) - expit(latent), variances)
+        missed = prior.bind(sample.X).gram.diag() - np.sum(features**2, axis=1)
+        return values, means, variances + np.maximum(missed, 0)[:, None]
+
+    def _adopt(self, prior: Prior, basis: Samples, coef: Any, explained: Any) -> None:
+        for own, functions in zip(coef, explained, strict=True):
+            mean = Expansion(prior.kernel, basis, own[None].copy(), np.zeros(1))
+            spread = Expansion(prior.kernel, basis, functions, np.zeros(len(functions)))
+            self._outputs.append((mean, spread, noisy_diagonal(prior.noisy_kernel, basis)))
+
+    def _calibrate_on_folds(self, sample: Part, dependence: Dependence) -> None:
+        """Leaving out single rows would make it too sure."""
+        folds = [fold for fold in dependence.folds(sample.y) if len(np.unique(sample.y[fold[0]])) == self.n_classes_]
+        if folds and not hasattr(self.kernel_, "kernels"):
+            fits = (self._settled().fit(take(sample.X, train), sample.y[train]) for train, _ in folds)
+            logs = [fit.predict_log_proba(take(sample.X, test)) for fit, (_, test) in zip(fits, folds, strict=True)]
+            labels = np.concatenate([sample.y[test] for _, test in folds])
+            self.sharpness_ = _sharpness(np.vstack(logs), np.searchsorted(self.classes_, labels))
+
+
+def _marks(classes: np.ndarray, labels: np.ndarray, outputs: np.ndarray | slice = slice(None)) -> np.ndarray:
+    """Rows × outputs. Two classes have one, which marks the second."""
+    return (labels[:, None] == (classes[1:] if len(classes) == 2 else classes)[outputs]) * 1.0
+
+
+def _log_chances(means: np.ndarray, variances: np.ndarray) -> np.ndarray:
+    """Of each class against the rest."""
+    return laplace.log_chances(np.hstack([-means, means]) if means.shape[1] == 1 else means, variances)
+
+
+def _sharpness(log_chances: np.ndarray, places: np.ndarray) -> float:
+    """Laplace's method is too cautious where classes part well. The first standard error of a change is forgone."""
+
+    def loss(power: float) -> float:
+        logs = log_softmax(np.exp(power) * log_chances, axis=1)
+        return float(_SHARPNESS_PRECISION * power**2 / 2 - logs[np.arange(len(places)), places].sum())
+
+    best = minimize_scalar(loss, bounds=np.log(_SHARPNESS_RANGE), method="bounded").x
+    error = max((loss(best + 0.1) - 2 * loss(best) + loss(best - 0.1)) / 0.1**2, _SHARPNESS_PRECISION) ** -0.5
+    return float(np.exp(best - np.clip(best, -error, error)))

@@ -1,0 +1,163 @@
+"""The log marginal likelihood as a function of a prior's numbers: for values, and by Laplace's method for classes."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mercer.arrays import Array, host
+from mercer.kernels.user.given import Precomputed
+from mercer.machines.process.prior import Bound, Prior
+from mercer.runtime.threads import parallel_map, thread_count, threaded_blas
+from mercer.samples import Samples, take
+from mercer.solvers.linalg.factors import cho_solve
+from mercer.solvers.process import laplace
+from mercer.solvers.process.marginal_likelihood import Posterior, posterior, sensitivity
+
+_NUDGE, _PERIOD_NUDGE = 1e-4, 1e-6  # of a number, for differences that only shape the steps
+_LATENT_VARIANCE = 9.0  # to start from: log-odds of ±3
+
+
+class Slopes(NamedTuple):
+    """By the logarithms of the numbers."""
+
+    value: float
+    gradient: np.ndarray
+    information: np.ndarray | None
+    """An estimate of minus the Hessian that is never indefinite."""
+
+
+class Evidence(ABC):
+    """`targets` is rows × independent outputs."""
+
+    variance: float
+    """How tall a kernel should be."""
+
+    def __init__(self, prior: Prior, X: Samples, targets: np.ndarray) -> None:
+        self.prior, self.X, self.targets, self.n = prior, X, targets, len(targets)
+
+    @abstractmethod
+    def on(self, rows: np.ndarray) -> Evidence: ...
+
+    @abstractmethod
+    def value(self, point: np.ndarray) -> float: ...
+
+    @abstractmethod
+    def slopes(self, point: np.ndarray, informed: bool = False) -> Slopes: ...
+
+    @abstractmethod
+    def without_signal(self) -> float:
+        """The value if the rows said nothing of the targets."""
+
+    def _samples(self, rows: np.ndarray | slice) -> Samples:
+        return self.X[rows][:, rows] if isinstance(self.prior.kernel, Precomputed) else take(self.X, rows)
+
+    def _bound(self, point: np.ndarray) -> Bound:
+        self.prior.move_to(point)
+        return self.prior.bind(self.X)
+
+    def _information(
+        self, point: np.ndarray, coef: np.ndarray, solves: list[Callable[[np.ndarray], Any]]
+    ) -> np.ndarray:
+        """The average information (Gilmour, Thompson and Cullis, 1995), from one product for each free number.
+
+        `solves` has covariance⁻¹ for each output.
+        """
+        moves, base = np.zeros((len(point), *coef.shape)), self._product(point, coef)
+        nudges = np.diag(np.where(self.prior.is_period, _PERIOD_NUDGE, _NUDGE))
+        for place in np.flatnonzero(self.prior.limits[0] != self.prior.limits[1]):
+            moves[place] = (self._product(point * (1 + nudges[place]), coef) - base) / nudges[place, place]
+        self.prior.move_to(point)
+        return np.sum([own.T @ host(solve(own)) for own, solve in zip(moves.T, solves, strict=True)], axis=0) / 2
+
+    def _product(self, point: np.ndarray, coef: np.ndarray) -> np.ndarray:
+        gram, white, _ = self._bound(point)
+        return gram.dot(np.arange(self.n), coef) + white[:, None] * coef
+
+
+class Values(Evidence):
+    """With `groups`, the rows of each share a second noise. Otherwise the kernel would narrow to tell them apart."""
+
+    def __init__(
+        self, prior: Prior, X: Samples, targets: np.ndarray, row_noise: np.ndarray, groups: np.ndarray | None = None
+    ) -> None:
+        super().__init__(prior, X, targets)
+        self.row_noise, self.groups, self.variance = row_noise, groups, float(np.mean(targets**2)) or 1.0
+        self.same_group = None if groups is None else groups[:, None] == groups
+
+    def on(self, rows: np.ndarray | slice) -> Values:
+        groups = None if self.groups is None else self.groups[rows]
+        return Values(self.prior, self._samples(rows), self.targets[rows], self.row_noise[rows], groups)
+
+    def _posterior(self, bound: Bound) -> Posterior:
+        shared = None if self.same_group is None else self.prior.noises[1] * self.same_group
+        return posterior(bound.gram, self.targets, self.prior.noises[0] + self.row_noise + bound.white, shared)
+
+    def value(self, point: np.ndarray) -> float:
+        return self._posterior(self._bound(point)).log_likelihood
+
+    def slopes(self, point: np.ndarray, informed: bool = False) -> Slopes:
+        fitted, information = self._posterior(bound := self._bound(point)), None
+        if informed:
+            solves = [lambda vectors: cho_solve(fitted.factor, vectors)] * self.targets.shape[1]
+            information = self._information(point, fitted.coef, solves)
+        weights = sensitivity(fitted)
+        by_noises = [weights.diagonal().sum()]
+        if self.same_group is not None:
+            by_noises.append(2 * weights[np.triu(self.same_group)].sum() - by_noises[0])
+        return Slopes(fitted.log_likelihood, point * np.append(bound.gradient(weights), by_noises), information)
+
+    def _product(self, point: np.ndarray, coef: np.ndarray) -> np.ndarray:
+        product = super()._product(point, coef) + self.prior.noises[0] * coef
+        return product if self.same_group is None else product + self.prior.noises[1] * (self.same_group @ coef)
+
+    def without_signal(self) -> float:
+        variance = float(self.targets.var(axis=0).mean())
+        return -self.targets.size / 2 * (np.log(2 * np.pi * variance) + 1) if variance else -np.inf
+
+
+class Labels(Evidence):
+    """Each output marks the rows of one class. A fit starts from the last one's latent values."""
+
+    variance = _LATENT_VARIANCE
+
+    def __init__(self, prior: Prior, X: Samples, targets: np.ndarray, max_steps: int) -> None:
+        super().__init__(prior, X, targets)
+        self.max_steps, self.latent = max_steps, np.zeros(targets.shape)
+
+    def on(self, rows: np.ndarray) -> Labels:
+        return Labels(self.prior, self._samples(rows), self.targets[rows], self.max_steps)
+
+    def each_mode(self, bound: Bound, finish: Callable[[Array, laplace.Mode], Any]) -> list[Any]:
+        """What `finish` makes of the covariance and each output's mode."""
+        covariance = bound.gram.whole()
+        covariance.flat[:: self.n + 1] += bound.white
+
+        def fit(output: int) -> Any:
+            mode = laplace.find_mode(covariance, self.targets[:, output], self.latent[:, output], self.max_steps)
+            self.latent[:, output] = mode.latent
+            return finish(covariance, mode)
+
+        if (outputs := self.targets.shape[1]) >= max(thread_count(), 2):
+            return parallel_map(fit, range(outputs), outputs * self.n**3 / 10)
+        with threaded_blas():
+            return [fit(output) for output in range(outputs)]
+
+    def value(self, point: np.ndarray) -> float:
+        return sum(self.each_mode(self._bound(point), lambda covariance, mode: mode.log_likelihood))
+
+    def slopes(self, point: np.ndarray, informed: bool = False) -> Slopes:
+        found = self.each_mode(bound := self._bound(point), lambda K, mode: (mode, *laplace.sensitivity(K, mode)))
+        modes, inverses, weights = zip(*found, strict=True)
+        gradient, information = point * bound.gradient(sum(weights[1:], weights[0])), None
+        if informed:
+            coef = np.column_stack([mode.coef for mode in modes])
+            information = self._information(point, coef, [inverse.__matmul__ for inverse in inverses])
+        return Slopes(sum(mode.log_likelihood for mode in modes), gradient, information)
+
+    def without_signal(self) -> float:
+        shares = np.clip(self.targets.mean(axis=0), 1e-12, 1 - 1e-12)
+        return float(self.n * np.sum(shares * np.log(shares) + (1 - shares) * np.log1p(-shares)))

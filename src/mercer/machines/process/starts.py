@@ -1,0 +1,140 @@
+"""Where learning starts for any kernel: at heights, widths, periods and noises that suit the data."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from mercer.gram.tiled import bind
+from mercer.kernels import Gaussian, Kernel
+from mercer.machines.process.evidence import Evidence
+from mercer.samples import Samples, as_dense, as_numbers, take
+from mercer.solvers.process.marginal_likelihood import IndefiniteError
+
+_MOST_WIDTHS = 32
+_NOISE_SHARES = (0.1, 0.7, 0.001)  # of the variance
+_HEIGHT_ROWS = 200
+_PEAKS, _OVERSAMPLING, _FREQUENCIES = 3, 8, 500  # of a periodogram; the last are taken at once
+_WIDEST = 30  # spreads: beyond this a column hardly counts, and its width has too little gradient to come back
+
+
+def spreads(X: Samples) -> np.ndarray:
+    X = as_numbers(X)
+    if not sparse.issparse(X):
+        return X.std(axis=0)
+    X = sparse.csr_array(X)
+    return np.sqrt(np.maximum((X * X).mean(axis=0) - X.mean(axis=0) ** 2, 0))
+
+
+def natural_widths(X: Samples, several: bool) -> np.ndarray:
+    """At which two rows are typically about one width apart."""
+    found = spreads(X)
+    return np.where(found > 0, found, 1.0) * np.sqrt(len(found)) if several else np.array(np.linalg.norm(found) or 1.0)
+
+
+def default_kernel(X: Samples, variance: float) -> Kernel:
+    """A Gaussian as tall as the targets vary and as wide as the rows spread: in each feature, if they are few."""
+    widths = natural_widths(X, 1 < X.shape[1] <= _MOST_WIDTHS)
+    return variance * Gaussian(widths if widths.ndim else float(widths))
+
+
+class Starts:
+    def __init__(self, evidence: Evidence) -> None:
+        self.evidence, self.prior = evidence, evidence.prior
+        seen: dict[int, Samples] = {}
+        self.prior.full.kernel._each(evidence.X, lambda part, rows: (seen.setdefault(id(part), rows), part)[1])
+        self.widths: list[tuple[slice, np.ndarray, int]] = []
+        """For each, its numbers, their natural values, and the columns that it is for."""
+        self.periods: list[tuple[slice, Samples]] = []
+        for entry, span in zip(self.prior.full.entries, self.prior.spans, strict=True):
+            rows = seen.get(id(entry.owner))
+            if rows is None or not entry.owner._numeric or (self.prior.limits[0] == self.prior.limits[1])[span].all():
+                continue
+            if entry.name == "period":
+                self.periods.append((span, rows))
+            elif entry.name == "sigma" and not hasattr(entry.owner, "period"):
+                natural = natural_widths(rows, span.stop - span.start > 1)
+                if natural.size == span.stop - span.start:
+                    self.widths.append((span, natural, rows.shape[1]))
+
+    def scanned(self) -> np.ndarray:
+        """Each period and width in turn at the likeliest of several. From one that is far off there is no gradient."""
+        point = self.prior.start.copy()
+        for span, natural, _ in self.widths:
+            point[span] = natural
+        for span, rows in self.periods:
+            point = self._likeliest([_with(point, span, period) for period in (point[span], *self._peaks(rows))])
+        for span, natural, columns in self.widths:
+            widths = (natural / 3.0**thirds for thirds in range(-1, self._finest(self.evidence.n, columns) + 1))
+            point = self._likeliest([_with(point, span, each) for each in (*widths, self.prior.start[span])])
+        return point if self.widths or self.periods else self._likeliest([point])
+
+    def promoted(self, point: np.ndarray, n_before: int) -> np.ndarray:
+        """From the optimum on fewer rows, which may have missed a weak column or a fine pattern."""
+        point = point.copy()
+        for span, natural, _ in self.widths:
+            point[span] = np.minimum(point[span], np.maximum(_WIDEST * natural, self.prior.start[span]))
+        points = [self.within_limits(point)]
+        for span, natural, columns in self.widths:
+            before, now = (self._finest(n, columns) for n in (n_before, self.evidence.n))
+            if columns <= 2 or now > before:
+                finer = [_with(points[0], span, natural / 3.0**thirds) for thirds in range(before, now + 1)]
+                points += [self._scaled(each, _NOISE_SHARES[0]) for each in finer]
+        return max(points, key=self.value) if len(points) > 1 else points[0]
+
+    def value(self, point: np.ndarray) -> float:
+        with suppress(IndefiniteError):
+            return self.evidence.value(point)
+        return -np.inf
+
+    def within_limits(self, point: np.ndarray) -> np.ndarray:
+        return np.fmin(np.fmax(point, self.prior.limits[0]), self.prior.limits[1])
+
+    @staticmethod
+    def _finest(n: int, columns: int) -> int:
+        """How often a width can be divided by 3 before it is the spacing of the rows."""
+        return int(np.log(n) / np.log(3) / columns)
+
+    def _likeliest(self, points: list[np.ndarray]) -> np.ndarray:
+        has_noise = (self.prior.is_noise & (self.prior.limits[0] != self.prior.limits[1])).any()
+        shares = _NOISE_SHARES if has_noise else _NOISE_SHARES[:1]
+        return max((self._scaled(point, share) for point in points for share in shares), key=self.value)
+
+    def _scaled(self, point: np.ndarray, noise_share: float) -> np.ndarray:
+        """With that share of the variance for the noise, and all heights changed alike so as to give the rest."""
+        prior, variance = self.prior, self.evidence.variance
+        point = self.within_limits(np.where(prior.is_noise, noise_share * variance, point))
+        for _ in range(2 if prior.is_height.any() else 0):  # heights may be multiplied by each other
+            now, doubled = (self._height(self.within_limits(point * each**prior.is_height)) for each in (1, 2))
+            if 0 < now < doubled:
+                power = max(np.log2(doubled / now), 1)
+                point = self.within_limits(point * ((1 - noise_share) * variance / now) ** (prior.is_height / power))
+        return point
+
+    def _height(self, point: np.ndarray) -> float:
+        self.prior.move_to(point)
+        return float(bind(self.prior.kernel, take(self.evidence.X, slice(_HEIGHT_ROWS)), 0).diag().mean())
+
+    def _peaks(self, rows: Samples) -> Iterator[float]:
+        """The strongest periods along a lone column, once a trend is taken out."""
+        x, n = as_dense(as_numbers(rows))[:, 0], self.evidence.n
+        if rows.shape[1] > 1 or n < 8 or not np.ptp(x):
+            return
+        places = (x - x.min()) / np.ptp(x)
+        trend = np.vander(places, 3)
+        rest = self.evidence.targets - trend @ np.linalg.lstsq(trend, self.evidence.targets)[0]
+        cycles = np.arange(1, len(np.unique(x)) / 2, 1 / _OVERSAMPLING)
+        pieces = np.array_split(cycles, len(cycles) // _FREQUENCIES + 1)
+        power = np.hstack([np.sum(abs(np.exp(2j * np.pi * np.outer(each, places)) @ rest) ** 2, 1) for each in pieces])
+        tops = 1 + np.flatnonzero((power[1:-1] > power[:-2]) & (power[1:-1] >= power[2:]))
+        yield from np.ptp(x) / cycles[tops[np.argsort(-power[tops])[:_PEAKS]]]
+
+
+def _with(point: np.ndarray, span: slice, values: Any) -> np.ndarray:
+    point = point.copy()
+    point[span] = values
+    return point

@@ -1,0 +1,78 @@
+"""Climbing a likelihood within a box, by quasi-Newton steps in a trust region.
+
+Where parameters trade off against each other, as heights and widths do, a curvature that is estimated anew every few
+steps takes a third of the steps of L-BFGS-B.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+MOST_STEPS = 500
+_FIRST_RADIUS, _RADIUS_RANGE = 1.5, (1e-7, 3.0)
+_MOST_INFORMED = 64  # parameters: the information costs a product for each
+_PARAMETERS_PER_STEP = 4  # so many products cost a small part of a step
+_STIFF = 1e3  # a parameter with more curvature, as a period has, is rescaled, or its rounding would drown the others
+_DAMPINGS = np.geomspace(1e-8, 1e12, 201)
+
+Objective = Callable[[np.ndarray, bool], tuple[float, np.ndarray, np.ndarray | None]]
+"""The value, the gradient and, if asked, an estimate of minus the Hessian. Outside its domain the value is −∞."""
+
+
+def ascend(objective: Objective, point: np.ndarray, box: np.ndarray, tol: float) -> tuple[np.ndarray, float, bool]:
+    """The point, its value, and whether no step is left that promises a gain of `tol`."""
+    size, radius = len(point), _FIRST_RADIUS
+    every = size // _PARAMETERS_PER_STEP + 1 if size <= _MOST_INFORMED else 0
+    value, gradient, curvature = objective(point, bool(every))
+    curvature = np.eye(size) * max(np.abs(gradient).max(), 1.0) if curvature is None else curvature
+    for number in range(1, MOST_STEPS):
+        free = ~((point <= box[0]) & (gradient <= 0) | (point >= box[1]) & (gradient >= 0))
+        if value == -np.inf or not free.any() or radius < _RADIUS_RANGE[0]:
+            return point, value, True
+        step = _bounded_step(point, gradient, curvature, box, free, radius)
+        promised = gradient @ step - step @ curvature @ step / 2
+        if 0 <= promised < tol:
+            return point, value, True
+        trial = np.clip(point + step, *box)
+        found, slopes, fresh = objective(trial, bool(every) and number % every == 0)
+        gain, length = found - value, float(np.linalg.norm(step))
+        if found > -np.inf:
+            curvature = fresh if fresh is not None and gain > 0 else _updated(curvature, step, gradient - slopes)
+        if gain > 0:
+            point, value, gradient = trial, found, slopes
+        if gain < promised / 10 or gain <= 0:
+            radius = min(length, radius) / 3
+        elif gain > promised / 2:
+            radius = min(max(radius, 2 * length), _RADIUS_RANGE[1])
+    return point, value, False
+
+
+def _bounded_step(
+    point: np.ndarray, gradient: np.ndarray, curvature: np.ndarray, box: np.ndarray, free: np.ndarray, radius: float
+) -> np.ndarray:
+    """The least damped Newton step within the radius. Parameters that it takes out of the box stop at the wall."""
+    step = np.zeros(len(point))
+    while free.any():
+        units = np.sqrt(np.maximum(curvature.diagonal()[free] / _STIFF, 1))[:, None]
+        values, axes = np.linalg.eigh(curvature[np.ix_(free, free)] / units / units.T)
+        axes /= units
+        slopes = (gradient - curvature[:, ~free] @ step[~free])[free] @ axes
+        moves = slopes / (np.maximum(values, 0) + _DAMPINGS[:, None])
+        step[free] = axes @ moves[min(np.sum(np.linalg.norm(moves, axis=1) > radius), len(moves) - 1)]
+        outside = free & ((point + step < box[0]) | (point + step > box[1]))
+        if not outside.any():
+            break
+        step, free = np.clip(point + step, *box) - point, free & ~outside
+    return step
+
+
+def _updated(curvature: np.ndarray, step: np.ndarray, change: np.ndarray) -> np.ndarray:
+    """By BFGS, with Powell's damping, which keeps it positive."""
+    pushed = curvature @ step
+    if (expected := step @ pushed) <= 0:
+        return curvature
+    if (seen := step @ change) < expected / 5:
+        change = pushed + (change - pushed) * 0.8 * expected / (expected - seen)
+    return curvature - np.outer(pushed, pushed) / expected + np.outer(change, change) / (step @ change)

@@ -1,0 +1,107 @@
+"""Two classes by Laplace's method, with the logistic likelihood (Rasmussen and Williams, 2006, sections 3.4 and 5.5).
+
+With W the likelihood's curvature at the mode, all goes through B = I + √W K √W, which is well conditioned.
+"""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import nnls
+from scipy.special import expit, log_expit, log_ndtr, logsumexp, ndtr
+
+from mercer.arrays import Array, host
+from mercer.runtime.threads import checkpoint
+from mercer.solvers.linalg import lapack
+from mercer.solvers.process.marginal_likelihood import IndefiniteError
+
+LEAST_CURVATURE = 1e-10
+_SETTLED = 1e-10  # a step that gains less is the last
+_REUSES, _HALVINGS = 12, 30  # of one factor, whose steps cost a hundredth of making it
+_FAST = 0.5  # of the last gain: with a larger one, the factor is too old to reuse
+
+
+class Mode(NamedTuple):
+    log_likelihood: float
+    latent: np.ndarray
+    coef: np.ndarray
+    """K⁻¹ latent"""
+    roots: np.ndarray
+    """√W"""
+    factor: Array
+    """Of B, in the lower triangle."""
+
+
+def curvatures(latent: np.ndarray) -> np.ndarray:
+    return np.maximum(expit(latent) * expit(-latent), LEAST_CURVATURE)
+
+
+def find_mode(covariance: Array, marks: np.ndarray, guess: np.ndarray, max_steps: int) -> Mode:
+    """`marks` are 1 or 0. Newton's method starts near the latent values `guess`."""
+    signs, coef, latent = 2 * marks - 1, np.zeros(len(marks)), np.zeros(len(marks))
+    best = log_expit(latent).sum()
+
+    def improve(direction: np.ndarray) -> float:
+        """Go (I + W K)⁻¹ direction, or part of the way; return the gain."""
+        nonlocal coef, latent, best
+        pushed = (roots * host(covariance @ direction))[:, None]
+        step = direction - roots * host(lapack.solve(factor, lapack.solve(factor, pushed), transposed=True))[:, 0]
+        moves = host(covariance @ step)
+        for length in 0.5 ** np.arange(_HALVINGS):
+            trial, values = coef + length * step, latent + length * moves
+            if (gain := log_expit(signs * values).sum() - trial @ values / 2 - best) > -_SETTLED:
+                coef, latent, best = trial, values, best + gain
+                return gain
+        return 0.0
+
+    for number in range(max_steps + 1):
+        checkpoint()
+        roots = np.sqrt(curvatures(latent if number else guess))
+        factor = covariance * roots
+        factor *= roots[:, None]
+        factor.flat[:: len(marks) + 1] += 1
+        if not lapack.factorise(factor):
+            raise IndefiniteError
+        gain = improve(marks - expit(latent) - coef if number else roots**2 * guess + marks - expit(guess))
+        if number and gain < _SETTLED:
+            break
+        for _ in range(_REUSES):
+            last, gain = gain, improve(marks - expit(latent) - coef)
+            if not _SETTLED / 1000 < gain < _FAST * last:
+                break
+    return Mode(float(best - np.log(factor.diagonal()).sum()), latent, coef, roots, factor)
+
+
+def sensitivity(covariance: Array, mode: Mode) -> tuple[Array, Array]:
+    """(K + W⁻¹)⁻¹, which overwrites the factor; and ∂ log likelihood / ∂K, in which the mode moves too."""
+    inverse, coef = lapack.invert(mode.factor), mode.coef
+    by_latent = (1 - host(inverse.diagonal())) * (expit(mode.latent) - 0.5)
+    inverse *= mode.roots
+    inverse *= mode.roots[:, None]
+    pull = by_latent - inverse @ (covariance @ by_latent)
+    weights = np.vstack([coef + pull, coef]).T @ np.vstack([coef, pull])
+    weights -= inverse
+    weights /= 2
+    return inverse, weights
+
+
+def left_out(latent: np.ndarray, slopes: np.ndarray, variances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and variance of each row's latent value without its own label (Vehtari and others, 2016)."""
+    variances = variances / np.maximum(1 - curvatures(latent) * variances, LEAST_CURVATURE)
+    return latent - variances * slopes, variances
+
+
+def log_chances(mean: np.ndarray, variance: np.ndarray) -> np.ndarray:
+    """The logarithm of the logistic function's mean under a normal distribution."""
+    scales, weights = _probits()
+    return logsumexp(log_ndtr(mean[..., None] / np.sqrt(scales**2 + variance[..., None])), axis=-1, b=weights)
+
+
+@cache
+def _probits() -> tuple[np.ndarray, np.ndarray]:
+    """The logistic distribution is a mixture of normal ones, each of which has that mean in closed form."""
+    scales, points = np.geomspace(0.7, 5, 10), np.linspace(0, 20, 400)
+    weights = nnls(ndtr(-points[:, None] / scales), expit(-points))[0]
+    return scales, weights / weights.sum()
