@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn import svm
+from sklearn.gaussian_process import kernels as gp
 from sklearn.model_selection import KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, Normalizer, RobustScaler, StandardScaler
@@ -99,6 +100,8 @@ def _each_kind_in(name, make, y):
 
 
 FEW = {"n_landmarks": 6, "random_state": 0}
+THEIRS = gp.Matern([1.0, 2.0, 3.0]) * gp.ExpSineSquared(9, 50) + gp.DotProduct() ** 2 + gp.RationalQuadratic()
+THEIRS += gp.WhiteKernel(0.1, "fixed")
 MODELS = {
     "svc": _fitted(lambda: mercer.SVC(probability=True, class_weight={0: 2}, random_state=0), Y),
     "svc-kernels": _fitted(lambda: mercer.SVC(kernel=every_kernel()), np.array(["x", "é", "z"], object)[Y], "frame"),
@@ -117,6 +120,11 @@ MODELS = {
     "k-means-landmarks": _fitted(lambda: mercer.KernelKMeans(2, **FEW)),
     "process": _fitted(lambda: mercer.GaussianProcessRegressor(noise=0.1, optimizer=None), REAL),
     "process-landmarks": _fitted(lambda: mercer.GaussianProcessRegressor(noise=0.1, optimizer=None, **FEW), REAL),
+    "process-theirs": _fitted(
+        lambda: mercer.GaussianProcessRegressor(THEIRS, normalize_y=True, optimizer=None), np.column_stack([REAL, Y])
+    ),
+    "process-classes": _fitted(lambda: mercer.GaussianProcessClassifier(1.0 * gp.RBF()), Y),
+    "process-classes-landmarks": _fitted(lambda: mercer.GaussianProcessClassifier(**FEW), Y > 0),
     **_each_kind_in("svc", mercer.SVC, Y),
     **_each_kind_in("svr", mercer.SVR, REAL),
     **_each_kind_in("one-class", mercer.OneClassSVM, None),

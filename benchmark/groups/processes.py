@@ -73,7 +73,7 @@ _REGRESSION = Task(
 _CLASSIFICATION = Task(
     synthetic.loader(synthetic.friedman_signs, 1500, 20_000),
     lambda model, data: model.predict_proba(data.X_test),
-    lambda model, data, answer: {"metric": "log-loss", "score": log_loss(data.y_test, answer)},
+    lambda model, data, answer: {"metric": "log-loss", "score": log_loss(data.y_test, answer.clip(0, 1))},
     warm_up_rows=100,
 )
 _CASES = [_case("gp", "regression", _REGRESSION, False), _case("gp-classes", "two classes", _CLASSIFICATION, True)]

@@ -180,3 +180,13 @@ def test_the_text_of_a_table_is_not_held_during_training(run):
     given = {"target": None, "kinds": {}, "ignore": ["id"]}
     assert read_dataset("plants.csv", Options(), task=None, **given).cells.shape == (90, 0)
     assert list(read_dataset("plants.csv", Options(), task="one-class", keep=["ID"], **given).cells) == ["id"]
+
+
+def test_a_process_classifies_labels_and_regresses_on_numbers(run, plants):
+    facts = run.json("train plants.csv -o model --model gp --report r.html")
+    assert facts["machine"] == "GaussianProcessClassifier" and facts["held_out"]["accuracy"] > 0.9
+    assert run.json("explain model plants.csv --row 1")["similar"]
+    plants.assign(species=plants.species.factorize()[0], plot=plants.index % 30).to_csv("coded.csv", index=False)
+    train = "train coded.csv -o model --target species --model gp"
+    assert run.json(train)["task"] == "regression"
+    assert run.json(f"{train} --task classification --group plot --landmarks 20")["held_out"]["log_loss"] < 0.6

@@ -268,7 +268,7 @@ class GaussianProcessClassifier(ClassifierMixin, GaussianProcess):
         basis = self._outputs[0][0].basis if self._outputs else self._basis(X, np.arange(len(marks)))
 
         def finish(covariance: Array, mode: laplace.Mode) -> tuple[Any, ...]:
-            inverse = host(triangular_inverse(np.tril(mode.factor)))
+            inverse = host(triangular_inverse(mode.factor))
             variances = (1 - np.einsum("ij,ij->j", inverse, inverse)) / mode.roots**2
             inverse *= mode.roots
             return mode.coef, inverse, mode.log_likelihood, *laplace.left_out(mode.latent, mode.coef, variances)

@@ -11,7 +11,7 @@ import numpy as np
 from mercer.arrays import Array, host
 from mercer.kernels.user.given import Precomputed
 from mercer.machines.process.prior import Bound, Prior
-from mercer.runtime.threads import parallel_map, thread_count, threaded_blas
+from mercer.runtime.threads import threaded_blas
 from mercer.samples import Samples, take
 from mercer.solvers.linalg.factors import cho_solve
 from mercer.solvers.process import laplace
@@ -141,21 +141,19 @@ class Labels(Evidence):
             self.latent[:, output] = mode.latent
             return finish(covariance, mode)
 
-        if (outputs := self.targets.shape[1]) >= max(thread_count(), 2):
-            return parallel_map(fit, range(outputs), outputs * self.n**3 / 10)
         with threaded_blas():
-            return [fit(output) for output in range(outputs)]
+            return [fit(output) for output in range(self.targets.shape[1])]
 
     def value(self, point: np.ndarray) -> float:
         return sum(self.each_mode(self._bound(point), lambda covariance, mode: mode.log_likelihood))
 
     def slopes(self, point: np.ndarray, informed: bool = False) -> Slopes:
-        found = self.each_mode(bound := self._bound(point), lambda K, mode: (mode, *laplace.sensitivity(K, mode)))
-        modes, inverses, weights = zip(*found, strict=True)
+        found = self.each_mode(bound := self._bound(point), lambda K, mode: (mode, laplace.sensitivity(K, mode)))
+        modes, weights = zip(*found, strict=True)
         gradient, information = point * bound.gradient(sum(weights[1:], weights[0])), None
         if informed:
             coef = np.column_stack([mode.coef for mode in modes])
-            information = self._information(point, coef, [inverse.__matmul__ for inverse in inverses])
+            information = self._information(point, coef, [mode.solve for mode in modes])
         return Slopes(sum(mode.log_likelihood for mode in modes), gradient, information)
 
     def without_signal(self) -> float:

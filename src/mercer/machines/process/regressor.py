@@ -66,8 +66,8 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, GaussianProcess
     bounds : dict, optional
         "fixed" or (low, high) for any of "noise" and the kernel's parameters, such as "kernel__sigma".
     {optimizer}
-    fit_intercept : bool, optional
-        Whether the prior mean is the targets' mean, and not 0. By default it is, unless the kernel is scikit-learn's.
+    fit_intercept : bool, default=True
+        Take the targets' mean as the prior mean, and not 0. With scikit-learn's kernels `normalize_y` alone does that.
     n_targets : int, optional
         How many targets the prior has, before `fit`.
     {random_state}
@@ -108,7 +108,7 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, GaussianProcess
     noise: float | None
     alpha: Any
     normalize_y: bool
-    fit_intercept: bool | None
+    fit_intercept: bool
     n_targets: int | None
     _scales: Any = 1.0
     """Of the targets, which are divided by them before the kernel describes them."""
@@ -126,7 +126,7 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, GaussianProcess
         bounds: Mapping[str, Any] | None = None,
         optimizer: Any = "fmin_l_bfgs_b",
         n_restarts_optimizer: int = 0,
-        fit_intercept: bool | None = None,
+        fit_intercept: bool = True,
         copy_X_train: bool = True,
         n_targets: int | None = None,
         random_state: Any = None,
@@ -270,8 +270,7 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, GaussianProcess
             check_number("noise", self.noise, least=0)
         if self.n_targets is not None:
             check_number("n_targets", self.n_targets, least=1, whole=True)
-        if self.fit_intercept is not None:
-            check_flag("fit_intercept", self.fit_intercept)
+        check_flag("fit_intercept", self.fit_intercept)
         check_flag("normalize_y", self.normalize_y)
 
     def _check_targets(self, y: Any, n: int) -> np.ndarray:
@@ -319,7 +318,7 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, GaussianProcess
 
     def _standardise(self, mean: np.ndarray, variance: np.ndarray, noise_is_known: bool) -> np.ndarray:
         """Set the targets' scales, and return their prior mean. To share a kernel, their sizes must agree."""
-        is_centred = self.normalize_y or (not self._is_theirs if self.fit_intercept is None else self.fit_intercept)
+        is_centred = self.normalize_y or (self.fit_intercept and not self._is_theirs)
         sizes = np.sqrt(variance + (not is_centred) * mean**2)
         varies, self._scales = sizes > 1e-15 * np.abs(mean), 1.0
         if self.normalize_y:

@@ -12,13 +12,13 @@ import numpy as np
 from scipy.optimize import nnls
 from scipy.special import expit, log_expit, log_ndtr, logsumexp, ndtr
 
-from mercer.arrays import Array, host
+from mercer.arrays import Array, device_of, host, placed
 from mercer.runtime.threads import checkpoint
-from mercer.solvers.linalg import lapack
+from mercer.solvers.linalg.factors import cho_solve, cholesky, outer_less_inverse
 from mercer.solvers.process.marginal_likelihood import IndefiniteError
 
 LEAST_CURVATURE = 1e-10
-_SETTLED = 1e-10  # a step that gains less is the last
+_SETTLED = 1e-11  # a step that gains less is the last
 _REUSES, _HALVINGS = 12, 30  # of one factor, whose steps cost a hundredth of making it
 _FAST = 0.5  # of the last gain: with a larger one, the factor is too old to reuse
 
@@ -31,7 +31,15 @@ class Mode(NamedTuple):
     roots: np.ndarray
     """√W"""
     factor: Array
-    """Of B, in the lower triangle."""
+    """Of B."""
+
+    def solve(self, vectors: np.ndarray) -> np.ndarray:
+        """(K + W⁻¹)⁻¹ vectors"""
+        return _solve(self.roots, self.factor, vectors)
+
+
+def _solve(roots: np.ndarray, factor: Array, vectors: np.ndarray) -> np.ndarray:
+    return (roots * host(cho_solve(factor, (roots * vectors.T).T)).T).T
 
 
 def curvatures(latent: np.ndarray) -> np.ndarray:
@@ -46,8 +54,7 @@ def find_mode(covariance: Array, marks: np.ndarray, guess: np.ndarray, max_steps
     def improve(direction: np.ndarray) -> float:
         """Go (I + W K)⁻¹ direction, or part of the way; return the gain."""
         nonlocal coef, latent, best
-        pushed = (roots * host(covariance @ direction))[:, None]
-        step = direction - roots * host(lapack.solve(factor, lapack.solve(factor, pushed), transposed=True))[:, 0]
+        step = direction - _solve(roots, factor, host(covariance @ direction))
         moves = host(covariance @ step)
         for length in 0.5 ** np.arange(_HALVINGS):
             trial, values = coef + length * step, latent + length * moves
@@ -62,29 +69,29 @@ def find_mode(covariance: Array, marks: np.ndarray, guess: np.ndarray, max_steps
         factor = covariance * roots
         factor *= roots[:, None]
         factor.flat[:: len(marks) + 1] += 1
-        if not lapack.factorise(factor):
+        if (factor := cholesky(factor)) is None:
             raise IndefiniteError
         gain = improve(marks - expit(latent) - coef if number else roots**2 * guess + marks - expit(guess))
         if number and gain < _SETTLED:
             break
         for _ in range(_REUSES):
             last, gain = gain, improve(marks - expit(latent) - coef)
-            if not _SETTLED / 1000 < gain < _FAST * last:
+            if not _SETTLED / 10 < gain < _FAST * last:
                 break
     return Mode(float(best - np.log(factor.diagonal()).sum()), latent, coef, roots, factor)
 
 
-def sensitivity(covariance: Array, mode: Mode) -> tuple[Array, Array]:
-    """(K + W⁻¹)⁻¹, which overwrites the factor; and ∂ log likelihood / ∂K, in which the mode moves too."""
-    inverse, coef = lapack.invert(mode.factor), mode.coef
-    by_latent = (1 - host(inverse.diagonal())) * (expit(mode.latent) - 0.5)
-    inverse *= mode.roots
-    inverse *= mode.roots[:, None]
-    pull = by_latent - inverse @ (covariance @ by_latent)
-    weights = np.vstack([coef + pull, coef]).T @ np.vstack([coef, pull])
-    weights -= inverse
-    weights /= 2
-    return inverse, weights
+def sensitivity(covariance: Array, mode: Mode) -> Array:
+    """∂ log likelihood / ∂K, in the upper triangle. The mode moves with K too."""
+    weights = outer_less_inverse(mode.factor.T.copy().T, np.zeros((len(mode.coef), 1)), 0.5)  # −B⁻¹ / 2
+    by_latent = (1 + 2 * host(weights.diagonal())) * (expit(mode.latent) - 0.5)
+    pull = by_latent - mode.solve(host(covariance @ by_latent))
+    weights *= mode.roots
+    weights *= mode.roots[:, None]
+    weights += placed(np.column_stack([mode.coef + pull, mode.coef]) / 2, device_of(weights)) @ np.array(
+        [mode.coef, pull]
+    )
+    return weights
 
 
 def left_out(latent: np.ndarray, slopes: np.ndarray, variances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
