@@ -58,6 +58,8 @@ def samples(kind, n, seed=0):
         return numbers
     if kind == "histograms":
         return np.maximum(numbers, 0)
+    if kind == "series":
+        return [rng.normal(size=(rng.integers(1, 7), 2)) for _ in range(n)]
     if kind == "words":
         words = ["kernel", "Kernel", "trick", "ядро", "核", "x2", "margin", f"only{seed}"]
         return [", ".join(rng.choice(words, rng.integers(0, 7))) for _ in range(n)]
@@ -186,6 +188,15 @@ def cosine(twin):
     return lambda x, z: twin(x, z) and twin(x, z) / math.sqrt(twin(x, x) * twin(z, z))
 
 
+def alignments(x, z):
+    sums = np.zeros((len(x) + 1, len(z) + 1))
+    sums[0, 0] = 1
+    for i, j in np.ndindex(len(x), len(z)):
+        near = gaussian(x[i], z[j], 1.7)
+        sums[i + 1, j + 1] = near / (2 - near) * (sums[i, j] + sums[i + 1, j] + sums[i, j + 1])
+    return sums[-1, -1]
+
+
 spectrum = counted(lambda text: kmers(text, 2))
 
 CATALOGUE = {
@@ -215,6 +226,8 @@ CATALOGUE = {
     "bspline-radial": bspline(3, WIDTHS, radial=True),
     "chi2": Case(mk.ChiSquared(0.7), lambda x, z: math.exp(-0.7 * chi2(x, z)), "histograms"),
     "additive-chi2": Case(mk.AdditiveChiSquared(), lambda x, z: -chi2(x, z), "histograms"),
+    "tanimoto": Case(mk.Tanimoto(), lambda x, z: x @ z / (x @ x + z @ z - x @ z) if (x + z).any() else 1, "histograms"),
+    "alignment": Case(mk.GlobalAlignment(1.7), cosine(alignments), "series"),
     "words": Case(mk.BagOfWords(), counted(lambda text: set(words(text))), "words"),
     "word-counts": Case(mk.BagOfWords(binary=False), counted(words), "words"),
     "spectrum": Case(mk.Spectrum(2), spectrum, "dna"),

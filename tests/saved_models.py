@@ -16,10 +16,20 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn import svm
+from sklearn.compose import ColumnTransformer, TransformedTargetRegressor, make_column_selector
 from sklearn.gaussian_process import kernels as gp
+from sklearn.impute import SimpleImputer
 from sklearn.model_selection import KFold
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, Normalizer, RobustScaler, StandardScaler
+from sklearn.preprocessing import (
+    MaxAbsScaler,
+    MinMaxScaler,
+    Normalizer,
+    OneHotEncoder,
+    OrdinalEncoder,
+    RobustScaler,
+    StandardScaler,
+)
 
 import mercer
 from mercer import kernels as mk
@@ -44,6 +54,7 @@ def every_kernel():
     numeric = mk.Gaussian([1.0, 2.0]) * mk.Cosine() + (0.5 * mk.Linear()).named("trend") + mk.Polynomial(2) ** 2
     numeric += mk.AdditiveChiSquared() + mk.BSpline() + mk.ChiSquared() + mk.Constant() + mk.Exponential()
     numeric += mk.Laplacian() + mk.Matern() + mk.Periodic() + mk.RationalQuadratic() + mk.Sigmoid()
+    numeric += mk.Tanimoto() + mk.GlobalAlignment() + mk.Radial(lambda r: 1 / (1 + r), 2.0)
     text = mk.Spectrum(2).normalized() + mk.Mismatch(3, 1) + mk.BagOfWords() + mk.WeightedDegree(2)
     return numeric.on(["a", "b"]) + text.on("dna")
 
@@ -67,6 +78,14 @@ def _scaled():
     scalers = StandardScaler(), MinMaxScaler(), MaxAbsScaler(), RobustScaler(), Normalizer()
     features = Landmarks(n_landmarks=4, random_state=0), RandomFourierFeatures(mk.Gaussian(), 4, random_state=0)
     return make_pipeline(*scalers, "passthrough", *features, mercer.SVR())
+
+
+def _composed():
+    numbers = make_pipeline(SimpleImputer(add_indicator=True), StandardScaler())
+    parts = [("numbers", numbers, make_column_selector(dtype_include=np.number))]
+    parts += [("marks", OneHotEncoder(min_frequency=9), ["dna"]), ("codes", OrdinalEncoder(), ["dna"])]
+    regressor = make_pipeline(ColumnTransformer(parts), mercer.SVR())
+    return TransformedTargetRegressor(regressor, func=np.log1p, inverse_func=np.expm1)
 
 
 def _search():
@@ -133,6 +152,7 @@ MODELS = {
     **_each_kind_in("k-means", partial(mercer.KernelKMeans, 2), None),
     **_each_kind_in("process", partial(mercer.GaussianProcessRegressor, noise=0.1, optimizer=None), REAL),
     "pipeline": _fitted(_scaled, REAL),
+    "composed": _fitted(_composed, np.exp(REAL), "table"),
     "search": _fitted(_search, Y),
     "table-classes": _fitted(lambda: TableModel(TableEncoder(), mercer.SVC()), Y, "table"),
     "table-values": _fitted(lambda: TableModel(TableEncoder(), mercer.SVR(), base=1), REAL, "sparse"),

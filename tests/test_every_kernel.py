@@ -10,6 +10,7 @@ import mercer
 from mercer.features import Landmarks
 
 N = 24
+TRACED = ("own-distance", "own-dot", "dot-product", "radial")
 TARGETS = np.sin(np.arange(N))
 LABELS = np.arange(N) % 3
 MACHINES = [
@@ -49,6 +50,9 @@ def test_every_machine_and_the_model_file(name, tmp_path):
             loaded = mercer.load(path)
             assert loaded.kernel == kernel and loaded.kernel_ == model.kernel_
             assert_array_equal(outputs(loaded, Z), values)
+        elif name in TRACED:
+            mercer.save(model, path)
+            assert_array_equal(outputs(mercer.load(path), Z), values)
         else:
             with pytest.raises(TypeError, match="of your own"):
                 mercer.save(model, path)

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from mercer.export.writing import to_onnx as to_onnx
     from mercer.files import DataError as DataError
     from mercer.libsvm.data import iter_libsvm as iter_libsvm
     from mercer.libsvm.data import read_libsvm as read_libsvm
@@ -24,6 +25,7 @@ _HOMES = {
     "read_libsvm": "libsvm.data",
     "read_table": "tables",
     "save_libsvm_model": "libsvm.model",
+    "to_onnx": "export.writing",
     "write_libsvm": "libsvm.data",
 }
 

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from mercer.backends import choice
 from mercer.formula.evaluation import reference
-from mercer.kernels import Gaussian, Linear, Matern, Pairwise, Polynomial, Spectrum
+from mercer.kernels import Gaussian, GlobalAlignment, Linear, Matern, Pairwise, Polynomial, Spectrum
 from mercer.runtime.threads import cores
 from mercer.samples import as_samples
 
@@ -37,7 +37,7 @@ def assert_contract(prepare, kernel, X, Z):
     assert A.cost > 0 and (len(A), len(B)) == expected.shape
     assert_allclose(B.diagonal(), kernel._resolved(X).diag(Z), atol=1e-12)
     assert_allclose(A.diagonal(), reference(formula, X, X).diagonal(), rtol=1e-12, atol=1e-13)
-    assert A.single() is not None or any(isinstance(part, Pairwise) for part in kernel._walk())
+    assert A.single() is not None or any(isinstance(part, Pairwise | GlobalAlignment) for part in kernel._walk())
     for a, b in in_each_precision(A, B):
         for some, others in ((slice(None), slice(None)), (rows, slice(3, None)), (slice(5, 20), np.array([4]))):
             block = a[some].block(b[others])

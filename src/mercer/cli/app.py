@@ -9,6 +9,7 @@ from mercer.cli.commands.cluster import cluster
 from mercer.cli.commands.embed import embed
 from mercer.cli.commands.evaluate import evaluate
 from mercer.cli.commands.explain import explain
+from mercer.cli.commands.export import export
 from mercer.cli.commands.inspect import inspect
 from mercer.cli.commands.plot import plot
 from mercer.cli.commands.predict import predict
@@ -37,7 +38,7 @@ def _start(
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit.")
     ] = False,
 ) -> None:
-    """Kernel machines for the tables you have: CSV, xlsx, Parquet, ARFF or LIBSVM.
+    """Kernel machines for the tables you have: CSV, xlsx, Parquet, ARFF, LIBSVM, FASTA or FASTQ.
 
     \b
       mercer train data.csv --target species -o species.model
@@ -45,5 +46,5 @@ def _start(
     """
 
 
-for _command in (train, predict, evaluate, explain, inspect, embed, cluster, plot):
+for _command in (train, predict, evaluate, explain, inspect, export, embed, cluster, plot):
     app.command()(guarded(_command))

@@ -7,8 +7,10 @@ from typing import Annotated, Any
 
 from typer import Argument, BadParameter, Option
 
+from mercer.cli.output_names import check_outputs
+
 Data = Annotated[
-    str, Argument(metavar="DATA", help="CSV, xlsx, Parquet, ARFF or LIBSVM, compressed or not; - for standard input.")
+    str, Argument(metavar="DATA", help="CSV, xlsx, Parquet, ARFF, LIBSVM, FASTA or FASTQ; - for standard input.")
 ]
 Model = Annotated[str, Argument(metavar="MODEL", help="A model from mercer train, mercer.save or LIBSVM.")]
 CsvOutput = Annotated[str | None, Option("--output", "-o", metavar="FILE", help="Write here, not to standard output.")]
@@ -45,7 +47,9 @@ Plot = Annotated[str | None, Option(metavar="FILE", help="Draw the rows in two d
 
 
 def _reading_flags(
-    format: Annotated[str | None, Option(metavar="NAME", help="csv, xlsx, parquet, arff or libsvm.")] = None,
+    format: Annotated[
+        str | None, Option(metavar="NAME", help="csv, xlsx, parquet, arff, libsvm, fasta or fastq.")
+    ] = None,
     sheet: Annotated[str | None, Option(metavar="NAME", help="A workbook's sheet, by name or from 1.")] = None,
     separator: Annotated[str | None, Option(metavar="CHAR", help="One character, or tab, space or none.")] = None,
     decimal: Annotated[str | None, Option(metavar="MARK", help="The decimal mark: . or ,")] = None,
@@ -55,6 +59,9 @@ def _reading_flags(
     date_order: Annotated[str | None, Option(metavar="ORDER", help="dmy or mdy, for dates like 01/02/2024.")] = None,
     missing: Annotated[
         list[str] | None, Option(metavar="TEXT", help="What means no value, in place of ?, NA and -999. Repeatable.")
+    ] = None,
+    labels: Annotated[
+        str | None, Option(metavar="FILE", help="For FASTA or FASTQ: a table to join on the records' identifiers.")
     ] = None,
 ) -> None:
     """Only the signature matters."""
@@ -70,6 +77,8 @@ def reads_table(command: Callable[..., None]) -> Callable[..., None]:
         from mercer.tables.options import Options
 
         reading = Options(**{flag.name: arguments.pop(flag.name) for flag in shared})
+        if reading.labels:
+            check_outputs([arguments.get(name) for name in ("output", "report", "plot")], [str(reading.labels)])
         command(**arguments, reading=reading)
 
     run.__signature__ = inspect.Signature([*own, *shared])  # type: ignore[attr-defined]

@@ -4,6 +4,7 @@ from mercer.kernels.algebra import columns, composites, normalized, wrappers  # 
 from mercer.kernels.algebra.constant import Constant
 from mercer.kernels.base import Kernel
 from mercer.kernels.diagnostics import check_kernel, operator_spectrum
+from mercer.kernels.discrete.alignment import GlobalAlignment
 from mercer.kernels.discrete.mismatch import Mismatch
 from mercer.kernels.discrete.strings import BagOfWords, Spectrum, WeightedDegree
 from mercer.kernels.parsing import parse
@@ -11,7 +12,7 @@ from mercer.kernels.table import encoded, in_days, ramped, same_level  # noqa: F
 from mercer.kernels.user.functions import DotProduct, FeatureMap, Radial
 from mercer.kernels.user.pairwise import Pairwise
 from mercer.kernels.user.stationary import Stationary
-from mercer.kernels.vector import radial_periodic  # noqa: F401 (model files find it)
+from mercer.kernels.vector import radial_periodic, traced  # noqa: F401 (model files find them)
 from mercer.kernels.vector.bspline import BSpline
 from mercer.kernels.vector.chi_squared import AdditiveChiSquared, ChiSquared
 from mercer.kernels.vector.distance import DistanceKernel, Gaussian
@@ -20,6 +21,7 @@ from mercer.kernels.vector.laplacian import Laplacian
 from mercer.kernels.vector.matern import Matern
 from mercer.kernels.vector.periodic import Periodic
 from mercer.kernels.vector.radial import Exponential, RationalQuadratic
+from mercer.kernels.vector.tanimoto import Tanimoto
 
 __all__ = [
     "AdditiveChiSquared",
@@ -34,6 +36,7 @@ __all__ = [
     "Exponential",
     "FeatureMap",
     "Gaussian",
+    "GlobalAlignment",
     "Kernel",
     "Laplacian",
     "Linear",
@@ -47,6 +50,7 @@ __all__ = [
     "Sigmoid",
     "Spectrum",
     "Stationary",
+    "Tanimoto",
     "WeightedDegree",
     "check_kernel",
     "operator_spectrum",

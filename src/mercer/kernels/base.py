@@ -55,6 +55,8 @@ class Kernel(ABC):
     __array_ufunc__ = None  # so that `numpy_scalar * kernel` reaches __rmul__
     _continuous: ClassVar[tuple[str, ...] | None] = None
     """The parameters that can be learned; by default, all that hold floats."""
+    _takes_series: ClassVar[bool] = False
+    """Whether a row of an array is a series, and so may be of another length in the next array."""
     _binding: ClassVar[int] = ATOM
     _built_in: ClassVar[dict[str, type[Kernel]]] = {}
     """Mercer's own kernels by class name. The text form and model files find them here."""

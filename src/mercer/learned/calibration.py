@@ -14,8 +14,11 @@ _PRIOR, _START = 0.05, (2.0, 0.5)
 def _views(estimates: np.ndarray) -> np.ndarray:
     """The estimates suit classes that are well apart, and their logarithms those that overlap."""
     estimates = np.hstack([1 - estimates, estimates]) if estimates.shape[1] == 1 else estimates
-    floored = np.logaddexp(0, _SOFTNESS * np.maximum(estimates, -10)) / _SOFTNESS
-    return np.stack([estimates, np.log(floored)])
+    return np.stack([estimates, floored_logs(estimates)])
+
+
+def floored_logs(estimates: np.ndarray) -> np.ndarray:
+    return np.log(np.logaddexp(0, _SOFTNESS * np.maximum(estimates, -10)) / _SOFTNESS)
 
 
 def log_probabilities(estimates: np.ndarray, calibration: np.ndarray) -> np.ndarray:

@@ -84,12 +84,12 @@ class LearnedKernelRegressor(RegressorMixin, LearnedKernelMachine):
     def predict(self, X: Any, return_std: bool = False) -> Any:
         """The predicted values, and on request the standard deviation of a new observation, noise included."""
         if not return_std:
-            return self._evaluate(X, lambda values: _restored(values[0], **self._link))
+            return self._evaluate(X, lambda values: restored(values[0], **self._link))
         if is_lazy(X):
             raise ValueError("return_std needs the samples in memory. Call .compute() first.")
         X, (unit, size, explained, weights) = self._new_samples(X), self._spread
         with self._working():
-            mean = _restored(self._expansion(X)[:, 0], **self._link)
+            mean = restored(self._expansion(X)[:, 0], **self._link)
             variances = variance_terms(size, explained, X, mean / unit) @ weights
         return mean, unit * np.sqrt(variances + (beyond(X, *self._extent) if self._extent else 0))
 
@@ -108,15 +108,15 @@ class LearnedKernelRegressor(RegressorMixin, LearnedKernelMachine):
     def _calibrate(self, loss: SquaredLoss, y: np.ndarray, weights: np.ndarray, left_out: np.ndarray) -> None:
         self.loss_, self._link = loss.name, _link(loss, y, weights, left_out[:, 0])
         unit = np.abs(y).max() or 1.0
-        predicted = _restored(left_out[:, 0], **self._link)
+        predicted = restored(left_out[:, 0], **self._link)
         self.loo_score_ = float(r2_score(y / unit, predicted / unit, sample_weight=weights))
 
     def _complete(self, X: Samples, y: np.ndarray, fitted: Fitted, rng: np.random.Generator) -> LeftOut:
         unit = float(np.abs(y - np.median(y)).mean()) or float(np.abs(y).max()) or 1.0
-        shares = importances(lambda rows: _restored(fitted.functions(rows), **self._link) / unit, X, rng)
+        shares = importances(lambda rows: restored(fitted.functions(rows), **self._link) / unit, X, rng)
         self.feature_importances_ = by_original_column(self.encoder_, shares)
         order = rng.permutation(len(fitted.probed))
-        rows, predicted = fitted.probed[order], _restored(fitted.left_out[order, 0], **self._link) / unit
+        rows, predicted = fitted.probed[order], restored(fitted.left_out[order, 0], **self._link) / unit
         errors = y[rows] / unit - predicted
         if self.loss_ == "robust":
             errors = np.clip(errors, *np.quantile(errors, [0.02, 0.98]))
@@ -132,22 +132,22 @@ def _left_out_squares(descent: Descent, y: np.ndarray) -> np.ndarray:
     assert isinstance(descent.loss, SquaredLoss)
     rows, _, predicted = leave_one_out(descent.learned, descent.rows, descent.loss, _JUDGING_ROWS)
     y, weights, left_out = y[rows], descent.rows.weights[rows], predicted[:, 0]
-    errors = _restored(left_out, **_link(descent.loss, y, weights, left_out)) - y
+    errors = restored(left_out, **_link(descent.loss, y, weights, left_out)) - y
     return weights * (errors / (np.abs(y).max() or 1.0)) ** 2
 
 
 def _link(loss: SquaredLoss, y: np.ndarray, weights: np.ndarray, left_out: np.ndarray) -> dict[str, Any]:
-    """The arguments of `_restored`. The mean of logarithms falls short of the mean, which the factor makes up."""
+    """The arguments of `restored`. The mean of logarithms falls short of the mean, which the factor makes up."""
     link: dict[str, Any] = {"centre": float(loss.centre[0]), "scale": loss.scale}
     if loss.shift is None:
         return link
     span = np.ptp(loss.values)
     link.update(shift=0.0, limits=(loss.values.min() - span / 4, loss.values.max() + span / 4))
-    factor = weights @ (y + loss.shift) / (weights @ _restored(left_out, **link))
+    factor = weights @ (y + loss.shift) / (weights @ restored(left_out, **link))
     return link | {"shift": loss.shift, "factor": float(factor)}
 
 
-def _restored(
+def restored(
     values: np.ndarray, centre: float, scale: float, shift: float | None = None, limits: Any = None, factor: float = 1.0
 ) -> np.ndarray:
     """Ridge's values in the target's units."""

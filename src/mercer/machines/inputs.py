@@ -26,7 +26,8 @@ def validate_samples(machine: BaseEstimator, X: Any, *, numeric: bool, reset: bo
         foreign, X = is_foreign_frame(X), as_samples(X)
         if X.ndim == 0 or X.shape[0] == 0:
             raise ValueError("Found input with 0 samples, while a minimum of 1 is required.")
-        if X.ndim == 2:
+        parts = machine.kernel._walk() if isinstance(machine.kernel, Kernel) else ()
+        if X.ndim == 2 and (hasattr(X, "columns") or not any(part._takes_series for part in parts)):
             validate_data(machine, X, skip_check_array=True, reset=reset)
         # A user's function expects no pandas frame where it gave none.
         return X.to_numpy() if foreign and not isinstance(machine.kernel, Kernel) else X

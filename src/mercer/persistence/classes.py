@@ -21,7 +21,10 @@ _PLACES = (
 )
 _BORROWED = {
     "sklearn.pipeline": "Pipeline",
-    "sklearn.preprocessing": "MaxAbsScaler MinMaxScaler Normalizer RobustScaler StandardScaler",
+    "sklearn.preprocessing": "FunctionTransformer MaxAbsScaler MinMaxScaler Normalizer OneHotEncoder OrdinalEncoder "
+    "RobustScaler StandardScaler",
+    "sklearn.impute": "SimpleImputer",
+    "sklearn.compose": "ColumnTransformer TransformedTargetRegressor make_column_selector",
     "sklearn.model_selection": "GroupKFold GroupShuffleSplit KFold LeaveOneGroupOut LeaveOneOut PredefinedSplit "
     "RepeatedKFold RepeatedStratifiedKFold ShuffleSplit StratifiedGroupKFold StratifiedKFold StratifiedShuffleSplit "
     "TimeSeriesSplit",

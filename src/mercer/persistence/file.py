@@ -19,14 +19,15 @@ def save(model: Any, path: PathLike) -> None:
     Parameters
     ----------
     model : estimator
-        A pipeline may hold Mercer's transformers and scikit-learn's standard scalers.
+        A pipeline may hold Mercer's transformers and scikit-learn's scalers, imputer, encoders and composers.
     path : str or path
         The file to write.
 
     Raises
     ------
     TypeError
-        If the model holds your own function or class, because the file would have to hold code.
+        If the model holds your own function or class, other than a kernel that can be traced, because
+        the file would have to hold code.
 
     Examples
     --------

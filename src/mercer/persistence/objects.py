@@ -9,6 +9,8 @@ from typing import Any
 from sklearn.pipeline import Pipeline
 
 from mercer.kernels import Kernel
+from mercer.kernels.vector.traced import Traced
+from mercer.persistence import composed
 from mercer.persistence.archive import Refusal
 from mercer.persistence.classes import BORROWED, find_class, name_of, parameters, why_not
 from mercer.saved import declared
@@ -19,6 +21,8 @@ _NOTES = ("_sklearn", "_metadata_request")  # scikit-learn's own, on our estimat
 def describe(value: Any, where: str) -> tuple[str, dict[str, Any]]:
     """An object's name in the file, and its fields. `where` is its place in the model."""
     kind, name = type(value), name_of(type(value))
+    if find_class(name) is not kind and isinstance(value, Kernel) and (traced := Traced.of(value)):
+        return describe(traced, where)
     if find_class(name) is not kind:
         raise TypeError(f"Cannot save {where}: {why_not(value)}")
     if isinstance(value, Kernel):
@@ -27,7 +31,8 @@ def describe(value: Any, where: str) -> tuple[str, dict[str, Any]]:
         return name, {"steps": list(value.steps), "verbose": value.verbose}
     if name in BORROWED:
         public, wanted = getattr(value, "cvargs", {}) | vars(value), parameters(kind)  # n_splits may be in the former
-        return name, {key: item for key, item in public.items() if key in wanted or _is_fitted_attribute(key)}
+        fields = {key: item for key, item in public.items() if key in wanted or _is_fitted_attribute(key)}
+        return name, composed.extras(name, value, fields)
     # What is neither a parameter nor declared was set by the user, and goes by its own name.
     names, left_out = {held: field for field, held in declared(kind).items()}, getattr(kind, "_not_saved", ())
     left_out = (*left_out, "device")  # the file may be opened where there is none
@@ -51,6 +56,7 @@ def build(name: str, fields: dict[str, Any]) -> Any:
         return _pipeline(**fields)
     arguments, attributes = {key: fields[key] for key in parameters(kind) if key in fields}, declared(kind)
     made = kind(**arguments)
+    composed.refit(name, made, fields)
     for key, item in fields.items():
         if key in arguments or (name in BORROWED and not _is_fitted_attribute(key)):
             continue

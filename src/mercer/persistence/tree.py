@@ -47,7 +47,7 @@ class Packer:
 
 
 # Sharing these would save nothing, and would let a small file unfold into a huge tree. The same goes for kernels.
-_UNSHARED = ("float", "scalar", "tuple", "dict", "range", "slice", "bytes")
+_UNSHARED = ("float", "scalar", "tuple", "dict", "range", "slice", "bytes", "type", "ufunc")
 
 
 class Unpacker:

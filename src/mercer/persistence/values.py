@@ -13,6 +13,7 @@ from scipy import sparse
 from mercer.gram.cells import Cells
 from mercer.gram.expansion import Expansion
 from mercer.kernels import Kernel
+from mercer.kernels.vector.traced import FUNCTIONS
 
 
 class Form(NamedTuple):
@@ -122,7 +123,23 @@ def _expansion(kernel: Kernel, basis: Any, coef: Any, offsets: np.ndarray, tol: 
     return Expansion(kernel, basis, coef, offsets, float(tol))
 
 
+_TYPES = {
+    **{kind.__name__: kind for kind in (bool, int, float, str, object)},
+    **{f"numpy.{name}": getattr(np, name) for name in ("number", "integer", "floating", "bool_", "object_")},
+    **{f"numpy.{name}{bits}": getattr(np, f"{name}{bits}") for name in ("int", "uint") for bits in (8, 16, 32, 64)},
+    **{f"numpy.float{bits}": getattr(np, f"float{bits}") for bits in (16, 32, 64)},
+}
+
+
+def _one_of(known: dict[str, Any]) -> Form:
+    """A file gives a name, which is looked up here alone."""
+    names = {id(value): name for name, value in known.items()}
+    return Form(lambda value: id(value) in names, lambda value: {"name": names[id(value)]}, lambda name: known[name])
+
+
 VALUES = {
+    "type": _one_of(_TYPES),
+    "ufunc": _one_of(FUNCTIONS),
     "float": Form(_exactly(float), lambda value: {"text": repr(value)}, lambda text: float(text)),
     "scalar": Form(
         lambda value: (

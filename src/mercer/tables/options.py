@@ -28,6 +28,7 @@ class Options:
     skip_rows: int = 0
     date_order: str | None = None
     missing: Sequence[str] | None = None
+    labels: PathLike | None = None
 
     def __post_init__(self) -> None:
         check_choice("decimal", self.decimal, (".", ",", None))

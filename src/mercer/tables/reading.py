@@ -31,8 +31,9 @@ def read_table(
     skip_rows: int = 0,
     date_order: str | None = None,
     missing: Sequence[str] | None = None,
+    labels: PathLike | None = None,
 ) -> pd.DataFrame:
-    """Read CSV or one of its relatives, a workbook, Parquet, ARFF or LIBSVM data; "-" is standard input.
+    """Read CSV or one of its relatives, a workbook, Parquet, ARFF, LIBSVM data, FASTA or FASTQ; "-" is standard input.
 
     Each column comes back as numbers, dates or text. What is not given is found out from the content. Whatever is
     skipped or assumed is reported in a warning, and what cannot be settled is a ValueError with the line and the cause.
@@ -40,8 +41,9 @@ def read_table(
     Parameters
     ----------
     path : str or path-like
-        A file, which may be compressed with gzip, bzip2, xz or zip, or a folder of Parquet part files.
-    format : {"csv", "xlsx", "parquet", "arff", "libsvm"}, optional
+        A file, which may be compressed with gzip, bzip2, xz or zip, or a folder of Parquet part files, or of files
+        of sequences, whose names are then their `label`.
+    format : {"csv", "xlsx", "parquet", "arff", "libsvm", "fasta", "fastq"}, optional
         The format, if the content misleads. "xlsx" stands for xls, xlsb and ods too.
     sheet : str or int, optional
         A workbook's sheet, by name or by position from 1.
@@ -59,6 +61,8 @@ def read_table(
         The order by which a cell like 01/02/2024 is read.
     missing : list of str, optional
         The texts that mean "no value", in place of ?, NA, NULL and codes like -999. An empty cell always does.
+    labels : str or path-like, optional
+        For FASTA or FASTQ, a table whose columns are joined to the records by their identifiers.
 
     Returns
     -------
@@ -80,7 +84,7 @@ def read_table(
     0 2024-03-14  Graz     1.5
     1 2024-03-15  Linz     NaN
     """
-    options = Options(format, sheet, separator, decimal, encoding, header, skip_rows, date_order, missing)
+    options = Options(format, sheet, separator, decimal, encoding, header, skip_rows, date_order, missing, labels)
     with open_table(path, options, whole=True) as source:
         if source.blocks is not None:
             frame = libsvm_frame(arrange(list(source.blocks), path), source.notes)

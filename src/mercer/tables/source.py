@@ -20,6 +20,7 @@ from mercer.tables.cells import are_positions, default_names, distinct_names
 from mercer.tables.formats import FORMATS, workbook
 from mercer.tables.formats.base import Input
 from mercer.tables.formats.base import Source as Source
+from mercer.tables.joining import with_labels
 from mercer.tables.options import Expected, Notes, Options, listed
 from mercer.tables.values.parser import Parser
 
@@ -31,7 +32,7 @@ def open_table(
     """With `whole` there is one frame, and otherwise a stream of them. `labelled` concerns LIBSVM rows."""
     check_choice("format", options.format, (*FORMATS, None))
     notes, piped = Notes(path), os.fspath(path) == "-"
-    folder = not piped and os.path.isdir(path) and options.format in (None, "parquet")
+    folder = not piped and os.path.isdir(path) and options.format in (None, "parquet", "fasta", "fastq")
     with nullcontext(io.BytesIO()) if folder else open_input(path) as stream:
         head = stream.read(text.BLOCK)
         if head.startswith(b"PK\x03\x04"):
@@ -44,7 +45,16 @@ def open_table(
             raise notes.error(_what_it_is(file))
         if options.sheet is not None and name != "xlsx":
             raise notes.error("--sheet was given, but this is not a workbook")
-        yield FORMATS[name].read(file)
+        source = FORMATS[name].read(file)
+        yield source if options.labels is None else with_labels(source, partial(_labels, options.labels, options))
+
+
+def _labels(path: PathLike, options: Options, header: bool | None) -> tuple[pd.DataFrame, Notes]:
+    with open_table(path, Options(header=header, missing=options.missing), whole=True) as source:
+        if source.blocks is not None:
+            raise source.notes.error("these are LIBSVM rows, where a table of identifiers and labels was expected")
+        cells = next(source.frames)
+        return cells.astype(object).mask(cells.isin(source.parser.missing), ""), source.notes
 
 
 def frame_source(frame: pd.DataFrame) -> Source:

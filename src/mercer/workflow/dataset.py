@@ -113,7 +113,12 @@ def read_dataset(
                     "so --target, --kind, --ignore, --group and --time do not apply"
                 )
     names = list(cells.columns)
-    given = {find_column(names, name, "--kind", notes): kind for name, kind in kinds.items()}
+    given = {name: kind for name, kind in source.roles.items() if name in names}
+    if supervised and target is None and len(given) == len(names):
+        raise notes.error(
+            "sequences have no labels. Give a table of them with --labels, or a folder with a file for each class"
+        )
+    given |= {find_column(names, name, "--kind", notes): kind for name, kind in kinds.items()}
     given |= {find_column(names, name, "--ignore", notes): "ignore" for name in ignore}
     group = None if group is None else find_column(names, group, "--group", notes)
     time = None if time is None else find_column(names, time, "--time", notes)

@@ -15,7 +15,7 @@ def inverse_lengths(diagonal: np.ndarray) -> np.ndarray:
     return np.where(np.isinf(diagonal), np.nan, 1 / np.sqrt(np.where(diagonal == 0, np.inf, diagonal)))
 
 
-_INVERSE_LENGTH = Function(inverse_lengths, lambda diagonal: -0.5 * inverse_lengths(diagonal) ** 3)
+INVERSE_LENGTH = Function(inverse_lengths, lambda diagonal: -0.5 * inverse_lengths(diagonal) ** 3)
 
 
 class Normalized(Wrapper):
@@ -23,7 +23,7 @@ class Normalized(Wrapper):
 
     def _formula(self) -> Node:
         inner = self.kernel._formula()
-        return inner * Outer(np.multiply, _INVERSE_LENGTH(inner))
+        return inner * Outer(np.multiply, INVERSE_LENGTH(inner))
 
     def _written(self, python: bool) -> str:
         return f"{self.kernel._operand(python, ATOM)}.normalized()"

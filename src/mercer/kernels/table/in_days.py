@@ -16,7 +16,7 @@ from mercer.samples import Samples, as_dense, as_numbers
 
 
 @dataclass(frozen=True, eq=False)
-class _Stretch(Transform):
+class Stretch(Transform):
     factors: np.ndarray
 
     def __call__(self, X: Samples, known: Any = None) -> tuple[Samples, None]:
@@ -31,7 +31,7 @@ class InDays(Wrapper):
         self.days = days
 
     def _formula(self) -> Node:
-        return through(self.kernel._formula(), _Stretch(self.days))
+        return through(self.kernel._formula(), Stretch(self.days))
 
     def _learnable(self) -> list[Learnable]:
         """The calendar sets the period. Over many turns, the least step away from it would lose the season."""

@@ -102,12 +102,12 @@ def left_out(latent: np.ndarray, slopes: np.ndarray, variances: np.ndarray) -> t
 
 def log_chances(mean: np.ndarray, variance: np.ndarray) -> np.ndarray:
     """The logarithm of the logistic function's mean under a normal distribution."""
-    scales, weights = _probits()
+    scales, weights = probits()
     return logsumexp(log_ndtr(mean[..., None] / np.sqrt(scales**2 + variance[..., None])), axis=-1, b=weights)
 
 
 @cache
-def _probits() -> tuple[np.ndarray, np.ndarray]:
+def probits() -> tuple[np.ndarray, np.ndarray]:
     """The logistic distribution is a mixture of normal ones, each of which has that mean in closed form."""
     scales, points = np.geomspace(0.7, 5, 10), np.linspace(0, 20, 400)
     weights = nnls(ndtr(-points[:, None] / scales), expit(-points))[0]

@@ -19,7 +19,7 @@ _LEAST_SLOPE = 1e-3  # for each standard deviation of the values: flat, yet it k
 _NEWTON_STEPS, _HALVINGS = 100, 30  # limits that a convex fit of two parameters never meets
 _SETTLED = 1e-9  # of the weight: a step that would lower the loss by less is not taken
 _ROUNDING = 1e-12  # a spread, a curvature or a rise in the mean loss that is smaller counts as none
-_LEAST_CHANCE = 1e-7  # in a pair, as in LIBSVM: certainty would make the coupling singular
+LEAST_CHANCE = 1e-7  # in a pair, as in LIBSVM: certainty would make the coupling singular
 _LEAST_SHARE = 1e-15  # so that every class has a finite log-probability
 
 
@@ -121,7 +121,7 @@ def fit_sigmoids(values: np.ndarray, weights: np.ndarray, edges: np.ndarray) -> 
 def couple(log_odds: np.ndarray, pairs: np.ndarray, n_classes: int) -> np.ndarray:
     """Samples × classes, from pairs × samples: the second method of Wu, Lin and Weng (2004), solved directly."""
     wins = np.zeros((log_odds.shape[1], n_classes, n_classes))
-    chance = np.clip(expit(log_odds.T), _LEAST_CHANCE, 1 - _LEAST_CHANCE)
+    chance = np.clip(expit(log_odds.T), LEAST_CHANCE, 1 - LEAST_CHANCE)
     wins[:, pairs[:, 0], pairs[:, 1]], wins[:, pairs[:, 1], pairs[:, 0]] = chance, 1 - chance
     system = -wins * wins.transpose(0, 2, 1)
     system[:, range(n_classes), range(n_classes)] = np.sum(wins**2, axis=1)

@@ -70,7 +70,7 @@ def _case_is_noise(letters: str) -> bool:
     return is_dna or letters.isupper() or letters.islower()
 
 
-def _folds_case(column: Column) -> bool:
+def folds_case(column: Column) -> bool:
     """Model files of format 1 do not say, and were trained with case folded."""
     return column.get("fold_case", True)
 
@@ -134,7 +134,7 @@ def encode_numbers(column: Column, values: pd.Series, out: np.ndarray, notes: No
 def level_codes(column: Column, values: pd.Series, notes: Notes) -> np.ndarray:
     """Each row's place among the levels, or −1."""
     texts = spelled(values)
-    places = positions(texts, column["levels"], _folds_case(column))
+    places = positions(texts, column["levels"], folds_case(column))
     unseen = (places < 0) & (texts != "")
     if unseen.any() and column["complete"]:
         subject = f"column {shown(column['name'])} has {listed(dict.fromkeys(texts[unseen]))}"
@@ -157,7 +157,7 @@ def plain_numbers(column: Column, values: pd.Series, notes: Notes) -> np.ndarray
 
 def encode_strings(column: Column, values: pd.Series) -> np.ndarray:
     texts = spelled(values)
-    fold = column["kind"] == "sequence" and _folds_case(column)
+    fold = column["kind"] == "sequence" and folds_case(column)
     return np.array([text.upper() for text in texts], object) if fold else texts
 
 
@@ -167,7 +167,9 @@ def string_kernel(column: Column) -> Kernel:
         return BagOfWords().normalized().on(column["name"])
     # The fewer the letters, the longer a substring must be to say anything.
     k = 5 if column["letters"] <= 8 else 3 if column["letters"] <= 100 else 2
-    return (WeightedDegree(k) if column["aligned"] else Spectrum(k)).normalized().on(column["name"])
+    # At a fixed place longer ones pay, since they weigh little and the short ones count too.
+    kernel = WeightedDegree(8 if k == 5 else k) if column["aligned"] else Spectrum(k)
+    return kernel.normalized().on(column["name"])
 
 
 def days(moments: Any) -> Any:

@@ -73,6 +73,8 @@ class Source:
     blocks: Iterator[Rows] | None = None
     declared: dict[str, str] = field(default_factory=dict)
     """The kinds of column that the file itself states."""
+    roles: dict[str, str] = field(default_factory=dict)
+    """The kinds that a model should give to columns, where the format settles them."""
 
     @property
     def notes(self) -> Notes:

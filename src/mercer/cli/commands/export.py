@@ -1,0 +1,29 @@
+"""mercer export"""
+
+from typing import Annotated
+
+from typer import BadParameter, Option
+
+from mercer.cli import flags
+from mercer.cli.output_names import check_outputs
+from mercer.cli.terminal import labelled, progress, say
+from mercer.workflow.wording import some
+
+
+def export(
+    model: flags.Model,
+    output: Annotated[str, Option("--output", "-o", metavar="FILE", help="The ONNX file to write.")],
+) -> None:
+    """Write a model as an ONNX graph, which runs without Python or Mercer.
+
+    A model from train takes an input for each column: float64 numbers, with NaN for a missing one, or strings.
+    """
+    if output == "-":
+        raise BadParameter("a graph needs a file.", param_hint="--output")
+    check_outputs([output], [model])
+    with progress("Exporting"):
+        import mercer
+
+        graph = mercer.io.to_onnx(mercer.load(model), output).graph
+    names = [some([each.name for each in side]) for side in (graph.input, graph.output)]
+    say(*labelled([("Inputs", names[0]), ("Outputs", names[1]), ("Saved", output)]))
