@@ -213,17 +213,20 @@ def test_a_search_scores_and_refits_after_loading(path, cv):
 
 
 class Gaussian(mk.Gaussian):
-    """A user's class, with the name of one of ours."""
+    """A user's class, with the name of one of ours and a profile that is no formula."""
+
+    def profile(self, r):
+        return np.interp(r, [0, 3], [1, 0])
 
 
 @pytest.mark.parametrize(
     ("model", "cause"),
     [
         (SVC(kernel=lambda A, B: A @ B.T), r"SVC\.kernel: it holds a function of your own"),
-        (SVC(kernel=mk.Linear() + mk.Radial(np.cos)), r"kernel\.parts\[1\]: it holds a function"),
+        (SVC(kernel=mk.Linear() + mk.Radial(np.sinc)), r"kernel\.parts\[1\]: it holds a function"),
         (SVC(kernel=Gaussian()), "a kernel class of your own"),
         (svm.SVC(), "from_sklearn"),
-        (make_pipeline(FunctionTransformer(), SVC()), "FunctionTransformer"),
+        (make_pipeline(FunctionTransformer(lambda X: X), SVC()), "function"),
     ],
 )
 def test_code_is_refused_before_anything_is_written(tmp_path, model, cause):

@@ -14,73 +14,47 @@ from mercer.runtime.compiled import inner_loop, loop
 from mercer.runtime.native import widest_vectors
 from mercer.runtime.threads import checkpoint, parallel_map
 
-CELL_COST = 3.0
+CELL_COST = 2.0
 """Nanoseconds for a pair of steps."""
 _LANES = 32  # pairs of series in one vector loop
-_CELLS_AT_ONCE = 1 << 24  # so that Ctrl-C gets through
+# A column of the table: each has a number for each lane. At fixed offsets in one array, LLVM sees that none overlap.
+_SUM, _COUNT, _OLD_SUM, _OLD_COUNT, _COLUMN = range(0, 5 * _LANES, _LANES)
+_CELLS_AT_ONCE = 1 << 22  # so that Ctrl-C gets through
 _FACTOR, _HIGH, _LOW = 2.0**450, 2.0**225, 2.0**-225
 _NOTHING = -1e18  # the count of a sum that is 0
 _FARTHEST = 300.0  # of half a squared distance: a step's value then takes a sum down by less than one factor
 _TAYLOR = tuple(1 / np.prod(np.arange(1.0, k + 1)) for k in range(11, -1, -1))
 
 
-def log_sums(first: Sequence[np.ndarray], second: Sequence[np.ndarray]) -> np.ndarray:
-    """For each series of `first` with each of `second`. They are steps × channels, in units of the width."""
-    out, order = np.empty((len(first), len(second))), np.argsort([len(each) for each in second], kind="stable")
-    for start in range(0, len(second), _LANES):  # like lengths lie together
-        lanes = order[start : start + _LANES]
-        others = _side_by_side([second[lane] for lane in lanes])
+def paired_log_sums(
+    first: Sequence[np.ndarray], second: Sequence[np.ndarray], rows: np.ndarray, columns: np.ndarray
+) -> np.ndarray:
+    """For `first[rows[k]]` with `second[columns[k]]`. A series is steps × channels, in units of the width."""
+    if not len(rows):
+        return np.empty(0)
+    ours, theirs = _joined(first), _joined(second)
+    heights, widths = np.diff(ours[1])[rows], np.diff(theirs[1])[columns]
+    order = np.lexsort((widths, heights // 16))  # pairs of like lengths share a vector
+    order = np.pad(order, (0, -len(order) % _LANES), mode="edge").reshape(-1, _LANES)
+    cells = np.cumsum(heights[order].max(axis=1) * widths[order].max(axis=1) * _LANES)
+    out = np.empty(len(rows))
 
-        def fill(row: int) -> None:
-            out[row, lanes] = _aligned([first[row]] * len(lanes), *others)  # noqa: B023
-
-        parallel_map(fill, range(len(first)), CELL_COST * others[0].size * sum(map(len, first)))
-    return out
-
-
-def own_log_sums(series: Sequence[np.ndarray]) -> np.ndarray:
-    """For each series with itself."""
-    out, order = np.empty(len(series)), np.argsort([len(each) for each in series], kind="stable")
-
-    def fill(start: int) -> None:
-        own = [series[lane] for lane in order[start : start + _LANES]]
-        out[order[start : start + _LANES]] = _aligned(own, *_side_by_side(own))
-
-    parallel_map(fill, range(0, len(series), _LANES), CELL_COST * sum(len(each) ** 2 for each in series))
-    return out
-
-
-def _side_by_side(series: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-    """Steps × channels × lanes, and the lengths."""
-    lengths = np.array([len(each) for each in series])
-    if series[0] is series[-1] and all(each is series[0] for each in series):
-        return series[0][:, :, None].repeat(len(series), axis=2), lengths
-    packed = np.zeros((lengths.max(), series[0].shape[1], len(series)))
-    for lane, each in enumerate(series):
-        packed[: len(each), :, lane] = each
-    return packed, lengths
-
-
-def _aligned(series: list[np.ndarray], others: np.ndarray, other_lengths: np.ndarray) -> np.ndarray:
-    (steps, lengths), lanes = _side_by_side(series), len(series)
-    table, found = np.zeros((2, 2, len(others) + 1, lanes)), np.empty((2, lanes))
-    table[:, 1], table[0, :, 0] = _NOTHING, [[1], [0]]
-    at_once, local = _CELLS_AT_ONCE // (len(others) * lanes) + 1, np.empty((len(others), lanes))
-    for first in range(0, len(steps), at_once):
+    def fill(pairs: np.ndarray) -> None:
         checkpoint()
-        _advance(
-            steps,
-            lengths,
-            first,
-            min(first + at_once, len(steps)),
-            others,
-            other_lengths,
-            table,
-            local,
-            local.ravel(),
-            found,
-        )
-    return np.log(found[0]) + found[1] * np.log(_FACTOR)
+        found = np.empty(pairs.shape)
+        height, width = heights[pairs].max(), widths[pairs].max()
+        packed = [np.zeros((length, ours[0].shape[1], _LANES)) for length in (height, width)]
+        scratch = np.empty(width * _LANES), np.empty((width + 1) * _COLUMN)
+        _align(*ours, *theirs, rows[pairs], columns[pairs], *packed, *scratch, found)
+        out[pairs] = found
+
+    parallel_map(fill, np.split(order, 1 + np.flatnonzero(np.diff(cells // _CELLS_AT_ONCE))), CELL_COST * cells[-1])
+    return out
+
+
+def _joined(series: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """All the steps, and where each series starts."""
+    return np.ascontiguousarray(np.concatenate(list(series))), np.cumsum([0, *map(len, series)])
 
 
 @inner_loop
@@ -100,48 +74,73 @@ def _scaled(value: float, gap: float) -> float:
 
 
 @loop
-def _advance(
+def _align(
+    ours: np.ndarray,
+    our_starts: np.ndarray,
+    theirs: np.ndarray,
+    their_starts: np.ndarray,
+    rows: np.ndarray,
+    columns: np.ndarray,
     steps: np.ndarray,
-    lengths: np.ndarray,
-    first: int,
-    last: int,
     others: np.ndarray,
-    other_lengths: np.ndarray,
-    table: np.ndarray,
     local: np.ndarray,
-    flat: np.ndarray,
+    table: np.ndarray,
     found: np.ndarray,
 ) -> None:
-    """`table` has two rows in turn, each as values and their counts of factors. `flat` is `local` on one axis."""
+    """`rows`, `columns` and `found` have a row of lanes for each group of pairs. The rest is scratch."""
+    for group in range(len(rows)):
+        height = _side_by_side(ours, our_starts, rows[group], steps)
+        width = _side_by_side(theirs, their_starts, columns[group], others)
+        for j in range(width + 1):
+            for lane in range(_LANES):
+                table[j * _COLUMN + _SUM + lane], table[j * _COLUMN + _COUNT + lane] = 0.0, _NOTHING
+        for i in range(height):
+            for lane in range(_LANES):  # every alignment starts at the top left corner
+                table[_OLD_SUM + lane], table[_OLD_COUNT + lane] = (1.0, 0.0) if i == 0 else (0.0, _NOTHING)
+            _next_row(steps[i], others[:width], local[: width * _LANES], table)
+            for lane in range(_LANES):
+                row, column = rows[group, lane], columns[group, lane]
+                if our_starts[row + 1] - our_starts[row] == i + 1:
+                    at = (their_starts[column + 1] - their_starts[column]) * _COLUMN + lane
+                    found[group, lane] = np.log(table[at + _SUM]) + table[at + _COUNT] * np.log(_FACTOR)
+
+
+@inner_loop
+def _side_by_side(steps: np.ndarray, starts: np.ndarray, chosen: np.ndarray, packed: np.ndarray) -> int:
+    """Fill `packed`, which is steps × channels × lanes, and return the greatest length."""
+    longest = 0
+    for lane in range(_LANES):
+        start, stop = starts[chosen[lane]], starts[chosen[lane] + 1]
+        longest = max(longest, stop - start)
+        for i in range(stop - start):
+            for channel in range(steps.shape[1]):
+                packed[i, channel, lane] = steps[start + i, channel]
+    return longest
+
+
+@inner_loop
+def _next_row(step: np.ndarray, others: np.ndarray, local: np.ndarray, table: np.ndarray) -> None:
     widest_vectors()
-    n_steps, n_channels, lanes = others.shape
-    for i in range(first, last):
-        for j in range(n_steps):
-            cell = local[j]
-            for lane in range(lanes):
-                cell[lane] = 0.0
-            for channel in range(n_channels):
-                ours, theirs = steps[i, channel], others[j, channel]
-                for lane in range(lanes):
-                    cell[lane] += 0.5 * (ours[lane] - theirs[lane]) ** 2
-        for place in range(len(flat)):
-            flat[place] = _local_value(flat[place])
-        old, new = table[i & 1], table[~i & 1]
-        for lane in range(lanes):
-            new[0, 0, lane], new[1, 0, lane] = 0.0, _NOTHING
-        for j in range(n_steps):
-            corner, above, left, values, cell = old[0, j], old[0, j + 1], new[0, j], new[0, j + 1], local[j]
-            corners, aboves, lefts, counts = old[1, j], old[1, j + 1], new[1, j], new[1, j + 1]
-            for lane in range(lanes):
-                a, b, c = corners[lane], aboves[lane], lefts[lane]
-                count = a if a > b else b
-                count = count if count > c else c
-                total = (
-                    _scaled(corner[lane], count - a) + _scaled(above[lane], count - b) + _scaled(left[lane], count - c)
-                )
-                total *= cell[lane]
-                values[lane] = total * (1 / _FACTOR if total > _HIGH else _FACTOR if total < _LOW else 1.0)
-                counts[lane] = count + (1.0 if total > _HIGH else -1.0 if total < _LOW else 0.0)
-        for lane in range(lanes):
-            if lengths[lane] == i + 1:
-                found[0, lane], found[1, lane] = new[0, other_lengths[lane], lane], new[1, other_lengths[lane], lane]
+    width, n_channels = others.shape[:2]
+    for place in range(len(local)):
+        local[place] = 0.0
+    for j in range(width):
+        cell = local[j * _LANES :]
+        for channel in range(n_channels):
+            ours, theirs = step[channel], others[j, channel]
+            for lane in range(_LANES):
+                cell[lane] += 0.5 * (ours[lane] - theirs[lane]) ** 2
+    for place in range(len(local)):
+        local[place] = _local_value(local[place])
+    for j in range(width):
+        pair, cell = table[j * _COLUMN :], local[j * _LANES :]
+        for lane in range(_LANES):
+            here = _COLUMN + lane
+            corner, left, above = pair[_OLD_SUM + lane], pair[_SUM + lane], pair[_SUM + here]
+            a, b, c = pair[_OLD_COUNT + lane], pair[_COUNT + lane], pair[_COUNT + here]
+            count = a if a > b else b
+            count = count if count > c else c
+            total = (_scaled(corner, count - a) + _scaled(left, count - b) + _scaled(above, count - c)) * cell[lane]
+            pair[_OLD_SUM + here], pair[_OLD_COUNT + here] = above, c
+            pair[_SUM + here] = total * (1 / _FACTOR if total > _HIGH else _FACTOR if total < _LOW else 1.0)
+            pair[_COUNT + here] = count + (1.0 if total > _HIGH else -1.0 if total < _LOW else 0.0)

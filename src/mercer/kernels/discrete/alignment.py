@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import operator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from mercer.backends.cpu.alignments import CELL_COST, log_sums, own_log_sums
+from mercer.backends.cpu.alignments import CELL_COST, paired_log_sums
 from mercer.checks import check_number
 from mercer.formula.derivatives import central_differences
 from mercer.formula.expression import Node
@@ -31,7 +32,7 @@ class GlobalAlignment(Kernel):
     --------
     >>> from mercer.kernels import GlobalAlignment
     >>> GlobalAlignment(sigma=2)([[1, 2, 3]], [[1, 2, 2, 3], [3, 1]]).round(2)
-    array([[0.84, 0.24]])
+    array([[0.84, 0.18]])
     """
 
     is_psd = True
@@ -75,9 +76,15 @@ class _Alignments(Opaque):
         return _prepared(series, float(self.operands[0].value))
 
     def tile(self, A: _Series, B: _Series) -> np.ndarray:
-        if len(B) < min(len(A), 8):  # the second side fills the vector lanes
-            return np.ascontiguousarray(self.tile(B, A).T)
-        return np.exp(log_sums(list(A.series), list(B.series)) - (A.own[:, None] + B.own) / 2)
+        # A tile on the diagonal holds the same series on both sides, and half of it is enough.
+        mirrored = len(A) == len(B) and all(map(operator.is_, A.series, B.series))
+        rows, columns = np.triu_indices(len(A), 1) if mirrored else np.indices((len(A), len(B))).reshape(2, -1)
+        out = np.ones((len(A), len(B)))
+        sums = paired_log_sums(list(A.series), list(B.series), rows, columns)
+        out[rows, columns] = np.exp(sums - (A.own[rows] + B.own[columns]) / 2)
+        if mirrored:
+            out[columns, rows] = out[rows, columns]
+        return out
 
     def diagonal(self, A: _Series) -> np.ndarray:
         return np.ones(1)
@@ -94,7 +101,8 @@ class _Alignments(Opaque):
 def _prepared(series: Any, width: float) -> _Series:
     scaled = [each / width for each in series]
     length = float(np.mean([len(each) for each in scaled])) if scaled else 1.0
-    return _Series(np.fromiter(scaled, object, len(scaled)), own_log_sums(scaled), CELL_COST * length**2)
+    own = paired_log_sums(scaled, scaled, np.arange(len(scaled)), np.arange(len(scaled)))
+    return _Series(np.fromiter(scaled, object, len(scaled)), own, CELL_COST * length**2)
 
 
 def _as_series(given: Any, row: int) -> np.ndarray:
