@@ -57,7 +57,7 @@ def test_parameters_that_are_arrays_or_begin_equal():
 def test_traced_kernels_need_no_differences(monkeypatch):
     monkeypatch.setattr(derivatives, "_STEP", np.nan)
     for name, case in CASES.items():
-        if name not in ("own-untraceable", "stationary"):
+        if name not in ("own-untraceable", "stationary", "alignment"):  # these have no formula to trace
             assert_gradient(case.kernel, samples(case.data, 6), None)
 
 

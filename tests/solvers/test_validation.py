@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from mercer.kernels import Gaussian
-from mercer.machines.process.learning import Likelihood
+from mercer.machines.process.evidence import Values
+from mercer.machines.process.prior import Prior
 from mercer.solvers.process.leave_one_out import LeaveGroupOut, LeaveLaterOut
 
 rng = np.random.default_rng(0)
@@ -32,7 +33,7 @@ def test_the_sensitivity_is_the_derivative(kind, allowed):
 
 
 def test_the_likelihoods_gradient_with_noise_that_groups_share():
-    likelihood = Likelihood(1.0 * Gaussian(), 0.3, X, TARGETS, np.zeros(30), BLOCKS)
-    point, moves = likelihood.start, np.exp(1e-5 * np.eye(4))
+    likelihood = Values(Prior((1.0 * Gaussian())._resolved(X), [0.3, 0.15]), X, TARGETS, np.zeros(30), BLOCKS)
+    point, moves = likelihood.prior.start, np.exp(1e-5 * np.eye(4))
     numeric = [(likelihood.value(point * move) - likelihood.value(point / move)) / 2e-5 for move in moves]
-    np.testing.assert_allclose(likelihood(point)[1], numeric, rtol=1e-5)
+    np.testing.assert_allclose(likelihood.slopes(point)[1], numeric, rtol=1e-5)
