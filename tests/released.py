@@ -17,7 +17,7 @@ from pathlib import Path
 
 import numpy as np
 import typer
-from saved_models import FRAME, INPUTS, MODELS, REAL, X, Y
+from saved_models import FRAME, INPUTS, LONG, MODELS, REAL, X, Y
 
 import mercer
 from mercer.cli import main
@@ -25,6 +25,7 @@ from mercer.cli.app import app
 
 RELEASES = Path(__file__).parent / "releases"
 MODULES = ("mercer", "mercer.kernels", "mercer.features", "mercer.io", "mercer.plot")
+FACADES = ("mercer.svm", "mercer.gaussian_process")
 TRAININGS = {
     "classes": "--target kind --ignore value",
     "values": "--target value --ignore kind",
@@ -33,7 +34,10 @@ TRAININGS = {
     "one-class": "--ignore kind --model one-class",
     "plain": "--target kind --ignore value -C 3 --gamma 0.5 --no-proba",
     "landmarks": "--target kind --ignore value --landmarks 8",
+    "process-classes": "--target kind --ignore value --model gp",
 }
+LEARNED = {"learned-classes": "--target kind --ignore value", "learned-values": "--target value --ignore kind"}
+"""These get a table that is long enough for a learned kernel to be the default."""
 
 
 def _signature(function):
@@ -47,11 +51,11 @@ def _signature(function):
 def signatures():
     """Every exported function and class, and the public members that Mercer's own classes define."""
     found = {}
-    for module in map(import_module, MODULES):
+    for module in map(import_module, MODULES + FACADES):
         for name in module.__all__:
             value, path = getattr(module, name), f"{module.__name__}.{name}"
             is_error = isinstance(value, type) and issubclass(value, Exception)
-            found[path] = None if is_error else _signature(value)
+            found[path] = None if is_error or inspect.ismodule(value) else _signature(value)
             owners = [kind for kind in getattr(value, "__mro__", ()) if kind.__module__.startswith("mercer")]
             for member in {member for kind in owners for member in vars(kind) if not member.startswith("_")}:
                 attribute = getattr(value, member)
@@ -101,12 +105,19 @@ def json_keys(folder):
     lines = ["embed table.csv --target kind", "cluster table.csv -k 2 --target kind", "cluster table.csv -k 2 -o c.csv"]
     for name, options in TRAININGS.items():
         lines += [f"train table.csv -o {name} {options}", f"evaluate {name} table.csv", f"inspect {name}"]
+    for name, options in LEARNED.items():
+        lines += [
+            f"train long.csv -o {name} {options}",
+            f"evaluate {name} long.csv",
+            f"explain {name} long.csv --row 1",
+        ]
     for name in ("svc", "ridge", "pca", "k-means", "process", "search", "libsvm-SVC"):
         mercer.save(MODELS[name][1](folder), folder / f"{name}.mercer")
         lines.append(f"inspect {name}.mercer")
     found = {}
     with chdir(folder):
         FRAME[["a", "b"]].assign(value=REAL, kind=np.array(["x", "y", "z"])[Y]).to_csv("table.csv", index=False)
+        LONG[["a", "b", "value", "kind"]].to_csv("long.csv", index=False)
         for line in lines:
             with redirect_stdout(output := io.StringIO()), suppress(SystemExit):
                 main([*line.split(), "--json"])

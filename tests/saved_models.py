@@ -35,7 +35,7 @@ import mercer
 from mercer import kernels as mk
 from mercer.features.fourier import RandomFourierFeatures
 from mercer.features.landmarks import Landmarks
-from mercer.io import TableEncoder, from_sklearn, save_libsvm_model
+from mercer.io import TableEncoder, from_sklearn, save_libsvm_model, write_libsvm
 from mercer.persistence.migrations import FORMAT_VERSION
 from mercer.workflow.table_model import TableModel
 
@@ -47,7 +47,11 @@ Y = (X[:, 0] > 1) * (1 + (X[:, 1] > 1))
 REAL = X @ [1, -2, 0.5]
 FRAME = pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "dna": [f"AC{'GT'[y % 2] * (1 + y)}A C" for y in Y]})
 TABLE = FRAME.assign(b=FRAME.b.where(Y > 0), day=pd.date_range("2020-01-01", periods=24, freq="9D")[np.argsort(REAL)])
-INPUTS = {"dense": X, "sparse": sparse.csr_array(X), "gram": X @ X.T, "frame": FRAME, "table": TABLE}
+_ROW = np.arange(120)
+LONG = pd.DataFrame({"a": _ROW * 37 % 101 / 50, "b": _ROW**2 % 53 / 25, "town": np.array(["P", "Q", "R"])[_ROW % 3]})
+LONG["value"] = np.exp(2.0 * (LONG.a > 1.3) + LONG.a + (_ROW**3 % 17 - 8) / 40 * (1 + 3 * (LONG.town == "P")))
+LONG["kind"] = np.where((LONG.a > 1.3) ^ (_ROW % 19 == 0), "high", "low")
+INPUTS = {"dense": X, "sparse": sparse.csr_array(X), "gram": X @ X.T, "frame": FRAME, "table": TABLE, "long": LONG}
 
 
 def every_kernel():
@@ -107,6 +111,19 @@ def _trained():
     return mercer.train(table, model="ridge", kernel="periodic(period=7).on('day') + gaussian")
 
 
+def _trained_long(target, **options):
+    other = "kind" if target == "value" else "value"
+    return "long", lambda folder: mercer.train(LONG, target, ignore=[other], **options)
+
+
+def _trained_on_libsvm(folder):
+    write_libsvm(folder / "rows.tmp", X, REAL)
+    model = mercer.train(folder / "rows.tmp", model="learned")
+    (folder / "rows.tmp").unlink()
+    model.summary_["file"] = "rows"
+    return model
+
+
 def _each_kind_in(name, make, y):
     """The machine with each kind of kernel: they differ in what a model keeps of its rows."""
     kinds = {
@@ -158,6 +175,11 @@ MODELS = {
     "table-values": _fitted(lambda: TableModel(TableEncoder(), mercer.SVR(), base=1), REAL, "sparse"),
     "trained-values": ("table", lambda folder: _trained()),
     "trained-anomalies": ("table", lambda folder: mercer.train(TABLE, model="one-class")),
+    "trained-learned-values": _trained_long("value"),
+    "trained-learned-classes": _trained_long("kind"),
+    "trained-learned-kernel": _trained_long("value", model="learned", kernel="matern + linear"),
+    "trained-process": _trained_long("value", model="gp"),
+    "trained-libsvm": ("sparse", _trained_on_libsvm),
     "learned-classes": _fitted(mercer.LearnedKernelClassifier, Y, "table"),
     "learned-values": _fitted(mercer.LearnedKernelRegressor, np.exp(REAL), "table"),
     "learned-sum": _fitted(lambda: mercer.LearnedKernelRegressor(mk.Gaussian() + mk.Linear()), REAL),
@@ -174,7 +196,7 @@ def answers(model, data):
     if isinstance(model, mercer.GaussianProcessRegressor | mercer.LearnedKernelRegressor):
         found["std"] = model.predict(INPUTS[data], return_std=True)[1][:6]
     if hasattr(model, "calibration_"):
-        found |= dict(mercer.predict(model, INPUTS[data], proba=True)[["lower", "upper"]][:6])
+        found |= dict(mercer.predict(model, INPUTS[data], proba=True)[["std", "lower", "upper"]][:6])
     if getattr(model, "fit_inverse_transform", False):
         found["inverse_transform"] = model.inverse_transform(found["transform"])
     return {name: np.asarray(values).tolist() for name, values in found.items()}
