@@ -75,7 +75,10 @@ def _sheets(content: bytes, sheet: str | int | None, notes: Notes) -> tuple[dict
         visible = [entry.name for entry in sheets if entry.visible == SheetVisibleEnum.Visible]
         wanted = (visible or names) if sheet is None else _named(sheet, names)
         scans = _scans(archive, wanted, notes) if archive else {}
-        grids = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in wanted}
+        grids = {
+            name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
+            for name in wanted
+        }
     except (KeyboardInterrupt, MemoryError, DataError):
         raise
     except BaseException as error:  # a panic in the reader is no Exception
