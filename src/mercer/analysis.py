@@ -16,9 +16,9 @@ from mercer.backends.choice import on_device
 from mercer.checks import check_choice, check_number
 from mercer.explanation import explaining
 from mercer.samples import as_samples
-from mercer.tables.frames import as_pandas
-from mercer.tables.options import Options
-from mercer.tables.source import Source, frame_source
+from mercer.tables.frames import as_pandas, frame_source
+from mercer.tables.options import ReadOptions
+from mercer.tables.source import Source
 from mercer.workflow import evaluation
 from mercer.workflow.dataset import read_dataset
 from mercer.workflow.feeding import Batch, Feeder
@@ -94,7 +94,7 @@ def train(
     data = data if isinstance(data, str | os.PathLike) else as_pandas(data)
     ignore = [ignore] if isinstance(ignore, str) else ignore
     target, group, time = (None if name is None else str(name) for name in (target, group, time))
-    read = partial(read_dataset, data, Options(), target=target, kinds={}, ignore=ignore, group=group, time=time)
+    read = partial(read_dataset, data, ReadOptions(), target=target, kinds={}, ignore=ignore, group=group, time=time)
     wishes = Wishes(None if kernel is None else str(kernel), seed=random_state, n_jobs=n_jobs)
     plan = Plan(wishes.fixed(), holdout, seed=random_state, positive=positive)
     job = Job.of(read, model, task, wishes, plan, tuned=kernel is not None)

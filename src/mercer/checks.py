@@ -11,9 +11,15 @@ import numpy as np
 class ParameterError(ValueError, TypeError):
     """A parameter has the wrong type or value. Like scikit-learn's, it can be caught as either."""
 
+    name: str = ""
+    value: Any = None
+    expected: str = ""
+
 
 def refuse(name: str, value: Any, expected: str) -> ParameterError:
-    return ParameterError(f"The {name!r} parameter must be {expected}. Got {value!r} instead.")
+    error = ParameterError(f"The {name!r} parameter must be {expected}. Got {value!r} instead.")
+    error.name, error.value, error.expected = name, value, expected
+    return error
 
 
 def check_number(

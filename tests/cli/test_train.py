@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import mercer
-from mercer.tables.options import Options
+from mercer.tables.options import ReadOptions
 from mercer.workflow import recipes, targets
 from mercer.workflow.dataset import read_dataset
 
@@ -178,8 +178,8 @@ def test_a_class_for_each_of_many_rows_is_refused(run):
 
 def test_the_text_of_a_table_is_not_held_during_training(run):
     given = {"target": None, "kinds": {}, "ignore": ["id"]}
-    assert read_dataset("plants.csv", Options(), task=None, **given).cells.shape == (90, 0)
-    assert list(read_dataset("plants.csv", Options(), task="one-class", keep=["ID"], **given).cells) == ["id"]
+    assert read_dataset("plants.csv", ReadOptions(), task=None, **given).cells.shape == (90, 0)
+    assert list(read_dataset("plants.csv", ReadOptions(), task="one-class", keep=["ID"], **given).cells) == ["id"]
 
 
 def test_a_process_classifies_labels_and_regresses_on_numbers(run, plants):

@@ -13,8 +13,8 @@ from mercer.learned.descent import Descent
 from mercer.learned.inputs import columns_of, encoder_for
 from mercer.learned.losses import ClassLoss, SquaredLoss
 from mercer.solvers.linalg import lapack
-from mercer.solvers.process.cells import Block, solve_blocks
 from mercer.solvers.process.leave_one_out import LeaveOneOut
+from mercer.solvers.process.local_ridge import Block, solve_blocks
 
 N = 90
 RANDOM = np.random.default_rng(0)

@@ -168,6 +168,6 @@ def test_an_encoder_saved_before_case_was_judged_still_folds_it():
 
 def test_a_far_value_is_named_and_can_be_declared_missing():
     frame = pd.DataFrame({"x": np.where(np.arange(40) % 8, np.linspace(5, 15, 40), -200)})
-    with pytest.warns(UserWarning, match=r"-200 in column 'x' \(5 rows\) lies far.*--missing -200"):
+    with pytest.warns(UserWarning, match=r"-200 in column 'x' \(5 rows\) lies far.*missing='-200'"):
         TableEncoder().fit(frame)
     assert TableEncoder(missing=["-200"]).fit_transform(frame)[:, 1].sum() == 5

@@ -65,7 +65,7 @@ def test_libsvm_rows_are_columns_named_by_index(read):
 def test_sheets(read):
     book = xlsx(Notes=pd.DataFrame({"Read me": ["by hand"]}), Data=FRAME, Other=FRAME[["n", "kind"]])
     assert list(read(book)) == list(FRAME)
-    assert "sheet 'Data' is read, and not 'Notes', 'Other'; --sheet" in read.notices
+    assert "sheet 'Data' is read, and not 'Notes', 'Other'; sheet=" in read.notices
     assert list(read(book, sheet="other")) == list(read(book, sheet=3)) == ["n", "kind"]
     with pytest.raises(DataError, match=r"no sheet 'x'. The sheets are 'Notes', 'Data', 'Other'"):
         read(book, sheet="x")

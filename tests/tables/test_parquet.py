@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from mercer.io import DataError, TableEncoder, read_table
-from mercer.tables.options import Options
+from mercer.tables.options import ReadOptions
 from mercer.tables.source import open_table
 
 
@@ -86,7 +86,7 @@ def test_a_folder_of_parts_is_one_table(tmp_path):
         "new": ["", "", "a"],
         "year": [2024] * 3,
     }
-    with open_table(tmp_path, Options()) as source:
+    with open_table(tmp_path, ReadOptions()) as source:
         assert pd.concat(source.frames).x.to_dict() == {1: 1, 2: 2, 3: 2.5}
     (folder / "part.11.parquet").write_bytes(parquet({"x": ["text"]}))
     with pytest.raises(DataError, match="the parts do not make one table"):

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from mercer.tables.options import Options
+from mercer.tables.options import ReadOptions
 from mercer.tables.source import open_table
 from mercer.workflow.targets import read_target
 
@@ -10,7 +10,7 @@ from mercer.workflow.targets import read_target
 def target(tmp_path):
     def run(text, **options):
         (tmp_path / "table").write_text(text)
-        with open_table(tmp_path / "table", Options(**options), whole=True) as source:
+        with open_table(tmp_path / "table", ReadOptions(**options), whole=True) as source:
             return read_target(source, next(source.frames), "y", None).values.tolist(), source.notes.notices
 
     return run
@@ -22,7 +22,7 @@ def test_a_repeated_far_target_is_named_and_can_be_declared_missing(target):
     values, (notice,) = target(text)
     assert values == y
     assert "-200 in column 'y' (5 rows) lies far" in notice
-    assert notice.endswith("give --missing -200")
+    assert notice.endswith("give missing='-200'")
     assert target(text, missing=["-200"])[0] == [value for value in y if value != -200]
 
 

@@ -68,7 +68,7 @@ def test_what_is_skipped_or_assumed_is_told(read, content, notice):
 
 def test_without_names_no_row_is_lost(read):
     assert read(ROWS).to_dict("list") == dict(zip(["column1", "column2", "column3"], TABLE.values(), strict=True))
-    assert "--header" in read.notices
+    assert "header=True" in read.notices
     assert read("red,yes\nblue,no\nred,no\nblue,yes\n").shape == (4, 2)
     assert read("".join(f"+,gene{n}\n" if n < 20 else f"-,{n}\n" for n in range(60))).shape == (60, 2)
     assert read("0,1,2\n5,3,1\n7,2,9\n").shape == (2, 3)  # pandas numbers its columns so
@@ -76,7 +76,7 @@ def test_without_names_no_row_is_lost(read):
 
 def test_names_that_could_be_data_are_told_of(read):
     assert list(read("length,spam\n1,spam\n2,ham\n3,spam\n4,ham\n")) == ["length", "spam"]
-    assert "--no-header" in read.notices
+    assert "header=False" in read.notices
 
 
 def test_options_overrule_the_judgement(read):
@@ -121,7 +121,7 @@ def test_damaged_utf8_is_told_of_or_refused(read):
     damaged = CLEAN.encode() + b"1,\xff,2\n"
     assert len(read(damaged)) == 5
     assert "the file is not UTF-8" in read.notices
-    with pytest.raises(DataError, match=r"line 6: this is not utf-8.*--encoding"):
+    with pytest.raises(DataError, match=r"line 6: this is not utf-8.*encoding="):
         read(damaged, encoding="utf-8")
 
 
@@ -164,14 +164,14 @@ def test_standard_input(monkeypatch):
     ("content", "cause"),
     [
         ("", "table: the file is empty"),
-        ("a,b\n", "line 1: there are no data rows.*--no-header"),
+        ("a,b\n", "line 1: there are no data rows.*header=False"),
         ("a,b\n1,2\n3\n4,5\n", "line 3: the row has 1 cell, but the table has 2"),
         ("a,b\n1,2\n3,4,5\n4,5\n", "line 3: the row has 3 cells.*quotes"),
         ("a,b,c\n1,2,3\n4,5,6\n7,8", "line 4: .*cut short"),
         ('[{"a": 1}]', "looks like JSON"),
         (b"%PDF-1.7\n", "not a table"),
         pytest.param(SAME["gzip"][:-12], "damaged or cut short", id="cut gzip"),  # its bytes hold the time
-        (CLEAN.encode() + b"1,\xff\xff\x81,2\n", "this is not .* text.*--encoding"),
+        (CLEAN.encode() + b"1,\xff\xff\x81,2\n", "this is not .* text.*encoding="),
     ],
 )
 def test_refusals_name_line_and_cause(read, content, cause):

@@ -43,7 +43,7 @@ def test_codes_stay_text(column, cells):
 
 
 def test_a_doubtful_mark_is_asked_about_unless_the_file_settles_it(read, column):
-    with pytest.raises(DataError, match=r"line 2: '1,234' in column 'x' could have a decimal mark.*--decimal"):
+    with pytest.raises(DataError, match=r"line 2: '1,234' in column 'x' could have a decimal mark.*decimal="):
         column(["1,234", "2,500"])
     assert column(["1,234", "2,500"], decimal=",").tolist() == [1.234, 2.5]
     assert column(["1,234", "2,500"], decimal=".").tolist() == [1234, 2500]
@@ -83,7 +83,7 @@ def test_times_and_short_forms(column, cell, moment):
 
 
 def test_a_doubtful_date_is_asked_about_unless_the_file_settles_it(column):
-    with pytest.raises(DataError, match=r"line 2: '01/02/2024' .*--date-order"):
+    with pytest.raises(DataError, match=r"line 2: '01/02/2024' .*date_order="):
         column(["01/02/2024", "03/04/2024"])
     assert column(["01/02/2024"], date_order="mdy")[0].month == 1
     assert column(["01/02/2024", "13/04/2024"])[0].month == 2
@@ -105,7 +105,7 @@ def test_any_repeated_far_value_is_named_with_the_flag_that_declares_it(read, co
     assert not column(cells).isna().any()
     for code in codes:
         assert f"{code} in column 'x' (3 rows) lies far" in read.notices
-        assert f"give --missing {code}" in read.notices
+        assert f"give missing='{code}'" in read.notices
     assert column(cells, missing=list(map(str, codes))).isna().sum() == 3 * len(codes)
     assert not read.notices
 

@@ -74,9 +74,9 @@ def reads_table(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def run(**arguments: Any) -> None:
-        from mercer.tables.options import Options
+        from mercer.tables.options import ReadOptions
 
-        reading = Options(**{flag.name: arguments.pop(flag.name) for flag in shared})
+        reading = ReadOptions(**{flag.name: arguments.pop(flag.name) for flag in shared})
         if reading.labels:
             check_outputs([arguments.get(name) for name in ("output", "report", "plot")], [str(reading.labels)])
         command(**arguments, reading=reading)

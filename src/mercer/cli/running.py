@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import io
 import os
+import shlex
 import sys
 import warnings
 from collections.abc import Callable, Iterator
@@ -13,12 +14,14 @@ from typing import Any, NoReturn
 
 import typer
 
+from mercer.arguments import UsageError, spelled_by
 from mercer.cli.compiling import announcing_compilation
 from mercer.cli.terminal import say
 
 notices: list[str] = []
 """Those of the command that is running."""
 
+_FLAG_WORDS = {"random_state": "seed", "n_jobs": "jobs"}
 _MOST_NOTICES = 100
 _INTERRUPTED, _PIPE_CLOSED = 130, 141  # as a shell reports those signals
 
@@ -37,7 +40,7 @@ def guarded(command: Callable[..., None]) -> Callable[..., None]:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")
         try:
-            with _warnings_as_notices(), announcing_compilation():
+            with spelled_by(_as_flag), _warnings_as_notices(), announcing_compilation():
                 command(**arguments)
                 sys.stdout.flush()
         except KeyboardInterrupt:
@@ -51,7 +54,7 @@ def guarded(command: Callable[..., None]) -> Callable[..., None]:
         except Exception as error:
             if os.environ.get("MERCER_TRACEBACK"):
                 raise
-            _fail(f"error: {_explanation(error)}", 1)
+            _fail(f"error: {_explanation(error, arguments)}", 2 if isinstance(error, UsageError) else 1)
 
     return run
 
@@ -61,7 +64,24 @@ def _fail(message: str, status: int) -> NoReturn:
     raise typer.Exit(status)
 
 
-def _explanation(error: Exception) -> str:
+def _as_flag(name: str, value: Any = None) -> str:
+    """The command line's words for an argument of the Python functions."""
+    word = _FLAG_WORDS.get(name, name.replace("_", "-"))
+    if value is None or value is True:
+        return f"--{word}"
+    if value is False:
+        return f"--no-{word}"
+    if isinstance(value, dict):
+        return " ".join(f"--{word} {key}={item}" for key, item in value.items())
+    return f"--{word} {shlex.quote(str(value))}"
+
+
+def _explanation(error: Exception, arguments: dict[str, Any]) -> str:
+    from mercer.checks import ParameterError
+
+    # A kernel's text may hold a parameter that is named like a flag, so the value must be the flag's too.
+    if isinstance(error, ParameterError) and error.name in arguments and arguments[error.name] is error.value:
+        return f"{_as_flag(error.name)} must be {error.expected}. Got {error.value!r} instead."
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
     if isinstance(error, MemoryError):

@@ -13,8 +13,8 @@ from mercer.formula.expression import Apply, Node, Outer, diagonal, in_order, re
 from mercer.formula.opaque import Opaque
 from mercer.formula.sharing import share_leaves
 from mercer.formula.views import Columns, Mapped, Shift
-from mercer.gram.cells import Cells
 from mercer.gram.expansion import Expansion
+from mercer.gram.piecewise import Cells
 from mercer.kernels import Kernel
 from mercer.kernels.algebra.normalized import INVERSE_LENGTH
 from mercer.kernels.table.in_days import Stretch

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from mercer.arrays import Array, host, placed
-from mercer.gram.cells import Cells, by_cell
 from mercer.gram.expansion import Expansion
+from mercer.gram.piecewise import Cells, by_cell
 from mercer.gram.tiled import bind
 from mercer.kernels import Kernel
 from mercer.runtime.threads import thread_count
@@ -17,7 +17,7 @@ from mercer.samples import Samples, take
 from mercer.solvers.linalg import lapack
 from mercer.solvers.linalg.factors import triangular_inverse
 from mercer.solvers.linalg.low_rank import pivoted_cholesky
-from mercer.solvers.process.cells import Block, centres, solve_blocks
+from mercer.solvers.process.local_ridge import Block, centres, solve_blocks
 from mercer.solvers.process.marginal_likelihood import posterior
 
 _EXACT_ROWS = 4500  # beyond this, cells are faster

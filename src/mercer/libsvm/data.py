@@ -13,7 +13,7 @@ from scipy import sparse
 
 from mercer.checks import check_choice, check_number
 from mercer.files import PathLike, atomic_output, data_error, open_input
-from mercer.libsvm.rows import MAX_INDEX, Rows, blocks, parse_rows, stack, widened
+from mercer.libsvm.rows import MAX_INDEX, LibsvmRows, blocks, parse_rows, stack, widened
 
 _WRITTEN_VALUES = 1 << 18  # formatted at a time
 
@@ -126,7 +126,7 @@ def iter_libsvm(
         yield arrange([rows], path, base, n_features, extra)
 
 
-def read_rows(path: PathLike, stream: IO[bytes] | None = None, *, require_labels: bool = True) -> Iterator[Rows]:
+def read_rows(path: PathLike, stream: IO[bytes] | None = None, *, require_labels: bool = True) -> Iterator[LibsvmRows]:
     """The file's rows in blocks, none of them empty. `stream` is the file, if it is open already."""
     empty = True
     with open_input(path) if stream is None else nullcontext(stream) as source:
@@ -140,7 +140,11 @@ def read_rows(path: PathLike, stream: IO[bytes] | None = None, *, require_labels
 
 
 def arrange(
-    parts: list[Rows], path: PathLike, base: int | None = None, n_features: int | None = None, extra: str = "error"
+    parts: list[LibsvmRows],
+    path: PathLike,
+    base: int | None = None,
+    n_features: int | None = None,
+    extra: str = "error",
 ) -> LibsvmData:
     """Join blocks of rows, and turn indices into columns."""
     check_choice("base", base, (0, 1, None))

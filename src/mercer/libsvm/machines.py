@@ -11,7 +11,7 @@ from scipy import sparse
 from mercer.files import PathLike, data_error
 from mercer.gram.expansion import Expansion, Finish
 from mercer.gram.partitions import is_lazy
-from mercer.libsvm.rows import Rows, widened
+from mercer.libsvm.rows import LibsvmRows, widened
 from mercer.machines.svm import pairs
 from mercer.machines.svm.base import SupportVectorMachine
 from mercer.machines.svm.classifier import Classifier
@@ -95,7 +95,7 @@ def is_from_libsvm(model: Any) -> bool:
     return hasattr(model, "libsvm_header_")
 
 
-def features_for(model: Any, rows: Rows, path: PathLike) -> sparse.csr_array:
+def features_for(model: Any, rows: LibsvmRows, path: PathLike) -> sparse.csr_array:
     """Rows of a data file as the samples of a model from a LIBSVM file."""
     X, base, width = rows.features, model.libsvm_header_["base"], model.n_features_in_
     if model._precomputed:
@@ -112,7 +112,7 @@ def features_for(model: Any, rows: Rows, path: PathLike) -> sparse.csr_array:
     return sparse.hstack([inside, sparse.csr_array(lengths[:, None])], format="csr")
 
 
-def require_kernel_values(rows: Rows, last: int, path: PathLike) -> None:
+def require_kernel_values(rows: LibsvmRows, last: int, path: PathLike) -> None:
     """Refuse a row of a precomputed kernel that stops short."""
     X = rows.features
     ends = np.where(np.diff(X.indptr), np.append(0, X.indices)[X.indptr[1:]], 0)

@@ -32,7 +32,7 @@ _NO_BREAK_SPACE, _END_OF_FILE_MARK = "\N{NO-BREAK SPACE}".encode(), b"\x1a"
 
 
 @dataclass(frozen=True)
-class Rows:
+class LibsvmRows:
     leading: np.ndarray
     """Rows × the numbers before the features: a label, or a support vector's coefficients. NaN if left out."""
     words: pa.Array
@@ -80,7 +80,7 @@ def _plain(text: bytes) -> bytes:
     return text
 
 
-def parse_rows(text: bytes, path: PathLike, first_line: int, n_leading: int = 1, optional: bool = False) -> Rows:
+def parse_rows(text: bytes, path: PathLike, first_line: int, n_leading: int = 1, optional: bool = False) -> LibsvmRows:
     """Parse one of `blocks`. With `optional`, a row may lack its leading numbers."""
     if b"#" in text:
         text = _COMMENT.sub(b"", text)
@@ -94,7 +94,7 @@ def parse_rows(text: bytes, path: PathLike, first_line: int, n_leading: int = 1,
     raise data_error(path, "a row from here on is not of the form 'label index:value …'", first_line)
 
 
-def _parse(text: bytes, first_line: int, n_leading: int, optional: bool) -> Rows | None:
+def _parse(text: bytes, first_line: int, n_leading: int, optional: bool) -> LibsvmRows | None:
     """None if anything is wrong."""
     chars = np.frombuffer(text, np.uint8)
     colons = chars == ord(":")
@@ -135,7 +135,7 @@ def _parse(text: bytes, first_line: int, n_leading: int, optional: bool) -> Rows
     leading = np.full((len(lines), n_leading), np.nan)
     leading[counts > 0] = numbers[places].reshape(-1, n_leading)
     chosen = pa.Array.from_buffers(pa.int64(), len(places), [None, pa.py_buffer(places.astype(np.int64))])
-    return Rows(leading, words.take(chosen), features, lines + first_line)
+    return LibsvmRows(leading, words.take(chosen), features, lines + first_line)
 
 
 def _fault(line: bytes, n_leading: int, optional: bool) -> str | None:

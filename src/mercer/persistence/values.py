@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from mercer.gram.cells import Cells
 from mercer.gram.expansion import Expansion
+from mercer.gram.piecewise import Cells
 from mercer.kernels import Kernel
 from mercer.kernels.vector.traced import FUNCTIONS
 

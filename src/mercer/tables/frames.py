@@ -1,4 +1,4 @@
-"""Any library's data frame as one of pandas, with its columns' names."""
+"""Tables that are in memory: any library's data frame as one of pandas, and that as an open table."""
 
 from __future__ import annotations
 
@@ -8,6 +8,10 @@ import pandas as pd
 import pyarrow as pa
 
 from mercer.gram.partitions import is_lazy, warn_if_unordered
+from mercer.tables.cells import are_positions, default_names, distinct_names
+from mercer.tables.formats.base import Source
+from mercer.tables.options import Expected, Notes, ReadOptions
+from mercer.tables.values.parser import Parser
 
 
 def as_pandas(X: Any) -> pd.DataFrame:
@@ -25,3 +29,13 @@ def as_pandas(X: Any) -> pd.DataFrame:
     if isinstance(frame, narwhals.LazyFrame):
         frame = frame.collect()
     return pd.DataFrame(frame.to_pandas() if isinstance(frame, narwhals.DataFrame | narwhals.Series) else X)
+
+
+def frame_source(frame: pd.DataFrame) -> Source:
+    """A data frame as an open table. As in Parquet, only a null is missing."""
+    notes = Notes()
+    names = default_names(frame.shape[1]) if are_positions(frame.columns) else list(map(str, frame.columns))
+    cells = frame.set_axis(distinct_names(names, notes), axis=1).reset_index(drop=True)
+    declared = dict.fromkeys(cells.select_dtypes("category"), "category")
+    parser = Parser(notes, ReadOptions(), Expected(), has_nulls=True)
+    return Source("data frame", parser, iter([cells]), declared=declared)

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import pandas as pd
 
+from mercer.arguments import argument
 from mercer.tables.cells import distinct_names, spelled
 from mercer.tables.formats.base import Source
 from mercer.tables.formats.sequences import ID
@@ -18,7 +19,7 @@ ReadLabels = Callable[[bool | None], tuple[pd.DataFrame, Notes]]
 
 def with_labels(source: Source, read: ReadLabels) -> Source:
     if ID not in source.roles:
-        raise source.notes.error("--labels is for FASTA and FASTQ. A table holds its labels in a column")
+        raise source.notes.error(f"{argument('labels')} is for FASTA and FASTQ. A table holds its labels in a column")
     return replace(source, frames=_joined(source, read))
 
 

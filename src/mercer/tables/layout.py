@@ -10,9 +10,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from mercer.arguments import argument
 from mercer.tables.cells import default_names, distinct, distinct_names, spell
 from mercer.tables.header import find_start, without_comment_mark
-from mercer.tables.options import Expected, Notes, Options
+from mercer.tables.options import Expected, Notes, ReadOptions
 from mercer.tables.records import data_rows, is_blank, note_skipped, noting_gaps
 from mercer.tables.splitting import MAX_COLUMNS, Row, Run
 
@@ -26,12 +27,14 @@ def batch_rows(width: int) -> int:
 
 
 def batches(
-    rows: Iterator[Row | Run], options: Options, expected: Expected, notes: Notes, whole: bool, *, text: bool
+    rows: Iterator[Row | Run], options: ReadOptions, expected: Expected, notes: Notes, whole: bool, *, text: bool
 ) -> Iterator[pd.DataFrame]:
     """Frames of cells, indexed by line number. `text` says that every cell is a string."""
     head, rows = _head(rows, notes)
+    if not head and options.skip_rows:
+        raise notes.error(f"no rows are left after {argument('skip_rows', options.skip_rows)}")
     if not head:
-        raise notes.error("the file is empty" if not options.skip_rows else "no rows are left after --skip-rows")
+        raise notes.error("the file is empty")
     start = find_start(head, options.header, expected)
     note_skipped(head[: start.data if start.header is None else start.header], "above the table", notes)
     names: list[Any] | None = None
@@ -40,9 +43,11 @@ def batches(
         note_skipped(head[start.header + 1 : start.data], "as a row of units", notes)
         names, width = _aligned_names(head[start.header][1], width, head[start.data :])
     else:
-        notes.add("the first row is read as data, not as names; if it holds the names, give --header")
+        cure = f"if it holds the names, give {argument('header', True)}"
+        notes.add(f"the first row is read as data, not as names; {cure}")
     if start.doubtful:
-        notes.add("the first row is read as names, though it resembles the rows below; if it is data, give --no-header")
+        cure = f"if it is data, give {argument('header', False)}"
+        notes.add(f"the first row is read as names, though it resembles the rows below; {cure}")
     header = None if start.header is None else head[start.header][1]
     body = data_rows(chain(head[start.data :], rows), width, header, head, expected, notes)
     body = noting_gaps(body, notes) if width == 1 else body
@@ -51,7 +56,8 @@ def batches(
         columns = columns or _columns(names, cells, expected, notes)
         yield cells.iloc[:, list(columns)].set_axis(list(columns.values()), axis=1)
     if not columns:
-        raise notes.error("there are no data rows below the names; if that row is data, give --no-header", head[-1][0])
+        cure = f"if that row is data, give {argument('header', False)}"
+        raise notes.error(f"there are no data rows below the names; {cure}", head[-1][0])
 
 
 def _head(items: Iterator[Row | Run], notes: Notes) -> tuple[list[Row], Iterator[Row | Run]]:

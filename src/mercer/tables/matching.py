@@ -6,6 +6,7 @@ import difflib
 from collections.abc import Sequence
 from typing import Any
 
+from mercer.arguments import argument
 from mercer.tables.cells import are_positions, default_names, name_key
 from mercer.tables.options import Notes, counted, listed, shown
 
@@ -26,7 +27,7 @@ def match_columns(
         absent = [name for name in needed if name not in found]
         spare = [name for name in given if name not in found.values()]
         subject = f"column {listed(absent)} is" if len(absent) == 1 else f"columns {listed(absent)} are"
-        unnamed = ". If the first row is data, give --no-header" if notes.path and not found else ""
+        unnamed = f". If the first row is data, give {argument('header', False)}" if notes.path and not found else ""
         raise notes.error(f"the model's {subject} missing{_hint(absent[0], spare) or unnamed}")
     used = set(needed)
     orders = [layout, [n for n in layout if n != target], [n for n in layout if n in used or n == target], needed]

@@ -16,7 +16,7 @@ NAMED_SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "s
 
 
 @dataclass(frozen=True)
-class Options:
+class ReadOptions:
     """The user's word on how a file is written. None leaves it to be found out."""
 
     format: str | None = None

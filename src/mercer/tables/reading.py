@@ -12,7 +12,7 @@ from mercer.files import PathLike
 from mercer.libsvm.data import LibsvmData, arrange
 from mercer.tables.cells import spell
 from mercer.tables.formats.base import MAX_DENSE_CELLS
-from mercer.tables.options import Notes, Options
+from mercer.tables.options import Notes, ReadOptions
 from mercer.tables.source import Source, open_table
 from mercer.tables.values.codes import find_code
 
@@ -84,7 +84,7 @@ def read_table(
     0 2024-03-14  Graz     1.5
     1 2024-03-15  Linz     NaN
     """
-    options = Options(format, sheet, separator, decimal, encoding, header, skip_rows, date_order, missing, labels)
+    options = ReadOptions(format, sheet, separator, decimal, encoding, header, skip_rows, date_order, missing, labels)
     with open_table(path, options, whole=True) as source:
         if source.blocks is not None:
             frame = libsvm_frame(arrange(list(source.blocks), path), source.notes)

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
+from mercer.arguments import argument
 from mercer.tables.cells import spell
 from mercer.tables.header import is_remark
 from mercer.tables.options import Expected, Notes, counted, shown
@@ -121,6 +122,5 @@ def _fitted(row: Row, width: int, notes: Notes) -> Row:
         else "Is the row cut short? A missing value still needs its separator"
     )
     cause = f"the row has {counted(len(cells), 'cell')}, but the table has {counted(width, 'column')}"
-    raise notes.error(
-        f"{cause}. {cure}; if the separator or the first row was misjudged, give --separator or --skip-rows", line
-    )
+    arguments = f"{argument('separator')} or {argument('skip_rows')}"
+    raise notes.error(f"{cause}. {cure}; if the separator or the first row was misjudged, give {arguments}", line)

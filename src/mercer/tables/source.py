@@ -13,21 +13,25 @@ from typing import IO
 
 import pandas as pd
 
+from mercer.arguments import argument
 from mercer.checks import check_choice
 from mercer.files import PathLike, open_input
 from mercer.tables import text
-from mercer.tables.cells import are_positions, default_names, distinct_names
 from mercer.tables.formats import FORMATS, workbook
 from mercer.tables.formats.base import Input
 from mercer.tables.formats.base import Source as Source
 from mercer.tables.joining import with_labels
-from mercer.tables.options import Expected, Notes, Options, listed
-from mercer.tables.values.parser import Parser
+from mercer.tables.options import Expected, Notes, ReadOptions, listed
 
 
 @contextmanager
 def open_table(
-    path: PathLike, options: Options, expected: Expected | None = None, *, whole: bool = False, labelled: bool = True
+    path: PathLike,
+    options: ReadOptions,
+    expected: Expected | None = None,
+    *,
+    whole: bool = False,
+    labelled: bool = True,
 ) -> Iterator[Source]:
     """With `whole` there is one frame, and otherwise a stream of them. `labelled` concerns LIBSVM rows."""
     check_choice("format", options.format, (*FORMATS, None))
@@ -44,26 +48,17 @@ def open_table(
         if name is None:
             raise notes.error(_what_it_is(file))
         if options.sheet is not None and name != "xlsx":
-            raise notes.error("--sheet was given, but this is not a workbook")
+            raise notes.error(f"{argument('sheet')} was given, but this is not a workbook")
         source = FORMATS[name].read(file)
         yield source if options.labels is None else with_labels(source, partial(_labels, options.labels, options))
 
 
-def _labels(path: PathLike, options: Options, header: bool | None) -> tuple[pd.DataFrame, Notes]:
-    with open_table(path, Options(header=header, missing=options.missing), whole=True) as source:
+def _labels(path: PathLike, options: ReadOptions, header: bool | None) -> tuple[pd.DataFrame, Notes]:
+    with open_table(path, ReadOptions(header=header, missing=options.missing), whole=True) as source:
         if source.blocks is not None:
             raise source.notes.error("these are LIBSVM rows, where a table of identifiers and labels was expected")
         cells = next(source.frames)
         return cells.astype(object).mask(cells.isin(source.parser.missing), ""), source.notes
-
-
-def frame_source(frame: pd.DataFrame) -> Source:
-    """A data frame as an open table. As in Parquet, only a null is missing."""
-    notes = Notes()
-    names = default_names(frame.shape[1]) if are_positions(frame.columns) else list(map(str, frame.columns))
-    cells = frame.set_axis(distinct_names(names, notes), axis=1).reset_index(drop=True)
-    declared = dict.fromkeys(cells.select_dtypes("category"), "category")
-    return Source("data frame", Parser(notes, Options(), Expected(), has_nulls=True), iter([cells]), declared=declared)
 
 
 def _what_it_is(file: Input) -> str:

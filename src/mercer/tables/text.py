@@ -7,6 +7,7 @@ import io
 import re
 from collections.abc import Iterable, Iterator
 
+from mercer.arguments import argument
 from mercer.tables.options import Notes
 
 MAX_LINE = 1 << 24  # characters
@@ -44,12 +45,13 @@ def decode(chunks: Iterator[bytes], encoding: str | None, notes: Notes) -> Itera
         if not encoding and (not chunk.isascii() or b"\0" in chunk) and (encoding := encoding_of(chunk + following)):
             decoder = codecs.getincrementaldecoder(encoding)()
             if not encoding.startswith("utf"):
-                notes.add(f"the file is not UTF-8, and is read as {encoding}; if letters look wrong, give --encoding")
+                cure = f"if letters look wrong, give {argument('encoding')}"
+                notes.add(f"the file is not UTF-8, and is read as {encoding}; {cure}")
         try:
             text = newlines.decode(decoder.decode(chunk, not following), not following)
         except UnicodeError as error:
             sound = error.object[: error.start] if isinstance(error, UnicodeDecodeError) else b""
-            cause = f"this is not {encoding or 'utf-8'} text. Name the file's encoding with --encoding"
+            cause = f"this is not {encoding or 'utf-8'} text. Name the file's encoding with {argument('encoding')}"
             raise notes.error(cause, line + sound.count(b"\n")) from None
         yield text.removeprefix("\ufeff") if line == 1 else text
         line, chunk = line + text.count("\n"), following

@@ -13,14 +13,14 @@ from scipy import sparse
 
 from mercer.libsvm.rows import stack
 from mercer.persistence.file import load
-from mercer.tables.options import Options
+from mercer.tables.options import ReadOptions
 from mercer.tables.source import Source, open_table
 from mercer.workflow.feeding import Batch, Feeder
 
 
 @contextmanager
 def model_and_rows(
-    model_path: str, data: str, reading: Options, target: str | None
+    model_path: str, data: str, reading: ReadOptions, target: str | None
 ) -> Iterator[tuple[Any, Source, Iterator[Batch]]]:
     """The model, the open table, and its rows in batches."""
     if model_path == data == "-":

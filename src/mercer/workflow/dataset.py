@@ -17,10 +17,11 @@ from mercer.machines.dependence import Dependence
 from mercer.samples import take
 from mercer.tables.encoding.coder import TableCoder
 from mercer.tables.encoding.encoder import TableEncoder
+from mercer.tables.frames import frame_source
 from mercer.tables.matching import find_column
-from mercer.tables.options import Options, shown
+from mercer.tables.options import ReadOptions, shown
 from mercer.tables.reading import LIBSVM_LABEL, typed_frame
-from mercer.tables.source import Source, frame_source, open_table
+from mercer.tables.source import Source, open_table
 from mercer.workflow.structure import read_groups, read_times, time_kind
 from mercer.workflow.table_model import TableModel
 from mercer.workflow.targets import ONE_CLASS, Target, read_target
@@ -80,7 +81,7 @@ class Dataset:
 
 def read_dataset(
     path: PathLike | pd.DataFrame,
-    options: Options,
+    options: ReadOptions,
     *,
     target: str | None,
     task: str | None,

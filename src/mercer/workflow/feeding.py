@@ -12,7 +12,7 @@ from sklearn.utils import get_tags
 
 from mercer.libsvm.data import arrange
 from mercer.libsvm.machines import features_for, is_from_libsvm
-from mercer.libsvm.rows import Rows
+from mercer.libsvm.rows import LibsvmRows
 from mercer.machines.tags import machine_tags
 from mercer.tables.cells import default_names, spelled
 from mercer.tables.matching import find_column, match_columns
@@ -101,7 +101,7 @@ class Feeder:
             return X.set_axis(list(self.kinds), axis=1)
         return X.to_numpy() if self.width else X.to_numpy()[:, 0]
 
-    def _libsvm_batch(self, rows: Rows, base: int, source: Source) -> Batch:
+    def _libsvm_batch(self, rows: LibsvmRows, base: int, source: Source) -> Batch:
         path, notes = source.notes.path or "", source.notes
         if any(kind not in ("number", "") for kind in self.kinds.values()):
             raise notes.error("these are LIBSVM rows, but the model takes a table with text, categories or dates")

@@ -22,7 +22,7 @@ from mercer.tables.encoding.kinds import KINDS, Verdict, judge
 from mercer.tables.encoding.sparse import encode_sparse, learn_sparse
 from mercer.tables.frames import as_pandas
 from mercer.tables.matching import find_column, match_columns
-from mercer.tables.options import Expected, Notes, Options, listed, shown
+from mercer.tables.options import Expected, Notes, ReadOptions, listed, shown
 from mercer.tables.values.parser import Parser
 
 
@@ -114,7 +114,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         -------
         self
         """
-        Options(decimal=self.decimal, date_order=self.date_order)  # refuses bad values
+        ReadOptions(decimal=self.decimal, date_order=self.date_order)  # refuses bad values
         check_flag("robust", self.robust)
         self.__dict__.pop("feature_names_in_", None)
         self.columns_: list[Column] = []
@@ -247,7 +247,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
     def _parser(self, notes: Notes) -> Parser:
         usual = Expected(decimal=self.decimal_, date_order=self.date_order_)
-        return Parser(notes, Options(missing=self.missing), usual)
+        return Parser(notes, ReadOptions(missing=self.missing), usual)
 
     def _used_kinds(self) -> dict[str, str]:
         return {column["name"]: column["kind"] for column in self.columns_}

@@ -9,9 +9,9 @@ from typing import IO
 
 import pandas as pd
 
-from mercer.libsvm.rows import Rows
+from mercer.libsvm.rows import LibsvmRows
 from mercer.tables import text
-from mercer.tables.options import Expected, Notes, Options
+from mercer.tables.options import Expected, Notes, ReadOptions
 from mercer.tables.values.parser import Parser
 
 MAX_DENSE_CELLS = 500_000_000  # that sparse rows may fill
@@ -23,7 +23,7 @@ class Input:
 
     head: bytes
     rest: IO[bytes]
-    options: Options
+    options: ReadOptions
     expected: Expected
     notes: Notes
     whole: bool
@@ -70,7 +70,7 @@ class Source:
     description: str
     parser: Parser
     frames: Iterator[pd.DataFrame] = field(default_factory=lambda: iter(()))
-    blocks: Iterator[Rows] | None = None
+    blocks: Iterator[LibsvmRows] | None = None
     declared: dict[str, str] = field(default_factory=dict)
     """The kinds of column that the file itself states."""
     roles: dict[str, str] = field(default_factory=dict)

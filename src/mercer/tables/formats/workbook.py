@@ -12,6 +12,7 @@ from datetime import timedelta
 from typing import Any
 from xml.etree.ElementTree import ParseError
 
+from mercer.arguments import argument
 from mercer.files import DataError
 from mercer.runtime import memory
 from mercer.tables.cells import name_key
@@ -37,7 +38,7 @@ def read(file: Input) -> Source:
     grids, scans = _sheets(file.content(), options.sheet, notes)
     name = _choose(grids, file.expected)
     if others := [other for other, grid in grids.items() if grid and other != name]:
-        notes.add(f"sheet {shown(name)} is read, and not {listed(others)}; --sheet chooses another")
+        notes.add(f"sheet {shown(name)} is read, and not {listed(others)}; {argument('sheet')} chooses another")
     if errors := scans.get(name, Scan()).errors:
         more = f", as do the errors in {counted(len(errors) - 1, 'other cell')}" if len(errors) > 1 else ""
         notes.add(f"{shown(errors[0][1])} in cell {errors[0][0]} counts as missing{more}")

@@ -7,6 +7,7 @@ from itertools import product
 
 import numpy as np
 
+from mercer.arguments import argument
 from mercer.tables.cells import spell
 from mercer.tables.options import Notes, counted, shown
 
@@ -23,12 +24,14 @@ def find_code(values: np.ndarray, name: object, missing: Sequence[str] | None, n
     code = None
     if missing is None and counts.sum() >= 10 and _begins_with_usual_code(levels):
         subject = f"{levels[0]:g} in column {shown(name)} ({counted(int(counts[0]), 'row')})"
-        notes.add(f"{subject} lies far below the other values and counts as missing; if it is real, give --missing ''")
+        cure = f"if it is real, give {argument('missing', '')}"
+        notes.add(f"{subject} lies far below the other values and counts as missing; {cure}")
         code, levels, counts = float(levels[0]), levels[1:], counts[1:]
     for place in np.flatnonzero(_far(levels) & (counts > 1)):
         value = spell(levels[place])
         subject = f"{value} in column {shown(name)} ({counted(int(counts[place]), 'row')})"
-        notes.add(f"{subject} lies far from the other values; if it stands for no value, give --missing {value}")
+        cure = f"if it stands for no value, give {argument('missing', value)}"
+        notes.add(f"{subject} lies far from the other values; {cure}")
     return code
 
 

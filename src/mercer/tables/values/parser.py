@@ -12,8 +12,9 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
+from mercer.arguments import argument
 from mercer.tables.cells import MISSING, NO_NUMBER, as_strings, distinct, first_distinct, sampled_counts, spell, spelled
-from mercer.tables.options import Expected, Notes, Options, counted, shown
+from mercer.tables.options import Expected, Notes, ReadOptions, counted, shown
 from mercer.tables.values.dates import dates_of_numbers, iso_dates, read_dates
 from mercer.tables.values.numbers import Reading, plain_numbers, proven_mark, read_number
 
@@ -26,7 +27,7 @@ class Parser:
     """Types the columns of one file. What one batch of rows proves about marks and dates holds for the later ones."""
 
     def __init__(
-        self, notes: Notes, options: Options, expected: Expected, separator: str = ",", has_nulls: bool = False
+        self, notes: Notes, options: ReadOptions, expected: Expected, separator: str = ",", has_nulls: bool = False
     ) -> None:
         """In a format that has nulls of its own, a text such as NA is a value."""
         self.notes, self.options, self.expected, self.separator = notes, options, expected, separator
@@ -139,7 +140,8 @@ class Parser:
         mark = self.decimal or self.expected.decimal or ""
         if not mark and (self.separator == "," or ("." in text and self.separator != ";")):
             mark = "."
-        subject, cure = f"{shown(text)} in column {shown(doubtful.name)}", "--decimal . or --decimal ,"
+        subject = f"{shown(text)} in column {shown(doubtful.name)}"
+        cure = f"{argument('decimal', '.')} or {argument('decimal', ',')}"
         if not mark:
             raise self.notes.error(f"{subject} could have a decimal mark or a thousands mark. Give {cure}", line)
         if mark not in text or (mark == "," and not self.decimal):
@@ -178,7 +180,8 @@ class Parser:
             return order
         subject = f"{shown(doubtful.iloc[0])} in column {shown(doubtful.name)} could have the day or the month first"
         if not self.expected.date_order:
-            raise self.notes.error(f"{subject}. Give --date-order dmy or --date-order mdy", doubtful.index[0])
+            cure = f"{argument('date_order', 'dmy')} or {argument('date_order', 'mdy')}"
+            raise self.notes.error(f"{subject}. Give {cure}", doubtful.index[0])
         self.notes.add(f"{subject}; read as {self.expected.date_order}, as in training", doubtful.index[0])
         return self.expected.date_order
 
