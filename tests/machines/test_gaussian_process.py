@@ -66,7 +66,10 @@ def test_learns_what_scikit_learn_learns():
 def test_gradients_agree_with_finite_differences(kernel):
     many = np.random.default_rng(1).uniform(-2, 2, (270, 3))  # more than one tile
     prior = Prior(kernel._resolved(many), [0.2])
-    likelihood, start = Values(prior, many, np.sin(many[:, :2]), np.linspace(0, 0.1, 270)).slopes, prior.start
+    likelihood, start = (
+        Values(prior, many, np.sin(many[:, :2]), np.linspace(0, 0.1, 270)).value_and_gradient,
+        prior.start,
+    )
     shifts = np.exp(1e-5 * np.eye(len(start)))
     differences = [(likelihood(start * shift)[0] - likelihood(start / shift)[0]) / 2e-5 for shift in shifts]
     assert_allclose(likelihood(start)[1], differences, rtol=1e-5, atol=1e-5)

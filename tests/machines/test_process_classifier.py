@@ -11,7 +11,7 @@ from sklearn.metrics import log_loss
 import mercer
 from mercer import GaussianProcessClassifier
 from mercer.kernels import Gaussian, Sigmoid, Spectrum
-from mercer.solvers.process.laplace import log_chances
+from mercer.solvers.process.laplace import log_probabilities
 
 
 def planted(n, n_classes, seed):
@@ -75,7 +75,7 @@ def test_the_logistic_functions_mean(mean, deviation):
     expected = quad(
         lambda z: expit(mean + deviation * z) * norm.pdf(z), -9, 9, points=[np.clip(-mean / deviation, -8, 8)]
     )
-    assert np.exp(log_chances(np.array(mean), np.array(deviation**2))) == pytest.approx(expected[0], abs=1e-5)
+    assert np.exp(log_probabilities(np.array(mean), np.array(deviation**2))) == pytest.approx(expected[0], abs=1e-5)
 
 
 def test_what_cannot_be_fitted_is_named():

@@ -178,9 +178,14 @@ class KernelMachine(BaseEstimator):
                 self._fit_landmarks(self._landmarked(source, sample))
         return self
 
-    def _fit_dependent(self, X: Any, y: Any, dependence: Dependence) -> Self:
-        """As `fit`, but whatever that validates or learns respects how the rows depend on each other."""
-        return self.fit(X, y)
+    def _fit_dependent(self, X: Any, y: Any, dependence: Dependence, sample_weight: np.ndarray | None = None) -> Self:
+        """Fit the model so that whatever it validates or learns respects how the rows depend on each other.
+
+        `sample_weight` holds positive weights whose mean is about 1.
+        """
+        if sample_weight is None:  # not every machine's `fit` takes weights
+            return self.fit(X, y)
+        return self.fit(X, y, sample_weight=sample_weight)
 
     def _settled(self) -> Self:
         """An unfitted copy that will not learn again what this one has learned of its kernel."""

@@ -41,7 +41,7 @@ class Dependence:
         return units, ranks[np.lexsort((ranks, units))][sizes.cumsum() - 1 - sizes // 2]
 
     def folds(self, y: np.ndarray, count: int = N_FOLDS, seed: int = 0) -> list[Fold]:
-        """Up to `count` of them, the latest first."""
+        """Divide the rows into up to `count` folds, the latest first."""
         tests, trains = np.ones((2, count, len(y)), bool)
         numbers = np.arange(count)[:, None]
         if self.times is not None:
@@ -55,6 +55,11 @@ class Dependence:
             tests, trains = tests & (dealt == numbers), trains & (dealt != numbers)
         pairs = zip(trains, tests, strict=True)
         return [(np.flatnonzero(train), np.flatnonzero(test)) for train, test in pairs if train.any() and test.any()]
+
+    def folds_with_every_class(self, labels: np.ndarray) -> list[Fold]:
+        """The folds whose rows to fit hold every class, so that their models can be calibrated together."""
+        n_classes = len(np.unique(labels))
+        return [(train, test) for train, test in self.folds(labels) if len(np.unique(labels[train])) == n_classes]
 
 
 INDEPENDENT = Dependence()

@@ -11,6 +11,7 @@ from mercer.checks import check_choice, check_flag, check_number, refuse
 from mercer.gram.expansion import Expansion
 from mercer.kernels import Kernel, scikit_learn
 from mercer.machines.base import KernelMachine
+from mercer.machines.inputs import validate_weights
 from mercer.machines.named_kernels import resolve_kernel
 from mercer.machines.process.prior import Prior
 from mercer.samples import Samples, take
@@ -52,12 +53,11 @@ class GaussianProcess(KernelMachine):
         check_number("n_restarts_optimizer", self.n_restarts_optimizer, least=0, whole=True)
         check_flag("copy_X_train", self.copy_X_train)
 
-    def _prior(self, kernel: Any, X: Samples, noises: Sequence[float] = ()) -> Prior:
+    def _prior(self, kernel: Any, X: Samples, noises: Sequence[float] = (), weights: np.ndarray | None = None) -> Prior:
         theirs = kernel if scikit_learn.is_theirs(kernel) else None
         kernel = kernel if theirs is None else scikit_learn.converted(theirs)
-        prior = Prior(
-            resolve_kernel(kernel, self.gamma, self.degree, self.coef0, X, np.ones(X.shape[0])), noises, theirs
-        )
+        weights = validate_weights(weights, X.shape[0])
+        prior = Prior(resolve_kernel(kernel, self.gamma, self.degree, self.coef0, X, weights), noises, theirs)
         prior.restrict(self.bounds or {})
         return prior
 
@@ -68,10 +68,15 @@ class GaussianProcess(KernelMachine):
         return self.log_marginal_likelihood_value_
 
     def _training_rows(self) -> Samples:
-        """For the likelihood at other parameters."""
+        """The rows for the likelihood at other parameters.
+
+        A model file holds no weights, so a weighted fit keeps no `y_train_` and is refused here.
+        """
         self._require_fit()
         if hasattr(self, "landmark_indices_") or self._precomputed or not hasattr(self, "y_train_"):
-            raise ValueError("The likelihood at another theta needs all training rows. Fit again, without n_landmarks.")
+            raise ValueError(
+                "The likelihood at another theta needs all training rows. Fit again, without n_landmarks or weights."
+            )
         return self._expansion.basis
 
     def _variance(self, X: Any, spread: Spread) -> Any:

@@ -19,6 +19,7 @@ from mercer.gram.source import Part, Source
 from mercer.machines.classes import validate_labels, weigh_classes
 from mercer.machines.dependence import INDEPENDENT, Dependence
 from mercer.machines.docstrings import with_shared_text
+from mercer.machines.inputs import validate_weights
 from mercer.machines.process.base import LEARNING_ROWS, GaussianProcess, Spread, noisy_diagonal
 from mercer.machines.process.evidence import Labels
 from mercer.machines.process.learning import at_theta, learn
@@ -31,7 +32,7 @@ from mercer.samples import Samples, take
 from mercer.saved import fields
 from mercer.solvers.linalg.factors import triangular_inverse
 from mercer.solvers.process import laplace
-from mercer.solvers.process.logistic import fit_weights
+from mercer.solvers.process.logistic import fit_coefficients
 from mercer.solvers.process.marginal_likelihood import IndefiniteError
 
 _WIDTH_PRECISION = 2.0  # of the prior that holds the default kernel's widths together: labels say little of each
@@ -140,7 +141,7 @@ class GaussianProcessClassifier(ClassifierMixin, GaussianProcess):
         self._require_fit()
         if is_lazy(X):
             return map_rows(self.predict_log_proba, X, np.zeros((1, self.n_classes_)))
-        return log_softmax(self.sharpness_ * _log_chances(*self._latent(X)), axis=1)
+        return log_softmax(self.sharpness_ * _log_probabilities(*self._latent(X)), axis=1)
 
     def latent_mean_and_variance(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
         """Of the log-odds before calibration: for two classes those of the second, and for more a column for each."""
@@ -197,16 +198,20 @@ class GaussianProcessClassifier(ClassifierMixin, GaussianProcess):
 
     # Fitting
 
-    def _fit_dependent(self, X: Any, y: Any, dependence: Dependence) -> Self:
-        """The kernel is learned on one row of each group, since it would otherwise narrow to tell the groups apart."""
+    def _fit_dependent(self, X: Any, y: Any, dependence: Dependence, sample_weight: np.ndarray | None = None) -> Self:
+        """Fit the model, in which each row's log likelihood is multiplied by its weight.
+
+        The kernel is learned on one row of each group, since it would otherwise narrow to tell the groups apart.
+        """
         with self._fitting():
             source = None
             if self.n_landmarks is None:
                 X = self._training_samples(X)
                 y = self._check_targets(y, X.shape[0])
-                sample, labels = Part(X, y, y, y, np.arange(len(y))), y
+                n, labels = len(y), y
+                sample = Part(X, y, validate_weights(sample_weight, n), np.zeros(n), np.arange(n))
             else:
-                source, sample = self._open(X, y, None)
+                source, sample = self._open(X, y, sample_weight)
                 labels = np.unique(np.concatenate(source.total(lambda part: ([np.unique(part.y)],))[0]))
             self.classes_ = weigh_classes(labels, np.ones(len(labels)), None).labels
             self.n_classes_ = len(self.classes_)
@@ -216,7 +221,7 @@ class GaussianProcessClassifier(ClassifierMixin, GaussianProcess):
             priors = self._learned(sample.take(self._learning_rows(sample, dependence)))
             self._outputs: list[tuple[Any, ...]] = []
             found = [
-                self._fit_exact(prior, X, marks[:, outputs])
+                self._fit_exact(prior, X, marks[:, outputs], sample.weights)
                 if source is None
                 else self._fit_on_landmarks(prior, source, sample, outputs)
                 for prior, outputs in zip(priors, np.split(np.arange(marks.shape[1]), len(priors)), strict=True)
@@ -225,12 +230,12 @@ class GaussianProcessClassifier(ClassifierMixin, GaussianProcess):
             self._expansion, self.log_marginal_likelihood_value_ = self._outputs[0][0], float(values.mean())
             places = np.searchsorted(self.classes_, sample.y)
             self.sharpness_ = self._given_sharpness
-            if source is None:
+            if source is None and (sample.weights == 1).all():  # see `_training_rows`
                 self.y_train_ = places
             if self.optimizer and dependence:
                 self._calibrate_on_folds(sample, dependence[sample.numbers])
             elif self.optimizer:
-                self.sharpness_ = _sharpness(_log_chances(means, variances), places)
+                self.sharpness_ = _sharpness(_log_probabilities(means, variances), places, sample.weights)
         return self
 
     def _learning_rows(self, sample: Part, dependence: Dependence) -> np.ndarray:
@@ -246,11 +251,11 @@ class GaussianProcessClassifier(ClassifierMixin, GaussianProcess):
     def _learned(self, rows: Part) -> list[Prior]:
         """One prior, or one for each output."""
         marks, priors = _marks(self.classes_, rows.y), []
-        kernel = default_kernel(rows.X, Labels.variance) + 1.0 if self.kernel is None else self.kernel
+        kernel = default_kernel(rows.X, rows.weights, Labels.variance) + 1.0 if self.kernel is None else self.kernel
         for own in np.hsplit(marks, marks.shape[1] if self._is_theirs else 1):
-            priors.append(prior := self._prior(kernel, rows.X))
+            priors.append(prior := self._prior(kernel, rows.X, weights=rows.weights))
             if self.optimizer:
-                evidence, ties = Labels(prior, rows.X, own, self.max_iter_predict), None
+                evidence, ties = Labels(prior, rows.X, own, self.max_iter_predict, rows.weights), None
                 if self.kernel is None:
                     widths = ~prior.is_height * 1.0
                     ties = _WIDTH_PRECISION * (np.diag(widths) - np.outer(widths, widths) / widths.sum())
@@ -262,8 +267,8 @@ class GaussianProcessClassifier(ClassifierMixin, GaussianProcess):
             self.kernel_ = CompoundKernel([prior.published() for prior in priors])
         return priors
 
-    def _fit_exact(self, prior: Prior, X: Samples, marks: np.ndarray) -> tuple[np.ndarray, ...]:
-        """For each output, the log marginal likelihood, and the rows' means and variances when they are left out."""
+    def _fit_exact(self, prior: Prior, X: Samples, marks: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Fit each output. Return its log marginal likelihood, and the rows' leave-one-out means and variances."""
         self._kernel = prior.kernel
         basis = self._outputs[0][0].basis if self._outputs else self._basis(X, np.arange(len(marks)))
 
@@ -271,29 +276,29 @@ class GaussianProcessClassifier(ClassifierMixin, GaussianProcess):
             inverse = host(triangular_inverse(mode.factor))
             variances = (1 - np.einsum("ij,ij->j", inverse, inverse)) / mode.roots**2
             inverse *= mode.roots
-            return mode.coef, inverse, mode.log_likelihood, *laplace.left_out(mode.latent, mode.coef, variances)
+            left_out = laplace.left_out(mode.latent, mode.coef, variances, weights)
+            return mode.coef, inverse, mode.log_likelihood, *left_out
 
-        found = Labels(prior, X, marks, self.max_iter_predict).each_mode(prior.bind(X), finish)
+        found = Labels(prior, X, marks, self.max_iter_predict, weights).each_mode(prior.bind(X), finish)
         coef, explained, values, means, variances = zip(*found, strict=True)
         self._adopt(prior, basis, coef, explained)
         return np.array(values), np.column_stack(means), np.column_stack(variances)
 
     def _fit_on_landmarks(self, prior: Prior, source: Source, sample: Part, outputs: np.ndarray) -> tuple[Any, ...]:
-        """The same, for the rows of the sample."""
+        """Fit each output on landmarks. Return what `_fit_exact` does, for the rows of the sample."""
         self._kernel, marks_of = prior.kernel, partial(_marks, self.classes_, outputs=outputs)
         landmarked = self._landmarked(source, sample)
         if not landmarked.definite:
             raise IndefiniteError
         span, features = landmarked.span, landmarked.features
-        weights, precisions, values = fit_weights(span, source, marks_of, features, sample.y, self.max_iter_predict)
+        coef, precisions, values = fit_coefficients(span, source, marks_of, sample, features, self.max_iter_predict)
         sizes, axes = np.linalg.eigh(precisions)
         explained = axes * np.sqrt(np.maximum(1 - 1 / sizes, 0))[:, None]
-        self._adopt(
-            prior, span.basis, span.coefficients(weights.T).T, [span.coefficients(each).T for each in explained]
-        )
-        latent = features @ weights.T
+        self._adopt(prior, span.basis, span.coefficients(coef.T).T, [span.coefficients(each).T for each in explained])
+        latent = features @ coef.T
         variances = np.column_stack([(features @ own) ** 2 @ (1 / size) for size, own in zip(sizes, axes, strict=True)])
-        means, variances = laplace.left_out(latent, marks_of(sample.y) - expit(latent), variances)
+        weights = sample.weights[:, None]
+        means, variances = laplace.left_out(latent, weights * (marks_of(sample.y) - expit(latent)), variances, weights)
         missed = prior.bind(sample.X).gram.diag() - np.sum(features**2, axis=1)
         return values, means, variances + np.maximum(missed, 0)[:, None]
 
@@ -304,13 +309,19 @@ class GaussianProcessClassifier(ClassifierMixin, GaussianProcess):
             self._outputs.append((mean, spread, noisy_diagonal(prior.noisy_kernel, basis)))
 
     def _calibrate_on_folds(self, sample: Part, dependence: Dependence) -> None:
-        """Leaving out single rows would make it too sure."""
-        folds = [fold for fold in dependence.folds(sample.y) if len(np.unique(sample.y[fold[0]])) == self.n_classes_]
-        if folds and not hasattr(self.kernel_, "kernels"):
-            fits = (self._settled().fit(take(sample.X, train), sample.y[train]) for train, _ in folds)
-            logs = [fit.predict_log_proba(take(sample.X, test)) for fit, (_, test) in zip(fits, folds, strict=True)]
-            labels = np.concatenate([sample.y[test] for _, test in folds])
-            self.sharpness_ = _sharpness(np.vstack(logs), np.searchsorted(self.classes_, labels))
+        """Set the sharpness from folds of whole groups or periods. Leaving out single rows would make it too sure."""
+        folds = dependence.folds_with_every_class(sample.y)
+        is_class_missing = len(np.unique(sample.y)) < self.n_classes_  # a sample for landmarks may lack a rare one
+        if not folds or is_class_missing or hasattr(self.kernel_, "kernels"):
+            return
+        logs = []
+        for train, test in folds:
+            rows = sample.take(train)
+            model = self._settled()._fit_dependent(rows.X, rows.y, INDEPENDENT, rows.weights)
+            logs.append(model.predict_log_proba(take(sample.X, test)))
+        tested = np.concatenate([test for _, test in folds])
+        places = np.searchsorted(self.classes_, sample.y[tested])
+        self.sharpness_ = _sharpness(np.vstack(logs), places, sample.weights[tested])
 
 
 def _marks(classes: np.ndarray, labels: np.ndarray, outputs: np.ndarray | slice = slice(None)) -> np.ndarray:
@@ -318,17 +329,20 @@ def _marks(classes: np.ndarray, labels: np.ndarray, outputs: np.ndarray | slice 
     return (labels[:, None] == (classes[1:] if len(classes) == 2 else classes)[outputs]) * 1.0
 
 
-def _log_chances(means: np.ndarray, variances: np.ndarray) -> np.ndarray:
-    """Of each class against the rest."""
-    return laplace.log_chances(np.hstack([-means, means]) if means.shape[1] == 1 else means, variances)
+def _log_probabilities(means: np.ndarray, variances: np.ndarray) -> np.ndarray:
+    """The log-probability of each class against the rest."""
+    return laplace.log_probabilities(np.hstack([-means, means]) if means.shape[1] == 1 else means, variances)
 
 
-def _sharpness(log_chances: np.ndarray, places: np.ndarray) -> float:
-    """Laplace's method is too cautious where classes part well. The first standard error of a change is forgone."""
+def _sharpness(log_probabilities: np.ndarray, places: np.ndarray, weights: np.ndarray) -> float:
+    """The factor on held-out log-probabilities that gives the least weighted log loss.
+
+    Laplace's method is too cautious where classes part well. The first standard error of a change is forgone.
+    """
 
     def loss(power: float) -> float:
-        logs = log_softmax(np.exp(power) * log_chances, axis=1)
-        return float(_SHARPNESS_PRECISION * power**2 / 2 - logs[np.arange(len(places)), places].sum())
+        logs = log_softmax(np.exp(power) * log_probabilities, axis=1)
+        return float(_SHARPNESS_PRECISION * power**2 / 2 - np.sum(weights * logs[np.arange(len(places)), places]))
 
     best = minimize_scalar(loss, bounds=np.log(_SHARPNESS_RANGE), method="bounded").x
     error = max((loss(best + 0.1) - 2 * loss(best) + loss(best - 0.1)) / 0.1**2, _SHARPNESS_PRECISION) ** -0.5

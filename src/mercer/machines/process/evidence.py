@@ -21,8 +21,8 @@ _NUDGE, _PERIOD_NUDGE = 1e-4, 1e-6  # of a number, for differences that only sha
 _LATENT_VARIANCE = 9.0  # to start from: log-odds of ±3
 
 
-class Slopes(NamedTuple):
-    """By the logarithms of the numbers."""
+class ValueAndGradient(NamedTuple):
+    """The evidence at a point, and its derivatives by the logarithms of the prior's numbers."""
 
     value: float
     gradient: np.ndarray
@@ -30,14 +30,20 @@ class Slopes(NamedTuple):
     """An estimate of minus the Hessian that is never indefinite."""
 
 
+def mean_square(targets: np.ndarray, weights: np.ndarray) -> float:
+    """The weighted mean of the squared targets, over all rows and outputs."""
+    return float(np.mean(weights[:, None] * targets**2) / weights.mean())
+
+
 class Evidence(ABC):
-    """`targets` is rows × independent outputs."""
+    """The log marginal likelihood of `targets`, which is rows × independent outputs. Each row has a positive weight."""
 
     variance: float
     """How tall a kernel should be."""
 
-    def __init__(self, prior: Prior, X: Samples, targets: np.ndarray) -> None:
+    def __init__(self, prior: Prior, X: Samples, targets: np.ndarray, weights: np.ndarray | None) -> None:
         self.prior, self.X, self.targets, self.n = prior, X, targets, len(targets)
+        self.weights = np.ones(self.n) if weights is None else weights
 
     @abstractmethod
     def on(self, rows: np.ndarray) -> Evidence: ...
@@ -46,7 +52,7 @@ class Evidence(ABC):
     def value(self, point: np.ndarray) -> float: ...
 
     @abstractmethod
-    def slopes(self, point: np.ndarray, informed: bool = False) -> Slopes: ...
+    def value_and_gradient(self, point: np.ndarray, informed: bool = False) -> ValueAndGradient: ...
 
     @abstractmethod
     def without_signal(self) -> float:
@@ -79,57 +85,80 @@ class Evidence(ABC):
 
 
 class Values(Evidence):
-    """With `groups`, the rows of each share a second noise. Otherwise the kernel would narrow to tell them apart."""
+    """The evidence for regression. A row's noise variance is the prior's over its weight, plus its `row_noise`.
+
+    With `groups`, the rows of each share a second noise. Otherwise the kernel would narrow to tell them apart.
+    """
 
     def __init__(
-        self, prior: Prior, X: Samples, targets: np.ndarray, row_noise: np.ndarray, groups: np.ndarray | None = None
+        self,
+        prior: Prior,
+        X: Samples,
+        targets: np.ndarray,
+        row_noise: np.ndarray,
+        groups: np.ndarray | None = None,
+        weights: np.ndarray | None = None,
     ) -> None:
-        super().__init__(prior, X, targets)
-        self.row_noise, self.groups, self.variance = row_noise, groups, float(np.mean(targets**2)) or 1.0
+        super().__init__(prior, X, targets, weights)
+        self.row_noise, self.groups = row_noise, groups
+        self.variance = mean_square(targets, self.weights) or 1.0
         self.same_group = None if groups is None else groups[:, None] == groups
 
     def on(self, rows: np.ndarray | slice) -> Values:
         groups = None if self.groups is None else self.groups[rows]
-        return Values(self.prior, self._samples(rows), self.targets[rows], self.row_noise[rows], groups)
+        return Values(
+            self.prior, self._samples(rows), self.targets[rows], self.row_noise[rows], groups, self.weights[rows]
+        )
 
     def _posterior(self, bound: Bound) -> Posterior:
         shared = None if self.same_group is None else self.prior.noises[1] * self.same_group
-        return posterior(bound.gram, self.targets, self.prior.noises[0] + self.row_noise + bound.white, shared)
+        noise = self.prior.noises[0] / self.weights + self.row_noise + bound.white
+        return posterior(bound.gram, self.targets, noise, shared)
 
     def value(self, point: np.ndarray) -> float:
         return self._posterior(self._bound(point)).log_likelihood
 
-    def slopes(self, point: np.ndarray, informed: bool = False) -> Slopes:
+    def value_and_gradient(self, point: np.ndarray, informed: bool = False) -> ValueAndGradient:
         fitted, information = self._posterior(bound := self._bound(point)), None
         if informed:
             solves = [lambda vectors: cho_solve(fitted.factor, vectors)] * self.targets.shape[1]
             information = self._information(point, fitted.coef, solves)
-        weights = sensitivity(fitted)
-        by_noises = [weights.diagonal().sum()]
+        by_covariance = sensitivity(fitted)
+        by_diagonal = host(by_covariance.diagonal())
+        by_noises = [np.sum(by_diagonal / self.weights)]
         if self.same_group is not None:
-            by_noises.append(2 * weights[np.triu(self.same_group)].sum() - by_noises[0])
-        return Slopes(fitted.log_likelihood, point * np.append(bound.gradient(weights), by_noises), information)
+            by_noises.append(2 * by_covariance[np.triu(self.same_group)].sum() - by_diagonal.sum())
+        gradient = point * np.append(bound.gradient(by_covariance), by_noises)
+        return ValueAndGradient(fitted.log_likelihood, gradient, information)
 
     def _product(self, point: np.ndarray, coef: np.ndarray) -> np.ndarray:
-        product = super()._product(point, coef) + self.prior.noises[0] * coef
+        product = super()._product(point, coef) + self.prior.noises[0] / self.weights[:, None] * coef
         return product if self.same_group is None else product + self.prior.noises[1] * (self.same_group @ coef)
 
     def without_signal(self) -> float:
-        variance = float(self.targets.var(axis=0).mean())
-        return -self.targets.size / 2 * (np.log(2 * np.pi * variance) + 1) if variance else -np.inf
+        deviations = self.targets - np.average(self.targets, axis=0, weights=self.weights)
+        noise = np.mean(self.weights[:, None] * deviations**2)
+        if not noise:
+            return -np.inf
+        return float(-self.targets.size / 2 * (np.log(2 * np.pi * noise) - np.log(self.weights).mean() + 1))
 
 
 class Labels(Evidence):
-    """Each output marks the rows of one class. A fit starts from the last one's latent values."""
+    """The evidence for classification. Each output marks the rows of one class, and a weight counts as repeated rows.
+
+    A fit starts from the last one's latent values.
+    """
 
     variance = _LATENT_VARIANCE
 
-    def __init__(self, prior: Prior, X: Samples, targets: np.ndarray, max_steps: int) -> None:
-        super().__init__(prior, X, targets)
+    def __init__(
+        self, prior: Prior, X: Samples, targets: np.ndarray, max_steps: int, weights: np.ndarray | None = None
+    ) -> None:
+        super().__init__(prior, X, targets, weights)
         self.max_steps, self.latent = max_steps, np.zeros(targets.shape)
 
     def on(self, rows: np.ndarray) -> Labels:
-        return Labels(self.prior, self._samples(rows), self.targets[rows], self.max_steps)
+        return Labels(self.prior, self._samples(rows), self.targets[rows], self.max_steps, self.weights[rows])
 
     def each_mode(self, bound: Bound, finish: Callable[[Array, laplace.Mode], Any]) -> list[Any]:
         """What `finish` makes of the covariance and each output's mode."""
@@ -137,7 +166,8 @@ class Labels(Evidence):
         covariance.flat[:: self.n + 1] += bound.white
 
         def fit(output: int) -> Any:
-            mode = laplace.find_mode(covariance, self.targets[:, output], self.latent[:, output], self.max_steps)
+            marks, guess = self.targets[:, output], self.latent[:, output]
+            mode = laplace.find_mode(covariance, marks, self.weights, guess, self.max_steps)
             self.latent[:, output] = mode.latent
             return finish(covariance, mode)
 
@@ -147,15 +177,15 @@ class Labels(Evidence):
     def value(self, point: np.ndarray) -> float:
         return sum(self.each_mode(self._bound(point), lambda covariance, mode: mode.log_likelihood))
 
-    def slopes(self, point: np.ndarray, informed: bool = False) -> Slopes:
+    def value_and_gradient(self, point: np.ndarray, informed: bool = False) -> ValueAndGradient:
         found = self.each_mode(bound := self._bound(point), lambda K, mode: (mode, laplace.sensitivity(K, mode)))
-        modes, weights = zip(*found, strict=True)
-        gradient, information = point * bound.gradient(sum(weights[1:], weights[0])), None
+        modes, by_covariance = zip(*found, strict=True)
+        gradient, information = point * bound.gradient(sum(by_covariance[1:], by_covariance[0])), None
         if informed:
             coef = np.column_stack([mode.coef for mode in modes])
             information = self._information(point, coef, [mode.solve for mode in modes])
-        return Slopes(sum(mode.log_likelihood for mode in modes), gradient, information)
+        return ValueAndGradient(sum(mode.log_likelihood for mode in modes), gradient, information)
 
     def without_signal(self) -> float:
-        shares = np.clip(self.targets.mean(axis=0), 1e-12, 1 - 1e-12)
-        return float(self.n * np.sum(shares * np.log(shares) + (1 - shares) * np.log1p(-shares)))
+        shares = np.clip(np.average(self.targets, axis=0, weights=self.weights), 1e-12, 1 - 1e-12)
+        return float(self.weights.sum() * np.sum(shares * np.log(shares) + (1 - shares) * np.log1p(-shares)))

@@ -92,13 +92,14 @@ def _climbed(evidence: Evidence, start: np.ndarray, box: np.ndarray, ties: Any, 
     origin = np.log(np.clip(evidence.prior.start, *box)[free])
 
     def objective(logs: np.ndarray, informed: bool) -> tuple[float, np.ndarray, np.ndarray | None]:
-        point[free], pull = np.clip(np.exp(logs), *box[:, free]), ties @ (logs - origin)
+        point[free] = np.clip(np.exp(logs), *box[:, free])
+        prior_gradient = -ties @ (logs - origin)
         try:
-            value, gradient, information = evidence.slopes(point, informed)
+            value, gradient, information = evidence.value_and_gradient(point, informed)
         except IndefiniteError:
-            return -np.inf, pull, None
+            return -np.inf, prior_gradient, None
         information = None if information is None else information[np.ix_(free, free)] + ties
-        return value - pull @ (logs - origin) / 2, gradient[free] - pull, information
+        return value + prior_gradient @ (logs - origin) / 2, gradient[free] + prior_gradient, information
 
     logs, value, rests = ascend(objective, np.log(point[free]), np.log(box[:, free]), tol * evidence.targets.size)
     if not rests:
@@ -109,13 +110,15 @@ def _climbed(evidence: Evidence, start: np.ndarray, box: np.ndarray, ties: Any, 
 
 
 def at_theta(evidence: Evidence, theta: Any, with_gradient: bool) -> Any:
-    """As scikit-learn's `log_marginal_likelihood`."""
+    """The evidence at `theta`, in the form that scikit-learn's `log_marginal_likelihood` returns."""
     matrix = evidence.prior.theta()
     if np.shape(theta) != matrix.shape[1:]:
         raise ValueError(f"theta must hold the logarithms of {matrix.shape[1]} parameters, but is {np.shape(theta)}.")
     point = _point(evidence, matrix, theta)
     try:
-        value, gradient = evidence.slopes(point)[:2] if with_gradient else (evidence.value(point), point)
+        if not with_gradient:
+            return evidence.value(point)
+        value, gradient, _ = evidence.value_and_gradient(point)
     except IndefiniteError:
         value, gradient = -np.inf, np.zeros(len(point))
     return (value, gradient @ matrix) if with_gradient else value

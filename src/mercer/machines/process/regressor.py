@@ -22,10 +22,10 @@ from mercer.kernels import Gaussian
 from mercer.machines.copies import first_copies
 from mercer.machines.dependence import INDEPENDENT, Dependence
 from mercer.machines.docstrings import with_shared_text
-from mercer.machines.inputs import random_generator, validate_noise, validate_targets
+from mercer.machines.inputs import random_generator, validate_noise, validate_targets, validate_weights
 from mercer.machines.landmarks import Landmarked, target_moments
 from mercer.machines.process.base import LEARNING_ROWS, GaussianProcess, Spread, noisy_diagonal
-from mercer.machines.process.evidence import Values
+from mercer.machines.process.evidence import Values, mean_square
 from mercer.machines.process.learning import at_theta, learn
 from mercer.machines.process.prior import Prior
 from mercer.machines.process.starts import default_kernel
@@ -144,7 +144,7 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, GaussianProcess
 
     def fit(self, X: Any, y: Any, noise: Any = None) -> Self:
         """Fit the model. `noise` gives known variances, one a row, on top of the noise that all rows share."""
-        return self._fit_rows(X, y, noise, INDEPENDENT)
+        return self._fit_rows(X, y, noise, INDEPENDENT, None)
 
     def predict(self, X: Any, return_std: bool = False, return_cov: bool = False) -> Any:
         """The posterior mean, and on request the standard deviations or covariance. Before `fit`, the prior's.
@@ -279,16 +279,19 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, GaussianProcess
             raise ValueError(f"y has {count} targets, but n_targets is {self.n_targets}.")
         return y
 
-    def _fit_dependent(self, X: Any, y: Any, dependence: Dependence) -> Self:
-        """Times need no care: the likelihood is already that of predicting each row from those before it."""
-        return self._fit_rows(X, y, None, dependence)
+    def _fit_dependent(self, X: Any, y: Any, dependence: Dependence, sample_weight: np.ndarray | None = None) -> Self:
+        """Fit the model, in which a row's noise variance is `noise_` over its weight.
+
+        Times need no care: the likelihood is already that of predicting each row from those before it.
+        """
+        return self._fit_rows(X, y, None, dependence, sample_weight)
 
     def _settled(self) -> Self:
         return clone(self).set_params(kernel=self.kernel_, noise=self._scaled_noise, bounds=None, optimizer=None)
 
     # Fitting
 
-    def _fit_rows(self, X: Any, y: Any, noise: Any, dependence: Dependence) -> Self:
+    def _fit_rows(self, X: Any, y: Any, noise: Any, dependence: Dependence, sample_weight: Any) -> Self:
         with self._fitting():
             is_known = noise is not None or self.alpha is not None or self._is_theirs
             alpha: Any = _THEIR_ALPHA * self._is_theirs if self.alpha is None else np.squeeze(self.alpha)
@@ -296,18 +299,17 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, GaussianProcess
                 X = self._training_samples(X)
                 y = self._check_targets(y, n := X.shape[0])
                 require_matrices(n, 1, self.cache_size)
-                rows = Part(
-                    X, y, np.ones(n), validate_noise(noise, n) + validate_noise(alpha, n, "alpha"), np.arange(n)
-                )
-                spreads = y.reshape(n, -1).mean(axis=0), y.reshape(n, -1).var(axis=0)
+                known = validate_noise(noise, n) + validate_noise(alpha, n, "alpha")
+                rows = Part(X, y, validate_weights(sample_weight, n), known, np.arange(n))
+                spreads = _mean_and_variance(y.reshape(n, -1), rows.weights)
             else:
-                source, sample = self._open(X, y, None, noise)
+                source, sample = self._open(X, y, sample_weight, noise)
                 rows = sample.take(np.sort(self._generator().permutation(len(sample.y))[:LEARNING_ROWS]))
                 alpha, spreads = validate_noise(alpha, source.n, "alpha"), target_moments(source, sample)[:2]
                 rows = rows._replace(noise=rows.noise + alpha[rows.numbers])
             mean = self._standardise(*spreads, is_known)
             targets = (rows.y.reshape(len(rows.y), -1) - mean) / self._scales
-            prior = self._learned(rows.X, targets, rows.noise, is_known, dependence[rows.numbers].groups)
+            prior = self._learned(rows, targets, is_known, dependence[rows.numbers].groups)
             white = prior.bind(rows.X).white
             if self.n_landmarks is None:
                 self._fit_exact(rows, targets, white, mean)
@@ -327,14 +329,16 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, GaussianProcess
             self._scales = np.where(varies, sizes / np.exp(np.log(sizes[varies]).mean()), 1.0)
         return mean * is_centred
 
-    def _learned(self, X: Samples, targets: np.ndarray, known: np.ndarray, is_known: bool, groups: Any) -> Prior:
+    def _learned(self, rows: Part, targets: np.ndarray, is_known: bool, groups: Any) -> Prior:
         """Set the kernel and the noise."""
-        variance, groups = float(np.mean(targets**2)) or 1.0, groups if self.optimizer else None
+        X, weights = rows.X, rows.weights
+        variance = mean_square(targets, weights) or 1.0
+        groups = groups if self.optimizer else None
         noise = self.noise if self.noise is not None else 0.0 if is_known else _NOISE_SHARE * variance
-        kernel = default_kernel(X, variance) if self.kernel is None else self.kernel
-        prior = self._prior(kernel, X, [float(noise)] * (1 if groups is None else 2))
+        kernel = default_kernel(X, weights, variance) if self.kernel is None else self.kernel
+        prior = self._prior(kernel, X, [float(noise)] * (1 if groups is None else 2), weights)
         if self.optimizer:
-            evidence = Values(prior, X, targets, known, groups)
+            evidence = Values(prior, X, targets, rows.noise, groups, weights)
             evidence = evidence if self._is_theirs or not noise else evidence.on(first_copies(X, targets))
             learn(evidence, self.optimizer, self.n_restarts_optimizer, self._generator())
         self.kernel_, self._kernel = prior.published(), prior.kernel
@@ -342,21 +346,22 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, GaussianProcess
         return prior
 
     def _fit_exact(self, rows: Part, targets: np.ndarray, white: np.ndarray, mean: np.ndarray) -> None:
-        fitted = posterior(self._gram(rows.X), targets, self._scaled_noise + rows.noise + white)
+        fitted = posterior(self._gram(rows.X), targets, self._scaled_noise / rows.weights + rows.noise + white)
         inverse = host(triangular_inverse(fitted.factor))
         self.log_marginal_likelihood_value_ = fitted.log_likelihood
-        self.y_train_, self._row_noise = targets.reshape(rows.y.shape), rows.noise
+        if (rows.weights == 1).all():  # see `_training_rows`
+            self.y_train_, self._row_noise = targets.reshape(rows.y.shape), rows.noise
         self._adopt(self._basis(rows.X, rows.numbers), fitted.coef, inverse, mean, rows.y, fitted.jitter)
 
     def _fit_on_landmarks(self, landmarked: Landmarked, alpha: np.ndarray, white: float, mean: np.ndarray) -> None:
-        """The FITC approximation: what the landmarks miss of a row counts as that row's noise."""
+        """Fit by the FITC approximation: what the landmarks miss of a row counts as that row's noise."""
         if not landmarked.definite:
             raise IndefiniteError
         source, span, sample = landmarked[:3]
-        size, noise = span.size, self._scaled_noise + white
-        (least_noises,) = source.total(lambda part: ([part.noise.min()],))
-        jitter = max(1e-8 * float(np.mean(span.factor**2)) * size - noise - alpha.min() - min(least_noises), 0.0)
-        weigh = partial(_precisions, noise + jitter, alpha if np.ptp(alpha) else alpha[:1])
+        size, noise = span.size, self._scaled_noise
+        (least_noises,) = source.total(lambda part: ([np.min(noise / part.weights + part.noise)],))
+        jitter = max(1e-8 * float(np.mean(span.factor**2)) * size - white - alpha.min() - min(least_noises), 0.0)
+        weigh = partial(_precisions, noise, white + jitter, alpha if np.ptp(alpha) else alpha[:1])
         second, _, log_precisions = moments(span, source, mean, weigh=weigh)
         second[size + 1 :] /= np.reshape(self._scales, (-1, 1))
         second[:, size + 1 :] /= self._scales
@@ -383,6 +388,12 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, GaussianProcess
             warnings.warn(message, stacklevel=5)
 
 
-def _precisions(noise: float, alpha: np.ndarray, tile: Tile, features: np.ndarray) -> np.ndarray:
+def _mean_and_variance(y: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    mean = np.average(y, axis=0, weights=weights)
+    return mean, np.average((y - mean) ** 2, axis=0, weights=weights)
+
+
+def _precisions(noise: float, nugget: float, alpha: np.ndarray, tile: Tile, features: np.ndarray) -> np.ndarray:
+    """One over each row's variance given the landmarks. `noise` is divided by the row's weight, and `nugget` is not."""
     missed = np.maximum(tile.diagonal() - host(np.einsum("ij,ij->j", features, features)), 0)
-    return 1 / (noise + alpha.take(tile.numbers, mode="clip") + tile.noise + missed)
+    return 1 / (noise / tile.weights + nugget + alpha.take(tile.numbers, mode="clip") + tile.noise + missed)

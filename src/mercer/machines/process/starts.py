@@ -22,23 +22,26 @@ _PEAKS, _OVERSAMPLING, _FREQUENCIES = 3, 8, 500  # of a periodogram; the last ar
 _WIDEST = 30  # spreads: beyond this a column hardly counts, and its width has too little gradient to come back
 
 
-def spreads(X: Samples) -> np.ndarray:
+def spreads(X: Samples, weights: np.ndarray) -> np.ndarray:
+    """The weighted standard deviation of each column."""
     X = as_numbers(X)
     if not sparse.issparse(X):
-        return X.std(axis=0)
+        mean = np.average(X, axis=0, weights=weights)
+        return np.sqrt(np.average((X - mean) ** 2, axis=0, weights=weights))
     X = sparse.csr_array(X)
-    return np.sqrt(np.maximum((X * X).mean(axis=0) - X.mean(axis=0) ** 2, 0))
+    shares = weights / weights.sum()
+    return np.sqrt(np.maximum(shares @ (X * X) - (shares @ X) ** 2, 0))
 
 
-def natural_widths(X: Samples, several: bool) -> np.ndarray:
-    """At which two rows are typically about one width apart."""
-    found = spreads(X)
+def natural_widths(X: Samples, weights: np.ndarray, several: bool) -> np.ndarray:
+    """The widths at which two rows are typically about one width apart."""
+    found = spreads(X, weights)
     return np.where(found > 0, found, 1.0) * np.sqrt(len(found)) if several else np.array(np.linalg.norm(found) or 1.0)
 
 
-def default_kernel(X: Samples, variance: float) -> Kernel:
+def default_kernel(X: Samples, weights: np.ndarray, variance: float) -> Kernel:
     """A Gaussian as tall as the targets vary and as wide as the rows spread: in each feature, if they are few."""
-    widths = natural_widths(X, 1 < X.shape[1] <= _MOST_WIDTHS)
+    widths = natural_widths(X, weights, 1 < X.shape[1] <= _MOST_WIDTHS)
     return variance * Gaussian(widths if widths.ndim else float(widths))
 
 
@@ -57,7 +60,7 @@ class Starts:
             if entry.name == "period":
                 self.periods.append((span, rows))
             elif entry.name == "sigma" and not hasattr(entry.owner, "period"):
-                natural = natural_widths(rows, span.stop - span.start > 1)
+                natural = natural_widths(rows, evidence.weights, span.stop - span.start > 1)
                 if natural.size == span.stop - span.start:
                     self.widths.append((span, natural, rows.shape[1]))
 
@@ -125,8 +128,9 @@ class Starts:
         if rows.shape[1] > 1 or n < 8 or not np.ptp(x):
             return
         places = (x - x.min()) / np.ptp(x)
-        trend = np.vander(places, 3)
-        rest = self.evidence.targets - trend @ np.linalg.lstsq(trend, self.evidence.targets)[0]
+        roots = np.sqrt(self.evidence.weights)[:, None]
+        trend, targets = roots * np.vander(places, 3), roots * self.evidence.targets
+        rest = roots * (targets - trend @ np.linalg.lstsq(trend, targets)[0])
         cycles = np.arange(1, len(np.unique(x)) / 2, 1 / _OVERSAMPLING)
         pieces = np.array_split(cycles, len(cycles) // _FREQUENCIES + 1)
         power = np.hstack([np.sum(abs(np.exp(2j * np.pi * np.outer(each, places)) @ rest) ** 2, 1) for each in pieces])

@@ -15,6 +15,7 @@ from mercer.gram.base import Gram
 from mercer.machines.base import Task
 from mercer.machines.classes import check_class_weight, validate_labels, weigh_classes
 from mercer.machines.dependence import Dependence
+from mercer.machines.inputs import validate_weights
 from mercer.machines.scored import ClassifierMixin
 from mercer.machines.svm import pairs
 from mercer.machines.svm.base import SupportVectorMachine
@@ -210,12 +211,15 @@ class Classifier(ClassifierMixin, SupportVectorMachine):
         self._set_sigmoids(values, task.weights[rows] * (held | lacking), edges)
         return solution
 
-    def _fit_dependent(self, X: Any, y: Any, dependence: Dependence) -> Self:
-        """Folds of single rows would make the probabilities too sure. They stay only if no others can be had."""
-        self.fit(X, y)
+    def _fit_dependent(self, X: Any, y: Any, dependence: Dependence, sample_weight: np.ndarray | None = None) -> Self:
+        """Fit the model, and calibrate it on folds of whole groups or periods.
+
+        Folds of single rows would make the probabilities too sure. They stay only if no others can be had.
+        """
+        self.fit(X, y, sample_weight)
         if not (dependence and self._calibrated):
             return self
-        folds = [fold for fold in dependence.folds(y) if len(np.unique(y[fold[0]])) == len(self.classes_)]
+        folds = dependence.folds_with_every_class(y)
         rows = np.concatenate([y[:0].astype(np.int64), *(test for _, test in folds)])
         if len(np.unique(y[rows])) < len(self.classes_):
             warn(
@@ -224,27 +228,28 @@ class Classifier(ClassifierMixin, SupportVectorMachine):
             )
             return self
         plain = clone(self).set_params(probability=False)
-        values = [plain.fit(take(X, train), y[train])._evaluate(take(X, test)) for train, test in folds]
-        self._calibrate(np.vstack(values), y[rows], np.ones(len(rows)))
+        weights = validate_weights(sample_weight, len(y))
+        values = [plain.fit(take(X, train), y[train], weights[train])._evaluate(take(X, test)) for train, test in folds]
+        self._calibrate(np.vstack(values), y[rows], weights[rows])
         return self
 
-    def _fit_to_rank(self, X: Any, y: Any, dependence: Dependence) -> Self:
-        """The class weights shape the decision values, but are taken out of the probabilities again.
+    def _fit_to_rank(self, X: Any, y: Any, dependence: Dependence, sample_weight: np.ndarray | None = None) -> Self:
+        """Fit with class weights, which shape the decision values but are taken out of the probabilities again.
 
         Without them, the hinge loss of a class that is nowhere in the majority is least for a constant.
         """
-        self._fit_dependent(X, y, dependence)
+        self._fit_dependent(X, y, dependence, sample_weight)
         positive, negative = np.log(self.class_weight_)[pairs.class_pairs(len(self.classes_)).T]
         self.probB_ = self.probB_ + (negative - positive if len(self.classes_) == 2 else positive - negative)
         return self
 
     def _calibrate(self, values: np.ndarray, y: np.ndarray, weights: np.ndarray) -> None:
-        """On the decision values, samples × pairs, of fits that did not see these samples."""
+        """Fit the sigmoids to the decision values, samples × pairs, of fits that did not see these samples."""
         labels = np.searchsorted(self.classes_, y)
         weights = weights * self.class_weight_[labels]
         rows, _, edges = pairs.lay_out(labels, weights, len(self.classes_))
         self._set_sigmoids(values[rows, np.arange(values.shape[1]).repeat(np.diff(edges[::2]))], weights[rows], edges)
 
     def _set_sigmoids(self, values: np.ndarray, weights: np.ndarray, edges: np.ndarray) -> None:
-        slopes, shifts = calibration.fit_sigmoids(values, weights, edges)
-        self.probA_, self.probB_ = -slopes, shifts if len(shifts) == 1 else -shifts
+        scales, shifts = calibration.fit_sigmoids(values, weights, edges)
+        self.probA_, self.probB_ = -scales, shifts if len(shifts) == 1 else -shifts

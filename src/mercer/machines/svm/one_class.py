@@ -13,6 +13,7 @@ from mercer.gram.expansion import Expansion
 from mercer.machines.base import Task
 from mercer.machines.dependence import Dependence
 from mercer.machines.docstrings import with_shared_text
+from mercer.machines.inputs import validate_weights
 from mercer.machines.landmarks import Landmarked, target_moments
 from mercer.machines.named_kernels import resolve_gamma, takes_gamma
 from mercer.machines.svm.base import SupportVectorMachine
@@ -136,20 +137,22 @@ class OneClassSVM(OutlierMixin, SupportVectorMachine):
         adopt_hyperplanes(self, landmarked, [plane], min(loss.unit, 1.0))
         self._place_boundary()
 
-    def _fit_to_rank(self, X: Any, y: Any, dependence: Dependence) -> Self:
-        """With a small ν the anomalies themselves hold up the boundary, and so score no lower than it.
+    def _fit_to_rank(self, X: Any, y: Any, dependence: Dependence, sample_weight: np.ndarray | None = None) -> Self:
+        """Fit so that the scores order the rows by how unusual they are.
 
-        Here most of a sample of the rows do that, under a narrower kernel. The boundary then moves out, until a share ν
+        With a small ν the anomalies themselves hold up the boundary, and so score no lower than it. Here most of a
+        sample of the rows do that, under a narrower kernel. The boundary then moves out, until a share ν of the weight
         of new rows is left outside.
         """
         given = {"nu": self.nu, "gamma": self.gamma}
         sample = self._generator().permutation(X.shape[0]) < _RANKING_ROWS
-        rows, weights = take(X, np.flatnonzero(sample)), sample.astype(float)
+        rows = take(X, np.flatnonzero(sample))
+        weights = sample * validate_weights(sample_weight, len(sample))
         if takes_gamma(self.kernel):
             self.gamma = _NARROWING * resolve_gamma(self.kernel, self.gamma, X, weights)
         self.set_params(nu=max(self.nu, _RANKING_NU)).fit(X, None, weights).set_params(**given)
         values = self._evaluate(rows)[:, 0] - self._coefficients_by_row()[0, sample] * self.kernel_.diag(rows)
-        shift = self.tol - np.quantile(values, self.nu, method="lower")
+        shift = self.tol - _lower_quantile(values, weights[sample], self.nu)
         old = self._expansion
         self._expansion = Expansion(old.kernel, old.basis, old.coef, old.offsets + shift, old.tol)
         self.intercept_, self.offset_ = self.intercept_ + shift, self.offset_ - shift
@@ -158,3 +161,11 @@ class OneClassSVM(OutlierMixin, SupportVectorMachine):
     def _place_boundary(self) -> None:
         self.offset_ = -self.intercept_
         self.margin_ *= abs(self.offset_[0]) if np.isfinite(self.margin_) else 0  # the distance from the origin
+
+
+def _lower_quantile(values: np.ndarray, weights: np.ndarray, share: float) -> float:
+    """The value below which that share of the weight lies. With equal weights it is NumPy's "lower" quantile."""
+    order = np.argsort(values)
+    weight_below = np.cumsum(weights[order]) - weights[order]
+    place = np.searchsorted(weight_below, share * (weights.sum() - weights.mean()), side="right") - 1
+    return float(values[order[place]])

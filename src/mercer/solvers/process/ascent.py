@@ -36,12 +36,12 @@ def ascend(objective: Objective, point: np.ndarray, box: np.ndarray, tol: float)
         if 0 <= promised < tol:
             return point, value, True
         trial = np.clip(point + step, *box)
-        found, slopes, fresh = objective(trial, bool(every) and number % every == 0)
+        found, new_gradient, fresh = objective(trial, bool(every) and number % every == 0)
         gain, length = found - value, float(np.linalg.norm(step))
         if found > -np.inf:
-            curvature = fresh if fresh is not None and gain > 0 else _updated(curvature, step, gradient - slopes)
+            curvature = fresh if fresh is not None and gain > 0 else _updated(curvature, step, gradient - new_gradient)
         if gain > 0:
-            point, value, gradient = trial, found, slopes
+            point, value, gradient = trial, found, new_gradient
         if gain < promised / 10 or gain <= 0:
             radius = min(length, radius) / 3
         elif gain > promised / 2:
@@ -58,8 +58,8 @@ def _bounded_step(
         units = np.sqrt(np.maximum(curvature.diagonal()[free] / _STIFF, 1))[:, None]
         values, axes = np.linalg.eigh(curvature[np.ix_(free, free)] / units / units.T)
         axes /= units
-        slopes = (gradient - curvature[:, ~free] @ step[~free])[free] @ axes
-        moves = slopes / (np.maximum(values, 0) + _DAMPINGS[:, None])
+        gradient_on_axes = (gradient - curvature[:, ~free] @ step[~free])[free] @ axes
+        moves = gradient_on_axes / (np.maximum(values, 0) + _DAMPINGS[:, None])
         step[free] = axes @ moves[min(np.sum(np.linalg.norm(moves, axis=1) > radius), len(moves) - 1)]
         outside = free & ((point + step < box[0]) | (point + step > box[1]))
         if not outside.any():

@@ -39,21 +39,21 @@ class LeaveOneOut:
         """Each from the rows that it may depend on."""
         return self.from_all_others(targets)
 
-    def sensitivity(self, targets: np.ndarray, slopes: np.ndarray, likelihood_share: float) -> Array:
-        """∂ objective / ∂ covariance, given the `slopes` of a loss by the predictions.
+    def sensitivity(self, targets: np.ndarray, gradient: np.ndarray, likelihood_share: float) -> Array:
+        """∂ objective / ∂ covariance, given the `gradient` of a loss by the predictions.
 
         The objective gives that share to the negative log marginal likelihood at its best scale, and the rest to the
         loss.
         """
         coef = host(self.inverse @ targets)
-        slopes = (1 - likelihood_share) * slopes / self.precisions
+        scaled_gradient = (1 - likelihood_share) * gradient / self.precisions
         misfit = float(np.vdot(coef, targets)) or 1.0
-        partner = self.inverse @ slopes / 2 - likelihood_share * targets.size / (4 * misfit) * coef
+        partner = self.inverse @ scaled_gradient / 2 - likelihood_share * targets.size / (4 * misfit) * coef
         weights = np.hstack([partner, coef]) @ np.hstack([coef, partner]).T
         # The predictions also move with the inverse's diagonal. By sign, that is two symmetric products.
-        pulls = np.sum(slopes * coef / self.precisions, axis=1)
-        for rows, add in ((pulls > 0, np.subtract), (pulls < 0, np.add)):
-            roots = self.inverse[rows] * np.sqrt(np.abs(pulls[rows]))[:, None]
+        by_diagonal = np.sum(scaled_gradient * coef / self.precisions, axis=1)
+        for rows, add in ((by_diagonal > 0, np.subtract), (by_diagonal < 0, np.add)):
+            roots = self.inverse[rows] * np.sqrt(np.abs(by_diagonal[rows]))[:, None]
             add(weights, roots.T @ roots, out=weights)
         if likelihood_share:
             weights += likelihood_share * targets.shape[1] / 2 * self.inverse
@@ -71,11 +71,11 @@ class LeaveGroupOut(LeaveOneOut):
     def predictions(self, targets: np.ndarray) -> np.ndarray:
         return targets - host(self.variances @ (self.inverse @ targets))
 
-    def sensitivity(self, targets: np.ndarray, slopes: np.ndarray, likelihood_share: float) -> Array:
-        """The likelihood gets no share, as it takes the rows to be independent."""
-        coef, pulls = self.inverse @ targets, self.variances @ slopes
-        within = self.same * (pulls @ (self.variances @ coef).T)
-        weights = self.inverse @ (pulls @ coef.T - within @ self.inverse)
+    def sensitivity(self, targets: np.ndarray, gradient: np.ndarray, likelihood_share: float) -> Array:
+        """∂ loss / ∂ covariance. The likelihood gets no share, as it takes the rows to be independent."""
+        coef, by_coef = self.inverse @ targets, self.variances @ gradient
+        within = self.same * (by_coef @ (self.variances @ coef).T)
+        weights = self.inverse @ (by_coef @ coef.T - within @ self.inverse)
         return (weights + weights.T) / 2
 
 
@@ -94,7 +94,7 @@ class LeaveLaterOut(LeaveOneOut):
     def predictions(self, targets: np.ndarray) -> np.ndarray:
         return host((self.factor * self.later) @ (self.whitening @ targets))
 
-    def sensitivity(self, targets: np.ndarray, slopes: np.ndarray, likelihood_share: float) -> Array:
-        pulls = (self.factor * ~self.later).T @ ((1 - likelihood_share) * slopes)
-        weights = self.whitening.T @ (self.later * (pulls @ (self.whitening @ targets).T)) @ self.whitening
-        return (weights + weights.T) / 2 + super().sensitivity(targets, 0 * slopes, likelihood_share)
+    def sensitivity(self, targets: np.ndarray, gradient: np.ndarray, likelihood_share: float) -> Array:
+        by_whitened = (self.factor * ~self.later).T @ ((1 - likelihood_share) * gradient)
+        weights = self.whitening.T @ (self.later * (by_whitened @ (self.whitening @ targets).T)) @ self.whitening
+        return (weights + weights.T) / 2 + super().sensitivity(targets, 0 * gradient, likelihood_share)

@@ -98,16 +98,22 @@ def solve_blocks(
         halves = lapack.solve(factor, np.hstack([targets[rows] - features.T @ weights, units]))
 
         def completed(n: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-            """With the Λ of the first n rows: the coefficients; and for the probed, Λ⁻¹'s diagonal and their pull."""
+            """Solve with the Λ of the first n rows.
+
+            It returns the coefficients and, for the probed rows, Λ⁻¹'s diagonal and their influence on the landmarks'
+            weights.
+            """
             solved = lapack.solve(np.ascontiguousarray(factor[:n, :n], like=factor), halves[:n], transposed=True)
             coef, columns = solved[:, : targets.shape[1]], solved[:, targets.shape[1] :]
-            pull = lapack.solve(core, features[:, :n] @ columns)
-            return host(coef), host(columns[probed, np.arange(len(probed))]), host(pull)
+            influence = lapack.solve(core, features[:, :n] @ columns)
+            return host(coef), host(columns[probed, np.arange(len(probed))]), host(influence)
 
         # Leaving a row out moves the landmarks' weights, by Woodbury's identity, and then the local part.
-        (plain, plain_diagonal, plain_pull), (coef, diagonal, pull) = completed(n_own), completed(len(rows))
-        residuals = plain[probed] / (plain_diagonal - np.sum(plain_pull**2, axis=0))[:, None]
-        residuals = (coef[probed] + np.sum(pull * plain_pull, axis=0)[:, None] * residuals) / diagonal[:, None]
+        plain, plain_diagonal, plain_influence = completed(n_own)
+        coef, diagonal, influence = completed(len(rows))
+        residuals = plain[probed] / (plain_diagonal - np.sum(plain_influence**2, axis=0))[:, None]
+        overlaps = np.sum(influence * plain_influence, axis=0)
+        residuals = (coef[probed] + overlaps[:, None] * residuals) / diagonal[:, None]
         shared = lapack.solve(landmark_factor, weights - features @ coef, transposed=True)
         return Solved(host(shared), coef, targets[rows[probed]] - residuals)
 

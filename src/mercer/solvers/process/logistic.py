@@ -10,7 +10,7 @@ from scipy.special import expit, log_expit
 
 from mercer.arrays import Array, host
 from mercer.gram.landmarks import LandmarkSpan, Tile
-from mercer.gram.source import Source, Totals
+from mercer.gram.source import Part, Source, Totals
 from mercer.runtime.threads import threaded_blas
 from mercer.solvers.process.laplace import curvatures
 
@@ -21,51 +21,53 @@ Marks = Callable[[np.ndarray], np.ndarray]
 """From labels to rows × outputs of 1 or 0."""
 
 
-def fit_weights(
-    span: LandmarkSpan, source: Source, marks_of: Marks, features: np.ndarray, labels: np.ndarray, max_passes: int
+def fit_coefficients(
+    span: LandmarkSpan, source: Source, marks_of: Marks, sample: Part, features: np.ndarray, max_passes: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For each output: the weights, their precision matrix and the log marginal likelihood.
+    """Find each output's coefficients, their precision matrix and the log marginal likelihood.
 
-    The `features` and `labels` of a sample give the start.
+    A fit on the `sample`, whose `features` are given, is the start.
     """
-    marks = marks_of(labels)
+    marks = marks_of(sample.y)
+    on_sample = partial(_sums, features.T, marks, sample.weights)
     with threaded_blas():
-        start = _newton(partial(_sums, features.T, marks), np.zeros((marks.shape[1], span.size)), max_passes)[0]
+        start = _newton(on_sample, np.zeros((marks.shape[1], span.size)), max_passes)[0]
 
-    def whole(weights: np.ndarray) -> Totals:
-        return span.total(source, partial(_visit, span, marks_of, weights), least_rows=_LEAST_ROWS)
+    def whole(coef: np.ndarray) -> Totals:
+        return span.total(source, partial(_visit, span, marks_of, coef), least_rows=_LEAST_ROWS)
 
-    weights, precisions, values = _newton(whole, start, max_passes)
-    return weights, precisions, values - np.linalg.slogdet(precisions)[1] / 2
-
-
-def _visit(span: LandmarkSpan, marks_of: Marks, weights: np.ndarray, tile: Tile) -> Totals:
-    return _sums(span.features(tile.values), marks_of(tile.y), weights)
+    coef, precisions, values = _newton(whole, start, max_passes)
+    return coef, precisions, values - np.linalg.slogdet(precisions)[1] / 2
 
 
-def _sums(features: Array, marks: np.ndarray, weights: np.ndarray) -> Totals:
-    """The log likelihood, its gradient and its curvature. `features` has a column for each row."""
-    latent = host(weights @ features)
-    scaled = (features * roots for roots in np.sqrt(curvatures(latent)))
-    slopes = (marks.T - expit(latent)) @ features.T
-    return log_expit((2 * marks.T - 1) * latent).sum(axis=1), slopes, np.array([host(each @ each.T) for each in scaled])
+def _visit(span: LandmarkSpan, marks_of: Marks, coef: np.ndarray, tile: Tile) -> Totals:
+    return _sums(span.features(tile.values), marks_of(tile.y), tile.weights, coef)
+
+
+def _sums(features: Array, marks: np.ndarray, row_weights: np.ndarray, coef: np.ndarray) -> Totals:
+    """The weighted log likelihood, its gradient and its curvature. `features` has a column for each row."""
+    latent = host(coef @ features)
+    values = np.sum(row_weights * log_expit((2 * marks.T - 1) * latent), axis=1)
+    gradient = (row_weights * (marks.T - expit(latent))) @ features.T
+    scaled = (features * roots for roots in np.sqrt(curvatures(latent, row_weights)))
+    return values, gradient, np.array([host(each @ each.T) for each in scaled])
 
 
 def _newton(
-    sums: Callable[[np.ndarray], Totals], weights: np.ndarray, max_passes: int
+    sums: Callable[[np.ndarray], Totals], coef: np.ndarray, max_passes: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """An output whose step made it worse goes back half the way."""
-    steps, best = np.zeros_like(weights), np.full(len(weights), -np.inf)
-    precisions, weights = np.empty((*weights.shape, weights.shape[1])), weights.copy()
+    """Maximise each output's log posterior. An output whose step made it worse goes back half the way."""
+    steps, best = np.zeros_like(coef), np.full(len(coef), -np.inf)
+    precisions, coef = np.empty((*coef.shape, coef.shape[1])), coef.copy()
     for _ in range(max_passes):
-        trial = weights + steps
-        values, slopes, curvature = sums(trial)
-        values, slopes = values - np.sum(trial**2, axis=1) / 2, slopes - trial
+        trial = coef + steps
+        values, gradient, curvature = sums(trial)
+        values, gradient = values - np.sum(trial**2, axis=1) / 2, gradient - trial
         better = values >= best - _SETTLED
-        weights[better], best[better] = trial[better], values[better]
-        precisions[better] = curvature[better] + np.eye(weights.shape[1])
+        coef[better], best[better] = trial[better], values[better]
+        precisions[better] = curvature[better] + np.eye(coef.shape[1])
         steps /= 2
-        steps[better] = np.linalg.solve(precisions[better], slopes[better, :, None])[..., 0]
-        if better.all() and np.sum(steps * slopes, axis=1).max() < _SETTLED:
+        steps[better] = np.linalg.solve(precisions[better], gradient[better, :, None])[..., 0]
+        if better.all() and np.sum(steps * gradient, axis=1).max() < _SETTLED:
             break
-    return weights, precisions, best
+    return coef, precisions, best
