@@ -35,9 +35,9 @@ import mercer
 from mercer import kernels as mk
 from mercer.features.fourier import RandomFourierFeatures
 from mercer.features.landmarks import Landmarks
+from mercer.inference.table_model import TableModel
 from mercer.io import TableEncoder, from_sklearn, save_libsvm_model, write_libsvm
 from mercer.persistence.migrations import FORMAT_VERSION
-from mercer.workflow.table_model import TableModel
 
 SAVED = Path(__file__).parent / "persistence" / "saved"
 
@@ -179,9 +179,11 @@ MODELS = {
     "trained-learned-classes": _trained_long("kind"),
     "trained-learned-kernel": _trained_long("value", model="learned", kernel="matern + linear"),
     "trained-process": _trained_long("value", model="gp"),
+    "trained-weighted": _trained_long("value", weight="b", C=3, gamma=0.3),
     "trained-libsvm": ("sparse", _trained_on_libsvm),
     "learned-classes": _fitted(mercer.LearnedKernelClassifier, Y, "table"),
     "learned-values": _fitted(mercer.LearnedKernelRegressor, np.exp(REAL), "table"),
+    "learned-robust": _fitted(mercer.LearnedKernelRegressor, REAL + 99 * (np.arange(len(REAL)) == 3)),
     "learned-sum": _fitted(lambda: mercer.LearnedKernelRegressor(mk.Gaussian() + mk.Linear()), REAL),
     "learned-cells": ("frame", lambda folder: _in_cells()),
     "from-sklearn": ("dense", lambda folder: from_sklearn(svm.SVC().fit(X, Y))),

@@ -9,6 +9,22 @@ every_release = pytest.mark.parametrize(
     "then", [pytest.param(json.loads(path.read_text()), id=path.stem) for path in sorted(RELEASES.glob("*.json"))]
 )
 
+# What was taken away on purpose, under the start of each entry's name. CHANGELOG.md has the steps for what docs showed.
+WITHDRAWN = {
+    # These described an SVM that had been tried and discarded, not the learned kernel that was saved.
+    "train long.csv -o learned-": (
+        *("/rival", "/search", "/parameters/C:", "/parameters/gamma:", "/parameters/epsilon:"),
+        *("/support_vectors:", "/margin:", "/converged:", "/duality_gap:", "/kkt_violation:"),
+    ),
+    # A table model's own scaling of the target, which no doc showed. It is now in `likelihood_`.
+    "table-values": ("centre_", "scale_"),
+    "trained-": ("centre_", "scale_", "limits_"),
+}
+
+
+def is_withdrawn(entry, name):
+    return any(entry.startswith(start) and name.startswith(names) for start, names in WITHDRAWN.items())
+
 
 @pytest.fixture(scope="module")
 def now(tmp_path_factory):
@@ -30,5 +46,5 @@ def test_calls_still_mean_the_same(now, then):
 @every_release
 @pytest.mark.parametrize("part", ["fitted attributes", "flags", "json keys"])
 def test_nothing_is_taken_away(now, then, part):
-    lost = {name: set(old) - set(now[part].get(name, ())) for name, old in then[part].items()}
-    assert {name: missing for name, missing in lost.items() if missing} == {}
+    lost = [(entry, name) for entry, old in then[part].items() for name in set(old) - set(now[part].get(entry, ()))]
+    assert [each for each in lost if not is_withdrawn(*each)] == []

@@ -4,10 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from mercer.analysis import evaluate as evaluate
-    from mercer.analysis import explain as explain
-    from mercer.analysis import predict as predict
-    from mercer.analysis import train as train
+    from mercer.api import evaluate as evaluate
+    from mercer.api import explain as explain
+    from mercer.api import predict as predict
+    from mercer.api import train as train
     from mercer.learned.classifier import LearnedKernelClassifier as LearnedKernelClassifier
     from mercer.learned.regressor import LearnedKernelRegressor as LearnedKernelRegressor
     from mercer.machines.kmeans import KernelKMeans as KernelKMeans
@@ -41,10 +41,10 @@ _HOMES = {
     "LearnedKernelClassifier": "learned.classifier",
     "LearnedKernelRegressor": "learned.regressor",
     "KernelSearchCV": "search.cv",
-    "train": "analysis",
-    "predict": "analysis",
-    "evaluate": "analysis",
-    "explain": "analysis",
+    "train": "api",
+    "predict": "api",
+    "evaluate": "api",
+    "explain": "api",
     "save": "persistence.file",
     "load": "persistence.file",
 }

@@ -50,8 +50,10 @@ def test_the_true_columns_lead_and_have_their_effects(run, model):
     found = run.json(f"explain {model} rents.csv")
     importance, area, town = found["importance"], found["effects"]["area"], found["effects"]["town"]
     assert list(importance)[:2] == ["area", "town"] and importance.keys() == {"area", "town", "noise", "built"}
-    assert importance["area"] == pytest.approx(2 * RENTS.area.var() * 100 / RENTS.rent.var(), rel=0.1)
-    assert abs(importance["noise"]) < 0.01
+    share = RENTS.area.var() * 100 / RENTS.rent.var()
+    assert importance["area"] == pytest.approx(share, rel=0.1) and sum(importance.values()) == pytest.approx(1)
+    assert found["measure"] == "r2" and found["score_drop"]["area"] == pytest.approx(2 * share, rel=0.1)
+    assert importance["noise"] < 0.01 and abs(found["score_drop"]["noise"]) < 0.01
     assert np.polyfit(area["values"], area["predictions"], 1)[0] == pytest.approx(10, rel=0.03)
     means = dict(zip(town["values"], town["predictions"], strict=True))
     assert means["Wien"] - means["Graz"] == pytest.approx(300, rel=0.03)
@@ -73,7 +75,7 @@ def test_a_rows_contributions_add_up_and_its_likes_are_found(run, model):
 def test_one_new_row_is_held_against_the_training_rows(run):
     RENTS[:1].assign(area=125.0).drop(columns="rent").to_csv("one.csv", index=False)
     found = run.json("explain ridge one.csv --row 1")
-    assert found["measure"] == "change" and "training rows stand in" in run.errors
+    assert "score_drop" not in found and "training rows stand in" in run.errors
     assert found["contributions"]["area"] == pytest.approx(10 * (125 - RENTS.area.mean()), rel=0.1)
     assert "no row 2" in run.error("explain ridge one.csv --row 2")
 
@@ -91,7 +93,7 @@ def test_it_agrees_with_scikit_learn_and_with_a_linear_models_shapley_values():
     found = mercer.explain(model, X, Y, row=7)
     theirs = permutation_importance(model, X, Y, n_repeats=10, random_state=0).importances_mean
     names = [f"column{j}" for j in (1, 2, 3, 4)]
-    np.testing.assert_allclose([found["importance"][name] for name in names], theirs, rtol=0.1, atol=1e-6)
+    np.testing.assert_allclose([found["score_drop"][name] for name in names], theirs, rtol=0.1, atol=1e-6)
     exact = (X[7] - X.mean(axis=0)) * [-1, 0, 3, 0]
     np.testing.assert_allclose([found["contributions"][name] for name in names], exact, atol=1e-4)
 

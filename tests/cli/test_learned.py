@@ -44,14 +44,17 @@ def test_it_is_the_default_and_says_what_matters(run):
     assert facts["machine"] == "LearnedKernelRegressor" and facts["held_out"]["r2"] > 0.9
     assert list(facts["importance"])[:2] == ["age", "plan"] and facts["importance"]["noise"] < 0.01
     printed = run("inspect spend")
-    assert "Matters    age " in printed and "Rival      SVR, C=" in printed and "kkt" not in printed
+    assert "Matters    age " in printed and "SVR" not in printed and "kkt" not in printed
     assert "Matters" in Path("spend.html").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize(("name", "flags"), [("tier", "svc --ignore spend"), ("spend", "svr --ignore tier")])
-def test_every_key_of_the_svm_stays(run, name, flags):
-    run(f"train shop.csv -o svm --model {flags}")
-    assert _keys(run.json("inspect svm")) <= _keys(run.json(f"inspect {name}"))
+def test_the_keys_are_an_svms_but_for_its_own(run, name, flags):
+    run(f"train shop.csv -o svm --model {flags} --folds 2")
+    svm, learned = run.json("inspect svm"), run.json(f"inspect {name}")
+    own = {"support_vectors", "margin", "converged", "duality_gap", "kkt_violation", "search"}
+    assert svm.keys() - learned.keys() == own and "rival" not in learned and learned["parameters"].keys() == {"noise"}
+    assert _keys({key: svm[key] for key in svm.keys() - own - {"parameters"}}) <= _keys(learned)
 
 
 def test_predictions_have_probabilities_and_error_bars(run, shop):
@@ -77,7 +80,7 @@ def test_a_flag_of_the_svms_gives_an_svm(run, flags):
 
 
 def test_a_clearly_better_svm_is_kept(run, monkeypatch):
-    monkeypatch.setattr("mercer.learned.classifier.calibrate", lambda *data: np.array([0.0, 0.0, 1.0, 0.0]))
+    monkeypatch.setattr("mercer.learned.classifier.LearnedKernelClassifier._score", lambda *rows: 0.5)
     line = "train shop.csv -o model --ignore spend"
     assert run.json(line) == run.json(f"{line} --model svc")
 
@@ -85,9 +88,9 @@ def test_a_clearly_better_svm_is_kept(run, monkeypatch):
 def test_the_held_out_rows_are_not_learned_from(run, shop, monkeypatch):
     sizes, learn = [], LearnedKernelMachine._learn
 
-    def recorded(self, X, y, **settings):
-        sizes.append(len(X))
-        return learn(self, X, y, **settings)
+    def recorded(self, X, y, *others, **settings):
+        sizes.append(len(y))
+        return learn(self, X, y, *others, **settings)
 
     monkeypatch.setattr(LearnedKernelMachine, "_learn", recorded)
     shop.assign(spend=np.random.default_rng(0).normal(size=150)).to_csv("random.csv", index=False)

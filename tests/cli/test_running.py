@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from mercer import SVC
 from mercer.cli.libsvm import train as svm_train
 from mercer.runtime.compiled import loop
-from mercer.workflow import training
+from mercer.training.tuned_candidate import TunedCandidate
 
 
 def test_help_imports_nothing_heavy():
@@ -75,7 +75,7 @@ def test_an_interruption_leaves_nothing_behind(run, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(training, "train", interrupt)
+    monkeypatch.setattr(TunedCandidate, "fit", interrupt)
     assert "interrupted" in run.error("train plants.csv -o model", status=130)
     assert os.listdir() == ["plants.csv"]
 

@@ -30,7 +30,7 @@ def files(run):
     [
         b">7 first, gene\nAC\nGT\n\n>NA\nacgtn\n",
         b"\xef\xbb\xbf; old comment\r\n>7\tfirst, gene\r\nAC GT \r\n>NA\r\nacgtn",
-        gzip.compress(b">7 first, gene\nACGT\n>NA\nacgtn\n"),
+        gzip.compress(b">7 first, gene\nACGT\n>NA\nacgtn\n", mtime=0),
         b"@7 first, gene\nAC\nGT\n+\n@I\n+I\n@NA\nacgtn\n+NA\nIIIII\n\n",
     ],
 )

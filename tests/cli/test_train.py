@@ -7,9 +7,10 @@ import pandas as pd
 import pytest
 
 import mercer
-from mercer.tables.options import ReadOptions
-from mercer.workflow import recipes, targets
-from mercer.workflow.dataset import read_dataset
+from mercer.tables import targets
+from mercer.training import machine_specs
+from mercer.training.options import Options
+from mercer.training.reading import read_dataset
 
 SET = "-C 30 --gamma 0.1"  # which leaves nothing to search
 
@@ -49,7 +50,8 @@ def test_flags_are_not_searched_and_runs_repeat(run):
 
 
 def test_a_large_file_is_sampled_for_the_search_and_fitted_on_landmarks(run, plants, monkeypatch):
-    monkeypatch.setitem(recipes.RECIPES, "svc", replace(recipes.RECIPES["svc"], most_exact_rows=100, landmarks=30))
+    svc = replace(machine_specs.svm_spec("classification"), most_exact_rows=100, landmarks=30)
+    monkeypatch.setattr(machine_specs, "SPECS", [svc])
     pd.concat([plants] * 3).to_csv("many.csv", index=False)
     facts = run.json(f"train many.csv -o model {SET} --ignore id --search-rows 100")
     assert facts["parameters"]["n_landmarks"] == 30
@@ -139,7 +141,7 @@ def test_rows_without_a_target_and_tiny_files_are_told_of(run):
         ("--kernel gausian", "Did you mean gaussian"),
         ("--kernel 'spectrum(3)'", "no column is read as text"),
         ("--nu 0.3", "--nu does not apply to SVC"),
-        ("-C -1", "'C' parameter must be"),
+        ("-C -1", "--C must be a number above 0"),
         ("--exact --landmarks 5", "contradict"),
         ("--scoring f1_makro", "such as 'f1_macro'"),
         ("--scoring f1", "is for two classes, and the target has 3. Use --scoring f1_macro"),
@@ -177,9 +179,8 @@ def test_a_class_for_each_of_many_rows_is_refused(run):
 
 
 def test_the_text_of_a_table_is_not_held_during_training(run):
-    given = {"target": None, "kinds": {}, "ignore": ["id"]}
-    assert read_dataset("plants.csv", ReadOptions(), task=None, **given).cells.shape == (90, 0)
-    assert list(read_dataset("plants.csv", ReadOptions(), task="one-class", keep=["ID"], **given).cells) == ["id"]
+    assert read_dataset("plants.csv", Options(ignore=["id"])).table.copied.shape == (90, 0)
+    assert list(read_dataset("plants.csv", Options(model="one-class", ignore=["id"]), ["ID"]).table.copied) == ["id"]
 
 
 def test_a_process_classifies_labels_and_regresses_on_numbers(run, plants):

@@ -135,10 +135,11 @@ def test_conjugate_gradients_and_factors_stay_on_the_device(device, traffic, mon
 
 
 def test_learning_a_kernel_moves_no_matrix(device, traffic, monkeypatch):
-    from mercer.learned.descent import Descent
+    from mercer.learned.optimiser import KernelOptimiser
     from mercer.machines.process.evidence import Values
 
-    steps = [traffic_in(*each, traffic, monkeypatch) for each in ((Descent, "_gradient"), (Values, "slopes"))]
+    gradients = (KernelOptimiser, "batch_gradient"), (Values, "value_and_gradient")
+    steps = [traffic_in(*each, traffic, monkeypatch) for each in gradients]
     for machine in mercer.LearnedKernelRegressor, mercer.GaussianProcessRegressor:
         machine(Gaussian([1.0] * 5), device=device).fit(X[:300], VALUES[:300])
     assert all(steps)

@@ -1,5 +1,7 @@
 """Every machine gives on a device what it gives on the processor."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,7 +15,7 @@ import mercer
 from mercer import kernels as mk
 from mercer.features import Landmarks
 from mercer.gram import resident
-from mercer.learned import descent
+from mercer.learned import optimiser
 from mercer.machines.dependence import Dependence
 from mercer.solvers.least_squares import exact, streamed
 from mercer.solvers.svm import coarse, device_rounds
@@ -38,7 +40,7 @@ def as_if_large(monkeypatch):
     monkeypatch.setattr(exact, "_ROWS_PER_STEP", 10)
     monkeypatch.setattr(streamed, "_ONE_PASS", 0)
     monkeypatch.setattr(streamed, "_LEAST_SAMPLE", 600)
-    monkeypatch.setattr(descent, "_STEPS", (4, 4))
+    monkeypatch.setattr(optimiser, "_TUNING", replace(optimiser._TUNING, steps=((500, 10_000), (4, 4))))
 
 
 def answers(model, rows):

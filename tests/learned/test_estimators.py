@@ -14,7 +14,7 @@ from mercer import LearnedKernelClassifier as Classifier
 from mercer import LearnedKernelRegressor as Regressor
 from mercer.io import TableEncoder
 from mercer.kernels import Gaussian, Linear, Spectrum
-from mercer.learned import descent
+from mercer.learned import optimiser
 from mercer.tables.options import TableWarning
 
 WORDS = np.array(["late", "fine", "quick", "parcel", "again", "very", "order", "box", "today", "the"])
@@ -210,7 +210,7 @@ def test_ctrl_c_leaves_the_last_fit(monkeypatch):
     def interrupt(*arguments):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(descent, "with_intercept", interrupt)
+    monkeypatch.setattr(optimiser, "batch_process", interrupt)
     with pytest.raises(KeyboardInterrupt):
         model.fit(X, X[:, 1])
     np.testing.assert_array_equal(model.predict(X), before)

@@ -7,11 +7,12 @@ import pytest
 from mercer.formula.evaluation import reference
 from mercer.io import TableEncoder
 from mercer.kernels import Gaussian
-from mercer.learned import recipe
-from mercer.learned.batches import Learned, Rows, leave_one_out
-from mercer.learned.descent import Descent
-from mercer.learned.inputs import columns_of, encoder_for
-from mercer.learned.losses import ClassLoss, SquaredLoss
+from mercer.learned.inputs import coded_columns, fit_encoder
+from mercer.learned.optimiser import KernelOptimiser
+from mercer.learned.starting_kernel import table_kernel
+from mercer.learned.training_rows import TrainingRows
+from mercer.learned.validation import leave_one_out
+from mercer.likelihoods import NormalLikelihood, SoftmaxLikelihood
 from mercer.solvers.linalg import lapack
 from mercer.solvers.process.leave_one_out import LeaveOneOut
 from mercer.solvers.process.local_ridge import Block, solve_blocks
@@ -79,35 +80,37 @@ def test_leave_one_out_with_a_halo_is_refitting():
 def start():
     table = pd.DataFrame({"a": X[:, 0], "b": np.where(X[:, 1] > 1, np.nan, X[:, 2])})
     table = table.assign(c=[f"level {row % 70}" for row in range(N)], d=np.where(X[:, 1] > 0, "u", "v"))
-    encoder = encoder_for(table, None, TableEncoder({"c": "category"}))
-    coded = encoder.fit_transform(table)
-    return recipe.table_kernel(coded, columns_of(encoder, 4), Y), coded
+    schema, coded = fit_encoder(table, None, TableEncoder({"c": "category"}))
+    return table_kernel(coded.numbers, coded_columns(schema, 4), Y), coded.numbers
 
 
 @pytest.mark.parametrize("n_classes", [0, 2, 3])
 @pytest.mark.parametrize("share", [0.0, 0.4])
 def test_the_gradient_is_exact(start, n_classes, share):
     (kernel, coded), batch = start, np.arange(N)
-    loss = ClassLoss(np.eye(n_classes)[batch % n_classes], WEIGHTS) if n_classes else SquaredLoss(Y[:, 0], WEIGHTS)
-    loss.likelihood_share, random = share, np.random.default_rng(1)
-    descent = Descent(kernel, Rows(coded, WEIGHTS), loss, random)
-    origin, direction = random.normal(0, 0.1, (2, len(descent.moves)))
+    y, likelihood = Y[:, 0], NormalLikelihood().fitted(Y[:, 0], WEIGHTS)
+    if n_classes:
+        y = batch % n_classes
+        likelihood = SoftmaxLikelihood(np.bincount(y, WEIGHTS) / WEIGHTS.sum())
+    random = np.random.default_rng(1)
+    optimiser = KernelOptimiser(kernel, TrainingRows(coded, y, WEIGHTS), likelihood, random)
+    optimiser.marginal_share = share
+    origin, direction = random.normal(0, 0.1, (2, len(optimiser.moves)))
 
     def objective(moves):
-        descent.moves = moves
-        descent._settle()
-        learned = Learned(descent.parameters.kernel, descent.noise)
-        _, targets, predicted = leave_one_out(learned, descent.rows, loss, N)
-        figure = loss.slopes(batch, predicted, targets, descent.point[descent.noise_place + 1 :])[0]
-        matrix = learned.kernel(coded)
+        optimiser.moves = moves
+        optimiser.apply_moves()
+        _, targets, left_out = leave_one_out(optimiser.kernel, optimiser.noise, optimiser.rows, likelihood)
+        figure = likelihood.loss(left_out, targets, optimiser.point[optimiser.noise_place + 1 :]).figure
+        matrix = optimiser.kernel(coded)
         variance = matrix.diagonal().mean()
-        matrix += variance + np.diag((learned.noise + 1e-7 * variance) / WEIGHTS)
+        matrix += variance + np.diag((optimiser.noise + 1e-7 * variance) / WEIGHTS)
         misfit = np.vdot(targets, np.linalg.solve(matrix, targets))
-        likelihood = (targets.size * np.log(misfit) + targets.shape[1] * np.linalg.slogdet(matrix)[1]) / 2
-        return (1 - share) * (figure * WEIGHTS.sum() if n_classes else N * np.log(figure)) + share * likelihood
+        marginal = (targets.size * np.log(misfit) + targets.shape[1] * np.linalg.slogdet(matrix)[1]) / 2
+        return (1 - share) * (figure * WEIGHTS.sum() if n_classes else N * np.log(figure)) + share * marginal
 
     expected = (objective(origin + 1e-5 * direction) - objective(origin - 1e-5 * direction)) / 2e-5
     objective(origin)
-    assert descent._gradient(batch)[0] @ (descent.design @ direction) == pytest.approx(expected, rel=1e-5)
-    learned = descent.parameters.kernel
+    assert optimiser.batch_gradient(batch)[0] @ (optimiser.design @ direction) == pytest.approx(expected, rel=1e-5)
+    learned = optimiser.kernel
     np.testing.assert_allclose(learned(coded[:9], coded), reference(learned._formula(), coded[:9], coded), atol=1e-9)

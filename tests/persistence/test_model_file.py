@@ -107,14 +107,33 @@ def test_every_fitted_attribute_is_declared(models, folder):
     assert set(map(find_class, mk.Kernel._built_in)) - {None} <= stored.keys()
 
 
+MOVED = {
+    "centre_": lambda model: model.likelihood_.centre,
+    "scale_": lambda model: model.likelihood_.scale,
+    "limits_": lambda model: list(model.likelihood_.limits),
+    "log": lambda model: model.likelihood and [model.likelihood.shift, model.likelihood.factor],
+    "state.calibration": lambda model: model._likelihood.calibration,
+}
+"""Where a migration has put the fields that are no longer attributes."""
+
+
+def holds(found, node):
+    """Whether a value is the number, the tuple or the array that a file's node stands for."""
+    if not isinstance(node, dict):
+        return found == node
+    return found == node["fields"]["items"] if node["type"] == "tuple" else isinstance(found, np.ndarray)
+
+
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
 def test_files_of_every_format_open_whole(version):
-    """Every stored field becomes a parameter or a declared attribute, and none is lost."""
+    """Every stored field becomes a parameter or a declared attribute, or is moved into one, and none is lost."""
     for file in (SAVED / f"format-{version}").glob("*.mercer"):
         model = load(file)
         if hasattr(kind := type(model), "_saved"):
             with zipfile.ZipFile(file) as archive:
                 stored = json.loads(archive.read("model.json"))["fields"]
+            for name in stored.keys() & MOVED.keys():
+                assert holds(MOVED[name](model), stored.pop(name)), (file.name, name)
             known = {*parameters(kind), *declared(kind).values(), *getattr(kind, "_not_saved", ())}
             assert vars(model).keys() <= known and len(vars(model)) >= len(stored), file.name
             assert all(hasattr(model, name) for name in stored if not name.startswith(("_", "state."))), file.name

@@ -7,10 +7,10 @@ from sklearn import gaussian_process, linear_model, svm
 
 import mercer
 from mercer import SVC, SVR, GaussianProcessRegressor, KernelRidge, NuSVR, plot
+from mercer.inference.table_model import TableModel
 from mercer.io import TableEncoder
 from mercer.kernels import Gaussian
 from mercer.machines.tags import MachineTags
-from mercer.workflow.table_model import TableModel
 
 X, Y = np.arange(5.0)[:, None], np.array([0, 4, 2, 0, 4.0])
 RANDOM = np.random.default_rng(0)

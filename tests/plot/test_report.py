@@ -88,7 +88,7 @@ def test_dates_texts_gaps_and_notices(run):
     table.to_csv("mixed.csv", index=False)
     page = report(run, "mixed.csv --target kind --kind note=text -C 1 --gamma 0.3 --no-proba --folds 2")
     assert ["day", "date", "0", "2024-01-01 to 2024-02-29, median 2024-01-30"] in page.rows
-    assert {("size", "number", "5"), ("same", "left out", "0")} <= {tuple(row[:3]) for row in page.rows}
+    assert {("size", "number", "5"), ("same", "left out", "")} <= {tuple(row[:3]) for row in page.rows}
     assert "By 2-fold cross-validation" in page.text
     assert "li" in page.tags
     assert "u" not in page.tags

@@ -159,11 +159,14 @@ def test_case_is_noise_in_dna_and_in_proteins(trained):
     assert encoder.transform(pd.DataFrame({"s": [trained[0].lower()]})).s.tolist() == [trained[0].upper()]
 
 
-def test_an_encoder_saved_before_case_was_judged_still_folds_it():
+def test_an_encoder_saved_before_case_was_judged_still_folds_it(tmp_path, monkeypatch):
     frame = pd.DataFrame({"s": ["c1ccccc1", "C1CCCCC1"]})
     encoder = TableEncoder({"s": "sequence"}).fit(frame)
     del encoder.columns_[0]["fold_case"]
-    assert encoder.transform(frame).s.tolist() == ["C1CCCCC1"] * 2
+    with monkeypatch.context() as patch:
+        patch.setattr("mercer.persistence.archive.FORMAT_VERSION", 1)
+        mercer.save(encoder, tmp_path / "old")
+    assert mercer.load(tmp_path / "old").transform(frame).s.tolist() == ["C1CCCCC1"] * 2
 
 
 def test_a_far_value_is_named_and_can_be_declared_missing():

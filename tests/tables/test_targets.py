@@ -3,7 +3,7 @@ import pytest
 
 from mercer.tables.options import ReadOptions
 from mercer.tables.source import open_table
-from mercer.workflow.targets import read_target
+from mercer.tables.targets import read_target
 
 
 @pytest.fixture

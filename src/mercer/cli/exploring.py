@@ -2,37 +2,31 @@
 
 from typing import Any
 
+from mercer import formatting
 from mercer.cli import flags
-from mercer.cli.csv_output import beside, csv_output
-from mercer.cli.output_names import check_csv_name, check_outputs, check_picture_name
 from mercer.cli.running import notices
 from mercer.cli.terminal import labelled, say, say_json
-from mercer.workflow import wording
+from mercer.outputs import check_csv_name, check_outputs, check_picture_name
 
 
-def read(
-    data: str,
-    reading: Any,
-    target: str | None,
-    kind: list[str] | None,
-    ignore: list[str] | None,
-    keep: list[str] | None,
-) -> Any:
-    from mercer.workflow.dataset import read_dataset
-    from mercer.workflow.targets import ONE_CLASS
+def read(arguments: dict[str, Any]) -> tuple[Any, Any]:
+    """The data set and the options, from a command's arguments. The table is read as for one class: with no target."""
+    from mercer.training.options import Options
+    from mercer.training.reading import read_dataset
 
-    kinds = flags.kinds_of(kind)
-    return read_dataset(data, reading, target=target, task=ONE_CLASS, kinds=kinds, ignore=ignore or [], keep=keep or [])
+    given = {"model": "one-class", "ignore": arguments["ignore"] or [], "kind": flags.kinds_of(arguments["kind"])}
+    options = Options.among(arguments | given)
+    return read_dataset(arguments["data"], options, arguments["keep"] or []), options
 
 
 def check(data: str, output: str | None, plot: str | None) -> None:
     check_csv_name(output)
-    check_picture_name(plot, "--plot")
+    check_picture_name(plot, "plot")
     check_outputs([output, plot], [data])
 
 
 def draw(path: str, coordinates: Any, labels: Any, name: str | None) -> None:
-    """`name` is what the labels are."""
+    """Draw the rows, coloured by their labels. `name` says what those are."""
     import pandas as pd
 
     from mercer.plot import embedding
@@ -52,19 +46,25 @@ def deliver(
     verbatim: bool,
 ) -> None:
     """The rows take standard output unless they have a file. With --json they are then part of the JSON."""
-    facts, to_file = dataset.describe() | figures, output not in (None, "-")
+    from mercer.tables.writing import beside, csv_writer
+
+    table = dataset.table
+    facts, to_file = table.describe() | figures, output not in (None, "-")
     if to_file or not as_json:
-        with csv_output(output, verbatim) as write:
-            write(beside(dataset.cells, results))
+        with csv_writer(output or "-", verbatim) as writer:
+            writer.write(beside(table.copied, results))
     if as_json:
         rows = {} if to_file else {name: values.tolist() for name, values in results.items()}
         say_json(facts | rows | {"notices": notices})
         return
-    lines = wording.data_facts(facts) + wording.model_facts(facts)
-    for name, label in (("eigenvalues", "Spectrum"), ("sizes", "Sizes"), ("medoid_lines", "Medoids")):
-        if name in facts:
-            prefix = f"{dataset.source.notes.unit}s " if name == "medoid_lines" else ""
-            lines.append(
-                (label, prefix + wording.some([wording.number(value).replace(",", "") for value in facts[name]]))
-            )
+    lines = formatting.data_lines(facts) + formatting.model_lines(facts)
+    if "eigenvalues" in facts:
+        lines.append(("Spectrum", _listed(facts["eigenvalues"])))
+    if "sizes" in facts:
+        lines.append(("Sizes", _listed(facts["sizes"])))
+        lines.append(("Medoids", f"{table.source.notes.unit}s {_listed(facts['medoid_lines'])}"))
     say(*labelled(lines), error=not to_file)
+
+
+def _listed(values: list[Any]) -> str:
+    return formatting.some([formatting.number(value).replace(",", "") for value in values])

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from typer import Argument, BadParameter, Option
 
-from mercer.cli.output_names import check_outputs
+from mercer.outputs import check_outputs
 
 Data = Annotated[
     str, Argument(metavar="DATA", help="CSV, xlsx, Parquet, ARFF, LIBSVM, FASTA or FASTQ; - for standard input.")
@@ -29,14 +29,18 @@ Kernel = Annotated[
 Gamma = Annotated[float | None, Option("--gamma", metavar="X", min=0, help="Of a named kernel, on the scaled columns.")]
 Landmarks = Annotated[int | None, Option(metavar="N", min=1, help="Approximate the kernel on this many rows.")]
 Exact = Annotated[bool, Option("--exact", help="Use no landmarks, however large the data.")]
-Seed = Annotated[int, Option(metavar="N", min=0, max=2**32 - 1, help="For all that is random.")]
-Jobs = Annotated[int | None, Option(metavar="N", min=1, help="Threads. By default, all cores.")]
+Seed = Annotated[int, Option("--seed", metavar="N", min=0, max=2**32 - 1, help="For all that is random.")]
+Jobs = Annotated[int | None, Option("--jobs", metavar="N", min=1, help="Threads. By default, all cores.")]
 Device = Annotated[str | None, Option(metavar="NAME", help="A GPU, such as cuda or cuda:1. By default, the processor.")]
 Label = Annotated[
     str | None, Option("--target", metavar="COLUMN", help="A column of labels: not learned from, but copied out.")
 ]
 Truth = Annotated[
     str | None, Option("--target", metavar="COLUMN", help="The column of true values, if it is not the model's own.")
+]
+Weight = Annotated[
+    str | None,
+    Option(metavar="COLUMN", help="How much each row counts. By default the model's own column; '' for none."),
 ]
 Positive = Annotated[str | None, Option(metavar="LABEL", help="The class of interest.")]
 Threshold = Annotated[float | None, Option(metavar="P", help="Predict the class of interest from this probability on.")]
@@ -105,13 +109,10 @@ def runs_on_device(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def kinds_of(pairs: list[str] | None) -> dict[str, str]:
+    """The values of --kind as a dictionary."""
     from mercer.tables.encoding.kinds import KINDS
 
     kinds = {name: kind.strip().lower() for name, _, kind in (pair.rpartition("=") for pair in pairs or [])}
     if any(not name or kind not in KINDS for name, kind in kinds.items()):
         raise BadParameter(f"expected COLUMN=KIND, with one of {', '.join(KINDS)}.", param_hint="--kind")
     return kinds
-
-
-def given(**values: Any) -> dict[str, Any]:
-    return {name: value for name, value in values.items() if value is not None}

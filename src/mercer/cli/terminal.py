@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from typing import Any
 
-from mercer.workflow.wording import harmless
+from mercer.formatting import harmless
 
 
 def say(*lines: str, error: bool = False) -> None:
@@ -65,7 +65,13 @@ class _StatusLine(io.StringIO):
     def __init__(self, stage: str) -> None:
         super().__init__()
         self.stage = stage
+        self.stdout = sys.stdout
         self.show: Callable[[str], None] = lambda description: None
+
+    @property
+    def buffer(self) -> Any:
+        """Results are written as bytes, and those go on to standard output."""
+        return self.stdout.buffer
 
     def begin(self, stage: str) -> None:
         self.stage = stage

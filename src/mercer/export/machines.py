@@ -9,9 +9,8 @@ from scipy import special
 
 from mercer.export.graph import INTEGER, UnexportableError, Value
 from mercer.export.kernels import expanded, unexplained
-from mercer.learned import calibration
 from mercer.learned.classifier import LearnedKernelClassifier
-from mercer.learned.regressor import LearnedKernelRegressor, restored
+from mercer.learned.regressor import LearnedKernelRegressor
 from mercer.machines.base import KernelMachine
 from mercer.machines.kmeans import KernelKMeans
 from mercer.machines.process.classifier import GaussianProcessClassifier
@@ -37,7 +36,7 @@ def answers(machine: Any, X: Value) -> Answers:
         return _likeliest(machine, _of_process(machine, X))
     values: Any = expanded(machine._expansion, X)
     if isinstance(machine, LearnedKernelClassifier):
-        return _likeliest(machine, _of_learned(machine, values))
+        return _likeliest(machine, machine._likelihood.scores(values).softmax())
     if isinstance(machine, Classifier):
         if machine._speaks_in_probabilities:
             return _likeliest(machine, _coupled(machine, values))
@@ -46,7 +45,7 @@ def answers(machine: Any, X: Value) -> Answers:
         return Answers((1 * (values >= 0)).cast(INTEGER).reshape(-1), np.array([-1, 1]), score=values.reshape(-1))
     if isinstance(machine, KernelKMeans):
         return Answers((-values).argmax(), np.arange(machine.n_clusters))
-    return Answers(restored(values, **machine._link) if isinstance(machine, LearnedKernelRegressor) else values)
+    return Answers(machine._likelihood.mean(values) if isinstance(machine, LearnedKernelRegressor) else values)
 
 
 def _likeliest(machine: Any, probabilities: Value) -> Answers:
@@ -87,13 +86,6 @@ def _coupled(machine: Classifier, values: Any) -> Value:
         system, shares = system - factors * row, shares - factors * shares.take([pivot], 1)
     shares = np.maximum(shares.reshape(0, k), 0)
     return shares / shares.sum()
-
-
-def _of_learned(machine: LearnedKernelClassifier, values: Any) -> Value:
-    estimates = values + machine._centre
-    estimates = np.hstack([1 - estimates, estimates]) if len(machine.classes_) == 2 else estimates
-    (plain, logarithmic), shifts = machine._calibration[:2], machine._calibration[2:]
-    return (estimates * plain + calibration.floored_logs(estimates) * logarithmic + shifts).softmax()
 
 
 def _of_process(machine: GaussianProcessClassifier, X: Value) -> Value:

@@ -14,28 +14,29 @@ from mercer.export.graph import BOOL, DOUBLE, INTEGER, STRING, Graph, Unexportab
 from mercer.export.kernels import MOST_VALUES, check_kernel
 from mercer.export.machines import Answers, answers
 from mercer.export.steps import ROWS
+from mercer.inference.model_parts import ModelParts
 from mercer.machines.base import KernelMachine
 from mercer.tables.encoding.encoder import TableEncoder
-from mercer.workflow.opened import Opened
-from mercer.workflow.table_model import TableModel
 
 _LABEL_TYPES = {"i": (INTEGER, np.int64), "u": (INTEGER, np.int64), "f": (DOUBLE, np.float64), "b": (BOOL, bool)}
 
 
 def exported(model: Any) -> onnx.ModelProto:
-    opened, graph = Opened(model), Graph()
-    machine, encoder = opened.machine, opened.encoder
-    if isinstance(machine, KernelMachine) and not encoder:
+    parts, graph = ModelParts(model), Graph()
+    machine = parts.machine
+    if isinstance(machine, KernelMachine) and not parts.encoder:
         check_kernel(machine._kernel)
-    first = (*opened.steps, machine)[0]
-    X = steps.encoded(graph, encoder) if encoder else steps.matrix_input(graph, _width(first))
-    for step in opened.steps[isinstance(first, TableEncoder) :]:
+    encoder, steps_after = parts.encoder, [step for step in parts.steps if step is not parts.encoder]
+    if getattr(machine, "encoder_", None):
+        if steps_after or (parts.steps and isinstance(encoder, TableEncoder)):
+            raise UnexportableError("A learned kernel that is given a data frame by an earlier step")
+        encoder = machine.encoder_  # it has the same columns as any schema before it, and may have scales too
+    X = steps.encoded(graph, encoder) if encoder else steps.matrix_input(graph, _width(parts.first))
+    for step in steps_after:
         X = steps.transformed(step, X)
-    if opened.steps and not isinstance(first, TableEncoder) and getattr(machine, "encoder_", None):
-        raise UnexportableError("A learned kernel that is given a data frame by an earlier step")
     found = answers(machine, X)
-    if isinstance(model, TableModel) and is_regressor(machine):
-        found = Answers(model._restored(found.values))
+    if is_regressor(machine):
+        found = Answers(parts.likelihood.mean(found.values))
     _deliver(graph, machine, found)
     if sum(constant.ByteSize() for constant in graph.constants) > 8 * MOST_VALUES:
         raise UnexportableError("A model of over 2 GB")

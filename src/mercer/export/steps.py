@@ -12,9 +12,8 @@ from mercer.export.graph import DOUBLE, STRING, Graph, UnexportableError, Value
 from mercer.export.kernels import expanded
 from mercer.features import Landmarks
 from mercer.machines.pca import KernelPCA
-from mercer.tables.encoding.coder import TableCoder
-from mercer.tables.encoding.columns import Column, folds_case
-from mercer.tables.encoding.encoder import TableEncoder
+from mercer.tables.encoding.columns import Column
+from mercer.tables.encoding.encoder import Encoder, TableEncoder
 from mercer.tables.encoding.levels import positions
 from mercer.tables.options import shown
 
@@ -25,15 +24,15 @@ def matrix_input(graph: Graph, width: int) -> Value:
     return graph.input("X", DOUBLE, [ROWS, width])
 
 
-def encoded(graph: Graph, encoder: TableEncoder) -> Value:
-    """With an input for each column that is used."""
-    if state := encoder.sparse_:
+def encoded(graph: Graph, encoder: Encoder) -> Value:
+    """The encoder's output, from an input for each column that it uses. A schema alone gives the codes."""
+    if isinstance(encoder, TableEncoder) and (state := encoder.sparse_):
         X = matrix_input(graph, encoder.n_features_in_).take(state["used"])
         return (X if state["centre"] is None else X - state["centre"]) / state["scale"]
     for column in encoder.columns_:
         if column["kind"] not in ("number", "category"):
             raise UnexportableError(f"The {column['kind']} in column {shown(column['name'])}")
-    is_coded = isinstance(encoder, TableCoder)
+    is_coded = not isinstance(encoder, TableEncoder)
     parts = [(_number if each["kind"] == "number" else _category)(graph, each, is_coded) for each in encoder.columns_]
     return graph.hstack(parts)
 
@@ -58,7 +57,7 @@ def _category(graph: Graph, column: Column, is_coded: bool) -> Any:
         graph.input(column["name"], STRING, [ROWS, 1]),
         domain="ai.onnx.ml",
         keys_strings=list(texts),
-        values_int64s=positions(texts, levels, folds_case(column)).tolist(),
+        values_int64s=positions(texts, levels, column["fold_case"]).tolist(),
         default_int64=-1,
     ).cast(DOUBLE)
     return codes if is_coded else np.equal(codes, np.arange(len(levels)))

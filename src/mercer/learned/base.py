@@ -1,9 +1,9 @@
-"""What the two learned-kernel estimators share: read the rows, learn the kernel, and fit ridge with it."""
+"""What the two learned-kernel estimators share: read the rows, learn the kernel, fit ridge with it, and calibrate."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, Self
+from collections.abc import Sequence
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -11,52 +11,41 @@ from sklearn.utils import Tags
 
 from mercer.checks import refuse
 from mercer.gram.partitions import is_lazy
+from mercer.importance import swap_columns
 from mercer.kernels import Kernel
 from mercer.kernels.table.encoded import Encoded
-from mercer.learned import inputs, recipe, repeats
-from mercer.learned.batches import Rows, adapted_targets, leave_one_out, scan_widths
-from mercer.learned.descent import Descent
-from mercer.learned.fitting import Fitted, fit_rows
-from mercer.learned.importance import importances
-from mercer.learned.losses import Loss
+from mercer.learned import inputs, starting_kernel
+from mercer.learned.optimiser import KernelOptimiser
+from mercer.learned.ridge import fit_ridge
+from mercer.learned.training_rows import TrainingRows, merge_copies, written_out
+from mercer.learned.validation import BATCH_ROWS, LEAST_NOISE, latent_targets, leave_one_out
+from mercer.likelihoods import Likelihood, Validation, choose_likelihood
 from mercer.machines.base import KernelMachine
 from mercer.machines.dependence import INDEPENDENT, Dependence
 from mercer.machines.inputs import validate_samples, validate_weights
 from mercer.machines.named_kernels import resolve_kernel, takes_numbers
 from mercer.runtime.memory import budget
 from mercer.runtime.progress import Progress
-from mercer.samples import Samples, as_samples, from_tensor, take
+from mercer.samples import Samples, from_tensor, take
 from mercer.saved import fields
-from mercer.tables.encoding.encoder import TableEncoder
+from mercer.tables.encoding.encoder import Encoder, TableEncoder, note_input_columns
 
-_RECIPE_ROWS = 20_000  # that the features' knots and the starting widths come from
-_RACE = 0.3  # of the steps, after which one loss is kept
+_STARTING_ROWS = 20_000  # that the features' knots and the starting widths come from
+_TRIAL_SHARE = 0.3  # of the steps, which each likelihood takes before one is kept
+_CHOOSING_ROWS = 6 * BATCH_ROWS  # that it is chosen on
+_CONTINUED_SHARE = 0.3  # of the steps, which are taken again when rows are added
 _DEPENDENT_ROWS = 2500  # in the one batch that calibrates, if rows depend on each other
-_CONTINUED = 0.3  # of the steps, that are taken again when rows are added
-
-
-class LeftOut(NamedTuple):
-    """What a regressor predicts for some of its training rows without them."""
-
-    rows: np.ndarray
-    mean: np.ndarray
-    std: np.ndarray
-
-
-class Trial(NamedTuple):
-    """What a fit on some rows hands to one on more."""
-
-    start: Kernel
-    descent: Descent
-    left_out: LeftOut | None
+_IMPORTANCE_PREDICTIONS = 6000
 
 
 class LearnedKernelMachine(KernelMachine):
     gamma = "scale"
     encoder: TableEncoder | None
     verbose: bool | int
-    encoder_: TableEncoder | None
-    _saved = fields("encoder_", "noise_", "feature_importances_", "loo_score_", "n_iter_", positions="_positions")
+    encoder_: Encoder | None
+    _likelihood: Any
+    _saved = fields("encoder_", "noise_", "feature_importances_", "loo_score_", "n_iter_")
+    _saved |= fields(positions="_positions", likelihood="_likelihood")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -74,134 +63,180 @@ class LearnedKernelMachine(KernelMachine):
         if not isinstance(self.encoder, TableEncoder | None):
             raise refuse("encoder", self.encoder, "a mercer.io.TableEncoder or None")
 
+    # What the classifier and the regressor each supply
+
+    def _likelihoods(self, rows: TrainingRows) -> Sequence[Likelihood]:
+        """The likelihoods that may suit these rows' targets."""
+        raise NotImplementedError
+
+    def _score(self, left_out: Validation) -> float:
+        """The accuracy or the R² of leave-one-out predictions."""
+        raise NotImplementedError
+
+    def _fit_error_bars(
+        self, rows: TrainingRows, probed: np.ndarray, left_out: Validation, rng: np.random.Generator
+    ) -> None:
+        """Learn how far off a prediction may be, from the `probed` rows. Probabilities say that already."""
+
     # Fitting
+
+    def _fit_dependent(self, X: Any, y: Any, dependence: Dependence, sample_weight: Any = None) -> Self:
+        self._learn(X, y, sample_weight, dependence)
+        return self
 
     def _learn(
         self,
         X: Any,
         y: Any,
         sample_weight: Any = None,
-        *,
-        encoder: TableEncoder | None = None,
-        trial: Trial | None = None,
-        complete: bool = True,
         dependence: Dependence = INDEPENDENT,
-    ) -> Trial:
-        """`encoder` is one that is fitted already. A fit that is not `complete` can only predict."""
+        *,
+        encoder: Encoder | None = None,
+        earlier: KernelOptimiser | None = None,
+        predicts_only: bool = False,
+    ) -> KernelOptimiser:
+        """Fit the model. Returns the optimiser, which a fit on more of the same coded table can take as `earlier`.
+
+        `encoder` is one that is fitted already. A model that `predicts_only` has no importances and no error bars.
+        """
         with self._fitting():
-            rows, y, self._positions = self._training_rows(X, y, sample_weight, encoder, dependence)
-            (X, weights, _), rng, losses = rows, self._generator(), self._losses(y, rows.weights)
-            if trial and (same := [loss for loss in losses if loss.is_like(trial.descent.loss)]):
-                start, descent = trial.start, Descent(trial.start, rows, same[0], rng)
-                descent.continue_from(trial.descent, _CONTINUED)
-            else:
-                start = self._starting_kernel(rows, losses[0])
-                descent = self._best([Descent(start, rows, loss, rng) for loss in losses], y)
-            self._descend(descent, 1.0)
-            learned = descent.learned.normalised(X)
-            targets = adapted_targets(learned, rows, descent.loss)
-            kernel, noise = learned.kernel + 1, learned.noise / weights  # the constant is the intercept
-            fitted = fit_rows(kernel, X, targets, noise, budget(self.cache_size), rng, self._reporter())
-            self._kernel, self._expansion = kernel, fitted.functions  # type: ignore[assignment]
-            self.kernel_ = Encoded(learned.kernel, self.encoder_) if self.encoder_ else learned.kernel
-            self.noise_, self.n_iter_ = learned.noise, descent.steps
-            if dependence:
-                probed, _, left_out = leave_one_out(learned, rows, descent.loss, _DEPENDENT_ROWS, _DEPENDENT_ROWS)
-                fitted = fitted._replace(probed=probed, left_out=left_out)
-            self._calibrate(descent.loss, y[fitted.probed], weights[fitted.probed], fitted.left_out)
-            return Trial(start, descent, self._complete(X, y, fitted, rng) if complete else None)
+            rows = self._training_rows(self._read(X, encoder), y, sample_weight, dependence)
+            rng = self._generator()
+            optimiser = self._learn_kernel(rows, earlier, rng)
+            probed, left_out = self._fit_ridge(optimiser, rng)
+            self._likelihood = optimiser.likelihood.calibrated(left_out)
+            self.loo_score_ = self._score(left_out)
+            if not predicts_only:
+                self.feature_importances_ = self._importances(rows, rng)
+                self._fit_error_bars(rows, probed, left_out, rng)
+        return optimiser
 
-    def _fit_dependent(self, X: Any, y: Any, dependence: Dependence) -> Self:
-        self._learn(X, y, dependence=dependence)
-        return self
-
-    def _kept_rows(self) -> tuple[Samples, np.ndarray]:
-        return self._expansion.basis, self._positions
-
-    def _training_rows(
-        self, X: Any, y: Any, sample_weight: Any, encoder: TableEncoder | None, dependence: Dependence
-    ) -> tuple[Rows, np.ndarray, np.ndarray]:
-        """Encoded and shuffled; with their targets, and their positions in X."""
+    def _read(self, X: Any, encoder: Encoder | None) -> Samples:
+        """Set `encoder_`, and return the training rows as the kernel takes them."""
         if is_lazy(X):
             raise ValueError("Learning a kernel needs its rows in memory. Call .compute() first.")
-        X = from_tensor(X)
-        self.encoder_ = encoder or inputs.encoder_for(X, self.kernel, self.encoder)
-        if self.encoder_ is None:
-            X = self._validated(X, reset=True)
-        else:
-            X = self.encoder_.transform(X) if encoder else self.encoder_.fit_transform(X)
-            self.n_features_in_ = self.encoder_.n_features_in_
-            if hasattr(self.encoder_, "feature_names_in_"):
-                self.feature_names_in_ = self.encoder_.feature_names_in_
+        X, self.encoder_ = from_tensor(X), encoder
+        if not inputs.needs_encoder(X, self.kernel, self.encoder):
+            return self._validated(X, reset=True)
+        X = inputs.as_table(X)
+        note_input_columns(self, X)
+        if encoder is None:
+            self.encoder_, X = inputs.fit_encoder(X, self.kernel, self.encoder)
+        return self._encoded(X)
+
+    def _training_rows(self, X: Samples, y: Any, sample_weight: Any, dependence: Dependence) -> TrainingRows:
+        """The rows to learn from, in an order that does not depend on that of X. `_positions` has their places in X."""
         weights = validate_weights(sample_weight, X.shape[0])
         y = self._check_targets(y, len(weights))
-        if (positions := repeats.written_out(weights)) is None:
-            positions = np.arange(len(y))
-        else:
-            weights = np.ones(len(positions))
-        y, weights = self._task(y[positions], weights)[:2]
-        positions, y, weights = positions[weights > 0], y[weights > 0], weights[weights > 0]
+        positions, weights = written_out(weights)
+        task = self._task(y[positions], weights)
+        counts = task.weights > 0
+        positions, y, weights = positions[counts], task.targets[counts], task.weights[counts]
         if len(y) < 2:
             raise ValueError("Learning a kernel takes at least 2 rows with a weight, but there is only 1 sample.")
-        chosen, weights = repeats.merged(take(X, positions), y, weights, dependence[positions])
-        order = self._generator().permutation(len(chosen))
-        positions, y = positions[chosen[order]], y[chosen[order]]
-        return Rows(take(X, positions), weights[order] / weights.mean(), dependence[positions]), y, positions
+        kept, weights = merge_copies(TrainingRows(take(X, positions), y, weights, dependence[positions]))
+        order = self._generator().permutation(len(kept))
+        self._positions = positions[kept[order]]
+        weights = weights[order] / weights.mean()
+        return TrainingRows(take(X, self._positions), y[kept[order]], weights, dependence[self._positions])
 
-    def _starting_kernel(self, rows: Rows, loss: Loss) -> Kernel:
-        X = take(rows.X, slice(_RECIPE_ROWS))
-        if self.kernel is None and not sparse.issparse(X):
-            return recipe.table_kernel(X, inputs.columns_of(self.encoder_, X.shape[1]), loss.values[:_RECIPE_ROWS])
-        given = recipe.sparse_kernel(X) if self.kernel is None else self.kernel
-        if self.encoder_ and self.encoder_._strings() and takes_numbers(given):
-            numbers = X.iloc[:, : -len(self.encoder_._strings())].to_numpy()
-            given = self.encoder_._kernel(self._resolved(given, numbers) if numbers.size else None)
-        if self.encoder_ and isinstance(given, Kernel):
-            given = self.encoder_._suited(given)
-        return scan_widths(recipe.with_weights(self._resolved(given, X), X), rows, loss)
+    def _learn_kernel(
+        self, rows: TrainingRows, earlier: KernelOptimiser | None, rng: np.random.Generator
+    ) -> KernelOptimiser:
+        """Choose a likelihood, unless the earlier fit's still suits, and take all the steps with it."""
+        likelihoods = self._likelihoods(rows)
+        same = [likelihood for likelihood in likelihoods if earlier and earlier.can_continue_with(likelihood)]
+        if earlier and same:
+            optimiser = earlier.continued(rows, same[0], _CONTINUED_SHARE, rng)
+        else:
+            start = self._starting_kernel(rows[:_STARTING_ROWS], likelihoods[0])
+            optimiser = self._best([KernelOptimiser(start, rows, likelihood, rng) for likelihood in likelihoods])
+        self._run(optimiser, until=1.0)
+        return optimiser
+
+    def _starting_kernel(self, rows: TrainingRows, likelihood: Likelihood) -> Kernel:
+        X, kernel = rows.X, self.kernel
+        if kernel is None and not sparse.issparse(X):
+            columns = inputs.coded_columns(self.encoder_, X.shape[1])
+            return starting_kernel.table_kernel(X, columns, likelihood.link(rows.y))
+        if kernel is None:
+            kernel = starting_kernel.sparse_kernel(X)
+        if isinstance(self.encoder_, TableEncoder):
+            if takes_numbers(kernel) and self.encoder_._schema.strings:
+                numbers = X.select_dtypes("number").to_numpy()
+                kernel = self.encoder_._kernel(self._resolved(kernel, numbers) if numbers.size else None)
+            if isinstance(kernel, Kernel):
+                kernel = self.encoder_._suited(kernel)
+        return starting_kernel.prepared_kernel(self._resolved(kernel, X), rows, likelihood)
 
     def _resolved(self, kernel: Any, X: Samples) -> Kernel:
         return resolve_kernel(kernel, self.gamma, self.degree, self.coef0, X, np.ones(X.shape[0]))
 
-    def _best(self, descents: Sequence[Descent], y: np.ndarray) -> Descent:
-        if len(descents) == 1:
-            return descents[0]
-        for descent in descents:
-            self._descend(descent, _RACE)
-        return self._winner(descents, y)
+    def _best(self, optimisers: Sequence[KernelOptimiser]) -> KernelOptimiser:
+        """Of optimisers under different likelihoods, the one that predicts best after its first steps."""
+        if len(optimisers) == 1:
+            return optimisers[0]
+        validations = []
+        for optimiser in optimisers:
+            self._run(optimiser, until=_TRIAL_SHARE)
+            rows = optimiser.rows[:_CHOOSING_ROWS]
+            validations.append(leave_one_out(optimiser.kernel, optimiser.noise, rows, optimiser.likelihood).validation)
+        likelihoods = [optimiser.likelihood for optimiser in optimisers]
+        return optimisers[choose_likelihood(likelihoods, validations, doubt=1.0)]
 
-    def _descend(self, descent: Descent, until: float) -> None:
-        progress = Progress(type(self).__name__, measure=f"of {descent.n_steps}  leave-one-out {descent.loss.figure}")
-        for _ in descent.run(until):
+    def _run(self, optimiser: KernelOptimiser, until: float) -> None:
+        measure = f"of {optimiser.n_steps}  leave-one-out {optimiser.likelihood.figure_name}"
+        progress = Progress(type(self).__name__, measure=measure)
+        for _ in optimiser.run(until):
             if self.verbose:
-                progress(descent.steps, descent.error)
+                progress(optimiser.steps, optimiser.figure)
 
-    def _reporter(self) -> Callable[[int, float], None]:
-        return Progress(type(self).__name__, "block", "share fitted") if self.verbose else lambda steps, share: None
+    def _fit_ridge(self, optimiser: KernelOptimiser, rng: np.random.Generator) -> tuple[np.ndarray, Validation]:
+        """Fit all rows with the learned kernel. Returns the positions of some of them, and their predictions unseen."""
+        rows, likelihood = optimiser.rows, optimiser.likelihood
+        variance = starting_kernel.mean_variance(optimiser.kernel, rows.X)
+        kernel = starting_kernel.rescaled(optimiser.kernel, 1 / variance)
+        self.kernel_ = Encoded(kernel, self.encoder_) if self.encoder_ else kernel
+        self._kernel = kernel + 1  # the constant is the intercept
+        self.noise_ = optimiser.noise / variance + LEAST_NOISE
+        self.n_iter_ = optimiser.steps
 
-    def _losses(self, y: np.ndarray, weights: np.ndarray) -> Sequence[Loss]:
-        """Those to choose from."""
-        raise NotImplementedError
+        targets = latent_targets(kernel, self.noise_, rows, likelihood)
+        progress = Progress(type(self).__name__, "block", "share fitted") if self.verbose else lambda *_: None
+        noises = self.noise_ / rows.weights
+        ridge = fit_ridge(self._kernel, rows.X, targets, noises, budget(self.cache_size), rng, progress)
+        self._expansion = ridge.functions  # type: ignore[assignment]
+        if not rows.dependence:
+            return ridge.probed, Validation(rows.y[ridge.probed], rows.weights[ridge.probed], ridge.left_out)
+        left_out = leave_one_out(kernel, self.noise_, rows[:_DEPENDENT_ROWS], likelihood, _DEPENDENT_ROWS)
+        return left_out.positions, left_out.validation
 
-    def _winner(self, descents: Sequence[Descent], y: np.ndarray) -> Descent:
-        raise NotImplementedError
+    def _importances(self, rows: TrainingRows, rng: np.random.Generator) -> np.ndarray:
+        """A share for each column of X. One that was left out has none."""
 
-    def _calibrate(self, loss: Any, y: np.ndarray, weights: np.ndarray, left_out: np.ndarray) -> None:
-        """Set the way from ridge's values to predictions, and `loo_score_`."""
-        raise NotImplementedError
+        def predict(X: Samples) -> np.ndarray:
+            return self._likelihood.mean(self._expansion(X))
 
-    def _complete(self, X: Samples, y: np.ndarray, fitted: Fitted, rng: np.random.Generator) -> LeftOut | None:
-        self.feature_importances_ = inputs.by_original_column(self.encoder_, importances(fitted.functions, X, rng))
-        return None
+        if self.encoder_ is None:
+            return swap_columns(predict, rows.X, rows.weights, _IMPORTANCE_PREDICTIONS, rng).importance()
+        swaps = swap_columns(predict, rows.X, rows.weights, _IMPORTANCE_PREDICTIONS, rng, self.encoder_._owners())
+        return np.pad(swaps.importance(), (0, self.n_features_in_ - swaps.width))
 
     # Predicting
+
+    def _kept_rows(self) -> tuple[Samples, np.ndarray]:
+        return self._expansion.basis, self._positions
 
     def _validated(self, X: Any, reset: bool) -> Samples:
         if self.kernel is None:
             return inputs.validate_numbers(self, X, reset)
         return validate_samples(self, X, numeric=takes_numbers(self.kernel), reset=reset, streamed=False)
 
+    def _encoded(self, X: Any) -> Samples:
+        assert self.encoder_
+        return self.encoder_._samples(X, named=getattr(self.kernel, "_selects_columns", False))
+
     def _new_samples(self, X: Any) -> Samples:
         self._require_fit()
         X = from_tensor(X)
-        return self._validated(X, reset=False) if self.encoder_ is None else as_samples(self.encoder_.transform(X))
+        return self._validated(X, reset=False) if self.encoder_ is None else self._encoded(X)

@@ -5,10 +5,11 @@ from __future__ import annotations
 from typing import Any, Self
 
 import numpy as np
+from scipy.special import log_softmax
 
 from mercer.learned.base import LearnedKernelMachine
-from mercer.learned.calibration import calibrate, log_probabilities
-from mercer.learned.losses import ClassLoss
+from mercer.learned.training_rows import TrainingRows
+from mercer.likelihoods import SoftmaxLikelihood, Validation
 from mercer.machines.base import Task
 from mercer.machines.classes import check_class_weight, validate_labels, weigh_classes
 from mercer.machines.docstrings import with_shared_text
@@ -58,7 +59,8 @@ class LearnedKernelClassifier(ClassifierMixin, LearnedKernelMachine):
 
     _machine_tags = MachineTags(learns_kernel=True, takes_tables=True)
     class_weight: Any
-    _saved = fields("classes_", "class_weight_", centre="_centre", calibration="_calibration")
+    _saved = fields("classes_", "class_weight_")
+    _likelihood: SoftmaxLikelihood
 
     def __init__(
         self,
@@ -97,7 +99,7 @@ class LearnedKernelClassifier(ClassifierMixin, LearnedKernelMachine):
         return logs[:, 1] - logs[:, 0] if len(self.classes_) == 2 else logs
 
     def _log_probabilities(self, values: np.ndarray) -> np.ndarray:
-        return log_probabilities(values.T + self._centre, self._calibration)
+        return log_softmax(self._likelihood.scores(values.T), axis=1)
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
@@ -107,21 +109,19 @@ class LearnedKernelClassifier(ClassifierMixin, LearnedKernelMachine):
         return validate_labels(self, y, n)
 
     def _task(self, targets: np.ndarray, weights: np.ndarray) -> Task:
-        self.classes_, self.class_weight_, numbers, weights = weigh_classes(targets, weights, self.class_weight)
-        if (size := 8 * _TARGET_COPIES * len(numbers) * len(self.classes_)) > limit():
+        classes = weigh_classes(targets, weights, self.class_weight)
+        self.classes_, self.class_weight_ = classes.labels, classes.factors
+        size = 8 * _TARGET_COPIES * len(targets) * len(self.classes_)
+        if size > limit():
             raise ValueError(
-                f"{len(self.classes_):,} classes in {len(numbers):,} rows would need {in_units(size)}. "
+                f"{len(self.classes_):,} classes in {len(targets):,} rows would need {in_units(size)}. "
                 "If the target is a quantity or an identifier, it is not for a classifier."
             )
-        return Task(numbers, weights)
+        return Task(classes.numbers, classes.weights)
 
-    def _one_hot(self, y: np.ndarray) -> np.ndarray:
-        return (y[:, None] == np.arange(len(self.classes_))).astype(np.float64)
+    def _likelihoods(self, rows: TrainingRows) -> list[SoftmaxLikelihood]:
+        return [SoftmaxLikelihood(np.bincount(rows.y, rows.weights) / rows.weights.sum())]
 
-    def _losses(self, y: np.ndarray, weights: np.ndarray) -> list[ClassLoss]:
-        return [ClassLoss(self._one_hot(y), weights)]
-
-    def _calibrate(self, loss: ClassLoss, y: np.ndarray, weights: np.ndarray, left_out: np.ndarray) -> None:
-        self._centre = loss.centre
-        self._calibration = calibrate(left_out + loss.centre, self._one_hot(y), weights)
-        self.loo_score_ = float(np.average(self._log_probabilities(left_out.T).argmax(axis=1) == y, weights=weights))
+    def _score(self, left_out: Validation) -> float:
+        predicted = self._likelihood.scores(left_out.latent).argmax(axis=1)
+        return float(np.average(predicted == left_out.y, weights=left_out.weights))

@@ -16,8 +16,11 @@ _PLACES = (
     "mercer.features",
     "mercer.libsvm.machines",
     "mercer.tables.encoding.encoder",
-    "mercer.tables.encoding.coder",
-    "mercer.workflow.table_model",
+    "mercer.tables.encoding.schema",
+    "mercer.likelihoods",
+    "mercer.intervals",
+    "mercer.learned.deviation",
+    "mercer.inference.table_model",
 )
 _BORROWED = {
     "sklearn.pipeline": "Pipeline",

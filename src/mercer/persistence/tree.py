@@ -10,7 +10,7 @@ import numpy as np
 
 from mercer.kernels import Kernel
 from mercer.persistence.archive import ARRAY_KINDS
-from mercer.persistence.migrations import migrated
+from mercer.persistence.migrations import Record, build_migrated
 from mercer.persistence.objects import build, describe
 from mercer.persistence.values import VALUES
 
@@ -71,8 +71,11 @@ class Unpacker:
             value = self._read_array(node["file"])
         else:
             fields = {key: self.unpack(item) for key, item in node["fields"].items()}
-            name, fields = migrated(self._version, name, fields)
-            value = VALUES[name].build(**fields) if name in VALUES else build(name, fields)
+            value = build_migrated(self._version, Record(name, fields), _build)
         if "id" in node and name not in _UNSHARED and not isinstance(value, Kernel):
             self._shared[node["id"]] = value
         return value
+
+
+def _build(name: str, fields: dict[str, Any]) -> Any:
+    return VALUES[name].build(**fields) if name in VALUES else build(name, fields)

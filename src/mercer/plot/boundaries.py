@@ -15,12 +15,12 @@ from matplotlib.colors import to_rgba
 from numpy.typing import ArrayLike
 
 from mercer.checks import refuse
+from mercer.inference.model_parts import CLUSTERING, ModelParts
 from mercer.plot.marks import classes_of, draw_classes, draw_kinds, one_each
 from mercer.plot.slices import Table
 from mercer.plot.style import INK, add_legend, axes, colour, name_axes
 from mercer.plot.window import draw_level, given_limits, grid, limits_around
-from mercer.workflow.opened import CLUSTERING, Opened
-from mercer.workflow.targets import CLASSIFICATION, ONE_CLASS
+from mercer.tables.targets import CLASSIFICATION, ONE_CLASS
 
 _TINT = 0.16
 
@@ -75,15 +75,15 @@ def decision_boundary(
     >>> ax.get_title()
     'SVC'
     """
-    opened = Opened(model)
-    table = Table(opened.without_codes(X))
-    machine = opened.machine
-    if opened.task not in (CLASSIFICATION, ONE_CLASS, CLUSTERING):
+    parts = ModelParts(model)
+    table = Table(parts.without_codes(X))
+    machine = parts.machine
+    if parts.task not in (CLASSIFICATION, ONE_CLASS, CLUSTERING):
         raise ValueError(f"{type(machine).__name__} predicts no classes. Draw it with regression or embedding.")
     labels = model.predict(table.X) if y is None else one_each(y, len(table.X), "y")
-    known, problem = _outcomes(opened), _problem(opened, pair)
+    known, problem = _outcomes(parts), _problem(parts, pair)
     codes, classes = classes_of(labels, known)
-    if opened.task == ONE_CLASS:
+    if parts.task == ONE_CLASS:
         classes[:2] = "inlier", "outlier"
     places = _telling_places(table, codes) if columns is None else _given_places(table, columns)
     points = table.points(places)
@@ -94,8 +94,8 @@ def decision_boundary(
         return table.along(places, rows, function).reshape(mesh[0].shape)
 
     ax = axes(ax)
-    if len(known) == 2 and opened.tags.decision_values:
-        values = surface(model.decision_function) * (-1 if opened.task == ONE_CLASS else 1)
+    if len(known) == 2 and parts.tags.decision_values:
+        values = surface(model.decision_function) * (-1 if parts.task == ONE_CLASS else 1)
         _tint(ax, mesh, -values, 0)
         _tint(ax, mesh, values, 1)
         lines = draw_level(ax, mesh, values, 0, "boundary", bold=True)
@@ -103,10 +103,10 @@ def decision_boundary(
         _draw_regions(ax, mesh, surface(lambda rows: classes_of(model.predict(rows), known)[0]))
         lines = []
     if problem is not None:
-        values = surface(partial(_pair_values, opened, problem))
+        values = surface(partial(_pair_values, parts, problem))
         lines = lines or draw_level(ax, mesh, values, 0, "boundary", bold=True)
         lines += [line for side in (-1, 1) for line in draw_level(ax, mesh, values, side, "margin", bold=False)][:1]
-    kinds = _kinds(opened, table.X, None if y is None else codes, known, pair)
+    kinds = _kinds(parts, table.X, None if y is None else codes, known, pair)
     drawn = draw_classes(ax, points, codes, classes), draw_kinds(ax, points, kinds)
     ax.set(xlim=bounds[0], ylim=bounds[1])
     table.format_axes(ax, places)
@@ -133,17 +133,17 @@ def _given_places(table: Table, columns: Sequence[Any]) -> list[int]:
     return places
 
 
-def _outcomes(opened: Opened) -> list[Any]:
-    if opened.task == ONE_CLASS:
+def _outcomes(parts: ModelParts) -> list[Any]:
+    if parts.task == ONE_CLASS:
         return [1, -1]
-    if opened.task == CLASSIFICATION:
-        return list(opened.model.classes_)
-    return list(range(getattr(opened.machine, "n_clusters", 0)))
+    if parts.task == CLASSIFICATION:
+        return list(parts.model.classes_)
+    return list(range(getattr(parts.machine, "n_clusters", 0)))
 
 
-def _problem(opened: Opened, pair: tuple[Any, Any] | None) -> int | None:
+def _problem(parts: ModelParts, pair: tuple[Any, Any] | None) -> int | None:
     """The number of the two-class SVM whose margins are drawn, if any are."""
-    classes = list(opened.machine.classes_) if opened.tags.margins else []
+    classes = list(parts.machine.classes_) if parts.tags.margins else []
     if pair is None:
         return 0 if len(classes) == 2 else None
     for number, both in enumerate(combinations(classes, 2)):
@@ -152,19 +152,19 @@ def _problem(opened: Opened, pair: tuple[Any, Any] | None) -> int | None:
     raise refuse("pair", pair, "two different classes of an SVM")
 
 
-def _pair_values(opened: Opened, problem: int, X: Any) -> np.ndarray:
+def _pair_values(parts: ModelParts, problem: int, X: Any) -> np.ndarray:
     """Only "ovo" values are the SVM's own, with margins at ±1. The others may be votes or log-odds."""
-    machine = copy.copy(opened.machine)
+    machine = copy.copy(parts.machine)
     machine.decision_function_shape = "ovo"
-    return machine.decision_function(opened.encoded(X)).reshape(len(X), -1)[:, problem].copy()
+    return machine.decision_function(parts.encoded(X)).reshape(len(X), -1)[:, problem].copy()
 
 
-def _kinds(opened: Opened, X: Any, codes: np.ndarray | None, known: list[Any], pair: Any) -> np.ndarray:
-    if opened.was_fitted_on(X):
-        return opened.machine.point_kinds(*[pair] * (pair is not None))
-    if codes is None or opened.task != CLASSIFICATION:
+def _kinds(parts: ModelParts, X: Any, codes: np.ndarray | None, known: list[Any], pair: Any) -> np.ndarray:
+    if parts.was_fitted_on(X):
+        return parts.machine.point_kinds(*[pair] * (pair is not None))
+    if codes is None or parts.task != CLASSIFICATION:
         return np.full(len(X), "")
-    return np.where(classes_of(opened.model.predict(X), known)[0] == codes, "", "wrong")
+    return np.where(classes_of(parts.model.predict(X), known)[0] == codes, "", "wrong")
 
 
 def _tint(ax: Axes, mesh: list[np.ndarray], values: np.ndarray, number: int) -> None:

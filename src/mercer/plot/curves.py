@@ -8,16 +8,17 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
+from scipy.special import ndtri
 
+from mercer.inference.model_parts import ModelParts
 from mercer.plot.marks import dots, draw_kinds, one_each
 from mercer.plot.slices import Table
 from mercer.plot.style import COLOURS, add_legend, axes, name_axes
 from mercer.plot.window import given_limits, limits_around
-from mercer.workflow.error_bars import Z95
-from mercer.workflow.opened import Opened
-from mercer.workflow.targets import REGRESSION
+from mercer.tables.targets import REGRESSION
 
 _CURVE_POINTS = 1000
+_Z95 = ndtri(0.975)
 
 
 def regression(
@@ -65,66 +66,71 @@ def regression(
     >>> ax.get_legend().get_texts()[1].get_text()
     'tube, ε = 0.2'
     """
-    opened = Opened(model)
-    table = Table(opened.without_codes(X))
-    if opened.task != REGRESSION:
-        raise ValueError(f"{type(opened.machine).__name__} is no regression. Draw it with decision_boundary.")
+    parts = ModelParts(model)
+    table = Table(parts.without_codes(X))
+    if parts.task != REGRESSION:
+        raise ValueError(f"{type(parts.machine).__name__} is no regression. Draw it with decision_boundary.")
     targets, predicted = one_each(y, len(table.X), "y").astype(np.float64), model.predict(table.X)
     predicted = one_each(predicted, len(targets), "The prediction")
-    fitted = opened.was_fitted_on(table.X)
-    epsilon = _epsilon(opened, opened.residuals(targets, predicted) if fitted else None)
+    fitted = parts.was_fitted_on(table.X)
+    likelihood = parts.likelihood
+    epsilon = _epsilon(parts, (likelihood.link(targets) - likelihood.link(predicted))[:, 0] if fitted else None)
     places = [table.place(column)] if column is not None else table.numeric if table.frame.shape[1] == 1 else []
     across = table.points(places)[:, 0] if places else predicted
     (bounds,) = limits_around(across[:, None], 0.03) if limits is None else given_limits(limits, 1)
     if places:
         x = np.linspace(bounds[0], bounds[1], _CURVE_POINTS)
-        mean, deviation = table.along(places, x[:, None], partial(_forecast, opened)).T
+        mean, latent, deviation = table.along(places, x[:, None], partial(_forecast, parts)).T
     else:
-        mean, deviation = _forecast(opened, table.X)[np.argsort(predicted)].T
+        mean, latent, deviation = _forecast(parts, table.X)[np.argsort(predicted)].T
         x = mean
 
     ax = axes(ax)
     curves: list[Any] = list(ax.plot(x, mean, color=COLOURS[0], linewidth=1.8, zorder=3.5, label="prediction"))
-    for label, half in _bands(opened, epsilon, deviation).items():
+    for label, half in _bands(parts, epsilon, deviation).items():
         tint = 0.16 * len(curves)
-        lower, upper = opened.moved(mean, -half), opened.moved(mean, half)
+        lower, upper = likelihood.mean(latent - half), likelihood.mean(latent + half)
         curves.append(ax.fill_between(x, lower, upper, color=COLOURS[0], alpha=tint, lw=0, label=label))
     ax.scatter(across, targets, color="0.6" if fitted else "0.3", label="rows", **dots(len(targets)))
-    signs = draw_kinds(ax, np.column_stack([across, targets]), opened.machine.point_kinds()) if fitted else []
+    signs = draw_kinds(ax, np.column_stack([across, targets]), parts.machine.point_kinds()) if fitted else []
     ax.set_xlim(*bounds)
     table.format_axes(ax, places)
-    title = (places and table.caveat(places)) or type(opened.machine).__name__
+    title = (places and table.caveat(places)) or type(parts.machine).__name__
     name_axes(ax, table.name(places[0]) if places else "prediction", getattr(y, "name", None) or "y", title)
     if legend:
         add_legend(ax, curves, signs)
     return ax
 
 
-def _forecast(opened: Opened, X: Any) -> np.ndarray:
-    """For each row the prediction, and the machine's doubt about it, if it has any."""
-    mean = np.ravel(opened.model.predict(X))
-    if not opened.tags.std:
-        return np.column_stack([mean, np.zeros(len(mean))])
-    deviation = opened.machine.predict(opened.encoded(X), return_std=True)[1]
-    return np.column_stack([mean, np.ravel(deviation) * opened.target_scale])
+def _forecast(parts: ModelParts, X: Any) -> np.ndarray:
+    """For each row the prediction, the machine's own value, and the deviation of that if the machine has one."""
+    if parts.tags.std:
+        latent, deviation = map(np.ravel, parts.machine.predict(parts.encoded(X), return_std=True))
+    else:
+        latent = np.ravel(parts.machine.predict(parts.encoded(X)))
+        deviation = np.zeros(len(latent))
+    return np.column_stack([parts.likelihood.mean(latent), latent, deviation])
 
 
-def _epsilon(opened: Opened, training_residuals: np.ndarray | None) -> float | None:
-    """Half the tube's height, in the target's units."""
-    machine = opened.machine
-    if opened.tags.tube == "given":
-        return float(machine.epsilon * opened.target_scale)
-    if not opened.tags.tube or training_residuals is None or not len(machine.support_):
+def _epsilon(parts: ModelParts, training_residuals: np.ndarray | None) -> float | None:
+    """Half the tube's height. It is in the machine's units, as the residuals are."""
+    machine = parts.machine
+    if parts.tags.tube == "given":
+        return float(machine.epsilon)
+    if not parts.tags.tube or training_residuals is None or not len(machine.support_):
         return None
-    edges = np.abs(training_residuals[machine.support_]) - machine.slack_[0] * opened.target_scale
+    edges = np.abs(training_residuals[machine.support_]) - machine.slack_[0]
     return max(float(np.median(edges)), 0.0)
 
 
-def _bands(opened: Opened, epsilon: float | None, deviation: np.ndarray) -> dict[str, Any]:
-    """Half-heights by label, the widest first."""
-    if not opened.tags.std:
-        return {} if epsilon is None else {f"tube, ε = {epsilon:.4g}{' in logarithms' * bool(opened.log)}": epsilon}
-    if opened.tags.std == "observation":
-        return {"95% of new rows": Z95 * deviation}
-    noise = opened.machine.noise_ * opened.target_scale**2
-    return {"95% of new rows": Z95 * np.sqrt(deviation**2 + noise), "95% for the function": Z95 * deviation}
+def _bands(parts: ModelParts, epsilon: float | None, deviation: np.ndarray) -> dict[str, Any]:
+    """Half-heights in the machine's units by label, the widest first."""
+    if parts.tags.std == "observation":
+        return {"95% of new rows": _Z95 * deviation}
+    if parts.tags.std == "function":
+        noisy = np.sqrt(deviation**2 + parts.machine.noise_)
+        return {"95% of new rows": _Z95 * noisy, "95% for the function": _Z95 * deviation}
+    if epsilon is None:
+        return {}
+    unit = " in logarithms" if parts.likelihood.name == "log" else ""
+    return {f"tube, ε = {epsilon * parts.likelihood.scale:.4g}{unit}": epsilon}

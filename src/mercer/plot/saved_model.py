@@ -1,11 +1,14 @@
 """The picture that suits a saved model, drawn on the rows of a file."""
 
-from collections.abc import Iterable
+import warnings
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from mercer.arguments import argument
+from mercer.inference.batches import NewRows
+from mercer.inference.model_parts import EMBEDDING, ModelParts
 from mercer.plot.boundaries import decision_boundary
 from mercer.plot.coordinates import embedding
 from mercer.plot.curves import regression
@@ -14,46 +17,48 @@ from mercer.samples import take
 from mercer.tables.cells import default_names, spelled
 from mercer.tables.encoding.levels import positions
 from mercer.tables.matching import find_column
-from mercer.tables.options import TableWarning
-from mercer.tables.source import Source
-from mercer.workflow.applying import joined
-from mercer.workflow.feeding import Batch
-from mercer.workflow.opened import EMBEDDING, labels_of, task_of
-from mercer.workflow.plan import quiet
-from mercer.workflow.targets import CLASSIFICATION, REGRESSION, target_values
+from mercer.tables.options import Notes, TableWarning
+from mercer.tables.targets import CLASSIFICATION, REGRESSION, read_truth
 
 
-def draw_model(model: Any, source: Source, batches: Iterable[Batch], columns: list[str], limits: Any, ax: Any) -> None:
-    task, rows = task_of(model), joined(batches, source)
-    X, cells, target = dense_rows(rows.X), rows.cells, rows.target
-    truth = None
-    if target and task in (CLASSIFICATION, REGRESSION):
-        truth = target_values(source, cells, target, task)
-        X = take(X, np.flatnonzero(cells.index.isin(truth.index)))
-    names = list(X.columns) if isinstance(X, pd.DataFrame) else default_names(X.shape[1] if X.ndim == 2 else 1)
-    found = [find_column(names, name, "--column", source.notes) for name in columns]
-    axes = found if isinstance(X, pd.DataFrame) else [names.index(name) for name in found]
-    # The rows are encoded several times over, and the grid with them. Once is enough for the table's notices.
-    first = model.transform(X) if task == EMBEDDING else model.predict(X)
-    with quiet(TableWarning):
-        if task == EMBEDDING:
+def draw_model(rows: NewRows, columns: list[str], limits: Any, ax: Any) -> None:
+    """Draw an embedding, a regression along one of the `columns`, or a boundary over two."""
+    parts, batch, notes = ModelParts(rows.model), rows.whole(), rows.source.notes
+    X, truth = dense_rows(batch.X), None
+    if batch.target and parts.task in (CLASSIFICATION, REGRESSION):
+        truth = read_truth(rows.source, batch.cells[batch.target], parts.task)
+        X = take(X, batch.cells.index.get_indexer(truth.index))
+    axes = _axes(X, columns, notes)
+    # The table has given its notices. The rows are now encoded several times over, and a grid with them.
+    with warnings.catch_warnings(action="ignore", category=TableWarning):
+        if parts.task == EMBEDDING:
             if columns or limits:
-                raise ValueError("This model's axes are its components, so --column and --limits do not apply.")
-            embedding(first, pd.Series(spelled(cells[target]), name=target) if target else None, ax=ax)
-        elif task == REGRESSION:
+                arguments = f"{argument('column')} and {argument('limits')}"
+                raise ValueError(f"This model's axes are its components, so {arguments} do not apply.")
+            labels = pd.Series(spelled(batch.cells[batch.target]), name=batch.target) if batch.target else None
+            embedding(parts.model.transform(X), labels, ax=ax)
+        elif parts.task == REGRESSION:
             if truth is None:
-                raise source.notes.error("a regression is drawn with its target. Name that column with --target")
+                raise notes.error(f"a regression is drawn with its target. Name that column with {argument('target')}")
             if len(axes) > 1:
-                raise ValueError("A regression is drawn along one column, so give --column once.")
-            regression(model, X, truth, column=axes[0] if axes else None, limits=limits, ax=ax)
+                raise ValueError(f"A regression is drawn along one column, so give {argument('column')} once.")
+            regression(parts.model, X, truth, column=axes[0] if axes else None, limits=limits, ax=ax)
         else:
             if len(axes) not in (0, 2):
-                raise ValueError("A boundary is drawn over two columns, so give --column twice.")
-            labels = None if truth is None else _as_classes(model, truth.to_numpy())
-            decision_boundary(model, X, labels, columns=axes or None, limits=limits, ax=ax)
+                raise ValueError(f"A boundary is drawn over two columns, so give {argument('column')} twice.")
+            labels = None if truth is None else _as_classes(parts, truth.to_numpy())
+            decision_boundary(parts.model, X, labels, columns=axes or None, limits=limits, ax=ax)
 
 
-def _as_classes(model: Any, labels: np.ndarray) -> np.ndarray:
+def _axes(X: Any, columns: list[str], notes: Notes) -> list[Any]:
+    """The columns that the user has named: by their names in a data frame, and by their positions in an array."""
+    if isinstance(X, pd.DataFrame):
+        return [find_column(list(X.columns), name, "column", notes) for name in columns]
+    names = default_names(X.shape[1] if X.ndim == 2 else 1)
+    return [names.index(find_column(names, name, "column", notes)) for name in columns]
+
+
+def _as_classes(parts: ModelParts, labels: np.ndarray) -> np.ndarray:
     """The file's text as the model's own classes. Labels that it does not know stay text."""
-    places = positions(labels, labels_of(model))
-    return np.where(places < 0, labels, model.classes_.astype(object)[places])
+    places = positions(labels, parts.labels)
+    return np.where(places < 0, labels, parts.model.classes_.astype(object)[places])

@@ -10,8 +10,8 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from mercer.checks import check_choice
+from mercer.inference.model_parts import is_search
 from mercer.plot.style import INK, SEQUENTIAL, axes, name_axes, short
-from mercer.workflow.opened import is_search
 
 _PREFIX = "mean_test_"
 _MOST_TICKS = 16

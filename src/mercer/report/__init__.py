@@ -1,1 +1,1 @@
-"""The HTML page that `mercer train --report` writes."""
+"""The HTML page that reports on a training."""

@@ -6,64 +6,74 @@ from typing import Any
 
 import numpy as np
 
+from mercer.formatting import class_table, headline, number
+from mercer.inference.metrics import score_predictions
+from mercer.inference.predictor import Predictor
 from mercer.plot.marks import dots
 from mercer.plot.pictures import new_axes
 from mercer.plot.style import COLOURS, INK, short
 from mercer.report.markup import Html, element, image, table
 from mercer.report.ranking import ranking_section
-from mercer.tables.encoding.levels import positions
-from mercer.workflow import scores, wording
-from mercer.workflow.plan import Unseen
-from mercer.workflow.predictor import Predictor
-from mercer.workflow.wording import number, share
+from mercer.training.candidate import Unseen
+from mercer.training.pipeline import Training
 
 _MOST_CLASSES = 30
 
 
-def errors_section(predictor: Predictor, y: np.ndarray, unseen: Unseen | None, known: dict[str, Any]) -> Iterator[Html]:
+def errors_section(training: Training) -> Iterator[Html]:
     yield element("h2", "The errors")
+    unseen = training.unseen
     if unseen is None:
         yield element("p", "There are too few rows to cross-validate.")
         return
-    truth, answers = y[unseen.rows], unseen.answers._replace(lower=None)
-    how = f"On the {len(truth):,} rows held out"
-    if unseen.folds:
-        how = f"By {unseen.folds}-fold cross-validation on {'all ' * (len(truth) == len(y))}{len(truth):,} rows"
-    how += f", each from other values of {known['group']}" if "group" in known else ""
-    how += ", each from earlier rows" if "time" in known else ""
-    figures = scores.of_answers(predictor, truth, answers)
-    searched = "search" in known and "rival" not in known
-    flattered = " The search chose its parameters on these rows too, so this may be a little optimistic."
-    yield element("p", f"{how}: {wording.headline(figures)}.{flattered * bool(unseen.folds and searched)}")
-    if answers.scores is None:
-        yield from _residuals(truth, answers.predicted)
+    predictor, rows = Predictor(training.model), unseen.rows
+    figures = score_predictions(predictor, unseen.predictions, rows.truth, rows.weights)
+    text = f"{_method(unseen)}: {headline(figures)}."
+    if unseen.folds and training.candidate.search:
+        text += " The search chose its parameters on these rows too, so this may be a little optimistic."
+    yield element("p", text)
+    if unseen.predictions.scores is None:
+        yield from _residuals(rows.truth, unseen.predictions.predicted)
     else:
         yield from _confusion(figures)
-        yield from ranking_section(predictor, positions(truth, predictor.labels), answers.scores, figures)
+        yield from ranking_section(predictor, unseen, figures)
+
+
+def _method(unseen: Unseen) -> str:
+    """How the rows were kept from the fits that predicted them."""
+    rows, roles = unseen.rows, unseen.rows.table.roles
+    text = f"On the {len(rows):,} rows held out"
+    if unseen.folds:
+        text = f"By {unseen.folds}-fold cross-validation on {'all ' if rows.is_whole else ''}{len(rows):,} rows"
+    if roles.group:
+        text += f", each from other values of {roles.group}"
+    if roles.time:
+        text += ", each from earlier rows"
+    if roles.weight:
+        text += f", weighted by {roles.weight}"
+    return text
 
 
 def _confusion(figures: dict[str, Any]) -> Iterator[Html]:
-    labels, matrix = [short(label, 60) for label in figures["labels"]], np.array(figures["confusion_matrix"])
+    labels, matrix = [short(label, 60) for label in figures["labels"]], figures["confusion_matrix"]
+    rows: list[list[Any]]
     if len(labels) <= _MOST_CLASSES:
-        rows: list[list[Any]] = [
-            [labels[i], *(_shaded(int(count), row.sum(), i == j) for j, count in enumerate(row))]
+        rows = [
+            [labels[i], *(_shaded(count, sum(row), i == j) for j, count in enumerate(row))]
             for i, row in enumerate(matrix)
         ]
         yield table("Confusion matrix: true classes down, predictions across", ["", *labels], rows)
     else:
-        pairs = Counter({(i, j): int(matrix[i, j]) for i, j in zip(*matrix.nonzero(), strict=True) if i != j})
+        pairs = Counter({(i, j): matrix[i][j] for i, j in np.argwhere(matrix) if i != j})
         rows = [[labels[i], labels[j], number(count)] for (i, j), count in pairs.most_common(_MOST_CLASSES)]
         yield table("The commonest confusions", ["true class", "predicted", "rows"], rows)
-    rows = [
-        [label, share(own["precision"]), share(own["recall"]), share(own["f1"]), number(own["rows"])]
-        for label, own in zip(labels, figures["per_class"].values(), strict=True)
-    ]
-    yield table("By class", ["class", "precision", "recall", "f1", "rows"], rows)
+    header, *by_class = class_table(figures)
+    yield table("By class", header, by_class)
 
 
-def _shaded(count: int, total: int, right: bool) -> Html:
-    """Blue if right and orange if wrong, the deeper the larger a share of its class it is."""
-    opacity = round(150 * np.sqrt(count / max(total, 1)))
+def _shaded(count: float, total: float, right: bool) -> Html:
+    """A cell that is blue if right and orange if wrong, the deeper the larger a share of its class it is."""
+    opacity = round(150 * np.sqrt(count / (total or 1)))
     return element("td", number(count), style=f"background:{COLOURS[0 if right else 1]}{opacity:02x}")
 
 

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from html import escape
 from typing import Any
 
+from mercer.formatting import harmless
 from mercer.plot.pictures import rendered
-from mercer.workflow.wording import harmless
 
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _STYLE = """

@@ -2,16 +2,23 @@
 
 from __future__ import annotations
 
+import os
 from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 
+from mercer.arguments import UsageError, argument
 from mercer.gram.partitions import is_lazy, warn_if_unordered
 from mercer.tables.cells import are_positions, default_names, distinct_names
 from mercer.tables.formats.base import Source
 from mercer.tables.options import Expected, Notes, ReadOptions
 from mercer.tables.values.parser import Parser
+
+
+def is_path(data: Any) -> bool:
+    """Whether a table is given as a file, and not in memory."""
+    return isinstance(data, str | os.PathLike)
 
 
 def as_pandas(X: Any) -> pd.DataFrame:
@@ -31,11 +38,15 @@ def as_pandas(X: Any) -> pd.DataFrame:
     return pd.DataFrame(frame.to_pandas() if isinstance(frame, narwhals.DataFrame | narwhals.Series) else X)
 
 
-def frame_source(frame: pd.DataFrame) -> Source:
+def frame_source(frame: pd.DataFrame, options: ReadOptions, expected: Expected | None = None) -> Source:
     """A data frame as an open table. As in Parquet, only a null is missing."""
+    of_values = ReadOptions(decimal=options.decimal, date_order=options.date_order, missing=options.missing)
+    for name, value in vars(options).items():
+        if value != getattr(of_values, name):
+            raise UsageError(f"{argument(name)} says how a file is written, but this table is in memory.")
     notes = Notes()
     names = default_names(frame.shape[1]) if are_positions(frame.columns) else list(map(str, frame.columns))
     cells = frame.set_axis(distinct_names(names, notes), axis=1).reset_index(drop=True)
     declared = dict.fromkeys(cells.select_dtypes("category"), "category")
-    parser = Parser(notes, ReadOptions(), Expected(), has_nulls=True)
+    parser = Parser(notes, options, expected or Expected(), has_nulls=True)
     return Source("data frame", parser, iter([cells]), declared=declared)

@@ -43,14 +43,15 @@ def match_columns(
     return dict(zip(order, given, strict=True))
 
 
-def find_column(names: Sequence[str], wanted: str, flag: str, notes: Notes) -> str:
-    """The column that a user means by a name, in any letter case, or by a position from 1."""
+def find_column(names: Sequence[str], wanted: Any, given_as: str, notes: Notes) -> str:
+    """The column that a user means by a name, in any letter case, or by a position from 1, in the argument named."""
+    wanted = str(wanted)
     if found := _by_name(list(names), [wanted]):
         return found[wanted]
     if wanted.isascii() and wanted.isdigit() and 1 <= int(wanted) <= len(names):
         return names[int(wanted) - 1]
     hint = _hint(wanted, names) or f". The columns are {listed(names, 20)}"
-    raise notes.error(f"{flag} asks for column {shown(wanted)}, which is not there{hint}")
+    raise notes.error(f"{argument(given_as)} asks for column {shown(wanted)}, which is not there{hint}")
 
 
 def _by_name(given: list[Any], wanted: Sequence[str]) -> dict[str, Any]:

@@ -101,7 +101,7 @@ def typed_frame(source: Source, cells: pd.DataFrame, kinds: Mapping[str, str]) -
     kinds = {name: kind for name, kind in (source.declared | dict(kinds)).items() if name in cells}
     categorical = [name for name, kind in kinds.items() if kind == "category"]
     known = [text for text in parser.missing if text.casefold() in parser.expected.categories]
-    frame = parser.typed(cells, kinds, dict.fromkeys(categorical, known)).rename_axis(source.notes.unit)
+    frame = parser.typed(cells, kinds, dict.fromkeys(categorical, known))
     return frame.astype(dict.fromkeys(categorical, "category"))
 
 

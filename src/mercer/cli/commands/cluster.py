@@ -23,8 +23,8 @@ def cluster(
     kind: flags.Kind = None,
     landmarks: flags.Landmarks = None,
     exact: flags.Exact = False,
-    seed: flags.Seed = 0,
-    jobs: flags.Jobs = None,
+    random_state: flags.Seed = 0,
+    n_jobs: flags.Jobs = None,
     verbatim: flags.Verbatim = False,
     as_json: flags.Json = False,
     *,
@@ -34,13 +34,13 @@ def cluster(
 
     Writes CSV with the column cluster, numbered from 0.
     """
+    arguments = dict(locals())
     exploring.check(data, output, plot)
     with progress("Clustering"):
-        from mercer.workflow import recipes, unsupervised
+        from mercer.training import unsupervised
 
-        wishes = recipes.Wishes(kernel, flags.given(gamma=gamma), exact, landmarks, seed, jobs)
-        dataset = exploring.read(data, reading, target, kind, ignore, keep)
-        labels, figures = unsupervised.cluster(dataset, wishes, clusters)
+        dataset, options = exploring.read(arguments)
+        labels, figures = unsupervised.cluster(dataset, options, clusters)
         if plot:
-            exploring.draw(plot, unsupervised.embed(dataset, wishes, min(2, len(labels)))[0], labels, "cluster")
+            exploring.draw(plot, unsupervised.embed(dataset, options, min(2, len(labels)))[0], labels, "cluster")
     exploring.deliver(dataset, {"cluster": labels}, figures, output=output, as_json=as_json, verbatim=verbatim)

@@ -23,8 +23,8 @@ def embed(
     kind: flags.Kind = None,
     landmarks: flags.Landmarks = None,
     exact: flags.Exact = False,
-    seed: flags.Seed = 0,
-    jobs: flags.Jobs = None,
+    random_state: flags.Seed = 0,
+    n_jobs: flags.Jobs = None,
     verbatim: flags.Verbatim = False,
     as_json: flags.Json = False,
     *,
@@ -34,14 +34,14 @@ def embed(
 
     Writes CSV with the columns component1, component2 and so on. The picture is coloured by --target.
     """
+    arguments = dict(locals())
     exploring.check(data, output, plot)
     with progress("Embedding"):
-        from mercer.workflow import recipes, unsupervised
+        from mercer.training import unsupervised
 
-        wishes = recipes.Wishes(kernel, flags.given(gamma=gamma), exact, landmarks, seed, jobs)
-        dataset = exploring.read(data, reading, target, kind, ignore, keep)
-        coordinates, figures = unsupervised.embed(dataset, wishes, components)
+        dataset, options = exploring.read(arguments)
+        coordinates, figures = unsupervised.embed(dataset, options, components)
         if plot:
-            exploring.draw(plot, coordinates, unsupervised.colours(dataset), dataset.target_name)
+            exploring.draw(plot, coordinates, unsupervised.colours(dataset), dataset.table.roles.target)
     results = {f"component{j + 1}": column for j, column in enumerate(coordinates.T)}
     exploring.deliver(dataset, results, figures, output=output, as_json=as_json, verbatim=verbatim)

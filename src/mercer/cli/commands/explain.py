@@ -1,5 +1,6 @@
 """mercer explain"""
 
+import math
 from typing import Annotated, Any
 
 from typer import Option
@@ -7,7 +8,7 @@ from typer import Option
 from mercer.cli import flags
 from mercer.cli.running import notices
 from mercer.cli.terminal import aligned, progress, say, say_json
-from mercer.workflow.wording import MEASURES, cut, number
+from mercer.formatting import cut, number, share
 
 _MOST_COLUMNS, _MOST_COMPARED, _MOST_VALUES = 20, 5, 8
 
@@ -21,6 +22,7 @@ def explain(
         int | None, Option(metavar="N", min=1, help="Also take this row's prediction apart, from 1.")
     ] = None,
     target: flags.Truth = None,
+    weight: flags.Weight = None,
     positive: flags.Positive = None,
     as_json: flags.Json = False,
     *,
@@ -31,41 +33,65 @@ def explain(
     With --row, also what each column contributes to that row's prediction, and the most similar training rows.
     """
     with progress("Explaining"):
-        from mercer.explanation import explaining
-        from mercer.workflow.applying import joined, model_and_rows
+        from mercer.inference.batches import open_rows
+        from mercer.inference.explanation.explain import explain_rows
 
-        with model_and_rows(model, data, reading, target) as (fitted, source, batches):
-            found = explaining.explain(fitted, joined(batches, source), source, row, positive, first=1)
+        with open_rows(model, data, reading, target) as rows:
+            found = explain_rows(rows, weight=weight, row=row, positive=positive, first=1)
     if as_json:
         say_json(found | {"notices": notices})
-    else:
-        say(*_column_lines(found), *(_row_lines(found) if row else []))
+        return
+    say(*_importance_lines(found), *_effect_lines(found))
+    if row:
+        say(*_contribution_lines(found), *_similar_lines(found))
 
 
-def _column_lines(found: dict[str, Any]) -> list[str]:
-    shares = [[cut(name), f"{value:.4f}"] for name, value in found["importance"].items()]
-    lines = [f"Importance: {MEASURES[found['measure']]} when a column is shuffled", *aligned(shares[:_MOST_COLUMNS])]
-    lines += [f"and {len(shares) - _MOST_COLUMNS:,} more, in the output of --json"] * (len(shares) > _MOST_COLUMNS)
-    lines += ["", f"Effects: the mean {found['output']}, if every row had that value"] * bool(found["effects"])
-    for name, effect in found["effects"].items():
-        step = 1 if effect["kind"] == "category" else -(-len(effect["values"]) // _MOST_VALUES)
-        values, means = (effect[key][::step][:_MOST_VALUES] for key in ("values", "predictions"))
-        lines += ["", *aligned([[cut(name), *(cut(number(value)) for value in values)], ["", *map(number, means)]])]
+def _importance_lines(found: dict[str, Any]) -> list[str]:
+    names = list(found["importance"])
+    table = [["", "importance"], *([cut(name), share(found["importance"][name])] for name in names[:_MOST_COLUMNS])]
+    if "score_drop" in found:
+        table[0].append(f"the fall in {found['measure']}")
+        for name, row in zip(names, table[1:], strict=False):
+            row.append(f"{found['score_drop'][name]:.4f}")
+    lines = ["Importance: each column's share of the change in the predictions when it is shuffled", *aligned(table)]
+    if len(names) > _MOST_COLUMNS:
+        lines.append(f"and {len(names) - _MOST_COLUMNS:,} more, in the output of --json")
     return lines
 
 
-def _row_lines(found: dict[str, Any]) -> list[str]:
-    parts, values = list(found["contributions"].items()), found["values"]
+def _effect_lines(found: dict[str, Any]) -> list[str]:
+    if not found["effects"]:
+        return []
+    lines = ["", f"Effects: the mean {found['output']}, if every row had that value"]
+    for name, effect in found["effects"].items():
+        step = 1 if effect["kind"] == "category" else math.ceil(len(effect["values"]) / _MOST_VALUES)
+        values = [cut(number(value)) for value in effect["values"][::step][:_MOST_VALUES]]
+        means = [number(mean) for mean in effect["predictions"][::step][:_MOST_VALUES]]
+        lines += ["", *aligned([[cut(name), *values], ["", *means]])]
+    return lines
+
+
+def _contribution_lines(found: dict[str, Any]) -> list[str]:
+    parts = list(found["contributions"].items())
     if rest := parts[_MOST_COLUMNS:]:
         parts[_MOST_COLUMNS:] = [(f"{len(rest):,} more", sum(part for _, part in rest))]
-    rows = [[cut(name), cut(number(values.get(name, ""))), "+" * (part > 0) + number(part)] for name, part in parts]
-    rows = [["baseline", "", number(found["baseline"])], *rows, [cut(found["output"]), "", number(found["prediction"])]]
-    lines = ["", f"Row {found['row']}" + (f" is predicted as {found['label']}" if "label" in found else "")]
-    lines += aligned([["", "value", "contribution"], *rows])
-    if not (similar := found["similar"]):
-        return lines
+    table = [["", "value", "contribution"], ["baseline", "", number(found["baseline"])]]
+    for name, part in parts:
+        sign = "+" if part > 0 else ""
+        table.append([cut(name), cut(number(found["values"].get(name, ""))), sign + number(part)])
+    table.append([cut(found["output"]), "", number(found["prediction"])])
+    title = f"Row {found['row']}"
+    if "label" in found:
+        title += f" is predicted as {found['label']}"
+    return ["", title, *aligned(table)]
+
+
+def _similar_lines(found: dict[str, Any]) -> list[str]:
+    similar = found["similar"]
+    if not similar:
+        return []
     keys = [key for key in ("row", "similarity", "target") if key in similar[0]]
-    names = [name for name, _ in parts if name in similar[0].get("values", ())][:_MOST_COMPARED]
-    rows = [[*(each[key] for key in keys), *(each["values"][name] for name in names)] for each in similar]
+    names = [name for name in found["contributions"] if name in similar[0].get("values", ())][:_MOST_COMPARED]
+    rows = [[*(entry[key] for key in keys), *(entry["values"][name] for name in names)] for entry in similar]
     table = [[cut(number(cell)) for cell in row] for row in [keys + names, *rows]]
-    return [*lines, "", "The most similar training rows", *aligned(table)]
+    return ["", "The most similar training rows", *aligned(table)]

@@ -2,12 +2,12 @@
 
 from typing import Annotated
 
-from typer import BadParameter, Option
+from typer import Option
 
 from mercer.cli import flags
-from mercer.cli.output_names import check_outputs
 from mercer.cli.terminal import labelled, progress, say
-from mercer.workflow.wording import some
+from mercer.formatting import some
+from mercer.outputs import check_is_file, check_outputs
 
 
 def export(
@@ -18,8 +18,7 @@ def export(
 
     A model from train takes an input for each column: float64 numbers, with NaN for a missing one, or strings.
     """
-    if output == "-":
-        raise BadParameter("a graph needs a file.", param_hint="--output")
+    check_is_file(output, "a graph")
     check_outputs([output], [model])
     with progress("Exporting"):
         import mercer

@@ -6,8 +6,8 @@ from typing import Annotated, Any
 from typer import Argument, BadParameter, Option
 
 from mercer.cli import flags
-from mercer.cli.output_names import check_outputs, check_picture_name
 from mercer.cli.terminal import progress
+from mercer.outputs import check_outputs, check_picture_name
 
 
 @flags.reads_table
@@ -41,21 +41,21 @@ def plot(
     of_model = model and data and not (kernel or point)
     if not of_model and not (kernel and point and not (model or target or column)):
         raise BadParameter("give either MODEL and DATA, or --kernel and --point, and no flags of the other form.")
-    check_picture_name(output, "--output")
+    check_picture_name(output, "output")
     check_outputs([output], [name for name in (model, data) if name])
     bounds = None if limits is None else _numbers(limits, (2, 4), "--limits", "LEFT,RIGHT,BOTTOM,TOP or LEFT,RIGHT")
     anchors = [_numbers(text, (2, 3), "--point", "X,Y or X,Y,WEIGHT") for text in point or []]
     with progress("Drawing"):
+        from mercer.inference.batches import open_rows
         from mercer.kernels import parse
         from mercer.plot import isolines
         from mercer.plot.pictures import picture
         from mercer.plot.saved_model import draw_model
-        from mercer.workflow.applying import model_and_rows
 
         with picture(output) as ax:
             if model and data:
-                with model_and_rows(model, data, reading, target) as (fitted, source, batches):
-                    draw_model(fitted, source, batches, column or [], bounds, ax)
+                with open_rows(model, data, reading, target) as rows:
+                    draw_model(rows, column or [], bounds, ax)
             else:
                 weights = [[*anchor, 1][2] for anchor in anchors] if max(map(len, anchors)) == 3 else None
                 isolines(parse(kernel or ""), [anchor[:2] for anchor in anchors], weights, limits=bounds, ax=ax)

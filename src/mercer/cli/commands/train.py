@@ -1,16 +1,15 @@
 """mercer train"""
 
 from enum import StrEnum
-from functools import partial
 from typing import Annotated, Any
 
-from typer import BadParameter, Option
+from typer import Option
 
+from mercer import formatting
 from mercer.cli import flags
-from mercer.cli.output_names import check_outputs
 from mercer.cli.running import notices
 from mercer.cli.terminal import labelled, progress, say, say_json
-from mercer.workflow import wording
+from mercer.outputs import check_is_file, check_outputs
 
 
 class Task(StrEnum):
@@ -40,7 +39,7 @@ def train(
         ),
     ] = None,
     kernel: flags.Kernel = None,
-    cost: Annotated[float | None, _parameter("The cost of slack, in svc, svr and nu-svr.", "--C", "-C")] = None,
+    C: Annotated[float | None, _parameter("The cost of slack, in svc, svr and nu-svr.", "--C", "-C")] = None,
     gamma: flags.Gamma = None,
     nu: Annotated[float | None, _parameter("Of nu-svc and nu-svr; the share outside for one-class (0.05).")] = None,
     epsilon: Annotated[float | None, _parameter("The tube of svr, in standard deviations of the target.")] = None,
@@ -50,6 +49,9 @@ def train(
     balanced: Annotated[bool, Option("--balanced", help="Let every class weigh the same, however rare.")] = False,
     proba: Annotated[bool, Option(help="Learn class probabilities, for predict --proba.")] = True,
     positive: flags.Positive = None,
+    weight: Annotated[
+        str | None, Option(metavar="COLUMN", help="How much each row counts, in the fit and the scores. No feature.")
+    ] = None,
     group: Annotated[
         str | None, Option(metavar="COLUMN", help="Names each row's subject, whose rows stay together. No feature.")
     ] = None,
@@ -69,8 +71,8 @@ def train(
     ] = None,
     landmarks: flags.Landmarks = None,
     exact: flags.Exact = False,
-    seed: flags.Seed = 0,
-    jobs: flags.Jobs = None,
+    random_state: flags.Seed = 0,
+    n_jobs: flags.Jobs = None,
     report: Annotated[str | None, Option(metavar="FILE.html", help="Also write a report with pictures.")] = None,
     as_json: flags.Json = False,
     *,
@@ -81,50 +83,33 @@ def train(
     Learns a kernel from the table, or searches the parameters of a fixed one that no flag sets. Scores the result on
     rows that were held out, and saves a model fitted on all rows.
     """
-    if output == "-":
-        raise BadParameter("a model needs a file.", param_hint="--output")
+    arguments = locals() | {"task": task and task.value, "ignore": ignore or [], "kind": flags.kinds_of(kind)}
+    check_is_file(output, "a model")
     check_outputs([output, report], [data])
     with progress("Reading"):
         from mercer import save
-        from mercer.workflow import recipes
-        from mercer.workflow.dataset import read_dataset
-        from mercer.workflow.description import describe
-        from mercer.workflow.job import Job
-        from mercer.workflow.plan import Plan
+        from mercer.inference.description import describe
+        from mercer.training.options import Options
+        from mercer.training.pipeline import train_model
+        from mercer.training.reading import read_dataset
 
-        recipe = recipes.recipe_named(model, task and task.value) if model else None
-        if recipe and task and recipe.task != task:
-            raise BadParameter(f"{model} is not for {task}.", param_hint="--model")
-        parameters = flags.given(C=cost, gamma=gamma, nu=nu, epsilon=epsilon, alpha=alpha, degree=degree, coef0=coef0)
-        parameters |= {"class_weight": "balanced"} if balanced else {}
-        wishes = recipes.Wishes(kernel, parameters, exact, landmarks, seed, jobs)
-        searching = flags.given(folds=folds, scoring=scoring, search_rows=search_rows, time_budget=time_budget)
-        tuning = bool(searching or parameters.keys() - {"class_weight"} or kernel or exact or landmarks or not proba)
-        if model and not recipe and (searching or exact):
-            flag = next(iter(searching), "exact").replace("_", "-")
-            raise BadParameter(f"it does not apply to --model {model}, which needs no search.", param_hint=f"--{flag}")
-        scoring = scoring or ("balanced_accuracy" if balanced else None)
-        plan = Plan(wishes.fixed(), holdout, folds or 5, scoring, search_rows, time_budget, seed, positive)
-        kinds = flags.kinds_of(kind)
-        read = partial(
-            read_dataset, data, reading, target=target, kinds=kinds, ignore=ignore or [], group=group, time=time
-        )
-        job = Job.of(read, model, task and task.value, wishes, plan, tuned=tuning, proba=proba)
-        dataset, machine = job.dataset, job.machine()
+        options = Options.among(arguments)
+        dataset = read_dataset(data, options)
     if not as_json:
-        decided = dataset.target and [("Target", f"{dataset.target_name}: {dataset.task}, {dataset.target.why}")]
-        say(*labelled(wording.data_facts(dataset.describe()) + (decided or [])))
-    with progress("Training") as stage:
-        outcome = job.run(machine, stage)
-        facts = describe(outcome.model)
-        save(outcome.model, output)
+        say(*labelled(dataset.table.lines()))
+    with progress("Training") as begin:
+        training = train_model(dataset, options, begin)
+        save(training.model, output)
         if report:
-            stage("Writing the report")
-            from mercer.report.training import write_report
+            begin("Writing the report")
+            from mercer.report.page import write_report
 
-            write_report(report, job.dataset, outcome, job.plan, notices)
+            write_report(report, training, notices)
+    facts = describe(training.model)
     if as_json:
         say_json(facts | {"output": output, "notices": notices})
-    else:
-        classes = [("Classes", wording.some(facts["classes"]))] if "classes" in facts else []
-        say(*labelled([*classes, *wording.model_facts(facts), ("Saved", f"{output}, fitted on all rows")]))
+        return
+    lines = [*formatting.model_lines(facts), ("Saved", f"{output}, fitted on all rows")]
+    if "classes" in facts:
+        lines.insert(0, ("Classes", formatting.some(facts["classes"])))
+    say(*labelled(lines))

@@ -17,13 +17,14 @@ from mercer.samples import Samples
 @dataclass(frozen=True)
 class _Encoding(Transform):
     encoder: Any
+    named: bool
 
     def __call__(self, X: Samples, known: Any = None) -> tuple[Samples, None]:
-        return self.encoder.transform(X), None
+        return self.encoder._samples(X, self.named), None
 
 
 class Encoded(Wrapper):
-    """k(encoder.transform(x), encoder.transform(z)), for a fitted encoder."""
+    """A kernel between the rows that a fitted encoder makes of x and z."""
 
     _numeric = False
 
@@ -31,11 +32,15 @@ class Encoded(Wrapper):
         super().__init__(kernel)
         self.encoder = encoder
 
+    @property
+    def _encoding(self) -> _Encoding:
+        return _Encoding(self.encoder, named=self.kernel._selects_columns)
+
     def _each(self, X: Samples, change: Callable[[Kernel, Samples], Kernel]) -> Kernel:
-        return super()._each(self.encoder.transform(X), change)
+        return super()._each(self._encoding(X)[0], change)
 
     def _formula(self) -> Node:
-        return through(self.kernel._formula(), _Encoding(self.encoder))
+        return through(self.kernel._formula(), self._encoding)
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Encoded):

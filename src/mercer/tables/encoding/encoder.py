@@ -1,4 +1,4 @@
-"""From a raw table to what a kernel takes."""
+"""The second step from a raw table to a fixed kernel: scale the codes, and give each level a column of its own."""
 
 from __future__ import annotations
 
@@ -14,16 +14,19 @@ from sklearn.utils.validation import check_is_fitted
 
 from mercer.checks import check_choice, check_flag
 from mercer.kernels import Gaussian, Kernel
+from mercer.samples import Samples
 from mercer.saved import fields
 from mercer.tables.cells import are_positions, default_names, distinct_names
-from mercer.tables.encoding import columns, seasons
-from mercer.tables.encoding.columns import STRINGS, Column
-from mercer.tables.encoding.kinds import KINDS, Verdict, judge
+from mercer.tables.encoding import scaling, seasons
+from mercer.tables.encoding.columns import Column, string_kernel
+from mercer.tables.encoding.kinds import KINDS
+from mercer.tables.encoding.schema import CodedTable, Schema, as_cells, learn_schema
 from mercer.tables.encoding.sparse import encode_sparse, learn_sparse
-from mercer.tables.frames import as_pandas
-from mercer.tables.matching import find_column, match_columns
-from mercer.tables.options import Expected, Notes, ReadOptions, listed, shown
+from mercer.tables.matching import find_column
+from mercer.tables.options import Expected, Notes, ReadOptions
 from mercer.tables.values.parser import Parser
+
+_VARIANCE_ROWS = 20_000  # that the width of `kernel_` comes from
 
 
 class TableEncoder(TransformerMixin, BaseEstimator):
@@ -81,7 +84,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
     _saved = fields("columns_", "kinds_", "sparse_", "decimal_", "date_order_", "spread_", "kernel_")
     _saved |= fields("n_features_in_", "feature_names_in_")
-    _most_levels: int | None = 200
+    n_features_in_: int
 
     def __init__(
         self,
@@ -114,51 +117,16 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         -------
         self
         """
-        ReadOptions(decimal=self.decimal, date_order=self.date_order)  # refuses bad values
         check_flag("robust", self.robust)
-        self.__dict__.pop("feature_names_in_", None)
-        self.columns_: list[Column] = []
-        self.sparse_ = learn_sparse(X, self.robust) if sparse.issparse(X) else None
-        self.decimal_, self.date_order_ = self.decimal, self.date_order
-        if self.sparse_ is None:
-            X = _as_frame(X)
-            self._fit_kernel(self._fit_frame(X))
+        if not (sparse.issparse(X) or isinstance(X, CodedTable)):
+            X = as_cells(X)
+        if sparse.issparse(X):
+            self._fit_sparse(X)
         else:
-            self.kinds_: dict[str, str] = {}
-            self._fit_kernel(encode_sparse(self.sparse_, X))
-        self.n_features_in_ = X.shape[1]
-        return self
-
-    def _fit_kernel(self, numbers: Any) -> None:
-        self.spread_ = float(np.sqrt(_total_variance(numbers))) or 1.0
+            self._fit_codes(self._coded(X))
         self.kernel_ = self._kernel()
-
-    def _fit_frame(self, X: pd.DataFrame) -> np.ndarray:
-        """Returns the numeric output for a sample of the rows."""
-        notes = _notes(X)
-        if named := all(isinstance(name, str) for name in X.columns):
-            self.feature_names_in_ = np.array(X.columns, object)
-        numbered = not named and are_positions(X.columns)
-        names = default_names(X.shape[1]) if numbered else distinct_names(list(map(str, X.columns)), notes)
-        given = {}
-        for name, kind in (self.kinds or {}).items():
-            check_choice(f"kinds[{name!r}]", kind, KINDS)
-            given[names[X.columns.get_loc(name)] if name in X else find_column(names, str(name), "kinds", notes)] = kind
-        X, parser = X.set_axis(names, axis=1), self._parser(notes)
-        levels = {name: X[name].cat.categories for name in X.select_dtypes("category")}
-        typed = parser.typed(X, given, levels)
-        verdicts = {
-            name: Verdict(given[name]) if name in given else judge(name, typed[name], name in levels) for name in names
-        }
-        self.kinds_ = _settle(verdicts, notes)
-        used = {name: kind for name, kind in self.kinds_.items() if kind != "ignore"}
-        self.columns_ = [
-            columns.learn(name, kind, typed[name], self.missing, self._most_levels, self.robust, notes)
-            for name, kind in used.items()
-        ]
-        self.decimal_, self.date_order_ = parser.decimal or self.decimal, parser.date_order or self.date_order
-        notes.warn()
-        return self._numbers(typed.iloc[:: len(typed) // 20_000 + 1], Notes())
+        note_input_columns(self, X)
+        return self
 
     def transform(self, X: Any) -> Any:
         """Encode rows.
@@ -178,22 +146,12 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             if not sparse.issparse(X) and np.shape(X)[1:] != (self.n_features_in_,):
                 raise ValueError(f"Expected {self.n_features_in_} columns, got input of shape {np.shape(X)}.")
             return encode_sparse(self.sparse_, X)
-        X = _as_frame(X.toarray() if sparse.issparse(X) else X)
-        notes, kinds = _notes(X), self._used_kinds()
-        if X.columns.has_duplicates:
-            X = X.set_axis(distinct_names(list(map(str, X.columns)), Notes()), axis=1)
-        found = match_columns(X.columns, list(self.kinds_), list(kinds), None, notes)
-        cells = X[[found[name] for name in kinds]].set_axis(list(kinds), axis=1)
-        levels = {column["name"]: column["levels"] for column in self.columns_ if "levels" in column}
-        typed = self._parser(notes).typed(cells, kinds, levels)
-        numbers = self._numbers(typed, notes)
-        notes.warn()
-        if not self._strings():
-            return numbers
-        names = self.get_feature_names_out()
-        texts = {column["name"]: columns.encode_strings(column, typed[column["name"]]) for column in self._strings()}
-        parts = pd.DataFrame(numbers, columns=names[: numbers.shape[1]]), pd.DataFrame(texts, dtype=object)
-        return pd.concat(parts, axis=1).set_axis(X.index)
+        table = self._schema.transform(X)
+        features = scaling.features(table)
+        if not table.strings:
+            return features
+        frame = table.with_strings(features, self.get_feature_names_out().tolist())
+        return frame.set_axis(X.index) if isinstance(X, pd.DataFrame) else frame
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """The output's columns: those of numbers, then those of text.
@@ -210,90 +168,123 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         check_is_fitted(self, "columns_")
         if self.sparse_ is not None:
             return np.array([f"column{j + 1}" for j in self.sparse_["used"]], object)
-        strings = [column["name"] for column in self._strings()]
-        numbers = [name for column in self._numeric() for name in self._output_names(column)]
-        return np.array(distinct_names(strings + numbers, Notes())[len(strings) :] + strings, object)
+        schema = self._schema
+        names = [name for column in schema.numeric for name in scaling.feature_names(column)]
+        return np.array(schema._names(names), object)
+
+    # Fitting
+
+    def _coded(self, X: pd.DataFrame | CodedTable) -> CodedTable:
+        """Learn a training table's schema as the parameters ask, and code its rows. The encoder stays as it is."""
+        if isinstance(X, CodedTable):
+            return X
+        ReadOptions(decimal=self.decimal, date_order=self.date_order)  # refuses bad values
+        notes = Notes()
+        if are_positions(X.columns) and not _has_names(X):
+            names = default_names(X.shape[1])
+        else:
+            names = distinct_names(list(map(str, X.columns)), notes)
+        given = {}
+        for name, kind in (self.kinds or {}).items():
+            check_choice(f"kinds[{name!r}]", kind, KINDS)
+            column = names[X.columns.get_loc(name)] if name in X else find_column(names, name, "kinds", notes)
+            given[column] = kind
+        cells = X.set_axis(names, axis=1)
+        usual = Expected(decimal=self.decimal, date_order=self.date_order)
+        parser = Parser(notes, ReadOptions(missing=self.missing), usual)
+        declared = dict.fromkeys(cells.select_dtypes("category"), "category")
+        schema, parsed = learn_schema(cells, parser, given, declared)
+        table = schema.code(parsed, cells.index, notes)
+        notes.warn()
+        return table
+
+    def _fit_codes(self, table: CodedTable) -> None:
+        """The output's columns follow from the table's schema alone. Only their scales come from these rows."""
+        schema = table.schema
+        self.sparse_: dict[str, Any] | None = None
+        self.kinds_, self.decimal_, self.date_order_ = schema.kinds_, schema.decimal_, schema.date_order_
+        self.columns_: list[Column] = scaling.learn_scales(table, self.robust)
+        sample = self._schema.transform(table[:: table.shape[0] // _VARIANCE_ROWS + 1])
+        self.spread_ = _spread(scaling.features(sample))
+
+    def _fit_sparse(self, X: Any) -> None:
+        self.sparse_ = learn_sparse(X, self.robust)
+        self.kinds_, self.columns_ = {}, []
+        self.decimal_, self.date_order_ = self.decimal, self.date_order
+        self.spread_ = _spread(encode_sparse(self.sparse_, X))
+
+    # What models and kernels ask of it
+
+    @property
+    def _schema(self) -> Schema:
+        return Schema(self.kinds_, self.columns_, self.decimal_, self.date_order_, self.missing)
+
+    @property
+    def _has_numbers(self) -> bool:
+        return bool(self.sparse_ or self._schema.numeric)
+
+    def _samples(self, X: Any, named: bool = False) -> Samples:
+        """The output as a kernel takes it. One that chooses its columns by name needs it `named`."""
+        features = self.transform(X)
+        if named and isinstance(features, np.ndarray):
+            return pd.DataFrame(features, columns=self.get_feature_names_out())
+        return features
+
+    def _owners(self) -> np.ndarray:
+        """For each column of the output, the place among `kinds_` of the column that it comes from."""
+        places = {name: place for place, name in enumerate(self.kinds_)}
+        return np.array([places[column["name"]] for column in self._sources()])
+
+    def _sources(self) -> list[Column]:
+        """For each column of the output, the column or the season that it comes from."""
+        schema = self._schema
+        return [column for column in schema.numeric for _ in scaling.feature_names(column)] + schema.strings
 
     def _kernel(self, numbers: Kernel | None = None, strings: Kernel | None = None) -> Kernel:
         """`kernel_`, but with the kernel given for the numeric output, or for each text and sequence."""
+        schema = self._schema
         numbers = numbers or Gaussian(self.spread_)
-        parts = [strings.on(column["name"]) if strings else columns.string_kernel(column) for column in self._strings()]
-        if not parts:
+        if not schema.strings:
             return numbers
-        if self._numeric():
+        parts = [strings.on(column["name"]) if strings else string_kernel(column) for column in schema.strings]
+        if schema.numeric:
             parts.insert(0, numbers.on(self.get_feature_names_out()[: -len(parts)]))
         return sum(parts[1:], parts[0])
 
     def _suited(self, kernel: Kernel) -> Kernel:
         """A user's kernel for the output, with its periods in days on dates."""
-        outputs = [column for column in self._numeric() for _ in self._output_names(column)] + self._strings()
-        return seasons.suited(kernel, outputs, self.get_feature_names_out())
-
-    def _take_columns_of(self, other: TableEncoder) -> None:
-        """Give the output of an encoder that saw more rows, so that a kernel on its columns finds them all."""
-        for own, full in zip(self.columns_, other.columns_, strict=True):
-            own.update({key: full[key] for key in ("levels", "missing", "fold_case") if key in full})
-            if own["kind"] == "date":  # a period in days holds for one scale
-                own.update({key: full[key] for key in ("seasons", "scale")})
-
-    def _numbers(self, typed: pd.DataFrame, notes: Notes) -> np.ndarray:
-        edges = np.cumsum([0, *(len(self._output_names(column)) for column in self._numeric())])
-        out = np.zeros((len(typed), edges[-1]))
-        for column, first, last in zip(self._numeric(), edges, edges[1:], strict=False):
-            self._encode(column, typed[column["name"]], out[:, first:last], notes)
-        return out
-
-    _output_names, _encode = staticmethod(columns.output_names), staticmethod(columns.encode_numbers)
-
-    def _parser(self, notes: Notes) -> Parser:
-        usual = Expected(decimal=self.decimal_, date_order=self.date_order_)
-        return Parser(notes, ReadOptions(missing=self.missing), usual)
-
-    def _used_kinds(self) -> dict[str, str]:
-        return {column["name"]: column["kind"] for column in self.columns_}
-
-    def _numeric(self) -> list[Column]:
-        """Seasons come last, so that the other outputs keep their positions."""
-        own = [column for column in self.columns_ if column["kind"] not in STRINGS]
-        return own + [{"name": each["name"], "kind": kind} for each in own for kind in each.get("seasons", ())]
-
-    def _strings(self) -> list[Column]:
-        return [column for column in self.columns_ if column["kind"] in STRINGS]
+        return seasons.suited(kernel, self._sources(), self.get_feature_names_out())
 
 
-def _as_frame(X: Any) -> pd.DataFrame:
-    if not isinstance(X, pd.DataFrame):
-        if X is None or isinstance(X, str) or np.isscalar(X):
-            raise ValueError(f"Expected a table, got {shown(X)}. To read a file, use mercer.io.read_table.")
-        X = as_pandas(X)
-    if not X.shape[0] or not X.shape[1]:
-        raise ValueError(f"The table has {X.shape[0]} rows and {X.shape[1]} columns; at least one of each is needed.")
-    return X
+Encoder = Schema | TableEncoder
+"""What reads a raw table for a model: the schema alone for a learned kernel, and with scales for a fixed one."""
 
 
-def _notes(X: pd.DataFrame) -> Notes:
-    notes = Notes()
-    notes.unit = "line" if X.index.name == "line" else "row"
-    return notes
+def schema_of(encoder: Encoder | None) -> Schema | None:
+    """The columns that an encoder reads. None if there is no encoder, or it is for a sparse matrix."""
+    if not isinstance(encoder, TableEncoder):
+        return encoder
+    return None if encoder.sparse_ else encoder._schema
 
 
-def _settle(verdicts: dict[str, Verdict], notes: Notes) -> dict[str, str]:
-    kinds = {name: verdict.kind for name, verdict in verdicts.items()}
-    if set(kinds.values()) == {"ignore"}:
-        kinds = {name: verdict.fallback for name, verdict in verdicts.items()}
-    left_out: dict[str, list[str]] = {}
-    for name, verdict in verdicts.items():
-        if kinds[name] == "ignore" and verdict.reason:
-            left_out.setdefault(verdict.reason, []).append(name)
-    reasons = [f"{listed(names)} as {reason}" for reason, names in left_out.items()]
-    if set(kinds.values()) == {"ignore"}:
-        raise ValueError(f"There is no column to learn from{': left out are ' * bool(reasons)}{'; '.join(reasons)}.")
-    for reason in reasons:
-        notes.add(f"left out: {reason}")
-    return kinds
+def note_input_columns(estimator: Any, X: Any) -> None:
+    """Set `n_features_in_`, and `feature_names_in_` if the table has names."""
+    estimator.n_features_in_ = X.shape[1]
+    vars(estimator).pop("feature_names_in_", None)
+    if isinstance(X, CodedTable):
+        estimator.feature_names_in_ = np.array(list(X.schema.kinds_), object)
+    elif _has_names(X):
+        estimator.feature_names_in_ = np.array(X.columns, object)
 
 
-def _total_variance(X: Any) -> float:
+def _has_names(X: Any) -> bool:
+    return isinstance(X, pd.DataFrame) and all(isinstance(name, str) for name in X.columns)
+
+
+def _spread(X: Any) -> float:
+    """The root of the columns' total variance, or 1 if they have none."""
     if sparse.issparse(X):
-        return max(float(X.data @ X.data / X.shape[0] - (X.mean(axis=0) ** 2).sum()), 0.0)
-    return float(X.var(axis=0).sum())
+        variance = max(X.data @ X.data / X.shape[0] - (X.mean(axis=0) ** 2).sum(), 0.0)
+    else:
+        variance = X.var(axis=0).sum()
+    return float(np.sqrt(variance)) or 1.0

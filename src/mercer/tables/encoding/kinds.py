@@ -8,6 +8,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from mercer.tables.options import Notes, listed
+
 KINDS = ("number", "date", "category", "text", "sequence", "ignore")
 IDENTIFIER = "an identifier"
 
@@ -26,7 +28,7 @@ class Verdict(NamedTuple):
 
 
 def judge(name: str, values: pd.Series, declared_category: bool) -> Verdict:
-    """`values` are float64, datetime64 or text."""
+    """The kind of a column whose `values` have been parsed into float64, datetime64 or text."""
     present = values.dropna()
     n, n_distinct = len(present), present.nunique()
     if not n:
@@ -53,3 +55,21 @@ def judge(name: str, values: pd.Series, declared_category: bool) -> Verdict:
         if length >= 12 and letters >= 0.9 and words < 1.5:
             return Verdict("sequence")
     return Verdict("ignore", IDENTIFIER, "text" if words >= 1.5 else "sequence") if unique else Verdict("category")
+
+
+def settle(verdicts: dict[str, Verdict], notes: Notes) -> dict[str, str]:
+    """Each column's kind, with a notice of those that are left out. A table must keep at least one."""
+    kinds = {name: verdict.kind for name, verdict in verdicts.items()}
+    if set(kinds.values()) == {"ignore"}:
+        kinds = {name: verdict.fallback for name, verdict in verdicts.items()}
+    left_out: dict[str, list[str]] = {}
+    for name, verdict in verdicts.items():
+        if kinds[name] == "ignore" and verdict.reason:
+            left_out.setdefault(verdict.reason, []).append(name)
+    reasons = [f"{listed(names)} as {reason}" for reason, names in left_out.items()]
+    if set(kinds.values()) == {"ignore"}:
+        cause = f": left out are {'; '.join(reasons)}" if reasons else ""
+        raise notes.error(f"There is no column to learn from{cause}.")
+    for reason in reasons:
+        notes.add(f"left out: {reason}")
+    return kinds

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from mercer.samples import as_numbers
-from mercer.tables.encoding.columns import standardisation
+from mercer.tables.encoding.scaling import standardisation
 
 _MOST_DENSE_COLUMNS, _LEAST_DENSITY = 2000, 0.25
 

@@ -1,0 +1,170 @@
+"""What any fitted model says about rows: decisions at a threshold, scores that rank, and intervals at a level."""
+
+from __future__ import annotations
+
+import copy
+import warnings
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mercer.arguments import argument
+from mercer.checks import check_number
+from mercer.inference.model_parts import EMBEDDING, ModelParts
+from mercer.inference.table_model import NO_INTERVALS
+from mercer.intervals import LEVEL, forecast
+from mercer.tables.targets import CLASSIFICATION, ONE_CLASS, REGRESSION, find_positive
+
+_OUTSIDE, _INSIDE = 0, 1  # the places of a one-class model's labels
+_ARGUMENTS = {CLASSIFICATION: ("positive", "threshold"), ONE_CLASS: ("threshold",), REGRESSION: ("level",)}
+
+
+class Predictions(NamedTuple):
+    predicted: np.ndarray
+    """Values, or places among the labels."""
+    scores: np.ndarray | None = None
+    """Rows × labels: probabilities, or else decision values."""
+    std: np.ndarray | None = None
+    lower: np.ndarray | None = None
+    upper: np.ndarray | None = None
+
+    def take(self, rows: np.ndarray) -> Predictions:
+        return Predictions._make(None if field is None else field[rows] for field in self)
+
+    @classmethod
+    def joined(cls, parts: Sequence[Predictions]) -> Predictions:
+        return cls._make(None if fields[0] is None else np.concatenate(fields) for fields in zip(*parts, strict=True))
+
+
+class Predictor:
+    """A model with a user's choice of class, threshold and level.
+
+    A one-class model counts as a classifier whose class of interest is what lies outside.
+    """
+
+    def __init__(
+        self, model: Any, positive: Any = None, threshold: float | None = None, level: float | None = None
+    ) -> None:
+        self.model, self.parts = model, ModelParts(model)
+        self.task = self.parts.task
+        for name, value in (("positive", positive), ("threshold", threshold), ("level", level)):
+            if value is not None and name not in _ARGUMENTS.get(self.task, ()):
+                raise ValueError(f"{argument(name)} does not apply to this model, which is for {self.task}.")
+
+        self.labels: list[str] = []
+        if self.task == CLASSIFICATION:
+            self.labels = self.parts.labels
+        elif self.task == ONE_CLASS:
+            self.labels = ["-1", "1"]
+        self.has_probabilities = self.task == CLASSIFICATION and self.parts.tags.probabilities
+        self.has_intervals = hasattr(model, "calibration_") or bool(self.parts.tags.std)
+        self.positive = self._positive_place(positive)
+        """The place among the labels of the class of interest, if there is one."""
+        self.threshold = threshold
+        if threshold is not None:
+            self._check_threshold(threshold)
+        self.level = LEVEL if level is None else self._checked_level(level)
+
+    def _positive_place(self, label: Any) -> int | None:
+        if self.task == ONE_CLASS:
+            return _OUTSIDE
+        if label is None:
+            label = self.parts.summary.get("positive")
+        if label is not None:
+            return find_positive(label, self.labels)
+        return 1 if len(self.labels) == 2 else None
+
+    def _check_threshold(self, threshold: float) -> None:
+        name = argument("threshold")
+        if self.positive is None:
+            raise ValueError(
+                f"Among {len(self.labels):,} classes, {name} needs {argument('positive')} to name its class."
+            )
+        if self.has_probabilities and not 0 <= threshold <= 1:
+            raise ValueError(f"{name} is a probability, from 0 to 1, and not {threshold:g}.")
+        if not np.isfinite(threshold):
+            raise ValueError(f"{name} is a finite number, and not {threshold:g}.")
+        if self.task == CLASSIFICATION and not self.has_probabilities:
+            warnings.warn(f"this model has no probabilities, so {name} applies to decision values", stacklevel=2)
+
+    def _checked_level(self, level: float) -> float:
+        check_number("level", level, above=0)
+        if level >= 1:
+            raise ValueError(f"{argument('level')} is a share between 0 and 1, such as 0.95, and not {level:g}.")
+        if not self.has_intervals:
+            raise ValueError(NO_INTERVALS)
+        return level
+
+    @property
+    def classes(self) -> np.ndarray:
+        """The labels as the model returns them to Python."""
+        return np.array([-1, 1]) if self.task == ONE_CLASS else self.model.classes_
+
+    def predict(self, X: Any, intervals: bool = False) -> Predictions:
+        """A regression's values, on request with their intervals; or each row's label, with the labels' scores."""
+        if not self.labels:
+            return self._with_intervals(X) if intervals else Predictions(np.asarray(self.model.predict(X)))
+        scores = self.outputs(X)
+        if self.threshold is not None:
+            is_positive = np.arange(len(self.labels)) == self.positive
+            best_other = np.where(is_positive, -np.inf, scores).argmax(axis=1)
+            return Predictions(np.where(self.flagged(scores, self.threshold), is_positive.argmax(), best_other), scores)
+        if self.has_probabilities:
+            return Predictions(scores.argmax(axis=1), scores)
+        return Predictions(np.searchsorted(self.classes, self.model.predict(X)), scores)
+
+    def outputs(self, X: Any) -> np.ndarray:
+        """Rows × outputs: the prediction, or each label's probability, or else its decision value."""
+        if not self.labels:
+            return np.reshape(self.model.predict(X), (X.shape[0], -1))
+        if self.has_probabilities:
+            return self.model.predict_proba(X)
+        machine = copy.copy(self.parts.machine)
+        machine.decision_function_shape = "ovr"
+        values = machine.decision_function(self.parts.encoded(X))
+        return np.column_stack([-values, values]) if values.ndim == 1 else values
+
+    def flagged(self, scores: np.ndarray, threshold: float) -> np.ndarray:
+        """A mask of the rows that go to the class of interest."""
+        if self.task == ONE_CLASS:
+            return scores[:, _INSIDE] < threshold
+        return scores[:, self.positive] >= threshold
+
+    def _with_intervals(self, X: Any) -> Predictions:
+        if not self.has_intervals:
+            raise ValueError(NO_INTERVALS)
+        parts, intervals = self.parts, getattr(self.model, "calibration_", None)
+        found = forecast(parts.machine, parts.encoded(X), parts.likelihood, intervals, self.level)
+        return Predictions(found.mean, None, found.std, found.lower, found.upper)
+
+    def columns(self, X: Any, proba: bool) -> dict[str, np.ndarray]:
+        """The columns of results, by name. `proba` adds the probabilities, the score or the intervals."""
+        if self.task == EMBEDDING:
+            return _numbered("component", self.model.transform(X))
+        if proba and self.task not in (REGRESSION, ONE_CLASS) and not self.has_probabilities:
+            cause = "This model was trained without" if self.labels else "Clusters have no"
+            raise ValueError(f"{cause} probabilities, so {argument('proba', True)} has nothing to add.")
+        if not proba and self.threshold is None:
+            predicted = np.asarray(self.model.predict(X))
+            return _numbered("prediction", predicted) if predicted.ndim == 2 else {"prediction": predicted}
+        found: Any = self.predict(X, intervals=proba)
+        if not self.labels:
+            return {"prediction": found.predicted, "std": found.std, "lower": found.lower, "upper": found.upper}
+        columns = {"prediction": self.classes[found.predicted]}
+        if proba and self.task == ONE_CLASS:
+            columns["score"] = found.scores[:, _INSIDE]
+        elif proba:
+            columns |= {f"probability_{label}": found.scores[:, place] for place, label in enumerate(self.labels)}
+        return columns
+
+    def spelled(self, columns: dict[str, Any]) -> dict[str, Any]:
+        """The columns with each predicted class as the training table spelled it."""
+        if self.task != CLASSIFICATION:
+            return columns
+        places = np.searchsorted(self.classes, columns["prediction"])
+        return columns | {"prediction": np.array(self.labels, object)[places]}
+
+
+def _numbered(name: str, values: Any) -> dict[str, np.ndarray]:
+    return {f"{name}{number}": column for number, column in enumerate(np.asarray(values).T, 1)}

@@ -1,0 +1,219 @@
+"""Conformal intervals for any regression, from its errors on rows that it had not seen.
+
+Each error is divided by a *scale* for its row, and the ranks of these scores give an interval at any level. The scale
+is a first guess, times a factor along the prediction, times one along each column that the errors' sizes clearly
+follow. The guess is the machine's own standard deviation if it has one, and otherwise its likelihood's spread.
+"""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.special import chdtrc, ndtri
+
+from mercer.likelihoods import NormalLikelihood
+from mercer.machines.tags import machine_tags
+from mercer.samples import Samples
+from mercer.saved import fields
+
+LEVEL = 0.95
+"""The share of new rows that intervals cover, unless the user asks for another."""
+
+
+@dataclass(frozen=True)
+class _Tuning:
+    fewest_errors: int = 8
+    """Fewer cannot be ranked, and are taken to be normal."""
+    bin_rows: int = 100
+    most_bins: int = 16
+    """A factor is the errors' mean size in bins along its input."""
+    least_factor: float = 0.02
+    """For a bin that happens to have no error at all."""
+    most_columns: int = 4
+    significance: float = 0.01
+    """For all columns together."""
+    stretch_rows: int = 750
+    most_stretches: int = 5
+    """The errors' shape varies along the predictions too, so each stretch of those has its own ranks."""
+
+
+_TUNING = _Tuning()
+
+
+class Forecast(NamedTuple):
+    mean: np.ndarray
+    std: np.ndarray
+    """Of a new observation."""
+    lower: np.ndarray
+    upper: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Intervals:
+    """Without `scores` the errors are normal. So by default they are normal, with the guess as their deviation."""
+
+    unit: float = 1.0
+    """The factor that all rows' scales share."""
+    factors: Sequence[Any] = ()
+    """For each further one: its input, which is 0 for the prediction or a column from 1; its knots; its logarithms."""
+    deviation: float = 1.0
+    """The root mean square of the scores."""
+    floor: float = -np.inf
+    """No lower bound lies below this, unless the prediction does."""
+    centres: Sequence[float] | np.ndarray = ()
+    """The middle of each stretch of the predictions."""
+    scores: Sequence[np.ndarray] = ()
+    """For each stretch, sorted."""
+    weights: Sequence[np.ndarray] = ()
+    """Of the scores' rows."""
+
+    _saved = fields()
+
+    @property
+    def needs_columns(self) -> bool:
+        return any(place for place, _, _ in self.factors)
+
+    def scales(self, mean: np.ndarray, guess: np.ndarray, columns: Any) -> np.ndarray:
+        """The size of each row's error, up to a constant."""
+        logarithms = np.zeros(np.shape(mean))
+        for place, knots, values in self.factors:
+            logarithms += np.nan_to_num(np.interp(_input(place, mean, columns), knots, values))
+        return self.unit * guess * np.exp(logarithms)
+
+    def bounds(self, mean: np.ndarray, scales: np.ndarray, level: float) -> tuple[np.ndarray, np.ndarray]:
+        """The lower and the upper bound. Each side leaves out half of the rest, and both enclose the prediction."""
+        share = (1 + level) / 2
+        below = above = ndtri(share) * self.deviation
+        if self.scores:
+            stretches = list(zip(self.scores, self.weights, strict=True))
+            lows = [_quantile(-scores[::-1], weights[::-1], share) for scores, weights in stretches]
+            highs = [_quantile(scores, weights, share) for scores, weights in stretches]
+            below, above = np.interp(mean, self.centres, lows), np.interp(mean, self.centres, highs)
+        lower = np.minimum(np.maximum(mean - scales * below, self.floor), mean)
+        return lower, np.maximum(mean + scales * above, self.floor)
+
+
+def first_guess(machine: Any, X: Any, likelihood: NormalLikelihood) -> tuple[np.ndarray, np.ndarray]:
+    """A machine's predictions in the target's units, and a guess at the size of their errors."""
+    kind = machine_tags(machine).std
+    latent, std = machine.predict(X, return_std=True) if kind else (machine.predict(X), 1.0)
+    if kind == "function":
+        std = np.sqrt(std**2 + machine.noise_)
+    mean = likelihood.mean(latent)
+    return mean, np.maximum(likelihood.spread(mean, std), np.finfo(np.float64).tiny)
+
+
+def forecast(machine: Any, X: Any, likelihood: NormalLikelihood, intervals: Intervals | None, level: float) -> Forecast:
+    """Predictions with their intervals, for X as the machine takes it. Without `intervals`, the machine's own serve."""
+    intervals = intervals or getattr(machine, "_intervals", None) or Intervals()
+    mean, guess = first_guess(machine, X, likelihood)
+    columns = None
+    if intervals.needs_columns:
+        with warnings.catch_warnings(action="ignore"):  # the prediction has given the table's notices
+            columns = _numeric_columns(machine._new_samples(X))
+    scales = intervals.scales(mean, guess, columns)
+    std = guess if machine_tags(machine).std else scales * intervals.deviation
+    return Forecast(mean, std, *intervals.bounds(mean, scales, level))
+
+
+def calibrate_intervals(
+    X: Samples, y: np.ndarray, weights: np.ndarray, mean: np.ndarray, guess: np.ndarray, least_target: float
+) -> Intervals:
+    """Intervals from the `mean` and the `guess` for rows, by fits that had not seen them. X is what the kernel sees."""
+    errors, weights = y - mean, weights / weights.mean()
+    floor = least_target / 2 if least_target >= 0 else -np.inf
+    intervals = Intervals(unit=float(np.abs(errors / guess).max()) or 1.0, floor=float(floor))
+    columns = np.empty((len(y), 0)) if sparse.issparse(X) else _numeric_columns(X)
+    if len(errors) >= _TUNING.fewest_errors:
+        intervals = _with_factors(intervals, errors, mean, guess, columns)
+    scores = errors / intervals.scales(mean, guess, columns)
+    intervals = replace(intervals, deviation=float(np.sqrt(np.average(scores**2, weights=weights))))
+    if len(errors) < _TUNING.fewest_errors:
+        return intervals
+    count = np.clip(len(errors) // _TUNING.stretch_rows, 1, _TUNING.most_stretches)
+    stretches = [rows[np.argsort(scores[rows])] for rows in np.array_split(np.argsort(mean, kind="stable"), count)]
+    return replace(
+        intervals,
+        centres=np.array([np.median(mean[rows]) for rows in stretches]),
+        scores=[scores[rows] for rows in stretches],
+        weights=[weights[rows] for rows in stretches],
+    )
+
+
+def _numeric_columns(X: Samples) -> Any:
+    if isinstance(X, pd.DataFrame):
+        return X.select_dtypes("number").to_numpy(np.float64)
+    if X.ndim == 2 and X.dtype.kind in "fiu":
+        return X
+    return np.empty((X.shape[0], 0))
+
+
+def _input(place: int, mean: np.ndarray, columns: Any) -> np.ndarray:
+    if not place:
+        return mean
+    if sparse.issparse(columns):
+        return columns[:, [place - 1]].toarray()[:, 0]
+    return columns[:, place - 1]
+
+
+def _quantile(scores: np.ndarray, weights: np.ndarray, share: float) -> float:
+    """What a new score stays under with that probability. Beyond the reach of the ranks, the tail is normal."""
+    totals = weights.cumsum()
+    with_new_row = totals[-1] + weights.mean()
+    rank = np.searchsorted(totals, share * with_new_row)
+    if rank < len(scores):
+        return max(float(scores[rank]), 0.0)
+    return float(np.abs(scores).max() * ndtri(share) / ndtri(totals[-1] / with_new_row))
+
+
+class _Factor(NamedTuple):
+    p_value: float
+    """The probability that sizes which do not follow the input would differ as much."""
+    gain: float
+    knots: np.ndarray
+    logarithms: np.ndarray
+
+
+def _with_factors(
+    intervals: Intervals, errors: np.ndarray, mean: np.ndarray, guess: np.ndarray, columns: np.ndarray
+) -> Intervals:
+    """Add a factor along the prediction, and then the best one along any input for as long as that is significant."""
+    n_inputs = 1 + columns.shape[1]
+    rounds = [(1, 1.0)] + [(n_inputs, _TUNING.significance / n_inputs)] * _TUNING.most_columns
+    for number, (count, significance) in enumerate(rounds):
+        sizes = np.abs(errors) / intervals.scales(mean, guess, columns)
+        sizes = np.minimum(sizes, np.quantile(sizes, 0.99))
+        tried = {place: _factor(_input(place, mean, columns), sizes) for place in range(count)}
+        found = {place: factor for place, factor in tried.items() if factor and factor.p_value < significance}
+        if found:
+            best = max(found, key=lambda place: found[place].gain)
+            intervals = replace(intervals, factors=[*intervals.factors, [best, *found[best][2:]]])
+        elif number:
+            break
+    return intervals
+
+
+def _factor(values: np.ndarray, sizes: np.ndarray) -> _Factor | None:
+    """The mean size in bins of the values, shrunk by what chance would give (James and Stein)."""
+    present = np.isfinite(values)
+    values, sizes = values[present], sizes[present]
+    if not len(values) or not sizes.std():
+        return None
+    _, places, repeats = np.unique(values, return_inverse=True, return_counts=True)
+    middles = (repeats.cumsum() - repeats / 2) / len(values)  # so that equal values share a bin
+    n_bins = np.clip(len(values) // _TUNING.bin_rows, 2, _TUNING.most_bins)
+    _, bins, counts = np.unique((middles * n_bins).astype(int)[places], return_inverse=True, return_counts=True)
+    ratios = np.bincount(bins, sizes) / counts / sizes.mean()
+    chi_squared = counts @ (ratios - 1) ** 2 * (sizes.mean() / sizes.std()) ** 2
+    freedom = len(counts) - 1
+    if not freedom or chi_squared <= freedom:
+        return None
+    factors = np.maximum(1 + (1 - freedom / chi_squared) * (ratios - 1), _TUNING.least_factor)
+    knots = np.sort(values)[counts.cumsum() - 1 - counts // 2]
+    return _Factor(float(chdtrc(freedom, chi_squared)), float(chi_squared - freedom), knots, np.log(factors))

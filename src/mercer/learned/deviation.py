@@ -1,0 +1,146 @@
+"""The standard deviation of a new observation: a second regression, on the sizes of the leave-one-out errors."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg
+from scipy.optimize import minimize
+
+from mercer.formula.views import Columns
+from mercer.gram.expansion import Expansion
+from mercer.gram.tiled import bind
+from mercer.kernels import Kernel
+from mercer.learned.training_rows import TrainingRows
+from mercer.runtime.threads import threaded_blas
+from mercer.samples import Samples, as_dense, take
+from mercer.saved import fields
+from mercer.solvers.process.leave_one_out import LeaveOneOut
+
+_SIZE_ROWS = 1200  # that the errors' sizes are regressed on
+_KNOWN_ROWS = 256  # that stand for the data, in telling how far a new row lies from it
+_PENALTIES = np.logspace(-4, 2, 13)
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingRange:
+    """The range of the numbers and dates that matter. Outside it features are flat, so no kernel can tell how far."""
+
+    columns: np.ndarray
+    lows: np.ndarray
+    highs: np.ndarray
+    importances: np.ndarray
+    variance: float
+    """Of the predictions, which is the most that is added."""
+
+    _saved = fields()
+
+    @classmethod
+    def of(cls, X: Samples, columns: np.ndarray, importances: np.ndarray, variance: float) -> TrainingRange:
+        numbers = _numbers(X, columns)
+        return cls(columns, np.fmin.reduce(numbers), np.fmax.reduce(numbers), importances, variance)
+
+    def variance_beyond(self, X: Samples) -> np.ndarray:
+        """The variance to add for how far each row lies outside the range."""
+        numbers = _numbers(X, self.columns)
+        distances = np.nan_to_num(np.abs(numbers - np.clip(numbers, self.lows, self.highs)))
+        in_ranges = np.minimum(distances / np.where(self.highs > self.lows, self.highs - self.lows, np.inf), 1e6)
+        return -self.variance * np.expm1(-12 * in_ranges**2 @ self.importances)  # a range is √12 deviations
+
+
+@dataclass(frozen=True, eq=False)
+class DeviationModel:
+    """The variance is a weighted sum of four terms, plus what lying outside the training range adds.
+
+    The terms are a constant, the square of an error's estimated size, the kernel's variance that the data leaves
+    unexplained, and the square of the prediction.
+    """
+
+    unit: float
+    """Of the target. All else is measured in it, so that squares stay finite."""
+    size: Expansion
+    explained: Expansion
+    """The squares of its functions add up to the variance that the data explains."""
+    coefficients: np.ndarray
+    training_range: TrainingRange | None = None
+
+    _saved = fields()
+
+    def __call__(self, X: Samples, mean: np.ndarray) -> np.ndarray:
+        variances = _terms(self.size, self.explained, X, mean / self.unit) @ self.coefficients
+        if self.training_range:
+            variances += self.training_range.variance_beyond(X)
+        return self.unit * np.sqrt(variances)
+
+
+class FittedDeviation(NamedTuple):
+    model: DeviationModel
+    left_out: np.ndarray
+    """The deviation that each of the rows would have had without its own error."""
+
+
+def fit_deviation(
+    kernel: Kernel, noise: float, rows: TrainingRows, mean: np.ndarray, errors: np.ndarray, unit: float
+) -> FittedDeviation:
+    """Fit to the leave-one-out predictions and errors of some rows, which come shuffled."""
+    typical = float(np.sqrt(np.mean((errors / unit) ** 2))) or 1.0
+    sizes = np.abs(errors / unit) / typical
+    basis = take(rows.X, slice(_SIZE_ROWS))
+    covariance = bind(kernel, basis, 0).dense()
+    coef, sizes_left_out = _best_ridge(covariance, sizes[: len(covariance)] - sizes.mean())
+    size = Expansion(kernel, basis, coef[None], np.array([sizes.mean()]))
+
+    corner = covariance[:_KNOWN_ROWS, :_KNOWN_ROWS]
+    noises = np.full(len(corner), noise + 1e-6)
+    process = LeaveOneOut(corner, noises)
+    values, axes = linalg.eigh(process.inverse)
+    functions = (axes * np.sqrt(np.maximum(values, 0))).T.copy()
+    explained = Expansion(kernel, take(rows.X, slice(_KNOWN_ROWS)), functions, np.zeros(len(corner)))
+
+    terms = _terms(size, explained, rows.X, mean / unit)
+    # The rows that these two were fitted to get the values that they would have had otherwise.
+    terms[: len(covariance), 1] = np.maximum(sizes_left_out + sizes.mean(), 0) ** 2
+    terms[: len(corner), 2] = np.maximum(1 / process.precisions[:, 0] - noises, 0)
+    coefficients = _likeliest_coefficients(terms, sizes**2, rows.weights) * typical**2
+    return FittedDeviation(DeviationModel(unit, size, explained, coefficients), unit * np.sqrt(terms @ coefficients))
+
+
+def _terms(size: Expansion, explained: Expansion, X: Samples, mean: np.ndarray) -> np.ndarray:
+    def unexplained(values: np.ndarray) -> np.ndarray:
+        return np.maximum(values[-1] - np.sum(values[:-1] ** 2, axis=0), 0)
+
+    sizes = np.maximum(size(X)[:, 0], 0)
+    return np.column_stack([np.ones(len(mean)), sizes**2, explained(X, unexplained, diagonal=True), mean**2])
+
+
+def _best_ridge(covariance: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Ridge's coefficients and leave-one-out predictions, at the penalty for which these are best."""
+    with threaded_blas():
+        values, axes = linalg.eigh(covariance, driver="evd")
+    inverses = 1 / (np.maximum(values, 0)[:, None] + _PENALTIES)
+    coef = axes @ (inverses * (targets @ axes)[:, None])
+    residuals = coef / (axes**2 @ inverses)
+    best = np.sum(residuals**2, axis=0).argmin()
+    return coef[:, best], targets - residuals[:, best]
+
+
+def _likeliest_coefficients(terms: np.ndarray, squares: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The coefficients, none negative, under which normal errors with these squares are likeliest."""
+    means = terms.mean(axis=0)
+    means[means < 1e-12] = np.inf
+    terms, shares = terms / means, weights / weights.sum()
+
+    def objective(coefficients: np.ndarray) -> tuple[float, np.ndarray]:
+        variances = terms @ coefficients
+        by_variances = shares * (1 - squares / variances) / variances
+        return shares @ (np.log(variances) + squares / variances), by_variances @ terms
+
+    bounds = [(0.01, None), (0, None), (0.01, None), (0, None)]
+    return minimize(objective, np.full(4, 0.25), jac=True, method="L-BFGS-B", bounds=bounds).x / means
+
+
+def _numbers(X: Samples, columns: np.ndarray) -> np.ndarray:
+    selected, _ = Columns(columns.tolist())(X)
+    return np.asarray(as_dense(selected), np.float64)

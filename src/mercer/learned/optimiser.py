@@ -1,0 +1,243 @@
+"""Learning a kernel's parameters and the noise by Adam, on the leave-one-out loss of batches of rows.
+
+The loss asks only for good predictions. The marginal likelihood asks for a true model of the noise, and is led astray
+by classes, outliers and repeated rows; but it overfits less, and so has a share of the objective where rows are few.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from mercer.gram.tiled import bind
+from mercer.kernels import Kernel
+from mercer.kernels.base import Learnable
+from mercer.learned.training_rows import TrainingRows
+from mercer.learned.validation import BATCH_ROWS, FIRST_NOISE, LEAST_NOISE, batch_process
+from mercer.likelihoods import Likelihood, Validation
+from mercer.machines.hyperparameters import Hyperparameters
+from mercer.runtime.threads import parallel_map
+from mercer.samples import take
+
+
+@dataclass(frozen=True)
+class _Tuning:
+    """A pair of pairs is a line in the logarithm of the number of rows: two numbers of rows, and the value at each."""
+
+    steps: tuple[tuple[int, int], tuple[int, int]] = ((500, 10_000), (32, 60))
+    marginal_share: tuple[tuple[int, int], tuple[float, float]] = ((700, 3000), (0.4, 0.0))
+    rate: float = 0.2
+    """For logarithms."""
+    mixing_rate: float = 0.03
+    gradient_memory: float = 0.8
+    square_memory: float = 0.95
+    """Adam's β₁ and β₂. They are short, since the steps are few."""
+    whole_batch_rows: int = 1000
+    """Up to here, one batch has all the rows."""
+    neighbourhoods: int = 8
+    """That are found at once."""
+    pool_rows: int = 30_000
+    """Among which they are found."""
+    group_precision: float = 1.5
+    own_precision: float = 4.0
+    mixing_precision: float = 150.0
+    """These priors hold from `cautious_rows[1]` rows on."""
+    cautious_rows: tuple[int, int] = (1200, 6000)
+    """On few rows the loss is easily overfitted, so the priors grow stronger down to the first of these."""
+    plain_precision: float = 0.5
+    """For a user's kernel, whose widths are few."""
+    mixing_tail: float = 2.0
+    """How soon the mixing's prior gives way, once the data clearly asks for a turn."""
+
+
+_TUNING = _Tuning()
+
+
+class KernelOptimiser:
+    """Learns a copy of a kernel. The *point* has its parameters, then the noise, then the likelihood's own parameters.
+
+    The logarithm of a width is its start, plus a move that all widths share, a move for its group and a move of its
+    own. The last two have normal priors, as has the mixing. So columns share what they learn until the data objects.
+    """
+
+    def __init__(self, kernel: Kernel, rows: TrainingRows, likelihood: Likelihood, rng: np.random.Generator) -> None:
+        self.first_kernel, self.rows, self.likelihood, self.rng = kernel, rows, likelihood, rng
+        self.n_steps = round(_by_rows(len(rows), *_TUNING.steps))
+        self.marginal_share = likelihood.normality * _by_rows(len(rows), *_TUNING.marginal_share)
+
+        self.parameters = Hyperparameters(kernel, signed=True)
+        n_positive = len(kernel._learnable())
+        self.positive = slice(self.parameters.edges[n_positive])
+        """The part of the point that moves in logarithms."""
+        self.noise_place = self.parameters.edges[-1]
+        values = [value.ravel() for value in self.parameters.values]
+        self.start = np.hstack([*values, np.log(FIRST_NOISE), likelihood.own_parameters])
+        self.start[self.positive] = np.log(self.start[self.positive])
+
+        entries = zip(self.parameters.entries[:n_positive], values[:n_positive], strict=True)
+        priors = [_width_prior(entry, value.size, len(rows)) for entry, value in entries]
+        priors += [_mixing_prior(value.size, len(rows)) for value in values[n_positive:]]
+        priors.append(_flat_prior(1 + len(likelihood.own_parameters)))
+        self.design = sparse.block_diag([prior.design for prior in priors], "csr")
+        self.precisions = np.hstack([prior.precisions for prior in priors])
+        self.is_mixing = np.hstack([np.full(len(prior.precisions), prior.is_mixing) for prior in priors])
+
+        self.moves, self.mean_gradient, self.mean_square = np.zeros((3, self.design.shape[1]))
+        self.steps = 0
+        self.figure = np.nan
+        """The loss of the last batch."""
+        self.apply_moves()
+
+    @property
+    def kernel(self) -> Kernel:
+        return self.parameters.kernel
+
+    @property
+    def noise(self) -> float:
+        return float(np.exp(self.point[self.noise_place]))
+
+    def can_continue_with(self, likelihood: Likelihood) -> bool:
+        """Whether a likelihood for more rows is of the same kind as this one's, with as many classes."""
+        own = self.likelihood
+        return likelihood.name == own.name and len(likelihood.own_parameters) == len(own.own_parameters)
+
+    def continued(
+        self, rows: TrainingRows, likelihood: Likelihood, share_left: float, rng: np.random.Generator
+    ) -> KernelOptimiser:
+        """An optimiser for more rows that starts where this one is, with that share of its steps left."""
+        other = KernelOptimiser(self.first_kernel, rows, likelihood, rng)
+        other.moves = self.moves.copy()
+        other.mean_gradient, other.mean_square = self.mean_gradient.copy(), self.mean_square.copy()
+        other.steps = round((1 - share_left) * other.n_steps)
+        other.apply_moves()
+        return other
+
+    def run(self, until: float = 1.0) -> Iterator[None]:
+        """Take steps up to that share of them all, and pause after each."""
+        schedule = self._batches()
+        while self.steps < until * self.n_steps:
+            batches = next(schedule)
+            gradients, figures = zip(*parallel_map(self.batch_gradient, batches), strict=True)
+            gradient = self.design.T @ np.sum(gradients, axis=0) * len(self.rows) / sum(map(len, batches))
+            self._step(np.nan_to_num(gradient, posinf=0, neginf=0) + self._prior_gradient())
+            self.figure = figures[0]
+            yield
+
+    def batch_gradient(self, positions: np.ndarray) -> tuple[np.ndarray, float]:
+        """The objective's gradient on one batch, by the point with its positive part in logarithms; and the loss."""
+        batch = self.rows[positions]
+        gram, by_parameters = self.parameters.bind(batch.X)
+        process = batch_process(gram.whole(), self.noise, batch)
+        targets = self.likelihood.adapted_link(batch.y, process.from_all_others)
+        judged = process.judged
+        left_out = Validation(batch.y[judged], batch.weights[judged], process.predictions(targets)[judged])
+        loss = self.likelihood.loss(left_out, targets[judged], self.point[self.noise_place + 1 :])
+
+        by_predictions = np.zeros_like(targets)
+        by_predictions[judged] = loss.gradient
+        by_covariance = process.sensitivity(targets, by_predictions, self.marginal_share)
+        by_noise = float(by_covariance.diagonal() @ (1 / batch.weights))
+        # The constant and the least noise follow the mean variance.
+        by_covariance.flat[:: len(batch) + 1] += (by_covariance.sum() + LEAST_NOISE * by_noise) / len(batch)
+        by_own = (1 - self.marginal_share) * loss.own_gradient
+        gradient = np.hstack([by_parameters(by_covariance), self.noise * by_noise, by_own])
+        gradient[self.positive] *= self.point[self.positive]
+        return gradient, loss.figure
+
+    def apply_moves(self) -> None:
+        """Set the point and the kernel's parameters from `moves`."""
+        self.point = self.start + self.design @ self.moves
+        self.point[self.positive] = np.exp(self.point[self.positive])
+        self.parameters.move_to(self.point)
+
+    def _prior_gradient(self) -> np.ndarray:
+        """The priors are normal, but the mixing's has heavy tails."""
+        gradient, mixing = self.precisions * self.moves, self.is_mixing
+        if mixing.any():
+            gradient[mixing] /= 1 + _TUNING.mixing_tail * np.mean(gradient[mixing] * self.moves[mixing])
+        return gradient
+
+    def _step(self, gradient: np.ndarray) -> None:
+        self.steps += 1
+        squares = gradient**2
+        if self.is_mixing.any():  # one scale for a whole matrix, so that its weak entries move less than the strong
+            squares[self.is_mixing] = squares[self.is_mixing].mean()
+        self.mean_gradient += (1 - _TUNING.gradient_memory) * (gradient - self.mean_gradient)
+        self.mean_square += (1 - _TUNING.square_memory) * (squares - self.mean_square)
+        mean = self.mean_gradient / (1 - _TUNING.gradient_memory**self.steps)
+        size = np.sqrt(self.mean_square / (1 - _TUNING.square_memory**self.steps))
+        # The rate falls to nothing over the second half, which averages out the batches' noise.
+        decay = min(1, 2 * (1.02 - self.steps / self.n_steps))
+        rates = np.where(self.is_mixing, _TUNING.mixing_rate, _TUNING.rate)
+        self.moves -= decay * rates * mean / (size + 1e-8)
+        self.apply_moves()
+
+    def _batches(self) -> Iterator[list[np.ndarray]]:
+        """For each step, random rows and a neighbourhood: the one shows the broad shape, the other the fine."""
+        while len(self.rows) <= _TUNING.whole_batch_rows:
+            yield [np.arange(len(self.rows))]
+        scattered = self._scattered_batches()
+        while self.steps < self.n_steps / 5:  # until the kernel knows what is near
+            yield [next(scattered), next(scattered)]
+        while True:
+            for neighbourhood in self._neighbourhoods():
+                yield [next(scattered), neighbourhood]
+
+    def _scattered_batches(self) -> Iterator[np.ndarray]:
+        n = len(self.rows)
+        while True:
+            yield from self.rng.permutation(n)[: n - n % BATCH_ROWS].reshape(-1, BATCH_ROWS)
+
+    def _neighbourhoods(self) -> list[np.ndarray]:
+        """Batches of rows that are near each other under the kernel. Each lies about two anchors, for more variety."""
+        pool = self.rng.permutation(len(self.rows))[: _TUNING.pool_rows]
+        gram = bind(self.kernel, take(self.rows.X, pool), 0)
+        anchors = np.arange(2 * _TUNING.neighbourhoods)
+        distances = gram.diag() - 2 * gram.block(anchors, np.arange(len(pool)))
+        ranks = distances.argsort(axis=1, kind="stable").argsort(axis=1)
+        return [pool[nearest.argsort(kind="stable")[:BATCH_ROWS]] for nearest in np.minimum(ranks[::2], ranks[1::2])]
+
+
+def _by_rows(n: int, rows: tuple[int, int], values: tuple[float, float]) -> float:
+    return float(np.interp(np.log(n), np.log(rows), values))
+
+
+class _Prior(NamedTuple):
+    design: sparse.sparray
+    """A parameter's entries × the moves that add up to them."""
+    precisions: np.ndarray
+    """Of each move."""
+    is_mixing: bool = False
+
+
+def _caution(n: int) -> float:
+    """The factor on the priors' precisions, for so many rows."""
+    return _TUNING.cautious_rows[1] / float(np.clip(n, *_TUNING.cautious_rows))
+
+
+def _flat_prior(size: int) -> _Prior:
+    return _Prior(sparse.eye_array(size), np.zeros(size))
+
+
+def _width_prior(entry: Learnable, size: int, n: int) -> _Prior:
+    if size == 1:
+        return _flat_prior(1)
+    levels = [(np.zeros(size, int), 0.0)]
+    if entry.groups is None:
+        levels.append((np.arange(size), _TUNING.plain_precision))
+    else:
+        levels.append((entry.groups, _TUNING.group_precision * _caution(n)))
+        levels.append((np.arange(size), _TUNING.own_precision * _caution(n)))
+    blocks, precisions = [], []
+    for groups, precision in levels:
+        blocks.append(sparse.csr_array((np.ones(size), (np.arange(size), groups))))
+        precisions.append(np.full(blocks[-1].shape[1], precision))
+    return _Prior(sparse.hstack(blocks), np.hstack(precisions))
+
+
+def _mixing_prior(size: int, n: int) -> _Prior:
+    return _Prior(sparse.eye_array(size), np.full(size, _TUNING.mixing_precision * _caution(n) ** 2), is_mixing=True)

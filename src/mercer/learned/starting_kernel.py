@@ -1,0 +1,172 @@
+"""The kernel that learning starts from: one that is made for the table, or the user's at a sensible scale."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from mercer.gram.tiled import bind
+from mercer.kernels import Constant, Gaussian, Kernel, Linear
+from mercer.kernels.algebra.composites import Sum
+from mercer.kernels.algebra.wrappers import Scaled
+from mercer.kernels.table.ramped import Ramped, Ramps
+from mercer.kernels.table.same_level import SameLevel
+from mercer.learned.column_features import MOST_MARKS, ColumnFeatures, Feature, column_features
+from mercer.learned.training_rows import TrainingRows
+from mercer.learned.validation import FIRST_NOISE, leave_one_out
+from mercer.likelihoods import Likelihood
+from mercer.machines.hyperparameters import Hyperparameters
+from mercer.samples import Samples, take
+from mercer.tables.encoding.columns import STRINGS, Column, string_kernel
+from mercer.tables.encoding.schema import code_name
+
+
+@dataclass(frozen=True)
+class _Limits:
+    """The cost of a step grows with the features, so the columns that explain most on their own get them first."""
+
+    thresholds: int = 512
+    directions: int = 2048
+    mixed: int = 128
+    """Of the directions, those that are turned."""
+    ranked_columns: int = 128
+    """Further ones have their value alone among the directions."""
+    even_columns: int = 40
+    """Among more, the distance is all noise unless the columns that matter on their own start narrower."""
+    scale_rows: int = 500
+    scanned_rows: int = 300
+
+
+_LIMITS = _Limits()
+_SCANNED_FACTORS = 10 ** np.array([0, *np.arange(-4, 6.5, 0.5)])
+
+_Chosen = list[tuple[int, Feature]]
+"""Features, each with the place of its column."""
+
+
+def table_kernel(X: Samples, columns: Sequence[Column], targets: np.ndarray) -> Kernel:
+    """Thresholds + directions, times a factor for each category of many levels, plus a kernel on each text.
+
+    X has the codes of the `columns`, with any text last. `targets` are latent.
+    """
+    numeric = [column for column in columns if column["kind"] not in STRINGS]
+    codes = np.asarray(X.iloc[:, : len(numeric)] if hasattr(X, "iloc") else X, np.float64)
+    features = [column_features(column, values) for column, values in zip(numeric, codes.T, strict=True)]
+    names = np.array(list(map(code_name, numeric)), object)
+    parts = _numeric_parts(codes, features, names, targets)
+    for place, column in enumerate(numeric):
+        if column["kind"] == "category" and features[place].bins.max() >= MOST_MARKS:
+            parts = [_sum(parts) * (Constant(1.0) + 0.1 * SameLevel(place, names[place]))]
+    return _sum(parts + [0.5 * string_kernel(column) for column in columns if column["kind"] in STRINGS])
+
+
+def _sum(parts: list[Kernel]) -> Kernel:
+    return Sum.of(*parts) if parts else Constant(1.0)
+
+
+def _numeric_parts(
+    codes: np.ndarray, features: list[ColumnFeatures], names: np.ndarray, targets: np.ndarray
+) -> list[Kernel]:
+    explained = np.array([own.explained(targets) for own in features])
+    order = [place for place in np.argsort(-explained, kind="stable") if features[place].smooth]
+    if not order:
+        return []
+    narrowing = np.ones(len(features))
+    if len(order) > _LIMITS.even_columns:
+        narrowing = np.sqrt(np.maximum(explained, 0) + 2 * np.abs(explained).mean() + 1e-12)
+    fills = np.array([own.fill for own in features])
+    sample = codes[:: len(codes) // (4 * _LIMITS.scale_rows) + 1]
+
+    def ramped(chosen: _Chosen, mixing: np.ndarray | None) -> Ramped:
+        """A kernel on these features, with widths at which two rows are typically about one apart."""
+        places = np.array([place for place, _ in chosen], np.int64)
+        knots = np.hstack([np.asarray(feature.knots, np.float64) for _, feature in chosen])
+        starts = np.cumsum([0, *(len(feature.knots) for _, feature in chosen)], dtype=np.int64)
+        labels = np.array([feature.label for _, feature in chosen], object)
+        scales = np.array([feature.scale for _, feature in chosen]) * narrowing[places]
+        values, _ = Ramps(places, knots, starts, fills[places])(sample)
+        distance = np.sqrt(6 * values.var(axis=0) @ scales**2) or 1.0
+        return Ramped(places, knots, starts, fills[places], labels, names, distance / scales, mixing)
+
+    directions = _directions(features, order)
+    n_mixed = min(len(directions), _LIMITS.mixed)
+    return [0.5 * ramped(_thresholds(features, order), None), 0.5 * ramped(directions, np.zeros((n_mixed, n_mixed)))]
+
+
+def _thresholds(features: list[ColumnFeatures], order: list[int]) -> _Chosen:
+    """All features of the leading columns. A value and a rank start lower where ramps say the same."""
+    chosen: _Chosen = []
+    for place in order:
+        if len(chosen) >= _LIMITS.thresholds:
+            break
+        own = features[place]
+        lowering = 0.7 if own.ramps else 1.0
+        chosen += [(place, feature._replace(scale=lowering * feature.scale)) for feature in own.smooth]
+        chosen += [(place, feature) for feature in own.ramps]
+    return chosen
+
+
+def _directions(features: list[ColumnFeatures], order: list[int]) -> _Chosen:
+    """The values, ranks and marks of the leading columns."""
+    chosen: _Chosen = []
+    for rank, place in enumerate(order):
+        if len(chosen) >= _LIMITS.directions:
+            break
+        smooth = features[place].smooth
+        if features[place].ramps and rank >= _LIMITS.ranked_columns:
+            smooth = smooth[:1]
+        chosen += [(place, feature) for feature in smooth]
+    return chosen
+
+
+def sparse_kernel(X: sparse.csr_array) -> Kernel:
+    """The kernel for a matrix with too many columns to give each a width."""
+    return Gaussian(float(np.sqrt(X.multiply(X).sum() / X.shape[0])) or 1.0) + Linear()
+
+
+def prepared_kernel(kernel: Kernel, rows: TrainingRows, likelihood: Likelihood) -> Kernel:
+    """A given kernel, with an amplitude on each term of its sum and with widths that suit the rows.
+
+    The terms' variances add up to 1. Amplitudes that were given keep their ratios.
+    """
+    terms = [term if isinstance(term, Scaled) else 1 / mean_variance(term, rows.X) * term for term in _terms(kernel)]
+    kernel = Sum.of(*terms)
+    kernel = rescaled(kernel, 1 / mean_variance(kernel, rows.X))
+    return _with_scanned_widths(kernel, rows[: _LIMITS.scanned_rows], likelihood)
+
+
+def _with_scanned_widths(kernel: Kernel, rows: TrainingRows, likelihood: Likelihood) -> Kernel:
+    """Set each width in turn to the best of many multiples: far from the data's scale, there is no gradient."""
+    parameters = Hyperparameters(kernel)
+    point = np.hstack([[], *parameters.values])
+
+    def loss(trial: np.ndarray) -> float:
+        parameters.move_to(trial)
+        left_out = leave_one_out(parameters.kernel, FIRST_NOISE, rows, likelihood)
+        return likelihood.loss(left_out.validation, left_out.targets, likelihood.own_parameters).figure
+
+    for place, entry in enumerate(parameters.entries):
+        if entry.name == "sigma":
+            is_width = np.zeros(len(point), bool)
+            is_width[parameters.edges[place] : parameters.edges[place + 1]] = True
+            point = min((np.where(is_width, factor * point, point) for factor in _SCANNED_FACTORS), key=loss)
+    parameters.move_to(point)
+    return parameters.kernel
+
+
+def mean_variance(kernel: Kernel, X: Samples) -> float:
+    """The mean of k(x, x) over the first rows."""
+    return float(np.abs(bind(kernel, take(X, slice(_LIMITS.scale_rows)), 0).diag()).mean()) or 1.0
+
+
+def rescaled(kernel: Kernel, factor: float) -> Kernel:
+    """factor · kernel, with the factor taken into the terms of a sum. Amplitudes are rounded, to be read."""
+    terms = (Scaled(term, factor) for term in _terms(kernel))
+    return Sum.of(*(Scaled(term.kernel, float(f"{term.amplitude:.7g}")) for term in terms))
+
+
+def _terms(kernel: Kernel) -> list[Kernel]:
+    return kernel.parts if isinstance(kernel, Sum) else [kernel]

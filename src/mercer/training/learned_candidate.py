@@ -1,0 +1,107 @@
+"""The candidate that learns its kernel from the table."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from sklearn.base import clone
+
+from mercer.arguments import argument
+from mercer.inference.description import by_size
+from mercer.inference.table_model import TableModel
+from mercer.intervals import Intervals
+from mercer.learned.inputs import is_tabular
+from mercer.learned.optimiser import KernelOptimiser
+from mercer.tables.encoding.encoder import Encoder, TableEncoder
+from mercer.training.candidate import Candidate, Unseen
+from mercer.training.dataset import Dataset, Table
+from mercer.training.machine_builder import bare_machine, kernel_parameters
+from mercer.training.machine_specs import LEARNED, spec_for
+from mercer.training.options import KERNEL_PARAMETERS
+
+_FEWEST_ROWS = 100
+
+
+def suits_learning(table: Table) -> bool:
+    """Whether learning is likely to beat a tuned SVM: not on few rows, on text alone or on very wide sparse rows."""
+    n = table.coded.shape[0]
+    if table.schema:
+        return n >= _FEWEST_ROWS and bool(table.schema.numeric)
+    return n >= _FEWEST_ROWS and is_tabular(n, len(set(table.coded.indices[table.coded.data != 0])))
+
+
+class LearnedCandidate(Candidate):
+    """Tuning learns the kernel. A fit on more rows goes on from there, and so takes only a share of the steps."""
+
+    def tune(self, dataset: Dataset) -> None:
+        self._begin("Learning the kernel")
+        self.n_tuned = len(dataset)
+        self.tuned, self.optimiser = self._learn(dataset, predicts_only=not dataset.is_whole)
+
+    @property
+    def error(self) -> float:
+        """One less the leave-one-out accuracy or R², on the rows that it was tuned on."""
+        return 1 - self.tuned.machine_.loo_score_
+
+    def fit(self, dataset: Dataset) -> TableModel:
+        model = self.tuned
+        if len(dataset) > self.n_tuned:
+            # Widths that were learned under one encoder's scales do not hold under another's.
+            is_scaled = isinstance(self._encoder(dataset), TableEncoder)
+            model, _ = self._learn(dataset, predicts_only=False, earlier=None if is_scaled else self.optimiser)
+        if dataset.is_whole:
+            model.summary_["importance"] = _importance(model)
+        return model
+
+    def refit(self, model: TableModel, dataset: Dataset) -> TableModel:
+        """The kernel is learned anew, since it has seen the rows that are to be predicted."""
+        return self._learn(dataset, predicts_only=True)[0]
+
+    def intervals(self, model: TableModel, unseen: Callable[[], Unseen | None]) -> Intervals:
+        """The machine has calibrated its own, on its leave-one-out predictions."""
+        return model.machine_._intervals
+
+    def _learn(
+        self, dataset: Dataset, predicts_only: bool, earlier: KernelOptimiser | None = None
+    ) -> tuple[TableModel, KernelOptimiser]:
+        model, encoder = dataset.unfitted_model(self._machine(dataset)), self._encoder(dataset)
+        schema, weights = dataset.table.schema, dataset.sample_weight
+        # A table reaches the machine coded, and the machine applies any scales. LIBSVM rows reach it scaled.
+        X, y = model._prepare(schema or encoder, dataset.table.classes, dataset.X, dataset.y, weights)
+        model.machine_ = clone(model.machine).set_params(verbose=self.progress is not None)
+        optimiser = model.machine_._learn(
+            X,
+            y,
+            weights,
+            dataset.dependence,
+            encoder=encoder if schema else None,
+            earlier=earlier,
+            predicts_only=predicts_only,
+        )
+        model.machine_.set_params(verbose=False)
+        return model, optimiser
+
+    def _encoder(self, dataset: Dataset) -> Encoder:
+        """Mercer's own kernel takes a table's codes. A given kernel needs scales, and so do LIBSVM rows."""
+        if dataset.table.schema and self.options.kernel is None:
+            return dataset.table.schema
+        return dataset.encoder()
+
+    def _machine(self, dataset: Dataset) -> Any:
+        options = self.options
+        machine = bare_machine(spec_for(LEARNED, dataset.task), options)
+        if options.kernel is not None:
+            return machine.set_params(**kernel_parameters(dataset, dataset.encoder(), options))
+        for name in options.given(KERNEL_PARAMETERS):
+            cause = f"{argument(name)} goes with {argument('kernel')}"
+            raise ValueError(f"{cause}. Without that, the whole kernel is learned.")
+        return machine
+
+
+def _importance(model: TableModel) -> dict[str, float]:
+    """Each column's share, from the largest. LIBSVM rows have many columns, so those of no importance are left out."""
+    shares = model.machine_.feature_importances_
+    if not isinstance(model.encoder_, TableEncoder):
+        return by_size(list(model.encoder_.kinds_), shares)
+    return by_size(model.encoder_.get_feature_names_out()[shares > 0], shares[shares > 0])

@@ -1,0 +1,156 @@
+"""What the user has asked of training, in the words of `mercer.train`. The command line fills in the same."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from mercer.arguments import UsageError, argument
+from mercer.checks import check_choice, check_flag, check_number
+from mercer.kernels import Kernel, parse
+from mercer.machines.named_kernels import KERNEL_NAMES
+from mercer.tables.encoding.kinds import KINDS
+from mercer.tables.options import ReadOptions
+from mercer.tables.targets import CLASSIFICATION, REGRESSION
+from mercer.training.machine_specs import LEARNED, implied_task, specs_named
+from mercer.training.scorers import check_scoring_name
+
+KERNEL_PARAMETERS = ("gamma", "degree", "coef0")
+MACHINE_PARAMETERS = ("C", "nu", "epsilon", "alpha")
+_SEARCH_SETTINGS = ("folds", "scoring", "search_rows", "time_budget")
+
+
+@dataclass(frozen=True)
+class Options:
+    """Checked as it is made, so that a slip does not wait for the table to be read. `mercer.train` explains each."""
+
+    # The table and its columns' roles
+    reading: ReadOptions = field(default_factory=ReadOptions)
+    target: Any = None
+    task: str | None = None
+    positive: Any = None
+    weight: Any = None
+    group: Any = None
+    time: Any = None
+    ignore: Sequence[Any] = ()
+    kind: Mapping[Any, str] = field(default_factory=dict)
+
+    # The machine
+    model: str | None = None
+    kernel: str | None = None
+    C: float | None = None
+    gamma: float | str | None = None
+    nu: float | None = None
+    epsilon: float | None = None
+    alpha: float | None = None
+    degree: int | None = None
+    coef0: float | None = None
+    balanced: bool = False
+    proba: bool = True
+    landmarks: int | None = None
+    exact: bool = False
+
+    # Validation and the search
+    holdout: float = 0.2
+    folds: int | None = None
+    scoring: str | None = None
+    search_rows: int | None = None
+    time_budget: float | None = None
+
+    random_state: int = 0
+    n_jobs: int | None = None
+
+    @classmethod
+    def among(cls, arguments: Mapping[str, Any]) -> Options:
+        """The options among a function's or a command's arguments, which have the same names."""
+        return cls(**{option.name: arguments[option.name] for option in fields(cls) if option.name in arguments})
+
+    def __post_init__(self) -> None:
+        self._check_values()
+        if self.exact and self.landmarks:
+            raise ValueError(f"{argument('exact', True)} and {argument('landmarks')} contradict each other.")
+        if self.model and self.task and self.task not in [spec.task for spec in specs_named(self.model)]:
+            raise UsageError(f"{argument('model', self.model)} is not for {self.task}.")
+        if self.asks_to_learn:
+            for name in [*self.given(_SEARCH_SETTINGS), *["exact"] * self.exact]:
+                cause = f"{argument(name)} does not apply to {argument('model', self.model)}"
+                raise UsageError(f"{cause}, which needs no search.")
+        if self.parsed_kernel == "precomputed":
+            raise ValueError(
+                "A table holds features, so the kernel cannot be precomputed. mercer-svm-train -t 4 takes one."
+            )
+
+    def _check_values(self) -> None:
+        check_choice("task", self.task, (CLASSIFICATION, REGRESSION, None))
+        check_number("holdout", self.holdout, least=0, most=0.9)
+        for name in ("balanced", "proba", "exact"):
+            check_flag(name, getattr(self, name))
+        for name, least in (("folds", 2), ("search_rows", 100), ("landmarks", 1)):
+            if getattr(self, name) is not None:
+                check_number(name, getattr(self, name), least=least, whole=True)
+        if self.time_budget is not None:
+            check_number("time_budget", self.time_budget, least=1)
+        if self.scoring is not None:
+            check_scoring_name(self.scoring)
+        for kind in self.kind.values():
+            check_choice("kind", kind, KINDS)
+
+    def given(self, names: Sequence[str]) -> dict[str, Any]:
+        """Those of these options that the user has set."""
+        return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
+
+    @property
+    def asked_task(self) -> str | None:
+        """The task that the user has named, outright or by a model."""
+        if self.task or not self.model:
+            return self.task
+        return implied_task(self.model)
+
+    @property
+    def asks_to_learn(self) -> bool:
+        return self.model is not None and specs_named(self.model)[0].model == LEARNED
+
+    @property
+    def shapes_kernel(self) -> bool:
+        """Whether the user has said anything of the kernel or of its approximation."""
+        return bool(self.given(("kernel", "landmarks", *KERNEL_PARAMETERS))) or self.exact
+
+    @property
+    def asks_for_svm(self) -> bool:
+        """Whether any option is for the SVMs or their search alone."""
+        return self.shapes_kernel or not self.proba or bool(self.given(MACHINE_PARAMETERS + _SEARCH_SETTINGS))
+
+    @property
+    def n_folds(self) -> int:
+        return self.folds or 5
+
+    @cached_property
+    def parsed_kernel(self) -> Kernel | str | None:
+        """The kernel's name, or the kernel that its text describes."""
+        if self.kernel is None:
+            return None
+        name = self.kernel.strip().lower()
+        return name if name in (*KERNEL_NAMES, "precomputed") else parse(self.kernel)
+
+    @property
+    def fixes_widths(self) -> bool:
+        """Whether the user has set the kernel's width, by `gamma` or in its text, if only to the default of 1."""
+        widths = kernel_widths(self.parsed_kernel)
+        is_written = bool(widths and re.search(r"sigma|\(\s*[\d.]", self.kernel or ""))
+        return self.gamma is not None or is_written or any(np.any(np.asarray(width) != 1) for width in widths.values())
+
+    @property
+    def fixed_parameters(self) -> list[str]:
+        """What a search must leave alone."""
+        return [*self.given(MACHINE_PARAMETERS), *["gamma"] * self.fixes_widths]
+
+
+def kernel_widths(kernel: Kernel | str | None) -> dict[str, Any]:
+    """A kernel's widths, by their names among its parameters."""
+    parameters = kernel.get_params() if isinstance(kernel, Kernel) else {}
+    return {name: value for name, value in parameters.items() if name.endswith("sigma")}

@@ -1,0 +1,127 @@
+"""The one way from a table to a model, whatever the model.
+
+read_dataset → split → choose and tune a candidate → score it on the rows held out → fit it on all rows
+"""
+
+from __future__ import annotations
+
+import warnings
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mercer.inference.metrics import score_predictions
+from mercer.inference.predictor import Predictor
+from mercer.inference.table_model import TableModel
+from mercer.samples import take
+from mercer.tables.targets import CLASSIFICATION, REGRESSION
+from mercer.training.candidate import Candidate, Progress, Unseen, without_warnings
+from mercer.training.dataset import Dataset, Table
+from mercer.training.leaks import warn_of_leaks
+from mercer.training.learned_candidate import LearnedCandidate, suits_learning
+from mercer.training.machine_specs import spec_for, svm_spec
+from mercer.training.options import Options
+from mercer.training.splits import split
+from mercer.training.tuned_candidate import TunedCandidate
+
+_RIVAL_ROWS = 1500  # that an SVM is tuned on, to compare it with the learned kernel
+_CLEAR_LEAD = 0.8  # of the learned kernel's error: the SVM's is no sure guide, and says nothing of its probabilities
+_ENOUGH_HELD_OUT = 2000  # rows, beside which cross-validating would cost much and tell little
+_MOST_EXAMPLE_CELLS, _FEWEST_EXAMPLES = 500_000, 200
+
+
+@dataclass
+class Training:
+    """A trained model, with what a report needs to tell how it came about."""
+
+    dataset: Dataset
+    candidate: Candidate
+    model: TableModel
+    held_out: Unseen | None
+
+    @cached_property
+    def unseen(self) -> Unseen | None:
+        """Predictions by cross-validation, or for the rows held out if they are many or the folds cannot be fitted."""
+        if self.held_out and len(self.held_out.rows) >= _ENOUGH_HELD_OUT:
+            return self.held_out
+        try:
+            return self.candidate.cross_validate(self.model, self.dataset)
+        except ValueError as error:  # a fold is left with one class, or with too few rows for nu
+            warnings.warn(f"the model could not be cross-validated, as a fold failed: {error}", stacklevel=2)
+            return self.held_out
+
+
+def train_model(dataset: Dataset, options: Options, progress: Progress | None = None) -> Training:
+    """Train a model on a table that has been read. The model's `summary_` tells what was decided and how it scored."""
+    table, begin = dataset.table, progress or (lambda stage: None)
+    warn_of_leaks(table)
+    summary = table.describe() | {"task": table.task}
+    if table.positive:
+        summary["positive"] = table.positive
+
+    kept, held = split(dataset, options)
+    candidate = _tuned_candidate(kept, options, progress)
+
+    held_out = None
+    if len(held):
+        begin("Scoring on the rows held out")
+        held_out, summary["held_out"] = _score(candidate, kept, held)
+
+    begin("Fitting on all rows")
+    model = candidate.fit(dataset)
+    model.summary_ = summary | model.summary_
+    model.examples_ = _examples(table)
+    training = Training(dataset, candidate, model, held_out)
+    if table.task == REGRESSION and (intervals := candidate.intervals(model, lambda: training.unseen)):
+        model.calibration_ = intervals
+    return training
+
+
+def _tuned_candidate(kept: Dataset, options: Options, progress: Progress | None) -> Candidate:
+    """The model that the user has named; or else the learned kernel, unless an SVM suits the table better."""
+    is_open = options.model is None
+    if options.asks_to_learn or (is_open and not options.asks_for_svm and suits_learning(kept.table)):
+        learned = LearnedCandidate(options, progress)
+        learned.tune(kept)
+        if not (is_open and _svm_is_clearly_better(learned, kept)):
+            return learned
+    spec = spec_for(options.model, kept.task) if options.model else svm_spec(kept.task)
+    tuned = TunedCandidate(spec, kept.table.coded.shape[0], options, progress)
+    tuned.tune(kept)
+    return tuned
+
+
+def _svm_is_clearly_better(learned: LearnedCandidate, kept: Dataset) -> bool:
+    """Compare the two by a quick search, with the score that the learned kernel has. The rows held out have no say."""
+    options = replace(learned.options, search_rows=_RIVAL_ROWS)
+    if kept.task == CLASSIFICATION and not options.balanced:
+        options = replace(options, scoring="accuracy")
+    learned._begin("Tuning an SVM to compare with")
+    with without_warnings():
+        error = TunedCandidate(svm_spec(kept.task), _RIVAL_ROWS, options, learned.progress).searched_error(kept)
+    return error is not None and error < _CLEAR_LEAD * learned.error
+
+
+def _score(candidate: Candidate, kept: Dataset, held: Dataset) -> tuple[Unseen, dict[str, Any]]:
+    """Predictions for the rows held out, and their figures. Intervals are not scored: these rows may calibrate them."""
+    with without_warnings():
+        trial = candidate.fit(kept)
+    predictions = candidate.predict_unseen(trial, held)
+    figures = score_predictions(Predictor(trial, held.table.positive), predictions, held.truth, held.weights)
+    return Unseen(held, predictions), figures
+
+
+def _examples(table: Table) -> dict[str, Any]:
+    """What a model keeps to explain predictions by: some parsed rows, their targets and their places in the file."""
+    n = table.parsed.shape[0]
+    count = max(round(_MOST_EXAMPLE_CELLS * n / max(table.parsed.size, 1)), _FEWEST_EXAMPLES)
+    rows = np.sort(np.random.default_rng(0).permutation(n)[:count])
+    X, y = take(table.parsed, rows), None
+    if table.schema:  # categories are far quicker to save and load than text
+        X = X.astype({column["name"]: "category" for column in table.schema.strings}).reset_index(drop=True)
+    if table.target:
+        y = pd.Series(table.target.values.to_numpy()[rows], dtype="category" if table.classes else np.float64)
+    return {"X": X, "y": y, "rows": table.positions[rows]}
