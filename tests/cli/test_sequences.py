@@ -107,5 +107,6 @@ def test_splice_as_fasta(run, data):
     Path("splice.fa").write_text("".join(f">s{n}\n{row[:40]}\n{row[40:]}\n" for n, row in enumerate(rows)))
     table.iloc[:, -1:].rename(index="s{}".format).to_csv("splice.csv", index_label="id")
     # One hold-out of 638 rows has a standard error of 0.7%, which is more than the margin.
-    runs = [run.json(f"train splice.fa --labels splice.csv --seed {seed} -o model-{seed}") for seed in range(4)]
+    # Calibrating probabilities would take three quarters of the time, and the accuracy does not rest on it.
+    runs = [run.json(f"train splice.fa --labels splice.csv --no-proba --seed {n} -o model-{n}") for n in range(4)]
     assert sum(each["held_out"]["accuracy"] for each in runs) / len(runs) >= 0.96

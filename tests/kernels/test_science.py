@@ -32,8 +32,9 @@ def log_paths(n, m):
 
 
 def test_long_series_do_not_overflow():
-    expected = log_paths(10_000, 9500) - (log_paths(10_000, 10_000) + log_paths(9500, 9500)) / 2
-    assert np.log(GlobalAlignment()([np.zeros(10_000)], [np.zeros(9500)])) == pytest.approx(expected, abs=1e-6)
+    """The sums reach e³⁵⁰⁰, which is five times as many digits as float64 has room for."""
+    expected = log_paths(2000, 1900) - (log_paths(2000, 2000) + log_paths(1900, 1900)) / 2
+    assert np.log(GlobalAlignment()([np.zeros(2000)], [np.zeros(1900)])) == pytest.approx(expected, abs=1e-6)
 
 
 def test_far_series_give_almost_nothing():

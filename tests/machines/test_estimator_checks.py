@@ -1,5 +1,5 @@
 import pytest
-from sklearn.utils.estimator_checks import check_estimator
+from sklearn.utils import estimator_checks
 
 import mercer
 
@@ -24,7 +24,7 @@ MACHINES = [
     mercer.GaussianProcessClassifier(),
     mercer.LearnedKernelRegressor(),
     mercer.LearnedKernelClassifier(),
-    mercer.SVC(**TIGHT, **FEW),
+    mercer.SVC(tol=0.05, **FEW),
     mercer.KernelRidge(**FEW),
     mercer.KernelPCA(2, kernel="rbf", **FEW),
     mercer.KernelSearchCV(mercer.SVC(), {"C": [1]}, cv=2, error_score="raise"),
@@ -37,11 +37,25 @@ def excused(machine):
         return dict.fromkeys(EQUIVALENCE, "Seeds and folds are drawn by row, and the check reorders the rows.")
     if isinstance(machine, mercer.NuSVC):
         return {"check_class_weight_classifiers": "Class weights of 1000 to 0.0001 make any usable nu infeasible."}
+    if isinstance(machine, mercer.SVC) and machine.n_landmarks:
+        return dict.fromkeys(EQUIVALENCE, "They have a test of their own: a tight tolerance takes many passes.")
     return {}
+
+
+@pytest.fixture(autouse=True)
+def few_learning_steps(monkeypatch):
+    """The checks fit each machine about a hundred times, and none of them needs a kernel that has converged."""
+    monkeypatch.setattr("mercer.solvers.process.ascent.MOST_STEPS", 3)
+    monkeypatch.setattr("mercer.learned.descent._STEPS", (5, 5))
 
 
 @pytest.mark.parametrize("machine", MACHINES, ids=repr)
 def test_follows_scikit_learns_contract(machine):
-    results = check_estimator(machine, expected_failed_checks=excused(machine), on_fail=None)
+    results = estimator_checks.check_estimator(machine, expected_failed_checks=excused(machine), on_fail=None)
     assert {result["check_name"]: result["exception"] for result in results if result["status"] == "failed"} == {}
     assert sum(result["status"] == "passed" for result in results) > 40
+
+
+@pytest.mark.parametrize("check", EQUIVALENCE)
+def test_a_weight_is_a_repeated_row_on_landmarks(check):
+    getattr(estimator_checks, check)("SVC", mercer.SVC(**TIGHT, **FEW))
