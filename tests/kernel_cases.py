@@ -267,3 +267,9 @@ FUNCTIONS = {
 }
 CASES = CATALOGUE | SUBCLASSES | FUNCTIONS
 NUMBERS = [case.kernel for case in CASES.values() if case.data == "numbers"]
+
+
+def assert_within(found, expected, tolerance):
+    """Check an absolute tolerance. On a large matrix this is several times quicker than `assert_allclose`."""
+    assert found.shape == expected.shape
+    assert np.abs(found - expected).max(initial=0) <= tolerance

@@ -1,8 +1,10 @@
 """What every back end must do, held against NumPy's reading of the formula."""
 
+from functools import cache
+
 import numpy as np
 import pytest
-from kernel_cases import CASES, composition, naive, samples
+from kernel_cases import CASES, assert_within, composition, naive, samples
 from numpy.testing import assert_allclose
 from scipy import sparse
 
@@ -26,7 +28,7 @@ def in_each_precision(A, B):
 
 
 def assert_close(found, expected, dtype, size):
-    assert_allclose(found, expected, rtol=0, atol=50 * np.finfo(dtype).eps * size)
+    assert_within(found, expected, 50 * np.finfo(dtype).eps * size)
 
 
 def assert_contract(prepare, kernel, X, Z):
@@ -91,11 +93,18 @@ LARGE = {
 }
 
 
-@pytest.mark.parametrize("threads", [1, 2, 8])
-@pytest.mark.parametrize(("kernel", "data"), LARGE.values(), ids=LARGE)
-def test_large_blocks_and_sums_on_any_number_of_threads(prepare, kernel, data, threads):
+@cache
+def large_case(name):
+    kernel, data = LARGE[name]
     X, Z = as_samples(samples(data, 2100)), as_samples(samples(data, 301, seed=1))
-    expected, rng = reference(kernel._formula(), X, Z), np.random.default_rng(0)
+    return kernel, X, Z, reference(kernel._formula(), X, Z)
+
+
+@pytest.mark.parametrize("threads", [1, 2, 8])
+@pytest.mark.parametrize("name", LARGE)
+def test_large_blocks_and_sums_on_any_number_of_threads(prepare, name, threads):
+    kernel, X, Z, expected = large_case(name)
+    rng = np.random.default_rng(0)
     A, size = prepare(kernel._formula(), X), np.abs(expected).max()
     several = [rng.normal(size=(count, len(X))) for count in (1, 3, 9)]
     with cores(threads):
@@ -105,8 +114,9 @@ def test_large_blocks_and_sums_on_any_number_of_threads(prepare, kernel, data, t
             for coef in (*several, sparse.random_array((5, len(X)), density=0.1, rng=rng, format="csr")):
                 sums = a.weighted_sums(coef)
                 for some in (slice(None), slice(1), slice(17)):
-                    assert sums(b[some]).dtype == np.float64
-                    assert_close(sums(b[some]), coef @ expected[:, some], a.dtype, 40 * size)
+                    found = sums(b[some])
+                    assert found.dtype == np.float64
+                    assert_close(found, coef @ expected[:, some], a.dtype, 40 * size)
 
 
 def test_no_rows(prepare):

@@ -4,6 +4,7 @@ from functools import cache
 
 import numpy as np
 import pytest
+from kernel_cases import assert_within
 from numpy.testing import assert_allclose
 from scipy import sparse
 
@@ -53,16 +54,20 @@ FORMS = {
 
 
 def assert_contract(gram, K, rng):
+    tolerance = 30 * np.finfo(gram.dtype).eps * np.abs(K).max()
+
     def close(found, expected, terms=1):
-        assert_allclose(found, expected, rtol=0, atol=30 * np.finfo(gram.dtype).eps * np.abs(K).max() * terms**0.5)
+        assert_within(found, expected, tolerance * terms**0.5)
 
     rows, cols = rng.integers(len(K), size=90), rng.integers(len(K), size=300)
+    columns = K[:, cols]
     assert gram.n == len(K)
     close(gram.diag(), K.diagonal())
     for coef in (rng.normal(size=(300, *shape)) for shape in ((), (2,), (7,))):
-        assert gram.dot(cols, coef).dtype == np.float64
-        close(gram.dot(cols, coef), K[:, cols] @ coef, 300)
-        close(gram.dot_rows(rows, cols, coef), K[np.ix_(rows, cols)] @ coef, 300)
+        product, expected = gram.dot(cols, coef), columns @ coef
+        assert product.dtype == np.float64
+        close(product, expected, 300)
+        close(gram.dot_rows(rows, cols, coef), expected[rows], 300)
     for coef in (sparse.random_array((9, 300), density=0.2, format="csr", rng=rng), rng.normal(size=(1, 300))):
         close(gram.sums(rows, cols, coef), coef @ K[np.ix_(cols, rows)], 300)
     assert gram.block(rows).dtype == gram.dtype

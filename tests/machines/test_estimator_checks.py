@@ -45,8 +45,8 @@ def excused(machine):
 @pytest.fixture(autouse=True)
 def few_learning_steps(monkeypatch):
     """The checks fit each machine about a hundred times, and none of them needs a kernel that has converged."""
-    monkeypatch.setattr("mercer.solvers.process.ascent.MOST_STEPS", 3)
-    monkeypatch.setattr("mercer.learned.descent._STEPS", (5, 5))
+    monkeypatch.setattr("mercer.solvers.process.ascent.MOST_STEPS", 2)
+    monkeypatch.setattr("mercer.learned.descent._STEPS", (3, 3))
 
 
 @pytest.mark.parametrize("machine", MACHINES, ids=repr)

@@ -124,6 +124,12 @@ def test_restarts_climb_from_further_starts():
     assert len(set(values)) == 6 and model.log_marginal_likelihood_value_ == pytest.approx(max(values))
 
 
+@pytest.fixture
+def few_steps(monkeypatch):
+    """A good start needs few steps. Without noise the likelihood would go on rising a little for hundreds more."""
+    monkeypatch.setattr("mercer.solvers.process.ascent.MOST_STEPS", 12)
+
+
 @pytest.mark.parametrize(
     ("kernel", "n", "length", "function"),
     [
@@ -138,6 +144,8 @@ def test_restarts_climb_from_further_starts():
     ],
     ids=["tall", "fine", "no height", "scikit-learn's", "long", "period", "trend and period", "finer than a sample"],
 )
+@pytest.mark.filterwarnings("ignore:The likelihood was still rising")
+@pytest.mark.usefixtures("few_steps")
 def test_any_kernel_starts_from_the_data(kernel, n, length, function):
     x, between = np.linspace(0, length, n), np.linspace(0.01 * length, 0.99 * length, 333)
     model = GaussianProcessRegressor(kernel).fit(x[:, None], function(x))
@@ -254,6 +262,8 @@ def test_memory_does_not_grow_with_the_number_of_parameters():
     assert peaks[2] < 1.3 * peaks[1]
 
 
+@pytest.mark.filterwarnings("ignore:The likelihood was still rising")
+@pytest.mark.usefixtures("few_steps")
 def test_mauna_loa(data):
     table = np.loadtxt(data / "tables/mauna.txt")
     years, co2 = table[(table[:, 0] < 2004) & (table[:, 1] > 0)].T

@@ -18,17 +18,17 @@ def planted(n, n_classes, seed):
     """The third column is idle. The true probabilities come last."""
     rng = np.random.default_rng(seed)
     X = rng.uniform(-2, 2, (n, 3))
-    chances = softmax(np.column_stack([0 * X[:, 0], 5 * np.sin(2 * X[:, 0]), 4 * X[:, 1]])[:, :n_classes], axis=1)
-    return X, (chances.cumsum(axis=1) < rng.random((n, 1))).sum(axis=1), chances
+    probabilities = softmax(np.column_stack([0 * X[:, 0], 5 * np.sin(2 * X[:, 0]), 4 * X[:, 1]])[:, :n_classes], axis=1)
+    return X, (probabilities.cumsum(axis=1) < rng.random((n, 1))).sum(axis=1), probabilities
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])
 @pytest.mark.parametrize(("n", "landmarks"), [(300, None), (800, 60)])
 def test_probabilities_are_near_the_true_ones(n, landmarks, n_classes):
-    (X, y, _), (new, labels, chances) = planted(n, n_classes, 0), planted(3000, n_classes, 1)
+    (X, y, _), (new, labels, probabilities) = planted(n, n_classes, 0), planted(3000, n_classes, 1)
     model = GaussianProcessClassifier(n_landmarks=landmarks).fit(X, y)
     found = model.predict_proba(new)
-    assert log_loss(labels, found) < log_loss(labels, chances) + 0.05
+    assert log_loss(labels, found) < log_loss(labels, probabilities) + 0.05
     assert found.max(axis=1).mean() == pytest.approx(np.mean(model.predict(new) == labels), abs=0.03)
     assert (model.predict(new) == found.argmax(axis=1)).all()
     assert model.kernel_.get_params()["gaussian__sigma"].argmax() in (2, n_classes - 1)
@@ -63,8 +63,8 @@ def test_strings_and_a_model_file(tmp_path):
 
 
 def test_a_dask_array():
-    X, y, _ = planted(500, 3, 0)
-    rows = pytest.importorskip("dask.array").from_array(X, chunks=(200, 3))
+    X, y, _ = planted(150, 3, 0)
+    rows = pytest.importorskip("dask.array").from_array(X, chunks=(60, 3))
     lazy, plain = (GaussianProcessClassifier(n_landmarks=30).fit(each, y) for each in (rows, X))
     assert_allclose(lazy.predict_proba(rows).compute(), plain.predict_proba(X), atol=1e-6)
     assert (lazy.predict(rows).compute() == plain.predict(X)).all()

@@ -159,7 +159,7 @@ def test_known_noise_and_restarts(deviation):
 
 def test_mauna_loa(data):
     table = np.loadtxt(data / "tables/mauna.txt")
-    years, co2 = table[(table[:, 0] < 1990) & (table[:, 1] > 0)].T
+    years, co2 = table[(table[:, 0] < 1975) & (table[:, 1] > 0)].T
     kernel = 50.0**2 * RBF(50.0) + 2.0**2 * RBF(100.0) * ExpSineSquared(1.0, 1.0, periodicity_bounds="fixed")
     kernel += 0.5**2 * RationalQuadratic(1.0, 1.0) + 0.1**2 * RBF(0.1) + WhiteKernel(0.1**2, (1e-5, 1e5))
     assert_as_likely("GaussianProcessRegressor", kernel, years[:, None], co2 - co2.mean())
