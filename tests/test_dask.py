@@ -58,7 +58,6 @@ QUERIES = ("predict", "transform", "decision_function", "predict_proba", "score_
 def client():
     options = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
     with (
-        dask.config.set({"distributed.worker.profile.enabled": False}),  # it samples every thread's stack
         distributed.LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
         cluster.get_client() as client,
     ):

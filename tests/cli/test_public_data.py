@@ -24,35 +24,49 @@ def test_raw_files_lose_no_row(data, name):
     assert read_table(data / name).shape == SHAPES[name]
 
 
-def write_every(step, path):
+def lines_of(path):
     with (gzip.open if path.suffix == ".gz" else open)(path, "rb") as file:
-        Path("sample").write_bytes(b"".join(file.readlines()[::step]))
+        return file.readlines()
+
+
+def write(name, lines):
+    Path(name).write_bytes(b"".join(lines))
+
+
+# A small sample is quick to learn from, and many other rows give a precise score. So most of these hold none out.
 
 
 def test_svmguide1(run, data):
-    run(f"train {data}/libsvm/svmguide1 -o model")
+    write("sample", lines_of(data / "libsvm/svmguide1")[::2])
+    run("train sample --holdout 0 -o model")
     assert run.json(f"evaluate model {data}/libsvm/svmguide1.t")["accuracy"] >= 0.965
 
 
 def test_adult(run, data):
-    write_every(8, data / "tables/adult.data.gz")
-    run("train sample -o model")
+    write("sample", lines_of(data / "tables/adult.data.gz")[::24])
+    run("train sample --holdout 0 -o model")
     assert "'<=50K.' differs from '<=50K'" in run.error(f"evaluate model {data}/tables/adult.test.gz")
-    Path("test").write_bytes(gzip.decompress((data / "tables/adult.test.gz").read_bytes()).replace(b"K.", b"K"))
+    write("test", [line.replace(b"K.", b"K") for line in lines_of(data / "tables/adult.test.gz")])
     assert run.json("evaluate model test")["accuracy"] >= 0.85
 
 
-@pytest.mark.parametrize(
-    ("arguments", "score", "least"),
-    [
-        ("text/SMSSpamCollection --target 1", "accuracy", 0.98),
-        ("text/splice.arff.gz", "accuracy", 0.95),
-    ],
-)
-def test_held_out_scores(run, data, arguments, score, least):
-    assert run.json(f"train {data}/{arguments} -o model")["held_out"][score] >= least
+def test_spam(run, data):
+    assert run.json(f"train {data}/text/SMSSpamCollection --target 1 -o model")["held_out"]["accuracy"] >= 0.98
+
+
+def test_splice(run, data):
+    lines = lines_of(data / "text/splice.arff.gz")
+    start = [line.strip() for line in lines].index(b"@data") + 1
+    header, rows = lines[:start], lines[start:]
+    write("sample.arff", header + rows[::3])
+    write("test.arff", header + rows[1::3] + rows[2::3])
+    run("train sample.arff --holdout 0 -o model")
+    assert run.json("evaluate model test.arff")["accuracy"] >= 0.95
 
 
 def test_housing(run, data):
-    write_every(8, data / "tables/housing.csv")
-    assert run.json("train sample --target median_house_value -o model")["held_out"]["r2"] >= 0.75
+    header, *rows = lines_of(data / "tables/housing.csv")
+    write("sample", [header, *rows[::18]])
+    write("test", [header, *rows[1::6]])
+    run("train sample --target median_house_value --holdout 0 -o model")
+    assert run.json("evaluate model test")["r2"] >= 0.75

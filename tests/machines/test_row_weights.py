@@ -8,6 +8,7 @@ from scipy.special import expit
 from scipy.stats import multivariate_normal, norm
 from sklearn.base import clone
 
+import mercer
 from mercer import SVC, SVR, GaussianProcessClassifier, GaussianProcessRegressor, KernelRidge, NuSVC, NuSVR, OneClassSVM
 from mercer.kernels import Gaussian
 from mercer.machines.dependence import INDEPENDENT, Dependence
@@ -232,3 +233,18 @@ def test_a_weighted_process_refuses_the_likelihood_at_another_theta(machine):
     assert model.log_marginal_likelihood() == model.log_marginal_likelihood_value_
     with pytest.raises(ValueError, match="without n_landmarks or weights"):
         model.log_marginal_likelihood(np.zeros(2))
+
+
+@pytest.mark.parametrize("machine", [GaussianProcessRegressor, GaussianProcessClassifier])
+def test_a_weighted_process_survives_its_model_file(machine, tmp_path):
+    model = machine(KERNEL, optimizer=None)._fit_dependent(X, LABELS, INDEPENDENT, WEIGHTS)
+    mercer.save(model, tmp_path / "model")
+    assert_allclose(mercer.load(tmp_path / "model").predict(NEW), model.predict(NEW))
+
+
+@pytest.mark.parametrize("n_landmarks", [None, 15])
+@pytest.mark.parametrize("machine", [GaussianProcessRegressor, GaussianProcessClassifier])
+def test_a_device_weighs_the_rows_as_the_processor_does(device, machine, n_landmarks):
+    models = [machine(KERNEL, n_landmarks=n_landmarks, device=each) for each in (device, None)]
+    found, expected = (model._fit_dependent(X, LABELS, INDEPENDENT, WEIGHTS) for model in models)
+    assert found.log_marginal_likelihood_value_ == pytest.approx(expected.log_marginal_likelihood_value_, abs=1e-3)
