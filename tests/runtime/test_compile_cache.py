@@ -8,7 +8,7 @@ import tempfile
 import pytest
 from numba.core import caching, config
 
-from mercer.runtime import compile_cache
+from mercer.runtime import compile_cache, numba_internals
 
 LOOP = """
 from looping_constants import STEP
@@ -34,9 +34,11 @@ def run(tmp_path, monkeypatch):
     def run():
         compile_cache._digest.cache_clear()
         advanced = importlib.import_module("looping").advanced
-        result = advanced(1), bool(advanced.stats.cache_hits)
-        del sys.modules["looping"], sys.modules["looping_constants"]
-        return result
+        del sys.modules["looping_constants"]
+        try:
+            return advanced(1), bool(advanced.stats.cache_hits)
+        finally:
+            del sys.modules["looping"]
 
     assert run() == (2, False)
     return run
@@ -67,6 +69,29 @@ def test_a_full_disk_neither_fails_the_call_nor_revives_old_code(run, tmp_path, 
     (tmp_path / "looping_constants.py").write_text("STEP = 5")
     monkeypatch.setattr(caching.IndexDataCacheFile, "_save_data", refusing(errno.ENOSPC))
     assert [run(), run()] == [(6, False), (6, False)]
+
+
+@pytest.mark.parametrize("pattern", ["*.nbi", "*.nbc"])
+def test_damage_that_looks_like_a_rename_is_still_damage(run, tmp_path, pattern):
+    (file,) = tmp_path.rglob(pattern)
+    file.write_bytes(b"cnumba\nno_such_name\n.")  # unpickling this raises AttributeError
+    assert [run(), run()] == [(2, False), (2, True)]
+
+
+@pytest.mark.parametrize(
+    ("owner", "name"),
+    [
+        (caching.Cache, "_load_overload"),
+        (caching.Cache, "_save_overload"),
+        (caching.CacheImpl, "_locator_classes"),
+    ],
+)
+def test_a_rename_in_numba_does_not_pass_for_damage(run, tmp_path, monkeypatch, owner, name):
+    (tmp_path / "looping_constants.py").write_text("STEP = 5")
+    numba_internals._cache_class.cache_clear()
+    monkeypatch.delattr(owner, name)
+    with pytest.raises(AttributeError, match=name):
+        run()
 
 
 def test_a_warmed_folder_is_read_when_it_cannot_be_written(run, monkeypatch):

@@ -15,12 +15,13 @@ import numba
 import numpy as np
 
 from mercer.runtime.compile_cache import CompileCache
+from mercer.runtime.numba_internals import NO_REFERENCE_COUNTS, set_cache
 
 COMPILED: bool = not numba.config.DISABLE_JIT  # type: ignore[attr-defined]
 """False under NUMBA_DISABLE_JIT=1, where loops run as plain Python and intrinsics cannot be called."""
 
 _njit: Any = numba.njit  # its annotations leave out some of these options
-_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, **NO_REFERENCE_COUNTS}
 
 
 @contextmanager
@@ -43,7 +44,7 @@ def _compile(function: Callable[..., Any], fastmath: set[str]) -> Callable[..., 
     if not COMPILED:
         return np.errstate(all="ignore")(function)  # as compiled code does
     compiled = _njit(fastmath=fastmath, **_OPTIONS)(function)
-    compiled._cache = CompileCache(function)
+    set_cache(compiled, CompileCache(function))
     compiled.compile = _ctrl_c_deferred()(compiled.compile)
     return compiled
 

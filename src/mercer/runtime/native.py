@@ -19,6 +19,7 @@ from numba.core.ccallback import CFunc
 
 from mercer.runtime.compile_cache import CompileCache
 from mercer.runtime.compiled import COMPILED
+from mercer.runtime.numba_internals import NO_REFERENCE_COUNTS, array_value, set_cache
 
 LINE_BYTES = 64
 
@@ -37,14 +38,14 @@ def address_of(array: np.ndarray | None) -> int:
 
 def entry_point(function: Callable[..., None]) -> Callable[[np.dtype], int]:
     """For function(request, space, piece): its address, compiled for work space of a given type."""
-    options = {"error_model": "numpy", "_nrt": False, "fastmath": {"contract"}}
+    options = {"error_model": "numpy", "fastmath": {"contract"}, **NO_REFERENCE_COUNTS}
     disk = CompileCache(function)
 
     @cache
     def address(dtype: np.dtype) -> int:
         arguments = types.CPointer(types.int64), types.CPointer(numba.from_dtype(dtype)), types.int64
         compiled: Any = CFunc(function, (arguments, types.void), {}, options)
-        compiled._cache = disk
+        set_cache(compiled, disk)
         compiled.compile()
         return compiled.address  # Numba never frees machine code
 
@@ -82,7 +83,7 @@ def array_at(_: Any, address: Any, like: Any, size: Any) -> Any:
         array, itemsize = context.make_array(kind)(context, builder), values[2].type(kind.dtype.bitwidth // 8)
         data = builder.inttoptr(values[0], array.data.type)
         context.populate_array(array, data=data, shape=[values[2]], strides=[itemsize], itemsize=itemsize, meminfo=None)
-        return array._getvalue()
+        return array_value(array)
 
     return kind(types.int64, like, types.int64), generate
 
@@ -164,8 +165,7 @@ def widest_vectors(_: Any) -> Any:
 
     def generate(_: Any, builder: ir.IRBuilder, *__: Any) -> None:
         attributes = builder.function.attributes
-        attributes._known = {*attributes._known, '"prefer-vector-width"="512"'}
-        attributes.add('"prefer-vector-width"="512"')
+        attributes.update(['"prefer-vector-width"="512"'])  # `add` takes only those that llvmlite lists
         attributes.add("noinline")  # its caller's preference would apply
 
     return types.void(), generate

@@ -1,0 +1,104 @@
+"""Every use of Numba's private names, so that a new release of Numba has one file to be checked against.
+
+======================================  ===========================================================================
+Name                                    Why no public one serves
+======================================  ===========================================================================
+``_nrt``                                It is the only switch for reference counting, which is slow to compile
+``_cache``                              ``cache=True`` offers only Numba's own cache
+``_impl_class``, ``_locator_classes``   The public setting of the locators would apply to the user's functions too
+``_load_overload``                      ``load_overload`` imports the whole compiler, which takes longer than a fit
+``_getvalue``                           It is the only way to return an array from an intrinsic
+======================================  ===========================================================================
+
+A name that is gone raises an error. It must never pass for an empty or a damaged cache.
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from numba.core import caching
+
+NO_REFERENCE_COUNTS = {"_nrt": False}
+"""Options for compiling a function that allocates nothing. Numba refuses an option that it does not know."""
+
+
+def _override(owner: Any, name: str, value: Any) -> None:
+    """Replace an attribute. A plain assignment would go on succeeding, to no effect, after Numba had renamed it."""
+    if not hasattr(owner, name):
+        raise AttributeError(f"Mercer does not support this version of Numba: {owner!r} has no attribute {name!r}.")
+    setattr(owner, name, value)
+
+
+def set_cache(compiled: Any, disk: caching.NullCache) -> None:
+    """Make a dispatcher or a C callback load and save its machine code through `disk`."""
+    _override(compiled, "_cache", disk)
+
+
+def array_value(array: Any) -> Any:
+    """Return the LLVM value of an array that an intrinsic has filled in."""
+    return array._getvalue()
+
+
+@cache
+def _cache_class(locator_class: Any, stamp: bytes) -> Any:
+    """Make a class of caches in the folder that this locator names, writable or not, valid while `stamp` holds."""
+
+    class Locator(locator_class):
+        @classmethod
+        def from_function(cls, function: Callable[..., Any], file: str) -> Any:
+            return cls(function, file)
+
+        def get_source_stamp(self) -> bytes:
+            return stamp
+
+    class Implementation(caching.CompileResultCacheImpl):
+        pass
+
+    class Cache(caching.FunctionCache):
+        pass
+
+    _override(Implementation, "_locator_classes", [Locator])
+    _override(Cache, "_impl_class", Implementation)
+    return Cache
+
+
+class CacheFolder:
+    """The machine code of one function in one folder. A damaged file or a full disk only makes it miss."""
+
+    def __init__(self, function: Callable[..., Any], locator_class: Any, stamp: bytes) -> None:
+        cache_class = _cache_class(locator_class, stamp)
+        self._files = cache_class(function)
+        self._naming = cache_class._impl_class(function)
+
+    def is_writable(self) -> bool:
+        """Create the folder if it is missing, and tell whether files can be written in it."""
+        try:
+            self._naming.locator.ensure_cache_path()
+        except OSError:
+            return False
+        return True
+
+    def load(self, signature: Any, target_context: Any) -> Any:
+        """Return the code that was saved for this signature, or None."""
+        load = self._files._load_overload  # outside the `try`, so that a rename raises
+        try:
+            return load(signature, target_context)
+        except Exception:  # unpickling a damaged file can raise anything
+            return None
+
+    def save(self, signature: Any, compiled: Any) -> None:
+        """Save the code for this signature, if the disk allows it."""
+        index = Path(self._files.cache_path, f"{self._naming.filename_base}.nbi")
+        with suppress(Exception):  # Numba first reads the index, which may be damaged. Any other fault recurs below
+            self._files.save_overload(signature, compiled)
+            return
+        try:
+            index.unlink(missing_ok=True)
+            self._files.save_overload(signature, compiled)
+        except OSError:
+            # The index may now name a file that was not written, and which holds older code.
+            with suppress(OSError):
+                index.unlink()
