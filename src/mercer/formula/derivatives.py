@@ -67,8 +67,8 @@ def contracted(function: Any, position: int, result: Any, operands: Sequence[Any
         return weights * operands[1 - position]
     if function in _PARTIALS:
         return _summed(weights, _PARTIALS[function][position](result, *operands), np.shape(operand))
-    if position == 0 and isinstance(function, Function) and function.slope:
-        return _summed(weights, through_host(function.slope, operand), np.shape(operand))
+    if position == 0 and isinstance(function, Function) and function.derivative:
+        return _summed(weights, through_host(function.derivative, operand), np.shape(operand))
 
     def moved(value: Any) -> np.ndarray:
         return function(*operands[:position], value, *operands[position + 1 :])

@@ -72,7 +72,7 @@ class Function:
 
     values: Callable[..., np.ndarray]
     """It leaves its arguments intact."""
-    slope: Callable[[np.ndarray], np.ndarray] | None = None
+    derivative: Callable[[np.ndarray], np.ndarray] | None = None
     """The derivative by the first argument. Without one, central differences stand in."""
     cost: float = 3.0
     """Roughly the nanoseconds for one value."""

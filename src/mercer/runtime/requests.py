@@ -116,8 +116,8 @@ def assist(requests: np.ndarray, counters: np.ndarray, space: np.ndarray) -> boo
     atomic_add(counters, IDLE, 1)
     while spent < SLICE and atomic_get(counters, UNFINISHED):
         before = spent
-        for seat in range(len(requests)):
-            spent += _take_pieces(requests[seat], space)
+        for thread in range(len(requests)):
+            spent += _take_pieces(requests[thread], space)
         if spent == before:
             spent += _LOOK
             give_way()

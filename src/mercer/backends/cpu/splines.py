@@ -8,19 +8,19 @@ import numpy as np
 from mercer.runtime.compiled import loop
 
 
-def spline_products(degree: int, rows: np.ndarray, columns: np.ndarray, slope: bool = False) -> np.ndarray:
-    """Π B(|rows[i, f] − columns[f, j]|) over the features f; with `slope`, of B's derivative."""
+def spline_products(degree: int, rows: np.ndarray, columns: np.ndarray, derivative: bool = False) -> np.ndarray:
+    """Π B(|rows[i, f] − columns[f, j]|) over the features f; with `derivative`, B′ takes the place of B."""
     out = np.ones((len(rows), columns.shape[1]), rows.dtype)
-    if degree == 3 and not slope:
+    if degree == 3 and not derivative:
         _cubic_product(rows, columns, np.array([0, 1, 2, 4, 1 / 6], rows.dtype), out)
     else:
-        _piecewise_product(rows, columns, _pieces(degree, slope), out)
+        _piecewise_product(rows, columns, _pieces(degree, derivative), out)
     return out
 
 
-def spline(degree: int, t: np.ndarray, slope: bool = False) -> np.ndarray:
+def spline(degree: int, t: np.ndarray, derivative: bool = False) -> np.ndarray:
     """B(|t|), or its derivative."""
-    return spline_products(degree, np.zeros((1, 1), t.dtype), t.reshape(1, -1), slope).reshape(t.shape)
+    return spline_products(degree, np.zeros((1, 1), t.dtype), t.reshape(1, -1), derivative).reshape(t.shape)
 
 
 def spline_cost(degree: int) -> float:
@@ -29,7 +29,7 @@ def spline_cost(degree: int) -> float:
 
 
 @cache
-def _pieces(degree: int, slope: bool) -> np.ndarray:
+def _pieces(degree: int, derivative: bool) -> np.ndarray:
     """Row p holds B on [p, p + 1] as a polynomial in p + 1 − t, highest power first. The last row is 0.
 
     The sums alternate and cancel, so they are taken in integers.
@@ -40,7 +40,7 @@ def _pieces(degree: int, slope: bool) -> np.ndarray:
         knots = reach - piece
         total = sum((-1) ** k * comb(degree + 1, k) * (knots - 1 - k) ** (degree - power) for k in range(knots))
         table[piece, degree - power] = total * comb(degree, power) / factorial(degree)
-    return table[:, :-1] * np.arange(-degree, 0) if slope else table
+    return table[:, :-1] * np.arange(-degree, 0) if derivative else table
 
 
 @loop

@@ -57,7 +57,7 @@ class BSpline(DistanceKernel):
 
     def profile(self, squared_distance: np.ndarray) -> np.ndarray:
         values = partial(spline, int(self.degree))
-        return Function(values, partial(values, slope=True), spline_cost(self.degree))(np.sqrt(squared_distance))
+        return Function(values, partial(values, derivative=True), spline_cost(self.degree))(np.sqrt(squared_distance))
 
     def _formula(self) -> Node:
         return super()._formula() if self.radial else _SplineProduct(int(self.degree), self._width)
@@ -87,6 +87,6 @@ class _SplineProduct(Opaque):
         for a, b in zip(A.values.T, B.values.T, strict=True):
             t = np.abs(a[:, None] - b)
             factor = spline(self.degree, t)
-            np.divide(t * spline(self.degree, t, slope=True), factor, out=factor, where=factor > 0)
+            np.divide(t * spline(self.degree, t, derivative=True), factor, out=factor, where=factor > 0)
             by_feature.append(-np.vdot(weights, factor))
         return [np.divide(by_feature if np.ndim(widths) else sum(by_feature), widths)]

@@ -54,7 +54,7 @@ class Matern(DistanceKernel):
         t = np.sqrt(2 * nu * squared_distance)
         if nu % 1 != 0.5 or nu > _LARGEST_CLOSED_FORM:
             cost = nu + _BESSEL_COST * (nu % 1 != 0.5)
-            return Function(partial(_matern, nu), partial(_slope, nu), cost)(t)
+            return Function(partial(_matern, nu), partial(_derivative, nu), cost)(t)
         order = int(nu)
         terms = [math.comb(order, k) * 2**k / math.perm(2 * order, k) for k in range(order + 1)]
         polynomial = terms.pop()
@@ -80,7 +80,7 @@ def _matern(nu: float, t: np.ndarray) -> np.ndarray:
     return upper
 
 
-def _slope(nu: float, t: np.ndarray) -> np.ndarray:
+def _derivative(nu: float, t: np.ndarray) -> np.ndarray:
     return -t * (_matern(nu - 1, t) / (2 * nu - 2) if nu > 1 else _bessel_term(nu, nu - 1, t))
 
 

@@ -99,8 +99,9 @@ def fit_sigmoids(values: np.ndarray, weights: np.ndarray, edges: np.ndarray) -> 
     slope, shift = np.full(len(sizes), _LEAST_SLOPE), np.log(prior / (1 - prior))
     informative, current = total(targets * values) > 0, loss(slope, shift)
     for _ in range(_NEWTON_STEPS):
-        chance = expit(slope.repeat(sizes) * values + shift.repeat(sizes))
-        error, curvature = chance - targets, chance * (1 - chance) + _ROUNDING
+        probabilities = expit(slope.repeat(sizes) * values + shift.repeat(sizes))
+        error = probabilities - targets
+        curvature = probabilities * (1 - probabilities) + _ROUNDING
         g1, g2 = total(error * values), total(error)
         h11, h12, h22 = total(curvature * values**2), total(curvature * values), total(curvature)
         determinant = np.where(informative, np.maximum(h11 * h22 - h12**2, np.finfo(float).tiny), np.inf)
@@ -121,8 +122,9 @@ def fit_sigmoids(values: np.ndarray, weights: np.ndarray, edges: np.ndarray) -> 
 def couple(log_odds: np.ndarray, pairs: np.ndarray, n_classes: int) -> np.ndarray:
     """Samples × classes, from pairs × samples: the second method of Wu, Lin and Weng (2004), solved directly."""
     wins = np.zeros((log_odds.shape[1], n_classes, n_classes))
-    chance = np.clip(expit(log_odds.T), LEAST_CHANCE, 1 - LEAST_CHANCE)
-    wins[:, pairs[:, 0], pairs[:, 1]], wins[:, pairs[:, 1], pairs[:, 0]] = chance, 1 - chance
+    probabilities = np.clip(expit(log_odds.T), LEAST_CHANCE, 1 - LEAST_CHANCE)
+    wins[:, pairs[:, 0], pairs[:, 1]] = probabilities
+    wins[:, pairs[:, 1], pairs[:, 0]] = 1 - probabilities
     system = -wins * wins.transpose(0, 2, 1)
     system[:, range(n_classes), range(n_classes)] = np.sum(wins**2, axis=1)
     # Adding 11' changes nothing on the simplex, and makes the system regular.
