@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose
 from mercer.runtime.compiled import loop
 
 FITS = """
-import sys, warnings
+import dataclasses, sys, warnings
 import numpy as np
 from scipy import sparse
 from mercer import SVC, SVR, NuSVC
@@ -26,7 +26,8 @@ words = ["".join(rng.choice(list("acgt"), 12)) for _ in y]
 cases = [(SVC(kernel=kernel, tol=1e-6), X) for kernel in ("rbf", "poly", "laplacian", "chi2")]
 cases += [(NuSVC(tol=1e-6), sparse.csr_array(X)), (SVC(kernel=Spectrum(2).normalized(), tol=1e-6), words)]
 found = [model.fit(rows, y).decision_function(rows)[:, 0] for model, rows in cases]
-exact._FIRST_STEPS, decomposition._SMO_PATIENCE, decomposition._LEAST_SMO_STEPS = 20, 20, 0  # Newton steps soon
+exact._TUNING = dataclasses.replace(exact._TUNING, steps_together=20)
+decomposition._SMO_PATIENCE, decomposition._LEAST_SMO_STEPS = 20, 0  # Newton steps soon
 found.append(SVR(C=100, tol=1e-6).fit(X, y).predict(X))
 np.save(sys.argv[1], found)
 """

@@ -15,7 +15,7 @@ from mercer.solvers.svm import coarse, decomposition, exact, refinement, roundin
 def in_float64(model, X, y, monkeypatch, **fit):
     with monkeypatch.context() as patch:
         patch.setattr(rounding, "allowed", lambda *_: 0.0)
-        patch.setattr(refinement, "start_coarsely", lambda *_: False)
+        patch.setattr(exact, "start_coarsely", lambda *_: False)
         return type(model)(**model.get_params() | {"tol": 1e-6}).fit(X, y, **fit)
 
 
@@ -27,9 +27,7 @@ def test_a_coarse_start_leads_to_the_same_model(machine, weighted, monkeypatch):
     started = []
     monkeypatch.setattr(coarse, "COARSE_ROWS", 2000)
     monkeypatch.setattr(exact, "FEW_CACHED_ROWS", 2000)
-    monkeypatch.setattr(
-        refinement, "start_coarsely", lambda *a: started.append(coarse.start_coarsely(*a)) or started[-1]
-    )
+    monkeypatch.setattr(exact, "start_coarsely", lambda *a: started.append(coarse.start_coarsely(*a)) or started[-1])
     model = machine(tol=1e-4, cache_size=20).fit(X, y, **fit)
     assert started == [True]
     assert model.converged_
@@ -79,8 +77,15 @@ def test_helping_threads_change_no_bit(n_classes, width):
 
 def test_pairs_that_float32_misleads_are_repaired_together(monkeypatch):
     X, y = problem(SVC, 1500, 6, 6)
-    repaired, repair = [], exact._repaired
-    monkeypatch.setattr(exact, "_repaired", lambda *a: repaired.append(repair(*a)) or repaired[-1])
+    repaired, repair = [], refinement._repaired
+
+    def counting(gram, solution, tol, among):
+        solution = repair(gram, solution, tol, among)
+        if solution.dual.n_problems > 1:
+            repaired.append(among & solution.meets(tol))
+        return solution
+
+    monkeypatch.setattr(refinement, "_repaired", counting)
     model = SVC(C=300, gamma=0.01, decision_function_shape="ovo").fit(X, y)
     assert np.sum(repaired) > 1
     assert np.all(model.converged_)

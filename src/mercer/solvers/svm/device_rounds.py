@@ -41,7 +41,7 @@ class _Tables(NamedTuple):
 
 class DeviceRounds:
     def __init__(self, gram: Gram, dual: Dual) -> None:
-        self.gram, self.dual, self.sizes = gram, dual, np.diff(dual.edges[:: dual.n_groups])
+        self.gram, self.dual = gram, dual
 
     def run(
         self,
@@ -68,10 +68,11 @@ class DeviceRounds:
             gradient[own], origin[own] = host(batch.tables.gradient)[batch.real], beta[own]
 
     def _batches(self, among: np.ndarray | None) -> Iterator[np.ndarray]:
-        left = np.argsort(-self.sizes, kind="stable")
+        sizes = self.dual.problem_sizes
+        left = np.argsort(-sizes, kind="stable")
         left = left if among is None else left[among[left]]
         while len(left):
-            count = int(np.count_nonzero(_UNEVEN * self.sizes[left] >= self.sizes[left[0]]))
+            count = int(np.count_nonzero(_UNEVEN * sizes[left] >= sizes[left[0]]))
             batch, left = np.split(left, [min(count, _BATCH_VALUES // self.gram.n + 1)])
             yield batch
 

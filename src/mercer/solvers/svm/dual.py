@@ -62,8 +62,18 @@ class Dual:
     def group_sizes(self) -> np.ndarray:
         return self.edges[1:] - self.edges[:-1]
 
+    @property
+    def problem_edges(self) -> np.ndarray:
+        """Where each problem begins, and the last one ends."""
+        return self.edges[:: self.n_groups]
+
+    @cached_property
+    def problem_sizes(self) -> np.ndarray:
+        """The number of variables in each problem."""
+        return self.problem_edges[1:] - self.problem_edges[:-1]
+
     def span(self, problem: int) -> slice:
-        return slice(self.edges[problem * self.n_groups], self.edges[(problem + 1) * self.n_groups])
+        return slice(self.problem_edges[problem], self.problem_edges[problem + 1])
 
     def problem(self, number: int) -> Dual:
         span, first = self.span(number), number * self.n_groups
@@ -86,7 +96,7 @@ class Dual:
         return operation.reduceat(values, self.edges[:-1])
 
     def by_problem(self, operation: np.ufunc, values: np.ndarray) -> np.ndarray:
-        return operation.reduceat(values, self.edges[: -1 : self.n_groups])
+        return operation.reduceat(values, self.problem_edges[:-1])
 
     def spread(self, values: np.ndarray) -> np.ndarray:
         """Repeat a value for each group, or for each problem, over its variables."""
@@ -183,6 +193,16 @@ class Solution:
     errors: np.ndarray
     """For each problem, how far rounding may have moved the entries of the gradient that decide its violation."""
 
+    def refreshed(self) -> Solution:
+        """Return a solution on the same arrays that finds its thresholds anew, as it must once those have changed."""
+        return Solution(self.dual, self.beta, self.gradient, self.steps, self.stops, self.errors)
+
+    def problem(self, number: int) -> Solution:
+        """Return one problem's solution. Its arrays are views of these."""
+        span, own = self.dual.span(number), slice(number, number + 1)
+        reports = self.steps[own], self.stops[own], self.errors[own]
+        return Solution(self.dual.problem(number), self.beta[span], self.gradient[span], *reports)
+
     @cached_property
     def _ends(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         """Which variables are free; the least and the greatest threshold that each group allows; and its threshold."""
@@ -232,6 +252,10 @@ class Solution:
         if not self.dual.least_margin:
             return np.full(self.dual.n_problems, float(tol))
         return np.array([target_violation(tol, margin, self.dual.least_margin) for margin in self.margins.tolist()])
+
+    def meets(self, tol: float) -> np.ndarray:
+        """Tell for each problem whether its true violation is within what `tol` allows."""
+        return self.violations <= self.targets(tol)
 
 
 @loop

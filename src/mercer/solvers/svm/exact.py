@@ -1,47 +1,70 @@
-"""Solve SVM duals to a true tolerance: in single precision where that is faster, and then checked in double.
+"""Solve SVM duals to a true tolerance: in float32 where that is faster, and then checked in float64.
 
-If they are not large, all problems first get a limited number of steps in one compiled run. Those that this does not
-settle are then solved one by one.
+`refinement.refine` does the checking. It is given up to three descents in turn, each for what the last has left:
+
+1. All problems that are not large together, for a limited number of steps in compiled rounds.
+2. Each problem alone, with shrinking and perhaps a coarse start.
+3. The same in float64, if float32 has not sufficed or Newton steps are due.
 """
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mercer.gram.base import Gram, Held, Supplied, check_finite
+from mercer.gram.base import Gram, Held, Supplied
 from mercer.gram.cost import FEW_CACHED_ROWS, ONE_PROBLEM, Use
 from mercer.runtime.threads import parallel_map, thread_count
 from mercer.solvers.svm import rounding, smo
-from mercer.solvers.svm.coarse import COARSE_ROWS
+from mercer.solvers.svm.coarse import COARSE_ROWS, start_coarsely
 from mercer.solvers.svm.decomposition import Descent, Settings
 from mercer.solvers.svm.device_rounds import DeviceRounds
 from mercer.solvers.svm.dual import Dual, Solution, Stop, distinct
-from mercer.solvers.svm.refinement import aim, solve_one
-from mercer.solvers.svm.rounding import HARMLESS, MODERATE
+from mercer.solvers.svm.iterate import Iterate
+from mercer.solvers.svm.refinement import refine
 
-_FIRST_STEPS = 20_000  # a problem that needs more is better served by shrinking or Newton steps
-_DEVICE_ROWS = 50_000  # a larger problem keeps a device busy by itself
-_ATTEMPTS = 3  # a later one leaves room for the errors that have shown, or goes on from their repair
-_WORTH_ALL_THREADS = 4000  # variables: a smaller problem cannot keep several threads busy
-_UNEVEN = 1.2  # of a thread's fair share of the work: one problem that is more would keep the others waiting
+
+@dataclass(frozen=True)
+class _Tuning:
+    """The numbers that decide which descent a problem gets, and on how many threads."""
+
+    steps_together: int = 20_000
+    """A problem that needs more steps is better served alone, by shrinking or Newton steps."""
+    device_variables: int = 50_000
+    """A larger problem keeps a device busy by itself."""
+    worth_all_threads: int = 4000
+    """A problem with fewer variables cannot keep several threads busy."""
+    uneven: float = 1.2
+    """A problem with more than this many times a thread's fair share of the work would keep the others waiting."""
+    values_per_step: int = 1000
+    """An SMO step takes as long as this many kernel values."""
+    most_extra_steps: int = 1_000_000
+    """SMO in float32 puts off Newton steps by no more than this, however large the matrix."""
+
+
+_TUNING = _Tuning()
 
 
 def solve(gram: Gram, dual: Dual, settings: Settings, known: tuple[np.ndarray, np.ndarray] | None = None) -> Solution:
     """Solve every problem in `dual`. `known` is some β near the start with its Kβ, which saves computing that."""
-    count, settings = dual.n_problems, replace(settings, tol=settings.tol * dual.unit)
-    origin, gradient = (known[0].copy(), dual.q + known[1]) if known else (np.zeros(len(dual.q)), dual.q.copy())
-    steps, stops = np.zeros((2, count), np.int64)
-    solution = Solution(dual, dual.start.copy(), gradient, steps, stops, np.zeros(count))
-    sizes = dual.group_sizes.reshape(count, -1).sum(axis=1)
+    settings = replace(settings, tol=settings.tol * dual.unit)
+    # `origin` is the β that the gradient belongs to, until a descent brings the gradient up to date.
+    if known:
+        origin, gradient = known[0].copy(), dual.q + known[1]
+    else:
+        origin, gradient = np.zeros(len(dual.q)), dual.q.copy()
+    steps, stops = np.zeros((2, dual.n_problems), np.int64)
+    solution = Solution(dual, dual.start.copy(), gradient, steps, stops, np.zeros(dual.n_problems))
+    repaired_errors = np.zeros(dual.n_problems)
+
     gram = _in_working_precision(gram, dual, settings.tol, known is not None)
     gram = _stored(gram, dual)
-    left = np.flatnonzero(~_solve_together(gram, solution, origin, settings, sizes))
-    if len(left):
-        _solve_singly(gram, solution, origin, settings, left, sizes[left])
+    settled = _solve_together(gram, solution, origin, settings, repaired_errors)
+    if not settled.all():
+        _solve_singly(gram, solution, origin, settings, repaired_errors, np.flatnonzero(~settled))
     if dual.least_margin:
-        _mark_absent_margins(solution, settings.tol)
+        _mark_absent_margins(solution)
     return solution
 
 
@@ -72,93 +95,63 @@ def _in_working_precision(gram: Gram, dual: Dual, tol: float, gradient_known: bo
 
 
 def _solve_together(
-    gram: Gram, solution: Solution, origin: np.ndarray, settings: Settings, sizes: np.ndarray
+    gram: Gram, solution: Solution, origin: np.ndarray, settings: Settings, repaired_errors: np.ndarray
 ) -> np.ndarray:
     """Run compiled rounds on the problems that need no start of their own; return a mask of those that it settles."""
-    dual, settled, waiting = solution.dual, np.zeros(len(sizes), np.bool_), np.ones(len(sizes), np.bool_)
+    dual = solution.dual
     values: Held | Supplied | None = gram.held(dual.rows)
-    most = FEW_CACHED_ROWS if len(sizes) == 1 else _DEVICE_ROWS if gram.device else COARSE_ROWS
-    if values is None and (waiting := sizes < most).any():
-        values = gram.supplied(dual.rows, int(sizes[waiting].max()))
-    if not (waiting.any() and (values or gram.device)) or (isinstance(values, Held) and values.slots.min() < 0):
-        return settled
-    rounds = smo.Rounds(values, dual, waiting) if values else DeviceRounds(gram, dual)
-    limit = _FIRST_STEPS if settings.max_steps is None else min(_FIRST_STEPS, settings.max_steps)
-    room, steps = HARMLESS, solution.steps
-    repaired = np.zeros(len(sizes))  # the error that a gradient had before its repair, and still has elsewhere
-    for _ in range(_ATTEMPTS):
-        rounds.run(solution.beta, solution.gradient, origin, steps, aim(settings.tol, room), 0, limit, among=waiting)
-        check_finite(solution.gradient)
+    if isinstance(values, Held):
+        taken = np.full(dual.n_problems, values.slots.min() >= 0)  # compiled rounds cannot fill a cache of rows
+    else:
+        taken = dual.problem_sizes < _too_large_together(gram, dual)
+        if taken.any():
+            values = gram.supplied(dual.rows, int(dual.problem_sizes[taken].max()))
+    if not taken.any() or not (values or gram.device):
+        return np.zeros_like(taken)
+    rounds = smo.Rounds(values, dual, taken) if values else DeviceRounds(gram, dual)
+    limit = _TUNING.steps_together
+    if settings.max_steps is not None:
+        limit = min(limit, settings.max_steps)
+
+    def descend(aim: float, among: np.ndarray) -> np.ndarray:
+        rounds.run(solution.beta, solution.gradient, origin, solution.steps, aim, 0, limit, among=among)
         if settings.progress:
-            settings.progress(int(steps.sum()), float(replace(solution).violations.max()))
-        passed, errors = _checked(gram, solution, settings.tol, waiting, repaired)
-        if rounding.always_repaired(gram):
-            passed, errors = np.zeros_like(passed), np.maximum(errors, MODERATE)
-        waiting = waiting & ~passed & np.isfinite(errors) & (steps < limit)
-        if (gross := waiting & (errors >= MODERATE)).any():
-            repaired[gross] = solution.errors[gross]
-            passed |= _repaired(gram, solution, settings.tol, gross)
-        settled, waiting = settled | passed, waiting & ~passed
-        if not waiting.any():
-            break
-        room = errors[waiting & ~gross].max(initial=HARMLESS)
-    solution.errors[~settled] = repaired[~settled]
-    return settled
+            settings.progress(int(solution.steps.sum()), float(solution.refreshed().violations.max()))
+        return solution.steps < limit
+
+    return refine(gram, solution, settings.tol, descend, taken, repaired_errors)
 
 
-def _repaired(gram: Gram, solution: Solution, tol: float, among: np.ndarray) -> np.ndarray:
-    """Compute in float64 the entries that these problems' errors could matter to; return a mask of those that pass."""
-    dual, beta, gradient, before = solution.dual, solution.beta, solution.gradient, replace(solution)
-    targets, reduced = before.targets(tol), gradient + dual.spread(before.thresholds)
-    doubtful = rounding.in_doubt(dual, beta, reduced, dual.spread(targets), dual.spread(solution.errors))
-    rounding.repair(gram, dual, beta, gradient, np.flatnonzero(doubtful & dual.spread(among)))
-    solution.errors[among] = 0
-    after = replace(solution)
-    return among & (after.violations <= after.targets(tol))
-
-
-def _checked(
-    gram: Gram, solution: Solution, tol: float, among: np.ndarray, least: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Note the errors of these problems. Return a mask of those within `tol`, and each error as a share of it.
-
-    Where `least` gives an error, it is not measured again.
-    """
-    solution = replace(solution)  # a copy, since a Solution keeps what it has worked out
-    dual, beta, gradient, targets = solution.dual, solution.beta, solution.gradient, solution.targets(tol)
-    far, far_errors = rounding.far_in_doubt(gram, dual, beta, gradient, solution.thresholds.ravel(), targets)
-    far = far[dual.spread(among)[far]] if len(far) else far
-    errors, harmless = rounding.likely_errors(gram, dual, beta) * (among & (least == 0)), HARMLESS * targets
-    worst = int(np.argmax(errors / targets))
-    measured = (errors > harmless) | ((np.arange(len(errors)) == worst) & (gram.dtype == np.float32) & errors.any())
-    found = rounding.measured_errors(gram, dual, beta, gradient, np.where(measured, harmless, np.inf), far)
-    # The worst tells whether this data defies the guess. The others' `found` is their bound.
-    errors = np.where(measured, found, np.minimum(errors * max(found[worst] / (errors[worst] or np.inf), 1), found))
-    known = measured | (errors <= harmless)
-    solution.errors[among] = np.maximum.reduce([errors, far_errors, least])[among]
-    violations = (replace(solution) if len(far) else solution).violations
-    return among & known & (violations <= targets), np.where(known, solution.errors / targets, np.inf)
+def _too_large_together(gram: Gram, dual: Dual) -> int:
+    """Return the number of variables from which a problem whose values are not held is solved alone at once."""
+    if dual.n_problems == 1:
+        return FEW_CACHED_ROWS
+    if gram.device:
+        return _TUNING.device_variables
+    return COARSE_ROWS
 
 
 def _solve_singly(
-    gram: Gram, solution: Solution, origin: np.ndarray, settings: Settings, numbers: np.ndarray, sizes: np.ndarray
+    gram: Gram,
+    solution: Solution,
+    origin: np.ndarray,
+    settings: Settings,
+    repaired_errors: np.ndarray,
+    numbers: np.ndarray,
 ) -> None:
-    """Threads share out the problems, largest first. One that outweighs the others has all threads to itself."""
-    dual, work = solution.dual, sizes.astype(np.float64) ** 2
+    """Share these problems among the threads, largest first. One that outweighs the others gets all threads."""
+    dual = solution.dual
 
     def finish(number: int, share: float) -> None:
-        span, part, part_gram = dual.span(number), dual.problem(number), gram
-        if dual.n_problems > 1 or len(distinct(part.rows)[0]) < gram.n:
-            rows, part = part.compacted()
-            part_gram = gram.subset(rows, share)
-        descent = Descent(settings, len(part.rows), int(solution.steps[number]))
-        arrays = solution.beta[span], solution.gradient[span], origin[span]
-        solution.stops[number], solution.errors[number] = solve_one(
-            part_gram, part, *arrays, descent, solution.errors[number] or None
-        )
-        solution.steps[number] = descent.steps
+        part, part_gram = solution.problem(number), gram
+        if dual.n_problems > 1 or len(distinct(part.dual.rows)[0]) < gram.n:
+            rows, compacted = part.dual.compacted()
+            part, part_gram = replace(part, dual=compacted), gram.subset(rows, share)
+        _solve_one(part_gram, part, origin[dual.span(number)], settings, repaired_errors[number])
 
-    alone = (work * thread_count() > _UNEVEN * work.sum()) & (sizes > _WORTH_ALL_THREADS)
+    sizes = dual.problem_sizes[numbers]
+    work = sizes.astype(np.float64) ** 2
+    alone = (work * thread_count() > _TUNING.uneven * work.sum()) & (sizes > _TUNING.worth_all_threads)
     for number in numbers[alone]:
         finish(number, 1.0)
     shared = numbers[~alone][np.argsort(-work[~alone], kind="stable")]
@@ -166,8 +159,48 @@ def _solve_singly(
     parallel_map(lambda number: finish(number, share), shared)
 
 
-def _mark_absent_margins(solution: Solution, tol: float) -> None:
-    """Without a margin, the descent ends at a violation of `least_margin`, which is no convergence."""
-    least, margins = solution.dual.least_margin, solution.margins
-    short = (solution.stops == Stop.CONVERGED) & ((margins <= least) | (solution.violations > tol * margins))
-    solution.stops[short] = np.where(margins[short] <= 2 * least, Stop.NO_MARGIN, Stop.ROUNDING)
+def _solve_one(gram: Gram, solution: Solution, origin: np.ndarray, settings: Settings, repaired_error: float) -> None:
+    """Solve a single problem in place, in the precision of `gram` and then, if need be, in float64."""
+    dual, tol = solution.dual, float(settings.tol)
+    descent = Descent(settings, len(dual.rows), int(solution.steps[0]))
+    point = Iterate(gram, dual, solution.beta, solution.gradient)
+    state = point.optimality(tol)
+    if not descent.steps or state.violation > state.target:  # otherwise it only awaits its check
+        point = point._replace(gram=gram.cached())
+    _start(point, origin, descent)
+
+    def descend(aim: float, _: np.ndarray) -> np.ndarray:
+        descent.run(point, aim)
+        solution.steps[0], solution.stops[0] = descent.steps, descent.stop
+        return np.array([not (descent.newton and point.single_precision)])  # Newton steps need float64
+
+    def settles(repaired_error: float) -> bool:
+        return refine(point.gram, solution, tol, descend, np.array([True]), np.array([repaired_error]))[0]
+
+    if settles(repaired_error):
+        return
+    if point.single_precision and (descent.newton or not descent.stop):
+        point = point._replace(gram=gram.exact().cached())
+        solution.gradient[:] = dual.q + dual.product(gram.exact(), solution.beta)
+        if settles(0.0):
+            return
+    solution.stops[0] = descent.stop or Stop.ROUNDING
+
+
+def _start(point: Iterate, origin: np.ndarray, descent: Descent) -> None:
+    """Move to a coarse start if the problem is cold and large, or else bring the gradient to the given one."""
+    gram, dual, beta, gradient = point
+    if point.single_precision:  # Newton steps need the gradient anew in float64, so SMO gets that much time first
+        descent.least_smo_steps += min(gram.n**2 // _TUNING.values_per_step, _TUNING.most_extra_steps)
+    cold = not origin.any() and not descent.steps and gram.held(dual.rows) is None
+    if not (cold and start_coarsely(descent, point)):
+        gradient += dual.product(gram, beta - origin)
+    descent.gain = abs(beta @ (dual.q + gradient)) / 2
+
+
+def _mark_absent_margins(solution: Solution) -> None:
+    """Mark the problems that have no margin. Their descent ends at a violation of `least_margin`, as if converged."""
+    least, margins, stops = solution.dual.least_margin, solution.margins, solution.stops
+    stops[(stops == Stop.CONVERGED) & (margins <= least)] = Stop.NO_MARGIN
+    # The descent may find just under the least margin where the check finds just over it, and so asks for more.
+    stops[(stops == Stop.ROUNDING) & (margins <= 2 * least) & (solution.violations <= least)] = Stop.NO_MARGIN

@@ -59,7 +59,7 @@ class _Limits(NamedTuple):
     rounds: int
 
 
-class _Seat(NamedTuple):
+class _ThreadState(NamedTuple):
     """All that one thread needs, to go on where it stopped."""
 
     rows: KernelRows
@@ -74,10 +74,10 @@ class Rounds:
     """For the problems of one dual. The rows that it has cached last from one run to the next."""
 
     def __init__(self, values: Held | Supplied, dual: Dual, among: np.ndarray | slice = slice(None)) -> None:
-        self.values, self.dual, self.sizes = values, dual, np.diff(dual.edges[:: dual.n_groups])
-        self._largest = int(self.sizes[among].max())
+        self.values, self.dual = values, dual
+        self._largest = int(dual.problem_sizes[among].max())
         self._requests = np.zeros((min(dual.n_problems, host_threads()), requests.FIELDS), np.int64)
-        self._seats: dict[int, _Seat] = {}
+        self._thread_states: dict[int, _ThreadState] = {}
 
     def run(
         self,
@@ -96,7 +96,8 @@ class Rounds:
         `gradient` comes in as that of `origin`. Without a supplier, variables whose rows are not held must have no
         room to move.
         """
-        dual, values, order = self.dual, self.values, np.argsort(-self.sizes, kind="stable")
+        dual, values = self.dual, self.values
+        order = np.argsort(-dual.problem_sizes, kind="stable")
         arrays = gradient, beta, origin, dual.lo, dual.hi, values.columns, dual.edges
         problems = _Problems(
             *arrays,
@@ -112,10 +113,12 @@ class Rounds:
 
         def work(number: int) -> None:
             if number < len(self._requests):
-                seat = self._seats[number] = self._seats.get(number) or self._seat(number)
+                if number not in self._thread_states:
+                    self._thread_states[number] = self._new_thread_state(number)
+                thread = self._thread_states[number]
                 if threads > 1:
-                    seat.rows.state[kernel_rows.READER] = kernel_rows.read_piece(seat.rows.matrix.dtype)
-                while not _descend(problems, limits, seat, counters):
+                    thread.rows.state[kernel_rows.READER] = kernel_rows.read_piece(thread.rows.matrix.dtype)
+                while not _descend(problems, limits, thread, counters):
                     checkpoint()
             if counters[UNFINISHED]:
                 space = kernel_rows.work_space(self.values)
@@ -126,12 +129,12 @@ class Rounds:
             threads = thread_count() if COMPILED else 1
             parallel_map(work, range(threads), cost)
 
-    def _seat(self, number: int) -> _Seat:
+    def _new_thread_state(self, number: int) -> _ThreadState:
         n = self._largest
         size = min(n, 2 * _set_sizes(n)[0]) + 2 * ROUNDED
         rows = kernel_rows.allocate(self.values, n, size, self._requests[number], 1 / len(self._requests))
         working, progress = allocate_set(size, rows.matrix.dtype), np.array([-1, 0, 0])
-        return _Seat(
+        return _ThreadState(
             rows, working, np.zeros(n, np.int8), np.empty((2, n), np.uint16), np.empty(n + 1, np.int64), progress
         )
 
@@ -146,9 +149,9 @@ _compiled_set_sizes = inner_loop(_set_sizes)
 
 
 @loop
-def _descend(problems: _Problems, limits: _Limits, seat: _Seat, counters: np.ndarray) -> bool:
+def _descend(problems: _Problems, limits: _Limits, thread: _ThreadState, counters: np.ndarray) -> bool:
     """Work for one slice, and tell whether no problem is left to take."""
-    rows, working, progress, pending, spent = seat.rows, seat.working, seat.progress, seat.pending, 0.0
+    rows, working, progress, pending, spent = thread.rows, thread.working, thread.progress, thread.pending, 0.0
     while spent < SLICE:
         is_new = progress[_PROBLEM] < 0
         if is_new:
@@ -164,7 +167,7 @@ def _descend(problems: _Problems, limits: _Limits, seat: _Seat, counters: np.nda
             rows.state[kernel_rows.OPEN] = p
             open_problem(rows, problems.numbers[span])
             for t in range(n):
-                seat.marks[t] = 0
+                thread.marks[t] = 0
         if is_new:
             progress[_ROUNDS] = count = 0
             for t in range(n):
@@ -182,7 +185,7 @@ def _descend(problems: _Problems, limits: _Limits, seat: _Seat, counters: np.nda
         if violation > target and allowed > 0 and progress[_ROUNDS] < limits.rounds:
             kept, fresh = _compiled_set_sizes(n)
             state = gradient, beta, lo, hi, split, first, second, violation
-            size = select_working_set(*state, kept, fresh, seat.marks, seat.ranks, working.chosen)
+            size = select_working_set(*state, kept, fresh, thread.marks, thread.ranks, working.chosen)
             end = -(-size // ROUNDED) * ROUNDED
             for u in range(end):
                 working.columns[u] = rows.columns[working.chosen[min(u, size - 1)]]
