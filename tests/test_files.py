@@ -27,8 +27,10 @@ def run(folder, code):
 
 
 @pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP", "SIGINT"])
-def test_a_signal_still_ends_the_process_and_leaves_nothing_behind(tmp_path, name):
-    ending = run(tmp_path, WRITING.format(name=name, handler="signal.SIG_DFL"))
+@pytest.mark.parametrize("system", [sys.platform, "other"])
+def test_a_signal_still_ends_the_process_and_leaves_nothing_behind(tmp_path, name, system):
+    code = f"import sys, mercer.files; sys.platform = {system!r}" + WRITING.format(name=name, handler="signal.SIG_DFL")
+    ending = run(tmp_path, code)
     assert ending == (-getattr(signal, name), {"old": "old"})
 
 
@@ -58,3 +60,54 @@ def test_handlers_are_left_as_found_and_any_thread_may_write(tmp_path):
         pool.submit(write, "other").result()
     assert signal.getsignal(signal.SIGTERM) is before
     assert sorted(os.listdir(tmp_path)) == ["main", "other"]
+
+
+def test_a_killed_process_leaves_nothing_behind_from_any_thread(tmp_path):
+    code = """
+import signal, threading
+from mercer.files import atomic_output
+def write():
+    with atomic_output("old") as stream:
+        stream.write(b"replaced" * 10_000)
+        signal.raise_signal(signal.SIGKILL)
+threading.Thread(target=write).start()
+"""
+    assert run(tmp_path, code) == (-signal.SIGKILL, {"old": "old"})
+
+
+@pytest.mark.parametrize("system", [sys.platform, "other"])
+def test_permissions_are_those_of_the_old_file_or_of_any_new_one(tmp_path, monkeypatch, system):
+    monkeypatch.setattr(sys, "platform", system)
+    (tmp_path / "usual").touch()
+    (tmp_path / "old").touch(0o600)
+    for name in ("old", "new"):
+        with atomic_output(tmp_path / name) as stream:
+            stream.write(b"text")
+        assert (tmp_path / name).read_bytes() == b"text"
+    assert (tmp_path / "old").stat().st_mode & 0o777 == 0o600
+    assert (tmp_path / "new").stat().st_mode == (tmp_path / "usual").stat().st_mode
+    assert sorted(os.listdir(tmp_path)) == ["new", "old", "usual"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems copy")
+def test_linux_names_the_very_file_that_was_written(tmp_path):
+    with atomic_output(tmp_path / "new") as stream:
+        written = os.fstat(stream.fileno())
+    assert os.path.samestat(written, (tmp_path / "new").stat())
+
+
+def test_ctrl_c_at_the_last_step_leaves_the_old_file(tmp_path, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    (tmp_path / "old").write_text("old")
+    monkeypatch.setattr(os, "replace", interrupt)
+    with pytest.raises(KeyboardInterrupt), atomic_output(tmp_path / "old") as stream:
+        stream.write(b"replaced")
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"old": "old"}
+
+
+def test_an_error_names_the_file_that_was_asked_for(tmp_path):
+    with pytest.raises(FileNotFoundError) as raised, atomic_output(tmp_path / "nowhere" / "new"):
+        pass
+    assert raised.value.filename == str(tmp_path / "nowhere" / "new")

@@ -9,9 +9,8 @@ import os
 import re
 import secrets
 import shutil
-import signal
 import sys
-import threading
+import tempfile
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -21,10 +20,6 @@ from typing import IO, Any
 PathLike = str | os.PathLike[str]
 
 _DECOMPRESSORS: dict[bytes, Any] = {rb"\x1f\x8b": gzip.open, rb"BZh[1-9]1AY&SY": bz2.open, rb"\xfd7zXZ\x00": lzma.open}
-_ENDING_SIGNALS = [each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP", "SIGINT", "SIGQUIT")]
-
-_drafts: dict[Path, int] = {}
-"""The files being written, each with its process."""
 
 
 class DataError(ValueError):
@@ -65,55 +60,60 @@ def open_input(path: PathLike) -> Iterator[IO[bytes]]:
 
 @contextmanager
 def atomic_output(path: PathLike) -> Iterator[IO[bytes]]:
-    """A stream whose bytes replace the file only once all are written."""
+    """Give a stream whose bytes replace the file only once all are written.
+
+    Until then they are in a file without a name, which the system removes however the process ends.
+    """
     given = Path(path)
     if given.exists() and not given.is_file():  # a pipe or /dev/stdout cannot be replaced
         with open(given, "wb") as stream:
             yield stream
         return
     target = given.resolve()
-    draft = target.with_name(f".mercer-{secrets.token_hex(6)}.tmp")
-    try:
-        with _cleared_away(draft):
-            with open(draft, "xb") as stream:
-                yield stream
-                stream.flush()
-                os.fsync(stream.fileno())
-            if target.exists():
-                shutil.copymode(target, draft)
-            os.replace(draft, target)
-    except OSError as error:
-        if error.filename != str(draft):
-            raise
-        raise type(error)(error.errno, error.strerror, str(given)) from None
+    with _errors_naming(given):
+        unnamed = _unnamed_file(target.parent)
+    with unnamed:
+        yield unnamed
+        # Only a file with a name can replace another in one step.
+        draft = target.with_name(f".mercer-{secrets.token_hex(6)}.tmp")
+        with _errors_naming(given):
+            try:
+                _give_name(unnamed, draft)
+                if target.exists():
+                    shutil.copymode(target, draft)
+                os.replace(draft, target)
+            finally:
+                draft.unlink(missing_ok=True)
+
+
+def _unnamed_file(folder: Path) -> IO[bytes]:
+    """Open a file without a name. Linux has a kind that can get one later, which `tempfile` does not offer."""
+    if sys.platform == "linux":
+        with suppress(OSError):  # not every file system has that kind
+            return open(os.open(folder, os.O_TMPFILE | os.O_RDWR, 0o666), "w+b")
+    return tempfile.TemporaryFile(dir=folder)
+
+
+def _give_name(unnamed: IO[bytes], path: Path) -> None:
+    """Put the content safely on disk under `path`: at once where Linux can link to it, and otherwise as a copy."""
+    unnamed.flush()
+    os.fsync(unnamed.fileno())
+    if sys.platform == "linux":
+        with suppress(OSError):
+            # Python follows the link in /proc only if it is given a src_dir_fd, which is otherwise unused here.
+            os.link(f"/proc/self/fd/{unnamed.fileno()}", path, src_dir_fd=unnamed.fileno())
+            return
+    unnamed.seek(0)
+    with open(path, "xb") as copy:
+        shutil.copyfileobj(unnamed, copy)
+        copy.flush()
+        os.fsync(copy.fileno())
 
 
 @contextmanager
-def _cleared_away(draft: Path) -> Iterator[None]:
-    """Remove the file afterwards, or before a signal ends the process, which would run no `finally`.
-
-    A program's own handlers stay. Python lets only the main thread set any.
-    """
-    on_main = threading.current_thread() is threading.main_thread()
-    taken = [number for number in _ENDING_SIGNALS if on_main and signal.getsignal(number) is signal.SIG_DFL]
-    _drafts[draft] = os.getpid()
+def _errors_naming(path: Path) -> Iterator[None]:
+    """Let the system's errors name the file that the user asked for, and not a temporary one."""
     try:
-        for number in taken:
-            signal.signal(number, _clear_and_end)
         yield
-    finally:
-        with suppress(OSError):
-            draft.unlink()
-        del _drafts[draft]
-        for number in taken:
-            signal.signal(number, signal.SIG_DFL)
-
-
-def _clear_and_end(number: int, _: Any) -> None:
-    for draft, owner in _drafts.copy().items():
-        if owner == os.getpid():  # a forked child inherits the handler
-            with suppress(OSError):
-                draft.unlink()
-    signal.signal(number, signal.SIG_DFL)
-    signal.raise_signal(number)
-    os._exit(128 + number)  # a container's first process outlives its own signal
+    except OSError as error:
+        raise type(error)(error.errno, error.strerror, str(path)) from None
