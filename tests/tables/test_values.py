@@ -76,10 +76,23 @@ def test_dates(column, cell):
         ("2024-01-31 03:04:05,5", "2024-01-31 03:04:05.5"),
         ("13/1/69", "1969-01-13"),
         ("Sept 2024", "2024-09-01"),
+        ("13-Jan-69", "1969-01-13"),
+        ("05-Jan-68", "2068-01-05"),
+        ("31JAN2024", "2024-01-31"),
+        ("2024-Jan-05", "2024-01-05"),
+        ("Jan 5, 2024 3:04 pm", "2024-01-05 15:04"),
     ],
 )
 def test_times_and_short_forms(column, cell, moment):
     assert column([cell, cell])[0] == pd.Timestamp(moment)
+
+
+@pytest.mark.parametrize(
+    "cell",
+    ["1.2.24", "May 15", "May 10-12", "10-12 May", "Jan-24", "MAR1001", "32-Jan-24", "5 pm May 2024", "12 Main 2024"],
+)
+def test_what_only_resembles_a_date_stays_text(column, cell):
+    assert column([cell, cell]).tolist() == [cell, cell]
 
 
 def test_a_doubtful_date_is_asked_about_unless_the_file_settles_it(column):
