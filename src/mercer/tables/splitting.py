@@ -1,25 +1,32 @@
-"""From lines to cells. PyArrow splits regular CSV; ragged rows and stray or escaped quotes are split here."""
+"""From lines to cells. PyArrow splits blocks of regular rows, and Python's `csv` module the other lines.
+
+Both would drop a stray quote, or let it swallow the following rows. This module decides when a quote is only text.
+"""
 
 from __future__ import annotations
 
+import csv
 import re
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Iterable, Iterator
-from functools import cache
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyarrow import csv
+import pyarrow.csv
 
 from mercer.tables.options import Notes
 from mercer.tables.text import MAX_LINE, Block, Line, lines_of
 
 MAX_COLUMNS = 1_000_000
 MAX_CELL_LINES = 10_000
-_SAMPLE = 300  # lines that show how wide a row usually is
 _MOST_ARROW_COLUMNS = 10_000  # beyond which a block has too few rows to repay the cost of each column
+_NO_SEPARATOR = "\uffff"  # `csv` needs one, and Unicode keeps this code out of text
+_IN_APOSTROPHES = re.compile(r"\s*'([^']*)'\s*")
+
+# The default refuses a cell of 131,072 characters, such as a long sequence. The setting is the whole process's.
+csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_LINE))
 
 Row = tuple[int, list[Any]]
 """A line's number and its cells."""
@@ -40,120 +47,184 @@ class Run(NamedTuple):
 
 
 def split_blocks(blocks: Iterator[Block], separator: str, notes: Notes) -> Iterator[Row | Run]:
-    """An empty separator leaves one column, and a space stands for any run of blanks."""
+    """Split text into rows. An empty separator leaves one column, and a space stands for any run of blanks."""
     splitter = _Splitter(separator, blocks, notes)
-    for block in blocks:
-        if (table := _regular(block[1], separator)) is not None:
-            splitter.widths[table.num_columns] += table.num_rows
-            yield Run(block[0], table)
+    for number, text in blocks:
+        table = _regular_table(text, separator)
+        if table is None:
+            yield from splitter.rows(lines_of([(number, text)]))
         else:
-            yield from splitter.rows(lines_of([block]))
+            yield Run(number, table)
 
 
 def split_lines(lines: Iterable[Line], separator: str, notes: Notes) -> Iterator[Row]:
+    """Split a few lines into rows, as `split_blocks` would."""
     return _Splitter(separator, iter(()), notes).rows(lines)
 
 
-def _regular(text: str, separator: str) -> pa.Table | None:
-    """The cells, if each line is a full row in which quotes only enclose whole cells."""
+def _regular_table(text: str, separator: str) -> pa.Table | None:
+    """Let PyArrow split a block. The result is None unless each line is a full row with plain quoting."""
     if separator in ("", " ", "'", "\0") or not separator.isascii():
         return None
     first = text.partition("\n")[0]
-    if not 0 < first.count(separator) < _MOST_ARROW_COLUMNS:
+    if not 0 < first.count(separator) < _MOST_ARROW_COLUMNS or not _is_plainly_quoted(text, separator):
         return None
-    if '"' in text or "'" in text:
-        gap, pad = rf"\x{ord(separator):02x}\n", " " if separator == "\t" else r" \t"
-        cell = rf"""(?:"(?:[^"\n]|"")*"|[{pad}]*(?:[^"'{pad}{gap}][^{gap}]*)?)"""
-        if not pc.match_substring_regex(text, rf"\A{cell}(?:[{gap}]{cell})*\z").as_py():
-            return None
-    names, content = list(map(str, range(len(_split(first, separator)[0])))), text.encode()
+    names = [str(position) for position in range(len(_split(first, separator)))]
+    content = text.encode()
     try:
-        table = csv.read_csv(
+        table = pyarrow.csv.read_csv(
             pa.BufferReader(content),
-            csv.ReadOptions(column_names=names, use_threads=False, block_size=len(content) + 1),
-            csv.ParseOptions(delimiter=separator),
-            csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
+            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(content) + 1),
+            pyarrow.csv.ParseOptions(delimiter=separator),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
         )
     except pa.ArrowInvalid:
         return None
-    return table if table.num_rows == text.count("\n") + 1 else None
+    if table.num_rows != text.count("\n") + 1:  # PyArrow has passed over empty lines, so line numbers would be off
+        return None
+    return table
+
+
+def _is_plainly_quoted(text: str, separator: str) -> bool:
+    """Tell whether each cell is either wholly in double quotes on one line, or does not begin with any quote."""
+    if '"' not in text and "'" not in text:
+        return True
+    end = rf"\x{ord(separator):02x}\n"
+    blank = " \t".replace(separator, "")
+    quoted = r'"(?:[^"\n]|"")*"'
+    bare = rf"""[{blank}]*(?:[^"'{blank}{end}][^{end}]*)?"""
+    return pc.match_substring_regex(text, rf"\A(?:{quoted}|{bare})(?:[{end}](?:{quoted}|{bare}))*\z").as_py()
 
 
 class _Splitter:
     """Splits line by line, and reads on into `blocks` while a quoted cell is open."""
 
     def __init__(self, separator: str, blocks: Iterator[Block], notes: Notes) -> None:
-        self.separator, self.blocks, self.notes = separator, blocks, notes
+        self.separator = separator or _NO_SEPARATOR
+        self.blocks = blocks
+        self.notes = notes
         self.ahead: deque[Line] = deque()
-        self.widths: Counter[int] = Counter()
         self.stray_until = 0  # a quote that opens before this line is known not to close
 
     def rows(self, lines: Iterable[Line]) -> Iterator[Row]:
         self.ahead.extend(lines)
-        separator, gap = self.separator, None if self.separator == " " else self.separator
         while self.ahead:
             number, text = self.ahead.popleft()
-            if '"' not in text and "'" not in text:
-                cells = text.split(gap, MAX_COLUMNS) if separator else [text]
-            else:
-                cells, unclosed = _split(text, separator)
-                if unclosed and number >= self.stray_until:
-                    cells = self._continued(number, text, len(cells)) or cells
-            if number < _SAMPLE and len(cells) > 1:
-                self.widths[len(cells)] += 1
+            cells = _split(text, self.separator)
+            if '"' in text and number >= self.stray_until and any(map(_opens_quote, cells)):
+                cells = self._row_across_lines(number, text) or cells
             yield number, cells
 
-    def _continued(self, number: int, text: str, width: int) -> list[str] | None:
-        """The row that a quoted cell continues on the next lines, or None if the quote is only a stray one."""
-        parts, size, unclosed = [text], len(text), True
-        while unclosed and len(parts) < MAX_CELL_LINES and size < MAX_LINE:
-            if len(self.ahead) < len(parts):
-                self.ahead.extend(lines_of(islice(self.blocks, 1)))
-                if len(self.ahead) < len(parts):
-                    break
-            parts.append(part := self.ahead[len(parts) - 1][1])
-            size += len(part)
-            unclosed = '"' not in part or _split(f'"{part}', self.separator)[1]
-        # After a stray quote the rows go on as before.
-        too_long = unclosed and len(parts) == MAX_CELL_LINES and width > 1 and self.separator != " "
-        if too_long and sum(self.separator in part for part in parts) < sum(map(bool, parts)) / 2:
+    def _row_across_lines(self, number: int, text: str) -> list[str]:
+        """Split the row that a quoted cell continues on the next lines. There are no cells if the quote is stray."""
+        # The reader takes lines until the row is complete. It reaches the added one only if the quote stays open.
+        following = chain(self._peek(text), [""])
+        reader = csv.reader(following, delimiter=self.separator, skipinitialspace=True)
+        next(reader)
+        lines = list(islice(self._peek(text), reader.line_num))
+        cells = []
+        if len(lines) == reader.line_num:
+            cells = _split("\n".join(lines), self.separator)
+        elif len(lines) == MAX_CELL_LINES and _is_one_cell(lines, self.separator):
             raise self.notes.error(f"a quoted cell is longer than the limit of {MAX_CELL_LINES:,} lines", number)
-        width = self.widths.most_common(1)[0][0] if self.widths else width
-        # Tab-separated files are often written with no quoting at all, and their cells never hold a tab.
-        unquoted = self.separator == "\t" and all(part.count("\t") == width - 1 > 0 for part in parts if part)
-        joined, cell = "\n".join(parts), _patterns(self.separator)[0]
-        if unclosed or unquoted or any("\n" in (match["bare"] or "") for match in cell.finditer(joined)):
-            self.stray_until = number + len(parts) - 1
-            return None
-        for _ in parts[1:]:
+        if not cells or (self.separator == "\t" and _are_unquoted_rows(lines, cells)):
+            self.stray_until = number + len(lines) - 1
+            return []
+        for _ in lines[1:]:
             self.ahead.popleft()
-        return _split(joined, self.separator)[0]
+        return cells
+
+    def _peek(self, text: str) -> Iterator[str]:
+        """Yield the current line and as many after it as one cell may take, without using them up."""
+        yield text
+        size = len(text)
+        for place in range(MAX_CELL_LINES - 1):
+            if place == len(self.ahead):
+                self.ahead.extend(lines_of(islice(self.blocks, 1)))
+            if place == len(self.ahead) or size >= MAX_LINE:
+                return
+            line = self.ahead[place][1]
+            size += len(line)
+            yield line
 
 
-@cache
-def _patterns(separator: str) -> tuple[re.Pattern[str], re.Pattern[str]]:
-    """One cell with the separator after it, and a cell whose quote is still open at the end."""
-    gap = r" \t" if separator == " " else re.escape(separator) if separator else r"\r"
-    pad = "" if separator == " " else " *+" if separator == "\t" else r"[ \t]*+"
-    end = rf"(?:([{gap}]{'+' if separator == ' ' else ''})|\Z)"
-    doubled, escaped = r'"((?:[^"]++|"")*+)"', r'"((?:[^"\\]++|\\.)*+)"'
-    cell = rf"(?:{pad}(?:{doubled}|{escaped}|'([^'{gap}]*+)'){pad}|(?P<bare>[^{gap}]*+)){end}"
-    return re.compile(cell, re.S), re.compile(rf'{pad}"(?:[^"]++|"")*+\Z')
+def _is_one_cell(lines: list[str], separator: str) -> bool:
+    """Tell a long quoted cell from the lines after a stray quote, which go on having separators."""
+    if separator == " " or separator not in lines[0]:
+        return False
+    return sum(separator in line for line in lines) < sum(map(bool, lines)) / 2
 
 
-def _split(text: str, separator: str) -> tuple[list[str], bool]:
-    """A line's cells, and whether a quote stays open. Quotes that do not enclose a whole cell are part of it."""
-    cell, opening = _patterns(separator)
-    cells, unclosed = [], False
-    for match in islice(cell.finditer(text.strip() if separator == " " else text), MAX_COLUMNS + 1):
-        doubled, escaped, single, bare, more = match.groups()
-        if bare is not None:
-            unclosed = unclosed or ('"' in bare and bool(opening.match(match.string, match.start())))
-            cells.append(bare)
-        elif doubled is not None:
-            cells.append(doubled.replace('""', '"'))
-        else:
-            cells.append(single if escaped is None else re.sub(r'\\(["\\])', r"\1", escaped))
-        if not more:
-            break
-    return cells, unclosed
+def _are_unquoted_rows(lines: list[str], cells: list[str]) -> bool:
+    """Tell whether two stray quotes have paired up across rows. Tab-separated files often have no quoting at all."""
+    widths = {line.count("\t") for line in lines if line}
+    return len(widths) == 1 and any("\t" in cell and "\n" in cell for cell in cells)
+
+
+def _opens_quote(cell: str) -> bool:
+    return cell.lstrip().startswith('"')
+
+
+def _split(text: str, separator: str) -> list[str]:
+    """Split one row into cells. There are none if the text has a line break outside quotes."""
+    if '"' not in text and "'" not in text:
+        return text.split(None if separator == " " else separator, MAX_COLUMNS)
+    if separator == " ":
+        text = text.strip()
+    cells = []
+    if separator == "\t" or "\t" not in text:  # `csv` does not take a tab for a blank
+        cells = _read_strictly(text, separator)
+    if not cells:
+        cells = _cell_by_cell(text, separator)
+    if "'" in text:  # Weka and SQL exports put text in apostrophes
+        for place, cell in enumerate(cells):
+            if (match := _IN_APOSTROPHES.fullmatch(cell)) and f'"{cell}"' not in text:
+                cells[place] = match[1]
+    return cells
+
+
+def _read_strictly(text: str, separator: str, escape: str | None = None) -> list[str]:
+    """Let `csv` split a row. There are no cells if its quoting is not as it should be."""
+    try:
+        return next(csv.reader([text], delimiter=separator, escapechar=escape, skipinitialspace=True, strict=True))
+    except csv.Error:
+        return []
+
+
+def _cell_by_cell(text: str, separator: str) -> list[str]:
+    """Split a row that `csv` refuses as a whole, so that a stray quote in one cell leaves the others as they are."""
+    pieces = re.split(r"[ \t]+" if separator == " " else re.escape(separator), text, maxsplit=MAX_COLUMNS)
+    cells = []
+    start = 0
+    while start < len(pieces):
+        end = _end_of_quote(pieces, start)
+        cell = _unquoted(separator.join(pieces[start:end]))
+        if cell is None:
+            if "\n" in pieces[start]:
+                return []
+            cell = pieces[start]
+            end = start + 1
+        cells.append(cell)
+        start = end
+    return cells
+
+
+def _end_of_quote(pieces: list[str], start: int) -> int:
+    """Find where the cell at `start` would end: after the first piece that makes the number of its quotes even."""
+    if _opens_quote(pieces[start]) and _unquoted(pieces[start]) is None:
+        quotes = 0
+        for place in range(start, len(pieces)):
+            quotes += pieces[place].count('"') - pieces[place].count('\\"')
+            if quotes % 2 == 0:
+                return place + 1
+    return start + 1
+
+
+def _unquoted(text: str) -> str | None:
+    """Read a cell that is wholly in quotes, with inner ones doubled or after a backslash. Any other gives None."""
+    text = text.strip(" \t")
+    if text.startswith('"') and text.endswith('"'):
+        for escape in (None, "\\"):
+            if cells := _read_strictly(text, _NO_SEPARATOR, escape):
+                return cells[0]
+    return None
