@@ -10,6 +10,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -109,17 +110,27 @@ def _solve_together(
     if not taken.any() or not (values or gram.device):
         return np.zeros_like(taken)
     rounds = smo.Rounds(values, dual, taken) if values else DeviceRounds(gram, dual)
+    # After Ctrl-C the traceback would keep a closure alive, and with it the device's memory.
+    descend = partial(_descend_together, rounds, solution, origin, settings)
+    return refine(gram, solution, settings.tol, descend, taken, repaired_errors)
+
+
+def _descend_together(
+    rounds: smo.Rounds | DeviceRounds,
+    solution: Solution,
+    origin: np.ndarray,
+    settings: Settings,
+    aim: float,
+    among: np.ndarray,
+) -> np.ndarray:
+    """Lower these problems' violations to `aim`, and return a mask of those that have not used up their steps."""
     limit = _TUNING.steps_together
     if settings.max_steps is not None:
         limit = min(limit, settings.max_steps)
-
-    def descend(aim: float, among: np.ndarray) -> np.ndarray:
-        rounds.run(solution.beta, solution.gradient, origin, solution.steps, aim, 0, limit, among=among)
-        if settings.progress:
-            settings.progress(int(solution.steps.sum()), float(solution.refreshed().violations.max()))
-        return solution.steps < limit
-
-    return refine(gram, solution, settings.tol, descend, taken, repaired_errors)
+    rounds.run(solution.beta, solution.gradient, origin, solution.steps, aim, 0, limit, among=among)
+    if settings.progress:
+        settings.progress(int(solution.steps.sum()), float(solution.refreshed().violations.max()))
+    return solution.steps < limit
 
 
 def _too_large_together(gram: Gram, dual: Dual) -> int:
@@ -161,30 +172,35 @@ def _solve_singly(
 
 def _solve_one(gram: Gram, solution: Solution, origin: np.ndarray, settings: Settings, repaired_error: float) -> None:
     """Solve a single problem in place, in the precision of `gram` and then, if need be, in float64."""
-    dual, tol = solution.dual, float(settings.tol)
+    dual = solution.dual
     descent = Descent(settings, len(dual.rows), int(solution.steps[0]))
     point = Iterate(gram, dual, solution.beta, solution.gradient)
-    state = point.optimality(tol)
+    state = point.optimality(float(settings.tol))
     if not descent.steps or state.violation > state.target:  # otherwise it only awaits its check
         point = point._replace(gram=gram.cached())
     _start(point, origin, descent)
-
-    def descend(aim: float, _: np.ndarray) -> np.ndarray:
-        descent.run(point, aim)
-        solution.steps[0], solution.stops[0] = descent.steps, descent.stop
-        return np.array([not (descent.newton and point.single_precision)])  # Newton steps need float64
-
-    def settles(repaired_error: float) -> bool:
-        return refine(point.gram, solution, tol, descend, np.array([True]), np.array([repaired_error]))[0]
-
-    if settles(repaired_error):
-        return
-    if point.single_precision and (descent.newton or not descent.stop):
+    settled = _refine_one(descent, point, solution, repaired_error)
+    if not settled and point.single_precision and (descent.newton or not descent.stop):
         point = point._replace(gram=gram.exact().cached())
         solution.gradient[:] = dual.q + dual.product(gram.exact(), solution.beta)
-        if settles(0.0):
-            return
-    solution.stops[0] = descent.stop or Stop.ROUNDING
+        settled = _refine_one(descent, point, solution, repaired_error=0.0)
+    if not settled:
+        solution.stops[0] = descent.stop or Stop.ROUNDING
+
+
+def _refine_one(descent: Descent, point: Iterate, solution: Solution, repaired_error: float) -> bool:
+    """Refine a single problem in the precision of `point`, and tell whether that settles it."""
+    descend = partial(_descend_one, descent, point, solution)
+    tol = float(descent.settings.tol)
+    return refine(point.gram, solution, tol, descend, np.array([True]), np.array([repaired_error]))[0]
+
+
+def _descend_one(descent: Descent, point: Iterate, solution: Solution, aim: float, _: np.ndarray) -> np.ndarray:
+    """Lower the violation to `aim`. The mask returned is False if Newton steps are waiting for float64."""
+    descent.run(point, aim)
+    solution.steps[0] = descent.steps
+    solution.stops[0] = descent.stop
+    return np.array([not (descent.newton and point.single_precision)])
 
 
 def _start(point: Iterate, origin: np.ndarray, descent: Descent) -> None:
