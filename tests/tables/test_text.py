@@ -13,6 +13,8 @@ from hypothesis import strategies as st
 
 from mercer.io import DataError, read_table
 from mercer.tables import layout, text
+from mercer.tables.options import ReadOptions
+from mercer.tables.source import open_table
 
 CLEAN = "size,city,n\n1.5,Zürich,3\n-2.25,São Paulo,4\n1000.0,Zürich,5\n4.5,Oslo,6\n"
 TABLE = {"size": [1.5, -2.25, 1000.0, 4.5], "city": ["Zürich", "São Paulo", "Zürich", "Oslo"], "n": [3, 4, 5, 6]}
@@ -100,25 +102,140 @@ def test_quotes_enclose_only_whole_cells(read):
     assert read(content).column2.tolist() == messages
 
 
-@pytest.mark.parametrize("before", [0, 3000])
 @pytest.mark.parametrize(
-    ("encoding", "words"),
+    ("content", "cells"),
     [
-        *(("cp1252", [word]) for word in ["café", "España", "naïve", "don’t", "Ærø", "µg", "in £", "in €"]),
-        *((name, ["Zürich", "東京"]) for name in ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"]),
-        ("cp932", ["東京", "大阪", "さいたま"]),
-        ("gb18030", ["北京", "上海", "广州市"]),
-        ("cp949", ["서울", "부산", "대구"]),
+        ('"Smith, Jo","He said "no" twice","3"', ["Smith, Jo", '"He said "no" twice"', 3]),
+        ('"Well" she said,"a, b",3', ['"Well" she said', "a, b", 3]),
+        ('"a, b" , "two\nlines" , 3', ["a, b", "two\nlines", 3]),
+        ('"say \\"a\\", then b",C:\\temp,3', ['say "a", then b', "C:\\temp", 3]),
+        ('"C:\\temp\\" ,\t"a, b",3', ["C:\\temp\\", "a, b", 3]),
+        ("'Graz',\"'tis so'\",3", ["Graz", "'tis so'", 3]),
+        pytest.param(f'"{"ACGT" * 50_000}" ,b,3', ["ACGT" * 50_000, "b", 3], id="long cell"),
     ],
 )
-def test_the_encoding_is_found_however_late_it_shows(read, monkeypatch, before, encoding, words):
+def test_loose_quoting_in_one_cell_leaves_the_others_alone(read, content, cells):
+    frame = read(f"a,b,n\nx,y,1\n{content}\nz,w,2\n")
+    assert frame.to_numpy().tolist() == [["x", "y", 1], cells, ["z", "w", 2]]
+
+
+def test_a_stray_quote_is_not_closed_by_the_quoted_cell_of_the_next_row(read):
+    assert read('a,b\nx,y\n"stray,\n"z",w\n').a.tolist() == ["x", '"stray', "z"]
+
+
+def test_quotes_that_pair_up_across_tab_separated_rows_are_text(read):
+    frame = read('n\tsaid\tsize\n1\t"Well\tbig\n2\tno\t5"\n3\t"two\nlines"\tsmall\n')
+    assert frame.to_numpy().tolist() == [[1, '"Well', "big"], [2, "no", '5"'], [3, "two\nlines", "small"]]
+
+
+@pytest.mark.parametrize("rows", [8, 200])
+@pytest.mark.parametrize(
+    ("encoding", "names", "words"),
+    [
+        ("cp1250", "miasto;ludność;cena", ["Łódź", "Kraków", "Gdańsk", "Wrocław", "Poznań", "Białystok"]),
+        ("cp1250", "city;n;price", ["Łódź", "Warszawa", "Kraków"]),
+        ("cp1250", "město;počet;cena", ["Praha", "Plzeň", "Brno", "Třebíč", "Děčín", "Kroměříž"]),
+        ("cp1251", "город;число;цена", ["Москва", "Казань", "Самара", "Омск"]),
+        ("cp1251", "city;n;price", ["Москва", "Oslo", "Paris"]),
+        ("cp1252", "Stadt;Größe;Preis", ["München", "Köln", "Düsseldorf", "Berlin"]),
+        ("cp1252", "ville;quantité;prix", ["Orléans", "Besançon", "Nîmes", "Paris"]),
+        ("cp1252", "cidade;n;preço", ["São Paulo", "Brasília", "Belém", "Recife"]),
+        ("cp1252", "stad;antal;pris", ["Malmö", "Göteborg", "Västerås", "Lund"]),
+        ("cp1252", "name;age;score", ["José", "John", "Mary", "Peter", "Ann", "Renée"]),
+        ("cp1252", "site;visits;price €", ["north", "south", "east"]),
+        ("cp932", "都市;人口;値", ["東京", "大阪", "さいたま"]),
+        ("gb18030", "城市;人口;值", ["北京", "上海", "广州市"]),
+        ("cp949", "도시;인구;값", ["서울", "부산", "대구"]),
+    ],
+)
+def test_tables_in_the_code_pages_of_windows(read, rows, encoding, names, words):
+    cells = [words[n % len(words)] for n in range(rows)]
+    lines = [names, *(f"{cell};{n * 37 % 1000};{n % 90},25" for n, cell in enumerate(cells))]
+    frame = read("\r\n".join(lines).encode(encoding))
+    assert list(frame) == names.split(";")
+    assert frame.iloc[:, 0].tolist() == cells
+    assert "the file is not UTF-8" in read.notices
+
+
+def cities(words):
+    return "n,city\r\n" + "".join(f"1,{word}\r\n" for word in words)
+
+
+UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
+EAST_ASIAN = {
+    "cp932": ["東京", "大阪", "さいたま"],
+    "gb18030": ["北京", "上海", "广州市"],
+    "cp949": ["서울", "부산", "대구"],
+}
+
+
+@pytest.mark.parametrize(
+    ("encoding", "before", "words"),
+    [
+        *(("cp1252", before, [word]) for word in ["café", "don’t", "µg", "in €"] for before in [0, 3000]),
+        *(("cp1252", 0, [word]) for word in ["Ærø", "in £"]),
+        ("cp1250", 0, ["Łódź"]),
+        ("cp1251", 0, ["Москва"]),
+        *((name, before, ["Zürich", "東京"]) for name in UNICODE for before in [0, 3000]),
+        *((name, 0, words) for name, words in EAST_ASIAN.items()),
+    ],
+)
+def test_a_few_letters_show_the_encoding(read, monkeypatch, encoding, before, words):
     monkeypatch.setattr(text, "BLOCK", 4001)
     words = ["Oslo"] * before + words
-    assert read(("n,city\r\n" + "".join(f"1,{word}\r\n" for word in words)).encode(encoding)).city.tolist() == words
+    assert read(cities(words).encode(encoding)).city.tolist() == words
 
 
-def test_damaged_utf8_is_told_of_or_refused(read):
-    damaged = CLEAN.encode() + b"1,\xff,2\n"
+@pytest.mark.parametrize(
+    ("encoding", "before", "words"),
+    [
+        *(("cp1252", before, [word]) for word in ["España", "naïve"] for before in [0, 3000]),
+        *(("cp1252", 3000, [word]) for word in ["Ærø", "in £"]),
+        *((name, 3000, words) for name, words in EAST_ASIAN.items()),
+    ],
+)
+def test_where_letters_are_too_few_or_too_late_the_notice_names_the_guess(read, encoding, before, words):
+    """chardet takes these for other code pages."""
+    words = ["Oslo"] * before + words
+    content = cities(words).encode(encoding)
+    guessed = read(content).city.tolist()
+    named = re.search(r"is read as (\S+); if letters look wrong, give encoding=", read.notices)[1]
+    assert guessed == [word.encode(encoding).decode(named) for word in words]
+    assert read(content, encoding=encoding).city.tolist() == words
+    assert not read.notices
+
+
+def test_text_beyond_a_head_of_ascii_is_utf8(read, monkeypatch):
+    monkeypatch.setattr(text, "HEAD", 4001)
+    words = ["Oslo"] * 3000 + ["Zürich"]
+    assert read(cities(words)).city.tolist() == words
+    assert not read.notices
+    with pytest.raises(DataError, match=r"line 3002: this is not utf-8 text.*encoding="):
+        read(cities(words).encode("cp1252"))
+
+
+@pytest.mark.parametrize("head", range(1000, 1009))
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-le"])
+def test_the_head_may_end_within_a_letter(read, monkeypatch, head, encoding):
+    monkeypatch.setattr(text, "HEAD", head)
+    assert read(cities(["東京"] * 200).encode(encoding)).city.tolist() == ["東京"] * 200
+
+
+def test_standard_input_is_not_read_far_ahead(monkeypatch):
+    monkeypatch.setattr(text, "HEAD", 10_000)
+    monkeypatch.setattr(text, "BLOCK", 1000)
+    monkeypatch.setattr(layout, "BATCH_CELLS", 100)
+    piped = io.BytesIO(cities(["Oslo"] * 20_000 + ["Łódź"]).encode())
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(piped))
+    with open_table("-", ReadOptions()) as source:
+        next(source.frames)
+        assert piped.tell() == 10_000
+        assert list(source.frames)[-1].city.iloc[-1] == "Łódź"
+
+
+@pytest.mark.parametrize("damage", [b"\xff", b"\xff\xff\x81"])
+def test_damaged_utf8_is_told_of_or_refused(read, damage):
+    damaged = CLEAN.encode() + b"1," + damage + b",2\n"
     assert len(read(damaged)) == 5
     assert "the file is not UTF-8" in read.notices
     with pytest.raises(DataError, match=r"line 6: this is not utf-8.*encoding="):
@@ -171,7 +288,7 @@ def test_standard_input(monkeypatch):
         ('[{"a": 1}]', "looks like JSON"),
         (b"%PDF-1.7\n", "not a table"),
         pytest.param(SAME["gzip"][:-12], "damaged or cut short", id="cut gzip"),  # its bytes hold the time
-        (CLEAN.encode() + b"1,\xff\xff\x81,2\n", "this is not .* text.*encoding="),
+        (CLEAN.encode("utf-16")[:-1], "this is not .* text.*encoding="),
     ],
 )
 def test_refusals_name_line_and_cause(read, content, cause):

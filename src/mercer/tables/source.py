@@ -38,7 +38,7 @@ def open_table(
     notes, piped = Notes(path), os.fspath(path) == "-"
     folder = not piped and os.path.isdir(path) and options.format in (None, "parquet", "fasta", "fastq")
     with nullcontext(io.BytesIO()) if folder else open_input(path) as stream:
-        head = stream.read(text.BLOCK)
+        head = stream.read(text.HEAD)
         if head.startswith(b"PK\x03\x04"):
             head, stream = _unzipped(head, stream, notes)
         on_disk = folder or (isinstance(stream, io.BufferedReader) and not piped and stream.seekable())
@@ -85,4 +85,4 @@ def _unzipped(head: bytes, stream: IO[bytes], notes: Notes) -> tuple[bytes, IO[b
         if archive.getinfo(names[0]).file_size > workbook.MAX_UNPACKED:
             raise notes.error(f"the archive unpacks to more than {workbook.MAX_UNPACKED >> 30} GiB. Unpack it first")
         member = io.BytesIO(archive.read(names[0]))
-    return member.read(text.BLOCK), member
+    return member.read(text.HEAD), member

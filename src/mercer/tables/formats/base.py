@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -9,6 +10,7 @@ from typing import IO
 
 import pandas as pd
 
+from mercer.arguments import argument
 from mercer.libsvm.rows import LibsvmRows
 from mercer.tables import text
 from mercer.tables.options import Expected, Notes, ReadOptions
@@ -22,6 +24,7 @@ class Input:
     """A file whose start can be looked at before it is read, though standard input cannot be rewound."""
 
     head: bytes
+    """The first `text.HEAD` bytes, which `rest` continues."""
     rest: IO[bytes]
     options: ReadOptions
     expected: Expected
@@ -34,9 +37,14 @@ class Input:
     """The path of a folder, or of a file that is not compressed."""
 
     @cached_property
+    def encoding(self) -> str:
+        """The encoding that the user named, or else the one that the head shows."""
+        return self.options.encoding or text.encoding_of(self.head)
+
+    @cached_property
     def start(self) -> str:
-        """The head as text, without the lines to skip. It is good for telling formats apart."""
-        start = self.head.decode(self.options.encoding or text.encoding_of(self.head) or "utf-8", "replace")
+        """The first block as text, without the lines to skip. It is good for telling formats apart."""
+        start = self.head[: text.BLOCK].decode(self.encoding, "replace")
         return start.removeprefix("\ufeff").split("\n", self.options.skip_rows)[-1]
 
     @property
@@ -51,12 +59,17 @@ class Input:
         return self.head + self.rest.read()
 
     def chunks(self) -> Iterator[bytes]:
-        yield self.head
-        while chunk := self.rest.read(text.BLOCK):
-            yield chunk
+        """Yield all the bytes, a block at a time."""
+        for stream in (io.BytesIO(self.head), self.rest):
+            while chunk := stream.read(text.BLOCK):
+                yield chunk
 
     def blocks(self) -> Iterator[text.Block]:
-        pieces = text.decode(self.chunks(), self.options.encoding, self.notes)
+        """Give the text in blocks of whole lines. A code page is only ever a guess, so it gets a notice."""
+        if not self.options.encoding and not self.encoding.startswith("utf"):
+            cure = f"if letters look wrong, give {argument('encoding')}"
+            self.notes.add(f"the file is not UTF-8, and is read as {self.encoding}; {cure}")
+        pieces = text.decode(self.chunks(), self.encoding, self.notes)
         return text.line_blocks(pieces, self.options.skip_rows, self.notes)
 
     def parser(self, separator: str = ",", has_nulls: bool = False) -> Parser:

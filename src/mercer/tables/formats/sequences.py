@@ -57,7 +57,7 @@ def _of_folder(file: Input, members: list[Path]) -> Iterator[pd.DataFrame]:
     file.notes.unit, count = "record", 0
     for path in members:
         with open_input(path) as stream:
-            own = replace(file, head=stream.read(text.BLOCK), rest=stream, notes=Notes(path), on_disk=None)
+            own = replace(file, head=stream.read(text.HEAD), rest=stream, notes=Notes(path), on_disk=None)
             if not recognises(own):
                 raise own.notes.error("this is not FASTA or FASTQ, as the other files in its folder are")
             label = Path(re.sub(r"\.(gz|bz2|xz)$", "", path.name, flags=re.IGNORECASE)).stem
