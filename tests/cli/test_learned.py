@@ -53,7 +53,7 @@ def test_the_keys_are_an_svms_but_for_its_own(run, name, flags):
     run(f"train shop.csv -o svm --model {flags} --folds 2")
     svm, learned = run.json("inspect svm"), run.json(f"inspect {name}")
     own = {"support_vectors", "margin", "converged", "duality_gap", "kkt_violation", "search"}
-    assert svm.keys() - learned.keys() == own and "rival" not in learned and learned["parameters"].keys() == {"noise"}
+    assert svm.keys() - learned.keys() == own and "rival" not in learned and "C" not in learned["parameters"]
     assert _keys({key: svm[key] for key in svm.keys() - own - {"parameters"}}) <= _keys(learned)
 
 

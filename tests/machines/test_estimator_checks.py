@@ -1,7 +1,10 @@
+from dataclasses import replace
+
 import pytest
 from sklearn.utils import estimator_checks
 
 import mercer
+from mercer.learned import optimiser
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -46,7 +49,7 @@ def excused(machine):
 def few_learning_steps(monkeypatch):
     """The checks fit each machine about a hundred times, and none of them needs a kernel that has converged."""
     monkeypatch.setattr("mercer.solvers.process.ascent.MOST_STEPS", 2)
-    monkeypatch.setattr("mercer.learned.descent._STEPS", (3, 3))
+    monkeypatch.setattr(optimiser, "_TUNING", replace(optimiser._TUNING, steps=((500, 10_000), (3, 3))))
 
 
 @pytest.mark.parametrize("machine", MACHINES, ids=repr)

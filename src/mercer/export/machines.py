@@ -18,7 +18,7 @@ from mercer.machines.svm.classifier import Classifier
 from mercer.machines.svm.one_class import OneClassSVM
 from mercer.machines.svm.pairs import class_pairs
 from mercer.solvers.process.laplace import probits
-from mercer.solvers.svm.calibration import LEAST_CHANCE
+from mercer.solvers.svm.calibration import LEAST_PROBABILITY
 
 
 class Answers(NamedTuple):
@@ -73,7 +73,7 @@ def _coupled(machine: Classifier, values: Any) -> Value:
     chances = special.expit(values * -machine.probA_ + (machine.probB_ if k == 2 else -machine.probB_))
     if k == 2:
         return values.graph.hstack([1 - chances, chances])
-    chances = np.clip(chances, LEAST_CHANCE, 1 - LEAST_CHANCE)
+    chances = np.clip(chances, LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
     places = np.full((k, k), 2 * len(pairs))
     places[tuple(pairs.T)], places[tuple(pairs.T[::-1])] = np.arange(2 * len(pairs)).reshape(2, -1)
     both: Any = np.hstack([chances, 1 - chances, 0 * chances.take([0])])

@@ -19,7 +19,7 @@ _LEAST_SLOPE = 1e-3  # for each standard deviation of the values: flat, yet it k
 _NEWTON_STEPS, _HALVINGS = 100, 30  # limits that a convex fit of two parameters never meets
 _SETTLED = 1e-9  # of the weight: a step that would lower the loss by less is not taken
 _ROUNDING = 1e-12  # a spread, a curvature or a rise in the mean loss that is smaller counts as none
-LEAST_CHANCE = 1e-7  # in a pair, as in LIBSVM: certainty would make the coupling singular
+LEAST_PROBABILITY = 1e-7  # in a pair, as in LIBSVM: certainty would make the coupling singular
 _LEAST_SHARE = 1e-15  # so that every class has a finite log-probability
 
 
@@ -122,7 +122,7 @@ def fit_sigmoids(values: np.ndarray, weights: np.ndarray, edges: np.ndarray) -> 
 def couple(log_odds: np.ndarray, pairs: np.ndarray, n_classes: int) -> np.ndarray:
     """Samples × classes, from pairs × samples: the second method of Wu, Lin and Weng (2004), solved directly."""
     wins = np.zeros((log_odds.shape[1], n_classes, n_classes))
-    probabilities = np.clip(expit(log_odds.T), LEAST_CHANCE, 1 - LEAST_CHANCE)
+    probabilities = np.clip(expit(log_odds.T), LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
     wins[:, pairs[:, 0], pairs[:, 1]] = probabilities
     wins[:, pairs[:, 1], pairs[:, 0]] = 1 - probabilities
     system = -wins * wins.transpose(0, 2, 1)
