@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -188,7 +189,7 @@ def expanded(functions: Expansion | Cells, X: Value) -> Value:
     return sums + functions.offsets
 
 
-def unexplained(explained: Expansion, noisy: Expansion | None, X: Value) -> Value:
+def _unexplained(explained: Expansion, noisy: Expansion | None, X: Value) -> Value:
     """A process's variance, as a column."""
     comparer, coef = Comparer(explained.kernel, explained.basis, X), X.graph.constant(explained.coef.T)
     squares = X.graph.in_slabs(
@@ -219,3 +220,16 @@ def _in_cells(cells: Cells, X: Value) -> Value:
 
     rows = [expanded(cells.router, X).argmax(), *landmarks.rows, *local.rows]
     return graph.in_slabs(rows, 1, len(cells.offsets), predict) + cells.offsets
+
+
+@dataclass(frozen=True)
+class KernelTracer:
+    """The `Tracer` that a machine is given, for the rows X."""
+
+    X: Value
+
+    def functions(self, expansion: Expansion | Cells) -> Value:
+        return expanded(expansion, self.X)
+
+    def variance(self, explained: Expansion, noisy: Expansion | None) -> Value:
+        return _unexplained(explained, noisy, self.X)

@@ -11,20 +11,23 @@ from sklearn.base import is_regressor
 import mercer
 from mercer.export import steps
 from mercer.export.graph import BOOL, DOUBLE, INTEGER, STRING, Graph, UnexportableError, Value
-from mercer.export.kernels import MOST_VALUES, check_kernel
-from mercer.export.machines import Answers, answers
+from mercer.export.kernels import MOST_VALUES, KernelTracer, check_kernel
 from mercer.export.steps import ROWS
 from mercer.inference.model_parts import ModelParts
 from mercer.machines.base import KernelMachine
+from mercer.machines.exported import Answers
 from mercer.tables.encoding.encoder import TableEncoder
 
 _LABEL_TYPES = {"i": (INTEGER, np.int64), "u": (INTEGER, np.int64), "f": (DOUBLE, np.float64), "b": (BOOL, bool)}
 
 
 def exported(model: Any) -> onnx.ModelProto:
+    """The graph of a fitted model, or an `UnexportableError` that names what stands in the way."""
     parts, graph = ModelParts(model), Graph()
     machine = parts.machine
-    if isinstance(machine, KernelMachine) and not parts.encoder:
+    if not isinstance(machine, KernelMachine):
+        raise UnexportableError(f"{type(machine).__name__}, which is none of Mercer's machines,")
+    if not parts.encoder:
         check_kernel(machine._kernel)
     encoder, steps_after = parts.encoder, [step for step in parts.steps if step is not parts.encoder]
     if getattr(machine, "encoder_", None):
@@ -34,9 +37,9 @@ def exported(model: Any) -> onnx.ModelProto:
     X = steps.encoded(graph, encoder) if encoder else steps.matrix_input(graph, _width(parts.first))
     for step in steps_after:
         X = steps.transformed(step, X)
-    found = answers(machine, X)
+    found = machine._exported(KernelTracer(X))
     if is_regressor(machine):
-        found = Answers(parts.likelihood.mean(found.values))
+        found = found._replace(values=parts.likelihood.mean(found.values))
     _deliver(graph, machine, found)
     if sum(constant.ByteSize() for constant in graph.constants) > 8 * MOST_VALUES:
         raise UnexportableError("A model of over 2 GB")
@@ -49,16 +52,14 @@ def _width(first: Any) -> int:
 
 
 def _deliver(graph: Graph, machine: Any, found: Answers) -> None:
+    """Declare the graph's outputs."""
     values: Value = found.values
     if found.labels is None:
-        count = len(machine._expansion.offsets)
-        is_flat = (
-            is_regressor(machine)
-            and count == 1
-            and np.ndim(getattr(machine, "_shaped", np.ravel)(np.zeros((1, 1)))) == 1
-        )
         name = "prediction" if is_regressor(machine) else "components"
-        graph.output(name, values.reshape(-1) if is_flat else values, DOUBLE, [ROWS] if is_flat else [ROWS, count])
+        if found.is_vector:
+            graph.output(name, values.reshape(-1), DOUBLE, [ROWS])
+        else:
+            graph.output(name, values, DOUBLE, [ROWS, len(machine._expansion.offsets)])
         return
     labels = np.array(found.labels.tolist())
     kind, dtype = _LABEL_TYPES.get(labels.dtype.kind, (STRING, object))

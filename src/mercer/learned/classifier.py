@@ -13,6 +13,7 @@ from mercer.likelihoods import SoftmaxLikelihood, Validation
 from mercer.machines.base import Task
 from mercer.machines.classes import check_class_weight, validate_labels, weigh_classes
 from mercer.machines.docstrings import with_shared_text
+from mercer.machines.exported import Answers, Tracer, likeliest
 from mercer.machines.scored import ClassifierMixin
 from mercer.machines.tags import MachineTags
 from mercer.runtime.memory import in_units, limit
@@ -100,6 +101,9 @@ class LearnedKernelClassifier(ClassifierMixin, LearnedKernelMachine):
 
     def _log_probabilities(self, values: np.ndarray) -> np.ndarray:
         return log_softmax(self._likelihood.scores(values.T), axis=1)
+
+    def _exported(self, tracer: Tracer) -> Answers:
+        return likeliest(self.classes_, self._likelihood.scores(tracer.functions(self._expansion)).softmax())
 
     def _check_parameters(self) -> None:
         super()._check_parameters()

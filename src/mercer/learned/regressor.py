@@ -17,6 +17,7 @@ from mercer.learned.inputs import coded_columns
 from mercer.learned.training_rows import TrainingRows
 from mercer.likelihoods import NormalLikelihood, Validation, regression_likelihoods
 from mercer.machines.docstrings import with_shared_text
+from mercer.machines.exported import Answers, Tracer
 from mercer.machines.inputs import validate_targets
 from mercer.machines.scored import RegressorMixin
 from mercer.machines.tags import MachineTags
@@ -92,6 +93,9 @@ class LearnedKernelRegressor(RegressorMixin, LearnedKernelMachine):
         with self._working():
             mean = self._likelihood.mean(self._expansion(X)[:, 0])
             return mean, self._deviation(X, mean)
+
+    def _exported(self, tracer: Tracer) -> Answers:
+        return Answers(self._likelihood.mean(tracer.functions(self._expansion)), is_vector=True)
 
     def _check_targets(self, y: Any, n: int) -> np.ndarray:
         return validate_targets(self, y, n, numeric=True)

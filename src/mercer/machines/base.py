@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import BaseEstimator, clone, is_regressor
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -23,6 +23,7 @@ from mercer.kernels import Kernel
 from mercer.kernels.user.given import Precomputed
 from mercer.kernels.vector.centred import centred
 from mercer.machines.dependence import Dependence
+from mercer.machines.exported import Answers, Tracer
 from mercer.machines.inputs import (
     check_jobs,
     check_random_state,
@@ -267,6 +268,10 @@ class KernelMachine(BaseEstimator):
     def _new_samples(self, X: Any) -> Samples:
         self._require_fit()
         return validate_samples(self, X, numeric=takes_numbers(self.kernel_), reset=False, streamed=True)
+
+    def _exported(self, tracer: Tracer) -> Answers:
+        """What the machine predicts, as symbols. By default that is its functions' values."""
+        return Answers(tracer.functions(self._expansion), is_vector=is_regressor(self))
 
     def _evaluate(
         self, X: Any, finish: Finish = np.transpose, expansion: Expansion | None = None, diagonal: bool = False

@@ -19,6 +19,7 @@ from mercer.gram.tiled import bind
 from mercer.kernels import Linear
 from mercer.machines.base import KernelMachine, Task
 from mercer.machines.docstrings import with_shared_text
+from mercer.machines.exported import Answers, Tracer
 from mercer.machines.inputs import validate_weights
 from mercer.machines.landmarks import Landmarked
 from mercer.machines.precision import KeepsFloat32, like_input
@@ -119,6 +120,9 @@ class KernelKMeans(KeepsFloat32, ClassNamePrefixFeaturesOutMixin, TransformerMix
         """The negative of the inertia on X."""
         distances = np.asarray(np.min(self._distances(X), axis=1))
         return -float(validate_weights(sample_weight, len(distances)) @ distances**2)
+
+    def _exported(self, tracer: Tracer) -> Answers:
+        return Answers((-tracer.functions(self._expansion)).argmax(), np.arange(self.n_clusters))
 
     def _distances(self, X: Any) -> np.ndarray:
         return self._evaluate(X, lambda values: np.sqrt(np.maximum(values[:-1] + values[-1], 0)).T, diagonal=True)

@@ -14,6 +14,7 @@ from mercer.gram.base import Gram
 from mercer.gram.expansion import Expansion
 from mercer.machines.base import KernelMachine, Task
 from mercer.machines.docstrings import with_shared_text
+from mercer.machines.exported import Answers, Tracer
 from mercer.machines.inputs import validate_targets
 from mercer.machines.landmarks import Landmarked
 from mercer.machines.scored import RegressorMixin
@@ -122,6 +123,9 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelMachine):
                 fitted = gram.dot(np.arange(gram.n), coef) + self._expansion.offsets
                 residuals[absent] = (self._targets - fitted)[absent]
         return self._shaped(residuals.T)
+
+    def _exported(self, tracer: Tracer) -> Answers:
+        return Answers(tracer.functions(self._expansion), is_vector=self.dual_coef_.ndim == 1)
 
     def _shaped(self, values: np.ndarray) -> np.ndarray:
         return values[0] if self.dual_coef_.ndim == 1 else values.T

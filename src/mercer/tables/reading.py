@@ -52,7 +52,8 @@ def read_table(
     decimal : {".", ","}, optional
         The decimal mark, by which a cell like 1.234 or 1,234 is read.
     encoding : str, optional
-        The text's encoding, such as "cp1251". UTF-8, UTF-16, UTF-32 and Windows-1252 need not be named.
+        The text's encoding, such as "cp1251". UTF-8, UTF-16 and UTF-32 need not be named. Any other is guessed, with
+        a warning that names the guess.
     header : bool, optional
         Whether there is a row of names. Without one the columns are column1, column2, and so on.
     skip_rows : int, default=0

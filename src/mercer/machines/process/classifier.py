@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 from scipy.optimize import minimize_scalar
-from scipy.special import expit, log_softmax
+from scipy.special import expit, log_softmax, ndtr
 from sklearn.base import clone
 
 from mercer.arrays import Array, host
@@ -19,6 +19,7 @@ from mercer.gram.source import Part, Source
 from mercer.machines.classes import validate_labels, weigh_classes
 from mercer.machines.dependence import INDEPENDENT, Dependence
 from mercer.machines.docstrings import with_shared_text
+from mercer.machines.exported import Answers, Tracer, likeliest
 from mercer.machines.inputs import validate_weights
 from mercer.machines.process.base import LEARNING_ROWS, GaussianProcess, Spread, noisy_diagonal
 from mercer.machines.process.evidence import Labels
@@ -181,6 +182,16 @@ class GaussianProcessClassifier(ClassifierMixin, GaussianProcess):
         self._require_fit()
         means = [self._evaluate(X, expansion=mean)[:, 0] for mean, *_ in self._outputs]
         return np.column_stack(means), np.column_stack([self._variance(X, Spread(*rest)) for _, *rest in self._outputs])
+
+    def _exported(self, tracer: Tracer) -> Answers:
+        means: Any = np.hstack([tracer.functions(mean) for mean, _, _ in self._outputs])
+        variances: Any = np.hstack([tracer.variance(explained, noisy) for _, explained, noisy in self._outputs])
+        if self.n_classes_ == 2:
+            means = np.hstack([-means, means])
+        scales, weights = laplace.probits()
+        by_probit = ndtr(means.reshape(0, 0, 1) / np.sqrt(variances.reshape(0, 0, 1) + scales**2))
+        against_rest = np.maximum((by_probit * weights).sum(2, keepdims=False), np.finfo(np.float64).tiny)
+        return likeliest(self.classes_, (np.log(against_rest) * self.sharpness_).softmax())
 
     def _check_parameters(self) -> None:
         super()._check_parameters()

@@ -22,6 +22,7 @@ from mercer.kernels import Gaussian
 from mercer.machines.copies import first_copies
 from mercer.machines.dependence import INDEPENDENT, Dependence
 from mercer.machines.docstrings import with_shared_text
+from mercer.machines.exported import Answers, Tracer
 from mercer.machines.inputs import random_generator, validate_noise, validate_targets, validate_weights
 from mercer.machines.landmarks import Landmarked, target_moments
 from mercer.machines.process.base import LEARNING_ROWS, GaussianProcess, Spread, noisy_diagonal
@@ -235,6 +236,9 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, GaussianProcess
     @property
     def _scaled_noise(self) -> float:
         return float(np.mean(self.noise_ / self._scales**2))
+
+    def _exported(self, tracer: Tracer) -> Answers:
+        return Answers(tracer.functions(self._expansion), is_vector=np.ndim(self.intercept_) == 0)
 
     def _shaped(self, values: np.ndarray) -> np.ndarray:
         return values[0] if np.ndim(self.intercept_) == 0 else values.T

@@ -15,9 +15,10 @@ from mercer.gram.base import Gram
 from mercer.machines.base import Task
 from mercer.machines.classes import check_class_weight, validate_labels, weigh_classes
 from mercer.machines.dependence import Dependence
+from mercer.machines.exported import Answers, Tracer, likeliest
 from mercer.machines.inputs import validate_weights
 from mercer.machines.scored import ClassifierMixin
-from mercer.machines.svm import pairs
+from mercer.machines.svm import exported_pairs, pairs
 from mercer.machines.svm.base import SupportVectorMachine
 from mercer.machines.svm.diagnosis import warn
 from mercer.machines.tags import MachineTags
@@ -127,6 +128,12 @@ class Classifier(ClassifierMixin, SupportVectorMachine):
             return self.classes_[(values[0] >= 0).astype(np.intp)]
         rank = pairs.scores if self.break_ties else pairs.votes
         return self.classes_[rank(values, len(self.classes_)).argmax(axis=0)]
+
+    def _exported(self, tracer: Tracer) -> Answers:
+        values, n_classes = tracer.functions(self._expansion), len(self.classes_)
+        if self._speaks_in_probabilities:
+            return likeliest(self.classes_, exported_pairs.coupled(values, n_classes, self.probA_, self.probB_))
+        return Answers(exported_pairs.elected(values, n_classes, self.break_ties), self.classes_)
 
     def _check_parameters(self) -> None:
         super()._check_parameters()

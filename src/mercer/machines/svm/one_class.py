@@ -13,6 +13,7 @@ from mercer.gram.expansion import Expansion
 from mercer.machines.base import Task
 from mercer.machines.dependence import Dependence
 from mercer.machines.docstrings import with_shared_text
+from mercer.machines.exported import Answers, Tracer
 from mercer.machines.inputs import validate_weights
 from mercer.machines.landmarks import Landmarked, target_moments
 from mercer.machines.named_kernels import resolve_gamma, takes_gamma
@@ -100,6 +101,11 @@ class OneClassSVM(OutlierMixin, SupportVectorMachine):
     def predict(self, X: Any) -> np.ndarray:
         """+1 inside the region and −1 outside."""
         return 2 * (self.decision_function(X) >= 0) - 1
+
+    def _exported(self, tracer: Tracer) -> Answers:
+        values = tracer.functions(self._expansion)
+        places = np.hstack([values < 0, values >= 0])
+        return Answers(places.argmax(), np.array([-1, 1]), score=values.reshape(-1))
 
     @property
     def _ignores_origin(self) -> bool:

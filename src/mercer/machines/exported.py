@@ -1,0 +1,40 @@
+"""How a machine says what it computes, so that it can be exported without knowing the format.
+
+Its `_exported` method is given a `Tracer`, whose values are symbols with a row for each sample. NumPy's operators and
+ufuncs on them are recorded, and not computed.
+"""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from mercer.gram.expansion import Expansion
+
+
+class Tracer(Protocol):
+    """Gives the kernel's part of a prediction as symbols."""
+
+    def functions(self, expansion: Expansion) -> Any:
+        """Samples × the expansion's functions."""
+
+    def variance(self, explained: Expansion, noisy: Expansion | None) -> Any:
+        """A column: the prior's variance, less the squares of the functions that explain it."""
+
+
+class Answers(NamedTuple):
+    """A machine's outputs, as symbols."""
+
+    values: Any
+    """Samples × functions; or with `labels`, each sample's place among them."""
+    labels: np.ndarray | None = None
+    probabilities: Any = None
+    score: Any = None
+    is_vector: bool = False
+    """Whether the one column of `values` is to be delivered flat."""
+
+
+def likeliest(labels: np.ndarray, probabilities: Any) -> Answers:
+    """The answers of a classifier that predicts its most probable class."""
+    return Answers(probabilities.argmax(), labels, probabilities)
