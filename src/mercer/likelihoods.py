@@ -19,7 +19,7 @@ from scipy.special import log_softmax
 from mercer.saved import fields
 
 
-class Loss(NamedTuple):
+class BatchLoss(NamedTuple):
     """A negative log-likelihood, so that it can be weighed against priors."""
 
     figure: float
@@ -66,7 +66,7 @@ class Likelihood(ABC):
         return 1.0
 
     @abstractmethod
-    def loss(self, rows: Validation, targets: np.ndarray, own_parameters: np.ndarray) -> Loss:
+    def loss(self, rows: Validation, targets: np.ndarray, own_parameters: np.ndarray) -> BatchLoss:
         """How badly the latent predictions for these rows miss. `targets` are the rows' latent targets."""
 
     @abstractmethod
@@ -107,12 +107,12 @@ class NormalLikelihood(Likelihood):
     def link(self, y: np.ndarray) -> np.ndarray:
         return (self.transformed(y)[:, None] - self.centre) / self.scale
 
-    def loss(self, rows: Validation, targets: np.ndarray, own_parameters: np.ndarray) -> Loss:
+    def loss(self, rows: Validation, targets: np.ndarray, own_parameters: np.ndarray) -> BatchLoss:
         errors = rows.latent - targets
         limit = self._LARGEST_ERROR * np.sqrt(np.mean(errors**2))
         weighted = rows.weights[:, None] * np.clip(errors, -limit, limit)
         variance = float(np.vdot(weighted, errors)) / len(errors)
-        return Loss(np.sqrt(variance) * self.scale, weighted / (variance or 1.0), np.empty(0))
+        return BatchLoss(np.sqrt(variance) * self.scale, weighted / (variance or 1.0), np.empty(0))
 
     def calibrated(self, rows: Validation) -> Self:
         return self
@@ -230,7 +230,7 @@ class SoftmaxLikelihood(Likelihood):
         """Marks of 0 and 1 are far from normal, and the classes' marks say the same thing several times."""
         return 0.6 / len(self.shares[self._outputs])
 
-    def loss(self, rows: Validation, targets: np.ndarray, own_parameters: np.ndarray) -> Loss:
+    def loss(self, rows: Validation, targets: np.ndarray, own_parameters: np.ndarray) -> BatchLoss:
         marks, weights = self._one_hot(rows.y), rows.weights[:, None]
         sharpness, shifts = np.exp(own_parameters[0]), own_parameters[1:]
         scores = np.zeros_like(marks)
@@ -239,7 +239,7 @@ class SoftmaxLikelihood(Likelihood):
         errors = weights * (np.exp(logs) - marks)
         log_loss = -np.sum(weights * marks * logs) / weights.sum()
         own_gradient = np.append(np.vdot(errors, scores), errors.sum(axis=0))
-        return Loss(log_loss, sharpness * errors[:, self._outputs], own_gradient)
+        return BatchLoss(log_loss, sharpness * errors[:, self._outputs], own_gradient)
 
     def calibrated(self, rows: Validation) -> Self:
         """The factors are never negative, so a class with a larger estimate stays likelier."""

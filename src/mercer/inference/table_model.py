@@ -24,7 +24,7 @@ from mercer.tables.encoding.levels import positions
 from mercer.tables.encoding.schema import as_cells
 from mercer.tables.frames import as_pandas
 from mercer.tables.reading import LIBSVM_LABEL
-from mercer.tables.targets import Classes
+from mercer.tables.targets import TargetClasses
 
 NO_INTERVALS = "Error bars need a Gaussian process, a learned kernel, or a model that training could validate."
 
@@ -108,7 +108,7 @@ class TableModel(BaseEstimator):
         classes = None
         if is_classifier(self):
             labels = spelled(pd.Series(y))
-            classes = Classes.of(labels)
+            classes = TargetClasses.of(labels)
             y = classes.values[classes.places(labels)]
         elif is_regressor(self):
             y = np.asarray(y, np.float64)
@@ -116,7 +116,7 @@ class TableModel(BaseEstimator):
         return self._fit_machine(clone(self.machine), inputs, targets)
 
     def _prepare(
-        self, encoder: Encoder, classes: Classes | None, X: Any, y: Any, weights: np.ndarray | None
+        self, encoder: Encoder, classes: TargetClasses | None, X: Any, y: Any, weights: np.ndarray | None
     ) -> tuple[Any, Any]:
         """Take a fitted encoder, and set all else but the machine. Returns the rows and the targets to fit that on."""
         self.encoder_ = encoder

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
@@ -33,9 +33,18 @@ from mercer.tables.encoding.encoder import Encoder, TableEncoder, note_input_col
 _STARTING_ROWS = 20_000  # that the features' knots and the starting widths come from
 _TRIAL_SHARE = 0.3  # of the steps, which each likelihood takes before one is kept
 _CHOOSING_ROWS = 6 * BATCH_ROWS  # that it is chosen on
-_CONTINUED_SHARE = 0.3  # of the steps, which are taken again when rows are added
 _DEPENDENT_ROWS = 2500  # in the one batch that calibrates, if rows depend on each other
 _IMPORTANCE_PREDICTIONS = 6000
+CONTINUED_SHARE = 0.3
+"""Of the steps, which are taken on all rows after a first pass."""
+
+
+class FirstPass(NamedTuple):
+    """A kernel that was learned from only some of the rows. Learning on all of them goes on from there."""
+
+    optimiser: KernelOptimiser
+    unseen: np.ndarray
+    """The positions in X of the rows that it was not learned from."""
 
 
 class LearnedKernelMachine(KernelMachine):
@@ -73,8 +82,12 @@ class LearnedKernelMachine(KernelMachine):
         """The accuracy or the R² of leave-one-out predictions."""
         raise NotImplementedError
 
+    def _first_pass(self, rows: TrainingRows, rng: np.random.Generator) -> FirstPass | None:
+        """Begin to learn without some of the rows, if the error bars need that."""
+        return None
+
     def _fit_error_bars(
-        self, rows: TrainingRows, probed: np.ndarray, left_out: Validation, rng: np.random.Generator
+        self, first_pass: FirstPass | None, last: KernelOptimiser, probed: np.ndarray, left_out: Validation
     ) -> None:
         """Learn how far off a prediction may be, from the `probed` rows. Probabilities say that already."""
 
@@ -92,23 +105,25 @@ class LearnedKernelMachine(KernelMachine):
         dependence: Dependence = INDEPENDENT,
         *,
         encoder: Encoder | None = None,
-        earlier: KernelOptimiser | None = None,
+        first_pass: FirstPass | None = None,
         predicts_only: bool = False,
     ) -> KernelOptimiser:
-        """Fit the model. Returns the optimiser, which a fit on more of the same coded table can take as `earlier`.
+        """Fit the model. Returns the optimiser, which can be the first pass of a fit on more of the coded table.
 
         `encoder` is one that is fitted already. A model that `predicts_only` has no importances and no error bars.
         """
         with self._fitting():
             rows = self._training_rows(self._read(X, encoder), y, sample_weight, dependence)
             rng = self._generator()
-            optimiser = self._learn_kernel(rows, earlier, rng)
+            if first_pass is None and not predicts_only:
+                first_pass = self._first_pass(rows, rng)
+            optimiser = self._learn_kernel(rows, first_pass, rng)
             probed, left_out = self._fit_ridge(optimiser, rng)
             self._likelihood = optimiser.likelihood.calibrated(left_out)
             self.loo_score_ = self._score(left_out)
             if not predicts_only:
                 self.feature_importances_ = self._importances(rows, rng)
-                self._fit_error_bars(rows, probed, left_out, rng)
+                self._fit_error_bars(first_pass, optimiser, probed, left_out)
         return optimiser
 
     def _read(self, X: Any, encoder: Encoder | None) -> Samples:
@@ -141,18 +156,23 @@ class LearnedKernelMachine(KernelMachine):
         return TrainingRows(take(X, self._positions), y[kept[order]], weights, dependence[self._positions])
 
     def _learn_kernel(
-        self, rows: TrainingRows, earlier: KernelOptimiser | None, rng: np.random.Generator
+        self, rows: TrainingRows, first_pass: FirstPass | None, rng: np.random.Generator
     ) -> KernelOptimiser:
-        """Choose a likelihood, unless the earlier fit's still suits, and take all the steps with it."""
-        likelihoods = self._likelihoods(rows)
-        same = [likelihood for likelihood in likelihoods if earlier and earlier.can_continue_with(likelihood)]
+        """Go on from the first pass if its likelihood suits these rows too, and otherwise start anew."""
+        earlier = first_pass.optimiser if first_pass else None
+        same = [each for each in self._likelihoods(rows) if earlier and earlier.can_continue_with(each)]
         if earlier and same:
-            optimiser = earlier.continued(rows, same[0], _CONTINUED_SHARE, rng)
+            optimiser = earlier.continued(rows, same[0], CONTINUED_SHARE, rng)
         else:
-            start = self._starting_kernel(rows[:_STARTING_ROWS], likelihoods[0])
-            optimiser = self._best([KernelOptimiser(start, rows, likelihood, rng) for likelihood in likelihoods])
+            optimiser = self._new_optimiser(rows, rows, rng)
         self._run(optimiser, until=1.0)
         return optimiser
+
+    def _new_optimiser(self, rows: TrainingRows, seen: TrainingRows, rng: np.random.Generator) -> KernelOptimiser:
+        """An optimiser on the `seen` rows, under the likelihood that suits them. Its kernel has features for all."""
+        likelihoods = self._likelihoods(rows)
+        start = self._starting_kernel(rows[:_STARTING_ROWS], likelihoods[0])
+        return self._best([KernelOptimiser(start, seen, likelihood, rng) for likelihood in likelihoods])
 
     def _starting_kernel(self, rows: TrainingRows, likelihood: Likelihood) -> Kernel:
         X, kernel = rows.X, self.kernel

@@ -11,10 +11,12 @@ from sklearn.metrics import r2_score
 
 from mercer.gram.partitions import is_lazy
 from mercer.intervals import Intervals, calibrate_intervals
-from mercer.learned.base import LearnedKernelMachine
+from mercer.learned.base import CONTINUED_SHARE, FirstPass, LearnedKernelMachine
 from mercer.learned.deviation import DeviationModel, TrainingRange, fit_deviation
 from mercer.learned.inputs import coded_columns
+from mercer.learned.optimiser import KernelOptimiser
 from mercer.learned.training_rows import TrainingRows
+from mercer.learned.validation import BATCH_ROWS, leave_one_out
 from mercer.likelihoods import NormalLikelihood, Validation, regression_likelihoods
 from mercer.machines.docstrings import with_shared_text
 from mercer.machines.exported import Answers, Tracer
@@ -23,6 +25,9 @@ from mercer.machines.scored import RegressorMixin
 from mercer.machines.tags import MachineTags
 from mercer.samples import Samples
 from mercer.saved import fields
+
+_FEWEST_SPLIT_ROWS = 20  # for a first pass without some of them
+_OPTIMISM_ROWS = 2 * BATCH_ROWS
 
 
 @with_shared_text
@@ -108,21 +113,47 @@ class LearnedKernelRegressor(RegressorMixin, LearnedKernelMachine):
         predicted = self._likelihood.mean(left_out.latent[:, 0])
         return float(r2_score(left_out.y / unit, predicted / unit, sample_weight=left_out.weights))
 
+    def _first_pass(self, rows: TrainingRows, rng: np.random.Generator) -> FirstPass | None:
+        """Take the first steps without a fifth of the rows, so that those can tell how much learning flatters."""
+        folds = rows.dependence.folds(rows.y) if len(rows) >= _FEWEST_SPLIT_ROWS else []
+        if not folds:
+            return None
+        seen, unseen = folds[0]
+        optimiser = self._new_optimiser(rows, rows[seen], rng)
+        self._run(optimiser, until=1 - CONTINUED_SHARE)
+        return FirstPass(optimiser, self._positions[unseen])
+
+    def _optimism(self, first_pass: FirstPass, last: KernelOptimiser) -> float:
+        """How much larger a new row's error is than a leave-one-out error, whose row the kernel was learned from.
+
+        It is measured on the rows that the first pass did not see, under its kernel and under the last.
+        """
+        rows, sizes = last.rows[:_OPTIMISM_ROWS], []
+        for optimiser in (first_pass.optimiser, last):
+            left_out = leave_one_out(optimiser.kernel, optimiser.noise, rows, last.likelihood)
+            is_unseen = np.isin(self._positions[left_out.positions], first_pass.unseen)
+            errors = np.abs(left_out.targets - left_out.validation.latent)[:, 0]
+            sizes.append(float((left_out.validation.weights * errors)[is_unseen].sum()))
+        return max(sizes[0] / sizes[1], 1.0) if sizes[1] else 1.0
+
     def _fit_error_bars(
-        self, rows: TrainingRows, probed: np.ndarray, left_out: Validation, rng: np.random.Generator
+        self, first_pass: FirstPass | None, last: KernelOptimiser, probed: np.ndarray, left_out: Validation
     ) -> None:
+        rows = last.rows
+        optimism = self._optimism(first_pass, last) if first_pass else 1.0
         self.loss_ = self._likelihood.name
         unit = float(np.abs(rows.y - np.median(rows.y)).mean()) or float(np.abs(rows.y).max()) or 1.0
-        order = rng.permutation(len(probed))
+        order = last.rng.permutation(len(probed))
         sample, mean = rows[probed[order]], self._likelihood.mean(left_out.latent[order, 0])
-        errors = sample.y - mean
+        errors = optimism * (sample.y - mean)
+        targets = mean + errors
         if self._likelihood.adapts:  # the wild targets that it has tamed must not widen every deviation
             errors = np.clip(errors, *np.quantile(errors, [0.02, 0.98]))
         deviation = fit_deviation(self._kernel, self.noise_, sample, mean, errors, unit)
         training_range = self._training_range(rows.X, float(np.var(mean / unit)))
         self._deviation = replace(deviation.model, training_range=training_range)
         guess = deviation.left_out
-        self._intervals = calibrate_intervals(sample.X, sample.y, sample.weights, mean, guess, rows.y.min())
+        self._intervals = calibrate_intervals(sample.X, targets, sample.weights, mean, guess, rows.y.min())
 
     def _training_range(self, X: Samples, variance: float) -> TrainingRange | None:
         """The range of the numbers and dates that matter, under the kernel that Mercer makes. A given one has none."""

@@ -89,7 +89,7 @@ feature_importances_ : ndarray of shape (n_features_in_,)
     How much the predictions change, squared, when a column takes another row's value; as shares of the total.
 loo_score_ : float
     The leave-one-out accuracy or R². The kernel has seen these rows, so it flatters a small table.
-encoder_ : TableEncoder or None
+encoder_ : object or None
     What read the table. Its `kinds_` has each column's kind.
 n_iter_ : int
     The steps of learning.

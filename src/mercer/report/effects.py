@@ -12,12 +12,12 @@ from mercer.inference.predictor import Predictor
 from mercer.plot.pictures import new_axes
 from mercer.plot.style import COLOURS, name_axes, short
 from mercer.report.markup import Html, element, gallery, image
-from mercer.training.pipeline import Training
+from mercer.training.pipeline import TrainingRun
 
 _MOST_BARS = 15
 
 
-def effects_section(training: Training) -> Iterator[Html]:
+def effects_section(training: TrainingRun) -> Iterator[Html]:
     """The columns' importance and effects. A learned kernel's importance is the one that its summary has."""
     table = training.dataset.table
     found = explain_model(Predictor(training.model), table.parsed, None, table.weights)

@@ -15,12 +15,12 @@ from mercer.plot.style import COLOURS, INK, short
 from mercer.report.markup import Html, element, image, table
 from mercer.report.ranking import ranking_section
 from mercer.training.candidate import Unseen
-from mercer.training.pipeline import Training
+from mercer.training.pipeline import TrainingRun
 
 _MOST_CLASSES = 30
 
 
-def errors_section(training: Training) -> Iterator[Html]:
+def errors_section(training: TrainingRun) -> Iterator[Html]:
     yield element("h2", "The errors")
     unseen = training.unseen
     if unseen is None:

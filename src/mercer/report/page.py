@@ -19,7 +19,7 @@ from mercer.plot.style import short
 from mercer.report.effects import effects_section
 from mercer.report.errors import errors_section
 from mercer.report.markup import Html, element, facts, image, page, table
-from mercer.training.pipeline import Training
+from mercer.training.pipeline import TrainingRun
 
 _MOST_COLUMNS, _MOST_CANDIDATES = 200, 5
 _PLACES = {
@@ -31,7 +31,7 @@ _PLACES = {
 }
 
 
-def write_report(path: PathLike, training: Training, notices: Iterable[str]) -> None:
+def write_report(path: PathLike, training: TrainingRun, notices: Iterable[str]) -> None:
     """Write the page. `notices` are those that reading and training have given."""
     known, target = describe(training.model), training.dataset.table.target
     body = [
@@ -53,7 +53,7 @@ def _model_lines(known: dict[str, Any], *labels: str) -> Html:
     return facts(line for line in formatting.model_lines(known) if line[0] in labels)
 
 
-def _data_section(training: Training, notices: list[str]) -> Iterator[Html]:
+def _data_section(training: TrainingRun, notices: list[str]) -> Iterator[Html]:
     """Of a column that was left out, which may hold names or addresses, the page has only the name."""
     data = training.dataset.table
     yield element("h2", "The data as read")
@@ -94,7 +94,7 @@ def _spelled(value: Any) -> str:
     return str(value.date()) if isinstance(value, pd.Timestamp) else number(float(value))
 
 
-def _search_section(training: Training, known: dict[str, Any]) -> Iterator[Html]:
+def _search_section(training: TrainingRun, known: dict[str, Any]) -> Iterator[Html]:
     search = training.candidate.search
     yield element("h2", "The search")
     if machine_tags(training.model.machine_).learns_kernel:

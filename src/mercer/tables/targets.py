@@ -144,7 +144,7 @@ def _way_out(labels: pd.Series, cells: pd.DataFrame, source: Source) -> str:
 
 
 @dataclass(frozen=True)
-class Classes:
+class TargetClasses:
     """A target's classes, in their order."""
 
     values: np.ndarray
@@ -153,7 +153,7 @@ class Classes:
     """As the file spells them."""
 
     @classmethod
-    def of(cls, texts: np.ndarray) -> Classes:
+    def of(cls, texts: np.ndarray) -> TargetClasses:
         labels = pd.unique(texts)
         keys = [folded(label) for label in labels]
         values = labels

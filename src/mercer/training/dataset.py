@@ -20,7 +20,7 @@ from mercer.tables.encoding.encoder import TableEncoder
 from mercer.tables.encoding.schema import CodedTable, Schema
 from mercer.tables.options import TableWarning
 from mercer.tables.source import Source
-from mercer.tables.targets import ONE_CLASS, Classes, Target
+from mercer.tables.targets import ONE_CLASS, Target, TargetClasses
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Roles:
 
 
 @dataclass(frozen=True)
-class Table:
+class TrainingTable:
     """All the rows that count: those with a target and a weight above 0."""
 
     source: Source
@@ -53,7 +53,7 @@ class Table:
     target: Target | None = None
     y: Any = None
     """The targets as the model returns them to Python."""
-    classes: Classes | None = None
+    classes: TargetClasses | None = None
     positive: str | None = None
     """The class of interest, as the file spells it."""
     weights: np.ndarray | None = None
@@ -86,7 +86,7 @@ class Table:
 class Dataset:
     """Some or all of a table's rows. It is a view, which copies only what is asked for and reads nothing again."""
 
-    table: Table
+    table: TrainingTable
     rows: np.ndarray | None = None
     """Their positions in the table, unless they are all of them."""
     scaled_by: Dataset | None = None
@@ -96,10 +96,14 @@ class Dataset:
     def __len__(self) -> int:
         return self.table.coded.shape[0] if self.rows is None else len(self.rows)
 
+    @property
+    def positions(self) -> np.ndarray:
+        """Of these rows in the table."""
+        return np.arange(len(self)) if self.rows is None else self.rows
+
     def subset(self, rows: np.ndarray | Sequence[int]) -> Dataset:
         """Some of these rows, which share their encoder."""
-        positions = np.asarray(rows) if self.rows is None else self.rows[rows]
-        return Dataset(self.table, positions, self.scaled_by or self)
+        return Dataset(self.table, self.positions[rows], self.scaled_by or self)
 
     def on_its_own(self) -> Dataset:
         """The same rows with an encoder of their own, so that no scale comes from rows that they are to predict."""

@@ -10,7 +10,7 @@ import pandas as pd
 
 from mercer.arguments import argument
 from mercer.tables.options import listed, shown
-from mercer.training.dataset import Table
+from mercer.training.dataset import TrainingTable
 
 _FEWEST_ROWS, _SAMPLED_ROWS, _MOST_COLUMNS = 30, 5000, 500
 _FEWEST_SUBJECTS = 8
@@ -19,7 +19,7 @@ _SUBJECT = re.compile(r"(^| )(id|uuid)$|^(subject|patient|participant|user|custo
 _TIME = re.compile(r"year|time|date|timestamp|datetime|week|period")
 
 
-def warn_of_leaks(table: Table) -> None:
+def warn_of_leaks(table: TrainingTable) -> None:
     """Give a notice for the first column that looks like a subject or a time, and for any that give the target away."""
     if table.target is None or table.schema is None or len(table.parsed) < _FEWEST_ROWS:
         return

@@ -5,17 +5,19 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from sklearn.base import clone
 
 from mercer.arguments import argument
 from mercer.inference.description import by_size
 from mercer.inference.table_model import TableModel
 from mercer.intervals import Intervals
+from mercer.learned.base import FirstPass
 from mercer.learned.inputs import is_tabular
 from mercer.learned.optimiser import KernelOptimiser
 from mercer.tables.encoding.encoder import Encoder, TableEncoder
 from mercer.training.candidate import Candidate, Unseen
-from mercer.training.dataset import Dataset, Table
+from mercer.training.dataset import Dataset, TrainingTable
 from mercer.training.machine_builder import bare_machine, kernel_parameters
 from mercer.training.machine_specs import LEARNED, spec_for
 from mercer.training.options import KERNEL_PARAMETERS
@@ -23,7 +25,7 @@ from mercer.training.options import KERNEL_PARAMETERS
 _FEWEST_ROWS = 100
 
 
-def suits_learning(table: Table) -> bool:
+def suits_learning(table: TrainingTable) -> bool:
     """Whether learning is likely to beat a tuned SVM: not on few rows, on text alone or on very wide sparse rows."""
     n = table.coded.shape[0]
     if table.schema:
@@ -36,7 +38,7 @@ class LearnedCandidate(Candidate):
 
     def tune(self, dataset: Dataset) -> None:
         self._begin("Learning the kernel")
-        self.n_tuned = len(dataset)
+        self.tuned_on = dataset
         self.tuned, self.optimiser = self._learn(dataset, predicts_only=not dataset.is_whole)
 
     @property
@@ -46,10 +48,13 @@ class LearnedCandidate(Candidate):
 
     def fit(self, dataset: Dataset) -> TableModel:
         model = self.tuned
-        if len(dataset) > self.n_tuned:
+        if len(dataset) > len(self.tuned_on):
+            first_pass = None
             # Widths that were learned under one encoder's scales do not hold under another's.
-            is_scaled = isinstance(self._encoder(dataset), TableEncoder)
-            model, _ = self._learn(dataset, predicts_only=False, earlier=None if is_scaled else self.optimiser)
+            if not isinstance(self._encoder(dataset), TableEncoder):
+                unseen = np.setdiff1d(dataset.positions, self.tuned_on.positions)
+                first_pass = FirstPass(self.optimiser, unseen)
+            model, _ = self._learn(dataset, predicts_only=False, first_pass=first_pass)
         if dataset.is_whole:
             model.summary_["importance"] = _importance(model)
         return model
@@ -63,7 +68,7 @@ class LearnedCandidate(Candidate):
         return model.machine_._intervals
 
     def _learn(
-        self, dataset: Dataset, predicts_only: bool, earlier: KernelOptimiser | None = None
+        self, dataset: Dataset, predicts_only: bool, first_pass: FirstPass | None = None
     ) -> tuple[TableModel, KernelOptimiser]:
         model, encoder = dataset.unfitted_model(self._machine(dataset)), self._encoder(dataset)
         schema, weights = dataset.table.schema, dataset.sample_weight
@@ -76,7 +81,7 @@ class LearnedCandidate(Candidate):
             weights,
             dataset.dependence,
             encoder=encoder if schema else None,
-            earlier=earlier,
+            first_pass=first_pass,
             predicts_only=predicts_only,
         )
         model.machine_.set_params(verbose=False)

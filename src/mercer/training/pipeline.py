@@ -19,7 +19,7 @@ from mercer.inference.table_model import TableModel
 from mercer.samples import take
 from mercer.tables.targets import CLASSIFICATION, REGRESSION
 from mercer.training.candidate import Candidate, Progress, Unseen, without_warnings
-from mercer.training.dataset import Dataset, Table
+from mercer.training.dataset import Dataset, TrainingTable
 from mercer.training.leaks import warn_of_leaks
 from mercer.training.learned_candidate import LearnedCandidate, suits_learning
 from mercer.training.machine_specs import spec_for, svm_spec
@@ -34,7 +34,7 @@ _MOST_EXAMPLE_CELLS, _FEWEST_EXAMPLES = 500_000, 200
 
 
 @dataclass
-class Training:
+class TrainingRun:
     """A trained model, with what a report needs to tell how it came about."""
 
     dataset: Dataset
@@ -54,7 +54,7 @@ class Training:
             return self.held_out
 
 
-def train_model(dataset: Dataset, options: Options, progress: Progress | None = None) -> Training:
+def train_model(dataset: Dataset, options: Options, progress: Progress | None = None) -> TrainingRun:
     """Train a model on a table that has been read. The model's `summary_` tells what was decided and how it scored."""
     table, begin = dataset.table, progress or (lambda stage: None)
     warn_of_leaks(table)
@@ -74,7 +74,7 @@ def train_model(dataset: Dataset, options: Options, progress: Progress | None = 
     model = candidate.fit(dataset)
     model.summary_ = summary | model.summary_
     model.examples_ = _examples(table)
-    training = Training(dataset, candidate, model, held_out)
+    training = TrainingRun(dataset, candidate, model, held_out)
     if table.task == REGRESSION and (intervals := candidate.intervals(model, lambda: training.unseen)):
         model.calibration_ = intervals
     return training
@@ -114,7 +114,7 @@ def _score(candidate: Candidate, kept: Dataset, held: Dataset) -> tuple[Unseen, 
     return Unseen(held, predictions), figures
 
 
-def _examples(table: Table) -> dict[str, Any]:
+def _examples(table: TrainingTable) -> dict[str, Any]:
     """What a model keeps to explain predictions by: some parsed rows, their targets and their places in the file."""
     n = table.parsed.shape[0]
     count = max(round(_MOST_EXAMPLE_CELLS * n / max(table.parsed.size, 1)), _FEWEST_EXAMPLES)

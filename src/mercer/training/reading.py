@@ -29,8 +29,8 @@ from mercer.tables.roles import (
     time_kind,
 )
 from mercer.tables.source import Source, open_table
-from mercer.tables.targets import CLASSIFICATION, ONE_CLASS, Classes, Target, find_positive, read_target
-from mercer.training.dataset import Dataset, Roles, Table
+from mercer.tables.targets import CLASSIFICATION, ONE_CLASS, Target, TargetClasses, find_positive, read_target
+from mercer.training.dataset import Dataset, Roles, TrainingTable
 from mercer.training.options import Options
 
 _AFFIRMATIVE = {"1", "yes", "y", "true", "t", "positive", "pos"}
@@ -59,10 +59,10 @@ def read_dataset(data: Any, options: Options, keep: Sequence[str] = ()) -> Datas
 
     if libsvm:
         X = libsvm.X[positions]
-        table = Table(source, None, libsvm.base, roles, X, X, copied_cells, positions)
+        table = TrainingTable(source, None, libsvm.base, roles, X, X, copied_cells, positions)
     else:
         parsed, coded, dependence = _read_features(source, cells, roles, kinds)
-        table = Table(source, names, None, roles, parsed, coded, copied_cells, positions, dependence=dependence)
+        table = TrainingTable(source, names, None, roles, parsed, coded, copied_cells, positions, dependence=dependence)
     notes.warn()
     if weights is not None:
         table = replace(table, weights=weights.to_numpy())
@@ -158,7 +158,7 @@ def _read_features(
     return parsed, schema.code(parsed, cells.index, source.notes), Dependence(groups, times)
 
 
-def _with_target(table: Table, target: Target | None, options: Options) -> Table:
+def _with_target(table: TrainingTable, target: Target | None, options: Options) -> TrainingTable:
     task = target.task if target else ONE_CLASS
     if options.positive is not None and task != CLASSIFICATION:
         raise ValueError(f"{argument('positive')} is for classes, and the task is {task}.")
@@ -167,7 +167,7 @@ def _with_target(table: Table, target: Target | None, options: Options) -> Table
     values = target.values.to_numpy()
     if task != CLASSIFICATION:
         return replace(table, target=target, y=values)
-    classes = Classes.of(values)
+    classes = TargetClasses.of(values)
     places = classes.places(values)
     positive = _positive_label(classes.labels, np.bincount(places, table.weights), options)
     return replace(table, target=target, y=classes.values[places], classes=classes, positive=positive)

@@ -16,7 +16,7 @@ from mercer.inference.table_model import TableModel
 from mercer.likelihoods import NormalLikelihood
 from mercer.machines.svm.pairs import class_pairs
 from mercer.tables.options import listed
-from mercer.tables.targets import REGRESSION, Classes
+from mercer.tables.targets import REGRESSION, TargetClasses
 
 _ACCURACY_AND_AUC, _AUC_OF_PAIRS = "accuracy and roc_auc", "roc_auc of pairs"
 _OF_REGRESSION = re.compile(r"^r2$|variance|error|deviance|pinball|tweedie")
@@ -69,7 +69,7 @@ def value_scorer(name: str, likelihood: NormalLikelihood, least_target: float) -
     return None if name == "r2" else _ScorerInUnits(name, likelihood, least_target)
 
 
-def class_scorer(name: str, classes: Classes, positive: str | None, y: np.ndarray) -> tuple[Any, np.ndarray]:
+def class_scorer(name: str, classes: TargetClasses, positive: str | None, y: np.ndarray) -> tuple[Any, np.ndarray]:
     """The search's `scoring` for classes, and the targets to search on."""
     own = {_ACCURACY_AND_AUC: _accuracy_and_auc, _AUC_OF_PAIRS: _auc_of_pairs, "accuracy": None}
     if name in own:

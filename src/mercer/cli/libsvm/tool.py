@@ -14,13 +14,10 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
+from mercer.arguments import UsageError
 from mercer.cli.compiling import announcing_compilation
 
 Options = dict[str, Any]
-
-
-class UsageError(ValueError):
-    """The command line is malformed."""
 
 
 @dataclass(frozen=True)
