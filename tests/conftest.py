@@ -1,4 +1,5 @@
 import os
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -18,6 +19,20 @@ def data():
     if not os.environ.get("MERCER_DATA"):
         pytest.skip("MERCER_DATA is not set")
     return Path(os.environ["MERCER_DATA"]).resolve()
+
+
+def _few_steps():
+    from mercer.learned import optimiser
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(optimiser, "_TUNING", replace(optimiser._TUNING, steps=((500, 10_000), (4, 4))))
+        yield
+
+
+few_steps = pytest.fixture(_few_steps, name="few_steps")
+"""A kernel is learned in four steps, for a test of something other than how well it is learned."""
+few_steps_throughout = pytest.fixture(_few_steps, name="few_steps_throughout", scope="module")
+"""The same for a module's own fixtures too."""
 
 
 def _torch_device(name):

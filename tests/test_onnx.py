@@ -147,6 +147,7 @@ def table(n, seed):
 
 
 @pytest.mark.parametrize("kind", ["learned", "cells", "ridge", "svc", "one-class"])
+@pytest.mark.usefixtures("few_steps")
 def test_tables_with_gaps_and_unseen_categories(kind):
     frame, new = table(540 if kind == "cells" else 150, 0), table(60, 1)
     new.loc[:3, "town"], new.loc[5, "stamp"] = ["Steyr", "wien", None, "LINZ"], np.nan

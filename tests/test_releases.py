@@ -27,7 +27,7 @@ def is_withdrawn(entry, name):
 
 
 @pytest.fixture(scope="module")
-def now(tmp_path_factory):
+def now(tmp_path_factory, few_steps_throughout):
     return record(tmp_path_factory.mktemp("release"))
 
 

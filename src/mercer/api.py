@@ -16,7 +16,7 @@ from mercer.files import PathLike
 from mercer.inference.batches import open_rows
 from mercer.inference.evaluation import evaluate_rows
 from mercer.inference.explanation.explain import explain_rows
-from mercer.inference.prediction import predict_in_batches
+from mercer.inference.prediction_table import predict_in_batches
 from mercer.outputs import check_is_file, check_outputs
 from mercer.persistence.file import save
 from mercer.tables.options import ReadOptions
@@ -150,6 +150,7 @@ def train(
     if not isinstance(kind, Mapping | None):
         raise refuse("kind", kind, 'a dictionary such as {"zip": "category"}')
     arguments |= {"reading": _reading(arguments), "ignore": _as_list(ignore), "kind": kind or {}}
+    arguments["weight"] = None if isinstance(weight, str) and not weight else weight
     arguments["kernel"] = None if kernel is None else str(kernel)
     options = Options.among(arguments)
     check_is_file(output, "a model")

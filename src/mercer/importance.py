@@ -20,7 +20,7 @@ Predict = Callable[[Samples], np.ndarray]
 """From rows to rows × outputs: a prediction, or each class's probability."""
 
 SLAB_CELLS = 4_000_000
-"""In the rows that are pieced together and predicted at once."""
+"""The most cells that are pieced together into rows and predicted at once."""
 
 
 @dataclass(frozen=True)

@@ -49,7 +49,7 @@ _TUNING = _Tuning()
 class Forecast(NamedTuple):
     mean: np.ndarray
     std: np.ndarray
-    """Of a new observation."""
+    """The standard deviation of a new observation."""
     lower: np.ndarray
     upper: np.ndarray
 
@@ -71,7 +71,7 @@ class Intervals:
     scores: Sequence[np.ndarray] = ()
     """For each stretch, sorted."""
     weights: Sequence[np.ndarray] = ()
-    """Of the scores' rows."""
+    """The weight of each score's row."""
 
     _saved = fields()
 
@@ -165,11 +165,12 @@ def _input(place: int, mean: np.ndarray, columns: Any) -> np.ndarray:
 def _quantile(scores: np.ndarray, weights: np.ndarray, share: float) -> float:
     """What a new score stays under with that probability. Beyond the reach of the ranks, the tail is normal."""
     totals = weights.cumsum()
-    with_new_row = totals[-1] + weights.mean()
+    with_new_row = totals[-1] + weights @ weights / totals[-1]  # a row that is drawn by its weight is a heavy one
     rank = np.searchsorted(totals, share * with_new_row)
     if rank < len(scores):
         return max(float(scores[rank]), 0.0)
-    return float(np.abs(scores).max() * ndtri(share) / ndtri(totals[-1] / with_new_row))
+    reach = len(scores) / (len(scores) + 1)
+    return float(np.abs(scores).max() * max(ndtri(share) / ndtri(reach), 1.0))
 
 
 class _Factor(NamedTuple):
@@ -185,17 +186,23 @@ def _with_factors(
 ) -> Intervals:
     """Add a factor along the prediction, and then the best one along any input for as long as that is significant."""
     n_inputs = 1 + columns.shape[1]
-    rounds = [(1, 1.0)] + [(n_inputs, _TUNING.significance / n_inputs)] * _TUNING.most_columns
-    for number, (count, significance) in enumerate(rounds):
-        sizes = np.abs(errors) / intervals.scales(mean, guess, columns)
+
+    def with_best_factor(known: Intervals, places: range, significance: float) -> Intervals | None:
+        sizes = np.abs(errors) / known.scales(mean, guess, columns)
         sizes = np.minimum(sizes, np.quantile(sizes, 0.99))
-        tried = {place: _factor(_input(place, mean, columns), sizes) for place in range(count)}
+        tried = {place: _factor(_input(place, mean, columns), sizes) for place in places}
         found = {place: factor for place, factor in tried.items() if factor and factor.p_value < significance}
-        if found:
-            best = max(found, key=lambda place: found[place].gain)
-            intervals = replace(intervals, factors=[*intervals.factors, [best, *found[best][2:]]])
-        elif number:
+        if not found:
+            return None
+        best = max(found, key=lambda place: found[place].gain)
+        return replace(known, factors=[*known.factors, [best, found[best].knots, found[best].logarithms]])
+
+    intervals = with_best_factor(intervals, range(1), significance=1.0) or intervals
+    for _ in range(_TUNING.most_columns):
+        better = with_best_factor(intervals, range(n_inputs), _TUNING.significance / n_inputs)
+        if better is None:
             break
+        intervals = better
     return intervals
 
 

@@ -48,6 +48,7 @@ def test_the_latest_rows_are_held_out(run, model):
     assert 1 - forwards > 4 * (1 - across)
 
 
+@pytest.mark.usefixtures("few_steps")
 def test_a_class_that_only_the_latest_rows_have(run):
     kinds = np.where(WALK.step > 280, "new", np.where(WALK.level > WALK.level.median(), "high", "low"))
     WALK.assign(kind=kinds)[::2].to_csv("walk.csv", index=False)

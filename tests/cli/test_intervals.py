@@ -21,6 +21,7 @@ def prices(n, seed):
 
 
 @pytest.mark.parametrize("flags", ["svr -C 1 --gamma 0.1 --epsilon 0.05", "gp --landmarks 50 --gamma 0.1", "learned"])
+@pytest.mark.usefixtures("few_steps")
 def test_intervals_hold_in_every_fifth(run, flags):
     uneven(3000, 0).to_csv("train.csv", index=False)
     (new := uneven(10_000, 1)).to_csv("new.csv", index=False)

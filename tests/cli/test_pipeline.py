@@ -45,6 +45,7 @@ def learned():
         "--target share --task classification -C 1 --folds 2",
     ],
 )
+@pytest.mark.usefixtures("few_steps")
 def test_each_column_is_parsed_once_and_the_encoder_is_fitted_at_most_twice(run, monkeypatch, flags):
     parsed, fitted_rows, parse, fit = Counter(), [], Parser.column, TableEncoder.fit
 

@@ -11,7 +11,7 @@ from sklearn.preprocessing import StandardScaler
 
 import mercer
 from mercer.io import TableEncoder, save_libsvm_model, write_libsvm
-from mercer.tables import layout
+from mercer.tables import batching
 
 FORMS = {
     "as-trained": lambda frame: frame.to_csv(index=False),
@@ -63,7 +63,7 @@ def test_gaps_strays_and_unseen_categories_are_told_and_predicted(run, models):
 
 def test_standard_input_streams_in_pieces(run, models, monkeypatch):
     whole = run(f"predict {models}/species plants.csv --keep id")
-    monkeypatch.setattr(layout, "BATCH_CELLS", 100)
+    monkeypatch.setattr(batching, "BATCH_CELLS", 100)
     packed = gzip.compress(Path("plants.csv").read_bytes() + b"poor,1,2,3,4,5,6,7\n")
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BufferedReader(io.BytesIO(packed))))
     before_the_bad_row = run(f"predict {models}/species - --keep id", status=1)

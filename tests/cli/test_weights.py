@@ -5,7 +5,9 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.special import ndtr
 from sklearn import metrics
+from sklearn.base import clone
 
 import mercer
 from mercer.intervals import calibrate_intervals
@@ -124,3 +126,24 @@ def test_intervals_cover_their_share_of_the_weight(rows, level):
     intervals = calibrate_intervals(X, y, weights, mean, guess, least_target=-9)
     lower, upper = intervals.bounds(mean, intervals.scales(mean, guess, X), level)
     assert np.average((lower - 1e-9 <= y) & (y <= upper + 1e-9), weights=weights) >= level
+
+
+@pytest.mark.parametrize(("spread", "most"), [(1, 0.97), (2, 0.999)])
+def test_a_few_heavy_rows_do_not_narrow_the_intervals(spread, most):
+    random, covered = np.random.default_rng(0), []
+    X, mean, guess = np.empty((300, 0)), np.zeros(300), np.ones(300)
+    for _ in range(200):
+        intervals = calibrate_intervals(X, random.normal(size=300), random.lognormal(0, spread, 300), mean, guess, -9)
+        lower, upper = intervals.bounds(mean, intervals.scales(mean, guess, X), 0.95)
+        covered.append(ndtr(upper[0]) - ndtr(lower[0]))
+    assert 0.945 < np.mean(covered) < most
+
+
+def test_a_trained_model_is_refitted_and_explained_with_weights():
+    model = mercer.train(VALUES, weight="w", **QUICK)
+    refitted = clone(model).fit(VALUES.drop(columns="value"), VALUES.value, sample_weight=VALUES.w)
+    np.testing.assert_allclose(refitted.predict(NEW), model.predict(NEW))
+    shifted = mercer.train(VALUES.assign(x=VALUES.x + 5 * (VALUES.w > 1)), weight="w", **QUICK)
+    with pytest.warns(UserWarning, match="training rows stand in"):
+        weighted, plain = (mercer.explain(shifted, NEW, weight=weight)["effects"]["x"] for weight in (None, ""))
+    assert np.median(weighted["values"]) > 4 > np.quantile(plain["values"], 0.3)

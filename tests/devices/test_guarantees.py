@@ -134,6 +134,7 @@ def test_conjugate_gradients_and_factors_stay_on_the_device(device, traffic, mon
     assert traffic["fetch numbers"] + traffic["send numbers"] < 20 * 900
 
 
+@pytest.mark.usefixtures("few_steps")
 def test_learning_a_kernel_moves_no_matrix(device, traffic, monkeypatch):
     from mercer.learned.optimiser import KernelOptimiser
     from mercer.machines.process.evidence import Values

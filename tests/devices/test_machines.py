@@ -1,7 +1,5 @@
 """Every machine gives on a device what it gives on the processor."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -15,7 +13,6 @@ import mercer
 from mercer import kernels as mk
 from mercer.features import Landmarks
 from mercer.gram import resident
-from mercer.learned import optimiser
 from mercer.machines.dependence import Dependence
 from mercer.solvers.least_squares import exact, streamed
 from mercer.solvers.svm import coarse, device_rounds
@@ -29,7 +26,7 @@ FEW = {"n_landmarks": 40}
 
 
 @pytest.fixture(autouse=True)
-def as_if_large(monkeypatch):
+def as_if_large(monkeypatch, few_steps):
     """Small problems take the routes of large ones."""
     monkeypatch.setattr(resident, "HOST_ROWS", 100)
     monkeypatch.setattr(device_rounds, "_SET_RANGE", (64, 128))
@@ -40,7 +37,6 @@ def as_if_large(monkeypatch):
     monkeypatch.setattr(exact, "_ROWS_PER_STEP", 10)
     monkeypatch.setattr(streamed, "_ONE_PASS", 0)
     monkeypatch.setattr(streamed, "_LEAST_SAMPLE", 600)
-    monkeypatch.setattr(optimiser, "_TUNING", replace(optimiser._TUNING, steps=((500, 10_000), (4, 4))))
 
 
 def answers(model, rows):

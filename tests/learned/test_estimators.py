@@ -15,7 +15,7 @@ from mercer import LearnedKernelRegressor as Regressor
 from mercer.io import TableEncoder
 from mercer.kernels import Gaussian, Linear, Spectrum
 from mercer.learned import optimiser
-from mercer.tables.options import TableWarning
+from mercer.tables.notices import TableWarning
 
 WORDS = np.array(["late", "fine", "quick", "parcel", "again", "very", "order", "box", "today", "the"])
 
@@ -126,7 +126,7 @@ def test_a_given_kernel_gets_its_widths():
 
 
 @pytest.mark.parametrize("kernel", ["rbf", Linear(), Gaussian() + Linear()], ids=str)
-@pytest.mark.filterwarnings("ignore::mercer.tables.options.TableWarning")
+@pytest.mark.filterwarnings("ignore::mercer.tables.notices.TableWarning")
 def test_a_numeric_kernel_gets_a_raw_table_encoded(kernel):
     model = Regressor(kernel).fit(*customers(200, 0))
     assert model.score(*customers(200, 1)) > 0.8
@@ -186,6 +186,7 @@ def test_error_bars_follow_the_noise():
     assert model.predict([[50, 0.1]], return_std=True)[1] > 2 * model.predict([[1, 0.1]], return_std=True)[1]
 
 
+@pytest.mark.usefixtures("few_steps")
 def test_the_fit_is_the_same_on_any_number_of_threads_and_in_any_order():
     random = np.random.default_rng(0)
     X = random.normal(size=(300, 3))
@@ -216,6 +217,7 @@ def test_ctrl_c_leaves_the_last_fit(monkeypatch):
     np.testing.assert_array_equal(model.predict(X), before)
 
 
+@pytest.mark.usefixtures("few_steps")
 def test_cells_are_nearly_exact_and_can_be_saved(tmp_path):
     random = np.random.default_rng(0)
     X = random.uniform(0, 1, (2500, 2))

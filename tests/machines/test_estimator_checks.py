@@ -1,10 +1,7 @@
-from dataclasses import replace
-
 import pytest
 from sklearn.utils import estimator_checks
 
 import mercer
-from mercer.learned import optimiser
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -46,10 +43,9 @@ def excused(machine):
 
 
 @pytest.fixture(autouse=True)
-def few_learning_steps(monkeypatch):
+def few_learning_steps(monkeypatch, few_steps):
     """The checks fit each machine about a hundred times, and none of them needs a kernel that has converged."""
     monkeypatch.setattr("mercer.solvers.process.ascent.MOST_STEPS", 2)
-    monkeypatch.setattr(optimiser, "_TUNING", replace(optimiser._TUNING, steps=((500, 10_000), (3, 3))))
 
 
 @pytest.mark.parametrize("machine", MACHINES, ids=repr)

@@ -32,7 +32,7 @@ def folder(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def models(folder):
+def models(folder, few_steps_throughout):
     return save_all(folder)
 
 

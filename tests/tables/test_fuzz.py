@@ -5,7 +5,7 @@ import random
 import pytest
 
 from mercer.io import DataError
-from mercer.tables import text
+from mercer.tables import decoding
 
 ARFF = """@relation r
 @attribute x numeric
@@ -44,7 +44,7 @@ def damaged(content, rng):
 
 @pytest.mark.parametrize(("sample", "count"), [(ARFF, 120), (TITLED, 120), (LONG, 30)], ids=["arff", "titled", "long"])
 def test_damaged_text(read, monkeypatch, sample, count):
-    monkeypatch.setattr(text, "BLOCK", 1000)
+    monkeypatch.setattr(decoding, "BLOCK", 1000)
     rng, refused = random.Random(0), 0
     for _ in range(count):
         options = rng.choice(

@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mercer.io import DataError, read_table
-from mercer.tables import layout, text
+from mercer.tables import batching, decoding
 from mercer.tables.options import ReadOptions
 from mercer.tables.source import open_table
 
@@ -181,7 +181,7 @@ EAST_ASIAN = {
     ],
 )
 def test_a_few_letters_show_the_encoding(read, monkeypatch, encoding, before, words):
-    monkeypatch.setattr(text, "BLOCK", 4001)
+    monkeypatch.setattr(decoding, "BLOCK", 4001)
     words = ["Oslo"] * before + words
     assert read(cities(words).encode(encoding)).city.tolist() == words
 
@@ -206,7 +206,7 @@ def test_where_letters_are_too_few_or_too_late_the_notice_names_the_guess(read, 
 
 
 def test_text_beyond_a_head_of_ascii_is_utf8(read, monkeypatch):
-    monkeypatch.setattr(text, "HEAD", 4001)
+    monkeypatch.setattr(decoding, "HEAD", 4001)
     words = ["Oslo"] * 3000 + ["Zürich"]
     assert read(cities(words)).city.tolist() == words
     assert not read.notices
@@ -217,14 +217,14 @@ def test_text_beyond_a_head_of_ascii_is_utf8(read, monkeypatch):
 @pytest.mark.parametrize("head", range(1000, 1009))
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-le"])
 def test_the_head_may_end_within_a_letter(read, monkeypatch, head, encoding):
-    monkeypatch.setattr(text, "HEAD", head)
+    monkeypatch.setattr(decoding, "HEAD", head)
     assert read(cities(["東京"] * 200).encode(encoding)).city.tolist() == ["東京"] * 200
 
 
 def test_standard_input_is_not_read_far_ahead(monkeypatch):
-    monkeypatch.setattr(text, "HEAD", 10_000)
-    monkeypatch.setattr(text, "BLOCK", 1000)
-    monkeypatch.setattr(layout, "BATCH_CELLS", 100)
+    monkeypatch.setattr(decoding, "HEAD", 10_000)
+    monkeypatch.setattr(decoding, "BLOCK", 1000)
+    monkeypatch.setattr(batching, "BATCH_CELLS", 100)
     piped = io.BytesIO(cities(["Oslo"] * 20_000 + ["Łódź"]).encode())
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(piped))
     with open_table("-", ReadOptions()) as source:
@@ -259,14 +259,14 @@ LONG = ["n,word,x", *(f'{n},"a, ""{n % 3}""",{n / 8}' for n in range(700))]
     ],
 )
 def test_long_files_are_screened_as_short_ones_are(read, monkeypatch, block, place, line, notice):
-    monkeypatch.setattr(text, "BLOCK", block)
+    monkeypatch.setattr(decoding, "BLOCK", block)
     frame = read("\n".join([*LONG[:place], line, *LONG[place:]]) + "\n")
     assert frame.to_numpy().tolist() == [[n, f'a, "{n % 3}"', n / 8] for n in range(700)]
     assert re.search(notice or "^$", read.notices)
 
 
 def test_lines_keep_their_numbers_across_blocks_and_quoted_breaks(read, monkeypatch):
-    monkeypatch.setattr(text, "BLOCK", 100)
+    monkeypatch.setattr(decoding, "BLOCK", 100)
     lines = [*LONG[:400], '1,"' + "long\n" * 50 + 'cell",2', *LONG[400:600], "1,b,oops", *LONG[600:]]
     assert read("\n".join(lines)).word[399] == "long\n" * 50 + "cell"
     assert "line 652: 'oops'" in read.notices
@@ -297,10 +297,10 @@ def test_refusals_name_line_and_cause(read, content, cause):
 
 
 def test_limits(read, monkeypatch):
-    monkeypatch.setattr(layout, "MAX_COLUMNS", 2)
+    monkeypatch.setattr(batching, "MAX_COLUMNS", 2)
     with pytest.raises(DataError, match="more columns than the limit of 2"):
         read(CLEAN)
-    monkeypatch.setattr(text, "MAX_LINE", 5)
+    monkeypatch.setattr(decoding, "MAX_LINE", 5)
     with pytest.raises(DataError, match="line 1: the line is longer than the limit"):
         read(CLEAN)
 

@@ -15,7 +15,7 @@ from mercer.machines.pca import KernelPCA
 from mercer.tables.encoding.columns import Column
 from mercer.tables.encoding.encoder import Encoder, TableEncoder
 from mercer.tables.encoding.levels import positions
-from mercer.tables.options import shown
+from mercer.tables.notices import shown
 
 ROWS = "rows"
 

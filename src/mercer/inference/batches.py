@@ -24,7 +24,8 @@ from mercer.tables.cells import default_names, spelled
 from mercer.tables.encoding.schema import CodedTable
 from mercer.tables.frames import as_pandas, frame_source, is_path
 from mercer.tables.matching import find_column, match_columns
-from mercer.tables.options import Expected, ReadOptions, counted, shown
+from mercer.tables.notices import counted, shown
+from mercer.tables.options import Expected, ReadOptions
 from mercer.tables.reading import LIBSVM_LABEL, typed_frame
 from mercer.tables.source import Source, open_table
 

@@ -14,7 +14,7 @@ from mercer.inference.model_parts import ModelParts
 from mercer.inference.predictor import Predictions, Predictor
 from mercer.inference.truth import TruthReader
 from mercer.tables.encoding.levels import lookalike
-from mercer.tables.options import Notes, counted, listed, shown
+from mercer.tables.notices import Notes, counted, listed, shown
 from mercer.tables.targets import CLASSIFICATION, ONE_CLASS, REGRESSION
 
 

@@ -42,7 +42,7 @@ def score_predictions(
     figures |= _of_ranking(places, predictions.scores, weights, predictor.positive)
     if predictor.has_probabilities and (places >= 0).any():
         known = places >= 0
-        figures |= _of_probabilities(places[known], predictions.scores[known], weights[known])
+        figures |= probability_errors(places[known], predictions.scores[known], weights[known])
     if predictor.positive is not None:
         figures |= _of_thresholds(places == predictor.positive, predictions.scores, weights, predictor)
     return figures
@@ -110,7 +110,8 @@ def _of_ranking(places: np.ndarray, scores: np.ndarray, weights: np.ndarray, pos
     return figures
 
 
-def _of_probabilities(places: np.ndarray, probabilities: np.ndarray, weights: np.ndarray) -> dict[str, Any]:
+def probability_errors(places: np.ndarray, probabilities: np.ndarray, weights: np.ndarray) -> dict[str, Any]:
+    """The log-loss and the Brier score. `places` has each row's true class."""
     marks = places[:, None] == np.arange(probabilities.shape[1])
     squares = np.sum((probabilities - marks) ** 2, axis=1)
     if probabilities.shape[1] == 2:  # by custom, of one of the two

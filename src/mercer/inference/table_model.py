@@ -15,6 +15,8 @@ from sklearn.utils.metaestimators import available_if
 from mercer.intervals import LEVEL, Intervals, forecast
 from mercer.likelihoods import NormalLikelihood
 from mercer.machines.dependence import INDEPENDENT, Dependence
+from mercer.machines.inputs import validate_weights
+from mercer.machines.named_kernels import selects_columns
 from mercer.machines.tags import machine_tags
 from mercer.samples import is_foreign_frame
 from mercer.saved import fields
@@ -97,8 +99,11 @@ class TableModel(BaseEstimator):
         tags.classifier_tags, tags.regressor_tags = inner.classifier_tags, inner.regressor_tags
         return tags
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Fit the encoder and the machine with the parameters that they have. Nothing is searched or calibrated."""
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Fit the encoder and the machine with the parameters that they have. Nothing is searched or calibrated.
+
+        Training does not call this: its candidates have an encoder already, and call `_prepare` with it.
+        """
         encoder: Encoder
         if self._is_learned and not sparse.issparse(X):
             X = self.encoder._coded(as_cells(X))
@@ -112,8 +117,12 @@ class TableModel(BaseEstimator):
             y = classes.values[classes.places(labels)]
         elif is_regressor(self):
             y = np.asarray(y, np.float64)
-        inputs, targets = self._prepare(encoder, classes, X, y, None)
-        return self._fit_machine(clone(self.machine), inputs, targets)
+        weights = None
+        if sample_weight is not None:
+            weights = validate_weights(sample_weight, np.shape(X)[0])
+            weights = weights / weights.mean()
+        inputs, targets = self._prepare(encoder, classes, X, y, weights)
+        return self._fit_machine(clone(self.machine), inputs, targets, weights=weights)
 
     def _prepare(
         self, encoder: Encoder, classes: TargetClasses | None, X: Any, y: Any, weights: np.ndarray | None
@@ -182,7 +191,7 @@ class TableModel(BaseEstimator):
             X = _as_libsvm_rows(as_pandas(X), self.base)
         if not isinstance(self.encoder_, TableEncoder):
             return X
-        return self.encoder_._samples(X, named=getattr(self.machine.kernel, "_selects_columns", False))
+        return self.encoder_._samples(X, named=selects_columns(self.machine.kernel))
 
 
 def _as_libsvm_rows(frame: pd.DataFrame, base: int) -> Any:

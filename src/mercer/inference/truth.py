@@ -14,7 +14,7 @@ from mercer.inference.batches import Batch, NewRows
 from mercer.tables.cells import folded, name_key
 from mercer.tables.encoding.levels import unify
 from mercer.tables.matching import find_column
-from mercer.tables.options import Notes, listed, shown
+from mercer.tables.notices import Notes, listed, shown
 from mercer.tables.roles import check_weights, given_column, names_a_column, read_weights
 from mercer.tables.targets import ONE_CLASS, find_positive, read_truth
 

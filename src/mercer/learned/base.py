@@ -23,7 +23,7 @@ from mercer.likelihoods import Likelihood, Validation, choose_likelihood
 from mercer.machines.base import KernelMachine
 from mercer.machines.dependence import INDEPENDENT, Dependence
 from mercer.machines.inputs import validate_samples, validate_weights
-from mercer.machines.named_kernels import resolve_kernel, takes_numbers
+from mercer.machines.named_kernels import resolve_kernel, selects_columns, takes_numbers
 from mercer.runtime.memory import budget
 from mercer.runtime.progress import Progress
 from mercer.samples import Samples, from_tensor, take
@@ -36,7 +36,7 @@ _CHOOSING_ROWS = 6 * BATCH_ROWS  # that it is chosen on
 _DEPENDENT_ROWS = 2500  # in the one batch that calibrates, if rows depend on each other
 _IMPORTANCE_PREDICTIONS = 6000
 CONTINUED_SHARE = 0.3
-"""Of the steps, which are taken on all rows after a first pass."""
+"""The share of the steps that is taken on all rows, after a first pass on some."""
 
 
 class FirstPass(NamedTuple):
@@ -254,7 +254,7 @@ class LearnedKernelMachine(KernelMachine):
 
     def _encoded(self, X: Any) -> Samples:
         assert self.encoder_
-        return self.encoder_._samples(X, named=getattr(self.kernel, "_selects_columns", False))
+        return self.encoder_._samples(X, named=selects_columns(self.kernel))
 
     def _new_samples(self, X: Any) -> Samples:
         self._require_fit()

@@ -74,6 +74,11 @@ def takes_gamma(kernel: Any) -> bool:
     return isinstance(kernel, str) and kernel in _WITH_GAMMA
 
 
+def selects_columns(kernel: Any) -> bool:
+    """Whether a kernel picks out columns, and so needs a table's names."""
+    return isinstance(kernel, Kernel) and kernel._selects_columns
+
+
 def takes_numbers(kernel: Any) -> bool:
     if scikit_learn.is_theirs(kernel):
         return scikit_learn.converted(getattr(kernel, "kernels", [kernel])[0])._numeric

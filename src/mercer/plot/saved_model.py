@@ -17,7 +17,7 @@ from mercer.samples import take
 from mercer.tables.cells import default_names, spelled
 from mercer.tables.encoding.levels import positions
 from mercer.tables.matching import find_column
-from mercer.tables.options import Notes, TableWarning
+from mercer.tables.notices import Notes, TableWarning
 from mercer.tables.targets import CLASSIFICATION, REGRESSION, read_truth
 
 

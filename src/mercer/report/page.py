@@ -16,8 +16,8 @@ from mercer.inference.model_parts import ModelParts
 from mercer.machines.tags import machine_tags
 from mercer.plot.pictures import new_axes
 from mercer.plot.style import short
-from mercer.report.effects import effects_section
-from mercer.report.errors import errors_section
+from mercer.report.effects_section import effects_section
+from mercer.report.errors_section import errors_section
 from mercer.report.markup import Html, element, facts, image, page, table
 from mercer.training.pipeline import TrainingRun
 

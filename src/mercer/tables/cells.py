@@ -13,7 +13,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mercer.tables.options import Notes, shown
+from mercer.tables.notices import Notes, shown
 
 MISSING = frozenset({"?", "NA", "N/A", "n/a", "N/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "NaT", "NULL", "null", "\\N"})
 # These may be categories or labels, but not in a column of numbers or dates.

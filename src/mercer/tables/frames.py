@@ -12,7 +12,8 @@ from mercer.arguments import UsageError, argument
 from mercer.gram.partitions import is_lazy, warn_if_unordered
 from mercer.tables.cells import are_positions, default_names, distinct_names
 from mercer.tables.formats.base import Source
-from mercer.tables.options import Expected, Notes, ReadOptions
+from mercer.tables.notices import Notes
+from mercer.tables.options import Expected, ReadOptions
 from mercer.tables.values.parser import Parser
 
 

@@ -7,10 +7,10 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
-from mercer.tables.body import Body, is_value
 from mercer.tables.cells import MISSING, are_positions, name_key, spell
+from mercer.tables.line_splitting import Row
 from mercer.tables.options import Expected
-from mercer.tables.splitting import Row
+from mercer.tables.row_kinds import Body, is_value
 
 _MOST_TITLE_ROWS = 100
 _MOST_NUMBER_ROWS = 2  # above the names

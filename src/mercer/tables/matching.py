@@ -8,7 +8,7 @@ from typing import Any
 
 from mercer.arguments import argument
 from mercer.tables.cells import are_positions, default_names, name_key
-from mercer.tables.options import Notes, counted, listed, shown
+from mercer.tables.notices import Notes, counted, listed, shown
 
 
 def match_columns(

@@ -1,16 +1,13 @@
-"""What a reader is told beforehand, and what it tells afterwards."""
+"""What a reader is told of a table beforehand: by the user, and by the model that is to predict it."""
 
 from __future__ import annotations
 
 import codecs
-import os
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 from mercer.checks import check_choice, check_number, refuse
-from mercer.files import DataError, PathLike
+from mercer.files import PathLike
 
 NAMED_SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "space": " ", "none": ""}
 
@@ -60,52 +57,3 @@ class Expected:
     date_order: str | None = None
     categories: frozenset[str] = frozenset()
     """Case-folded. A last row that begins with one, such as "average", is no row of totals."""
-
-
-class TableWarning(UserWarning):
-    """Something in a table was skipped or assumed."""
-
-
-class Notes:
-    """Collects notices about one file, or about a data frame if there is no path, and words its errors."""
-
-    def __init__(self, path: PathLike | None = None) -> None:
-        self.path = path
-        self.notices: list[str] = []
-        self.unit = "line" if path else "row"
-
-    def add(self, text: str, line: Any = None) -> None:
-        self.notices.append(self._placed(text, line))
-
-    def error(self, cause: str, line: Any = None) -> DataError:
-        return DataError(self._placed(cause, line))
-
-    def _placed(self, text: str, line: Any) -> str:
-        place = ", ".join(filter(None, [self.name, "" if line is None else f"{self.unit} {line}"]))
-        return f"{place}: {text}" if place else text
-
-    def warn(self) -> None:
-        """Issue the notices so far as warnings, and forget them."""
-        notices, self.notices = self.notices, []
-        for notice in dict.fromkeys(notices):
-            warnings.warn(notice, TableWarning, stacklevel=3)
-
-    @property
-    def name(self) -> str:
-        return "" if self.path is None else "standard input" if self.path == "-" else os.fspath(self.path)
-
-
-def shown(value: Any) -> str:
-    """A user's value as a message quotes it."""
-    text = str(value)
-    return repr(text if len(text) <= 40 else text[:39] + "…")
-
-
-def listed(values: Any, most: int = 5) -> str:
-    values = list(values)
-    rest = f" and {len(values) - most:,} more" if len(values) > most else ""
-    return ", ".join(map(shown, values[:most])) + rest
-
-
-def counted(n: int, noun: str, plural: str = "") -> str:
-    return f"{n:,} {noun if n == 1 else plural or noun + 's'}"

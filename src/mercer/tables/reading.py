@@ -12,7 +12,8 @@ from mercer.files import PathLike
 from mercer.libsvm.data import LibsvmData, arrange
 from mercer.tables.cells import spell
 from mercer.tables.formats.base import MAX_DENSE_CELLS
-from mercer.tables.options import Notes, ReadOptions
+from mercer.tables.notices import Notes
+from mercer.tables.options import ReadOptions
 from mercer.tables.source import Source, open_table
 from mercer.tables.values.codes import find_code
 

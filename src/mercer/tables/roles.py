@@ -11,7 +11,7 @@ from mercer.arguments import argument
 from mercer.tables.cells import spelled
 from mercer.tables.encoding.columns import as_days_or_numbers
 from mercer.tables.encoding.levels import unify
-from mercer.tables.options import counted, shown
+from mercer.tables.notices import counted, shown
 from mercer.tables.source import Source
 
 

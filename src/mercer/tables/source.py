@@ -16,12 +16,13 @@ import pandas as pd
 from mercer.arguments import argument
 from mercer.checks import check_choice
 from mercer.files import PathLike, open_input
-from mercer.tables import text
+from mercer.tables import decoding
 from mercer.tables.formats import FORMATS, workbook
 from mercer.tables.formats.base import Input
 from mercer.tables.formats.base import Source as Source
-from mercer.tables.joining import with_labels
-from mercer.tables.options import Expected, Notes, ReadOptions, listed
+from mercer.tables.notices import Notes, listed
+from mercer.tables.options import Expected, ReadOptions
+from mercer.tables.sequence_labels import with_labels
 
 
 @contextmanager
@@ -38,7 +39,7 @@ def open_table(
     notes, piped = Notes(path), os.fspath(path) == "-"
     folder = not piped and os.path.isdir(path) and options.format in (None, "parquet", "fasta", "fastq")
     with nullcontext(io.BytesIO()) if folder else open_input(path) as stream:
-        head = stream.read(text.HEAD)
+        head = stream.read(decoding.HEAD)
         if head.startswith(b"PK\x03\x04"):
             head, stream = _unzipped(head, stream, notes)
         on_disk = folder or (isinstance(stream, io.BufferedReader) and not piped and stream.seekable())
@@ -71,8 +72,8 @@ def _what_it_is(file: Input) -> str:
 
 def _unzipped(head: bytes, stream: IO[bytes], notes: Notes) -> tuple[bytes, IO[bytes]]:
     """A workbook as it is, or the one file in a zip archive."""
-    pieces = iter(partial(stream.read, text.BLOCK), b"")  # one read would reserve all that it asks for
-    content = b"".join([head, *islice(pieces, workbook.MAX_UNPACKED // text.BLOCK + 1)])
+    pieces = iter(partial(stream.read, decoding.BLOCK), b"")  # one read would reserve all that it asks for
+    content = b"".join([head, *islice(pieces, workbook.MAX_UNPACKED // decoding.BLOCK + 1)])
     with workbook.zip_errors(notes):
         archive = zipfile.ZipFile(io.BytesIO(content))
         if workbook.is_workbook(archive):
@@ -85,4 +86,4 @@ def _unzipped(head: bytes, stream: IO[bytes], notes: Notes) -> tuple[bytes, IO[b
         if archive.getinfo(names[0]).file_size > workbook.MAX_UNPACKED:
             raise notes.error(f"the archive unpacks to more than {workbook.MAX_UNPACKED >> 30} GiB. Unpack it first")
         member = io.BytesIO(archive.read(names[0]))
-    return member.read(text.HEAD), member
+    return member.read(decoding.HEAD), member

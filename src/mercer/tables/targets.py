@@ -14,7 +14,7 @@ import pandas as pd
 from mercer.arguments import argument
 from mercer.tables.cells import folded, spell, spelled
 from mercer.tables.encoding.levels import lookalike, positions, unify
-from mercer.tables.options import counted, listed, shown
+from mercer.tables.notices import counted, listed, shown
 from mercer.tables.reading import without_code
 from mercer.tables.source import Source
 

@@ -16,7 +16,7 @@ from mercer.arguments import argument
 from mercer.files import PathLike, atomic_output
 from mercer.formatting import harmless
 from mercer.tables.cells import spell, spelled
-from mercer.tables.options import TableWarning
+from mercer.tables.notices import TableWarning
 
 # A lone sign and a signed number are no formulas.
 _FORMULA = re.compile(r"\s*(?:[=@＝＠]|[-+＋－](?![\d.,]+(?:[eE][-+]?\d+)?%?\s*\Z))\s*\S")

@@ -18,7 +18,7 @@ from mercer.tables.targets import CLASSIFICATION
 from mercer.training.dataset import Dataset
 from mercer.training.options import Options
 
-Progress = Callable[[str], None]
+StageListener = Callable[[str], None]
 """Is told each stage as it begins. With one, the machines also print their own progress."""
 
 
@@ -38,7 +38,7 @@ class Candidate(ABC):
     search: Any = None
     """The `KernelSearchCV` that tuned it, if one did."""
 
-    def __init__(self, options: Options, progress: Progress | None) -> None:
+    def __init__(self, options: Options, progress: StageListener | None) -> None:
         self.options, self.progress = options, progress
 
     @abstractmethod

@@ -18,7 +18,7 @@ from mercer.machines.dependence import INDEPENDENT, Dependence
 from mercer.samples import take
 from mercer.tables.encoding.encoder import TableEncoder
 from mercer.tables.encoding.schema import CodedTable, Schema
-from mercer.tables.options import TableWarning
+from mercer.tables.notices import TableWarning
 from mercer.tables.source import Source
 from mercer.tables.targets import ONE_CLASS, Target, TargetClasses
 
@@ -49,7 +49,7 @@ class TrainingTable:
     copied: pd.DataFrame
     """The columns to copy to an output, as the file has them: those to keep, then a target that is not learned."""
     positions: np.ndarray
-    """Of the rows among the file's."""
+    """Each row's position among those of the file."""
     target: Target | None = None
     y: Any = None
     """The targets as the model returns them to Python."""
@@ -98,7 +98,7 @@ class Dataset:
 
     @property
     def positions(self) -> np.ndarray:
-        """Of these rows in the table."""
+        """Each row's position in the table."""
         return np.arange(len(self)) if self.rows is None else self.rows
 
     def subset(self, rows: np.ndarray | Sequence[int]) -> Dataset:
@@ -133,7 +133,7 @@ class Dataset:
 
     @property
     def weights(self) -> np.ndarray | None:
-        """As the table has them."""
+        """The rows' weights as the table has them, if it has any."""
         return self._own(self.table.weights)
 
     @cached_property

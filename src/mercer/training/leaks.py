@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from mercer.arguments import argument
-from mercer.tables.options import listed, shown
+from mercer.tables.notices import listed, shown
 from mercer.training.dataset import TrainingTable
 
 _FEWEST_ROWS, _SAMPLED_ROWS, _MOST_COLUMNS = 30, 5000, 500

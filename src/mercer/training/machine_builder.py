@@ -13,7 +13,7 @@ from mercer.arguments import argument
 from mercer.kernels import AdditiveChiSquared, ChiSquared, Kernel
 from mercer.machines.named_kernels import check_kernel_parameters, resolve_kernel, takes_gamma
 from mercer.tables.encoding.encoder import TableEncoder
-from mercer.tables.options import counted
+from mercer.tables.notices import counted
 from mercer.training.dataset import Dataset
 from mercer.training.machine_specs import MachineSpec
 from mercer.training.options import KERNEL_PARAMETERS, MACHINE_PARAMETERS, Options, kernel_widths

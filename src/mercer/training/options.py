@@ -77,7 +77,7 @@ class Options:
         if self.model and self.task and self.task not in [spec.task for spec in specs_named(self.model)]:
             raise UsageError(f"{argument('model', self.model)} is not for {self.task}.")
         if self.asks_to_learn:
-            for name in [*self.given(_SEARCH_SETTINGS), *["exact"] * self.exact]:
+            for name in ["exact"] if self.exact else self.given(_SEARCH_SETTINGS):
                 cause = f"{argument(name)} does not apply to {argument('model', self.model)}"
                 raise UsageError(f"{cause}, which needs no search.")
         if self.parsed_kernel == "precomputed":
@@ -141,13 +141,15 @@ class Options:
     def fixes_widths(self) -> bool:
         """Whether the user has set the kernel's width, by `gamma` or in its text, if only to the default of 1."""
         widths = kernel_widths(self.parsed_kernel)
+        # As in gaussian(sigma=1) or gaussian(1), which the parsed kernel cannot tell from gaussian().
         is_written = bool(widths and re.search(r"sigma|\(\s*[\d.]", self.kernel or ""))
         return self.gamma is not None or is_written or any(np.any(np.asarray(width) != 1) for width in widths.values())
 
     @property
     def fixed_parameters(self) -> list[str]:
         """What a search must leave alone."""
-        return [*self.given(MACHINE_PARAMETERS), *["gamma"] * self.fixes_widths]
+        fixed = list(self.given(MACHINE_PARAMETERS))
+        return [*fixed, "gamma"] if self.fixes_widths else fixed
 
 
 def kernel_widths(kernel: Kernel | str | None) -> dict[str, Any]:

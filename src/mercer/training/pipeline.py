@@ -18,7 +18,7 @@ from mercer.inference.predictor import Predictor
 from mercer.inference.table_model import TableModel
 from mercer.samples import take
 from mercer.tables.targets import CLASSIFICATION, REGRESSION
-from mercer.training.candidate import Candidate, Progress, Unseen, without_warnings
+from mercer.training.candidate import Candidate, StageListener, Unseen, without_warnings
 from mercer.training.dataset import Dataset, TrainingTable
 from mercer.training.leaks import warn_of_leaks
 from mercer.training.learned_candidate import LearnedCandidate, suits_learning
@@ -54,7 +54,7 @@ class TrainingRun:
             return self.held_out
 
 
-def train_model(dataset: Dataset, options: Options, progress: Progress | None = None) -> TrainingRun:
+def train_model(dataset: Dataset, options: Options, progress: StageListener | None = None) -> TrainingRun:
     """Train a model on a table that has been read. The model's `summary_` tells what was decided and how it scored."""
     table, begin = dataset.table, progress or (lambda stage: None)
     warn_of_leaks(table)
@@ -80,7 +80,7 @@ def train_model(dataset: Dataset, options: Options, progress: Progress | None = 
     return training
 
 
-def _tuned_candidate(kept: Dataset, options: Options, progress: Progress | None) -> Candidate:
+def _tuned_candidate(kept: Dataset, options: Options, progress: StageListener | None) -> Candidate:
     """The model that the user has named; or else the learned kernel, unless an SVM suits the table better."""
     is_open = options.model is None
     if options.asks_to_learn or (is_open and not options.asks_for_svm and suits_learning(kept.table)):
@@ -124,4 +124,5 @@ def _examples(table: TrainingTable) -> dict[str, Any]:
         X = X.astype({column["name"]: "category" for column in table.schema.strings}).reset_index(drop=True)
     if table.target:
         y = pd.Series(table.target.values.to_numpy()[rows], dtype="category" if table.classes else np.float64)
-    return {"X": X, "y": y, "rows": table.positions[rows]}
+    examples = {"X": X, "y": y, "rows": table.positions[rows]}
+    return examples if table.weights is None else examples | {"weights": table.weights[rows]}

@@ -12,12 +12,12 @@ import pandas as pd
 
 from mercer.arguments import argument
 from mercer.libsvm.data import LibsvmData, arrange
-from mercer.machines.dependence import Dependence
+from mercer.machines.dependence import INDEPENDENT, Dependence
 from mercer.tables.cells import folded
 from mercer.tables.encoding.schema import as_cells, learn_schema
 from mercer.tables.frames import frame_source, is_path
 from mercer.tables.matching import find_column
-from mercer.tables.options import shown
+from mercer.tables.notices import shown
 from mercer.tables.reading import LIBSVM_LABEL
 from mercer.tables.roles import (
     check_weights,
@@ -58,11 +58,12 @@ def read_dataset(data: Any, options: Options, keep: Sequence[str] = ()) -> Datas
     copied_cells = cells[list(dict.fromkeys(copied))].copy()
 
     if libsvm:
-        X = libsvm.X[positions]
-        table = TrainingTable(source, None, libsvm.base, roles, X, X, copied_cells, positions)
+        parsed = coded = libsvm.X[positions]
+        layout, base, dependence = None, libsvm.base, INDEPENDENT
     else:
         parsed, coded, dependence = _read_features(source, cells, roles, kinds)
-        table = TrainingTable(source, names, None, roles, parsed, coded, copied_cells, positions, dependence=dependence)
+        layout, base = names, None
+    table = TrainingTable(source, layout, base, roles, parsed, coded, copied_cells, positions, dependence=dependence)
     notes.warn()
     if weights is not None:
         table = replace(table, weights=weights.to_numpy())
@@ -120,7 +121,7 @@ def _find_roles(source: Source, names: list[str], kinds: dict[str, str], options
 def _read_target_and_weights(
     source: Source, cells: pd.DataFrame, roles: Roles, options: Options
 ) -> tuple[Target | None, pd.Series | None]:
-    """Both for the rows that count. A row of weight 0 is left out before it has a say in anything."""
+    """The targets and the weights of the rows that count. A row of weight 0 has no say in anything."""
     weights = target = None
     if roles.weight:
         weights = read_weights(source, cells[roles.weight])
@@ -144,15 +145,15 @@ def _read_features(
     """The parsed columns, their codes, and how the rows depend on each other."""
     kinds = kinds | {name: "ignore" for name in (roles.weight, roles.group) if name}
     groups = read_groups(source, cells[roles.group]) if roles.group else None
-    if roles.time:  # its kind is given, since a column that counts the rows would otherwise be left out
-        time_as = time_kind(source, cells[roles.time], kinds.get(roles.time))
+    time_as = time_kind(source, cells[roles.time], kinds.get(roles.time)) if roles.time else None
+    if roles.time and time_as:  # a column that counts the rows would be left out if its kind were judged
         kinds.setdefault(roles.time, time_as)
     features = cells.drop(columns=[roles.target] if roles.target else [])
     schema, parsed = learn_schema(features, source.parser, kinds, source.declared)
     times = None
     if roles.time and kinds[roles.time] == time_as:
         times = read_times(source, parsed[roles.time])
-    elif roles.time:
+    elif roles.time:  # the user has left it out of the features, or made it another kind of feature
         values = source.parser.column(cells, roles.time, time_as)
         times = read_times(source, pd.Series(values, cells.index, name=roles.time))
     return parsed, schema.code(parsed, cells.index, source.notes), Dependence(groups, times)

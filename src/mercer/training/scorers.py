@@ -15,7 +15,7 @@ from mercer.arguments import argument
 from mercer.inference.table_model import TableModel
 from mercer.likelihoods import NormalLikelihood
 from mercer.machines.svm.pairs import class_pairs
-from mercer.tables.options import listed
+from mercer.tables.notices import listed
 from mercer.tables.targets import REGRESSION, TargetClasses
 
 _ACCURACY_AND_AUC, _AUC_OF_PAIRS = "accuracy and roc_auc", "roc_auc of pairs"

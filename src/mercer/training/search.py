@@ -25,9 +25,9 @@ from mercer.training.splits import FEWEST_ROWS, search_sample
 class SearchResult:
     search: KernelSearchCV
     parameters: dict[str, Any]
-    """For a machine that is fitted on all the rows that the sample came from."""
+    """The best parameters, for a machine that is fitted on all the rows that the sample came from."""
     facts: dict[str, Any]
-    """For the model's summary."""
+    """What the model's summary says of the search."""
 
 
 def search_parameters(model: TableModel, dataset: Dataset, options: Options, verbose: bool) -> SearchResult | None:

@@ -13,7 +13,7 @@ from mercer.training.dataset import Dataset
 from mercer.training.options import Options
 
 FEWEST_ROWS = 10
-"""To hold some out, and to search."""
+"""With fewer rows than this, none is held out and nothing is searched."""
 _MOST_HELD_OUT = 20_000
 # These bound the search without a clock, so that a busy machine finds the same model. Regression has a third
 # parameter, and keeps most rows as support vectors.

@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
+from mercer.inference.metrics import probability_errors
 from mercer.inference.predictor import Predictions
 from mercer.inference.table_model import TableModel
 from mercer.intervals import Intervals, calibrate_intervals, first_guess
 from mercer.likelihoods import NormalLikelihood, Validation, choose_likelihood, regression_likelihoods
 from mercer.machines.tags import machine_tags
 from mercer.tables.targets import CLASSIFICATION, ONE_CLASS, REGRESSION
-from mercer.training.candidate import Candidate, Progress, Unseen, without_warnings
+from mercer.training.candidate import Candidate, StageListener, Unseen, without_warnings
 from mercer.training.dataset import Dataset
 from mercer.training.machine_builder import bare_machine, landmark_count, set_fixed_kernel
 from mercer.training.machine_specs import MachineSpec
@@ -27,6 +28,7 @@ from mercer.training.splits import search_sample
 _FEWEST_COMPARED_ROWS = 30  # to choose between two variants on
 _LEARNING_ROWS = 600  # on which a Gaussian process learns its kernel for that choice
 _DOUBT = 2.0  # standard errors by which a log scale may lose: each search has flattered its own scale
+_LUCKY_ROWS = 3  # that a search's best may have got right by chance
 _UNEVEN = 1.5  # the largest class over the smallest
 _OVERLAPPING = 0.5  # the error over that of always guessing the largest class
 
@@ -44,7 +46,7 @@ class _Variant:
 class TunedCandidate(Candidate):
     """Tuning searches the parameters. It may then try a second variant: a log scale, or classes that weigh alike."""
 
-    def __init__(self, spec: MachineSpec, n_rows: int, options: Options, progress: Progress | None) -> None:
+    def __init__(self, spec: MachineSpec, n_rows: int, options: Options, progress: StageListener | None) -> None:
         super().__init__(options, progress)
         self.machine = bare_machine(spec, options)
         self.finds_anomalies = spec.task == ONE_CLASS and not options.shapes_kernel
@@ -73,7 +75,7 @@ class TunedCandidate(Candidate):
         found = self._searched(_Variant(), dataset).found
         if found is None:
             return None
-        return 1 - found.facts["score"] + 3 / found.facts["rows"]
+        return 1 - found.facts["score"] + _LUCKY_ROWS / found.facts["rows"]
 
     def fit(self, dataset: Dataset) -> TableModel:
         model = self._fit(self._unfitted(self.variant, dataset), dataset)
@@ -109,7 +111,7 @@ class TunedCandidate(Candidate):
 
     def _unfitted(self, variant: _Variant, dataset: Dataset) -> TableModel:
         """The kernel is made for the encoder of these rows, whose scales a period in days depends on."""
-        machine, encoder = clone(self.machine), dataset.encoder(self.finds_anomalies)
+        machine, encoder = clone(self.machine), dataset.encoder(robust=self.finds_anomalies)
         options = self.options
         if self.finds_anomalies and encoder._has_numbers:
             # Outliers stretch neither the scales nor the width. Summed distances let no one column drown the others.
@@ -121,10 +123,10 @@ class TunedCandidate(Candidate):
         if variant.found:
             machine.set_params(**variant.found.parameters)
         ranks = self.finds_anomalies or variant.weighs_classes_alike
-        return dataset.unfitted_model(machine, self.finds_anomalies, likelihood=variant.likelihood, ranks=ranks)
+        return dataset.unfitted_model(machine, robust=self.finds_anomalies, likelihood=variant.likelihood, ranks=ranks)
 
     def _fit(self, model: TableModel, dataset: Dataset, machine: Any = None) -> TableModel:
-        weights, encoder = dataset.sample_weight, dataset.encoder(self.finds_anomalies)
+        weights, encoder = dataset.sample_weight, dataset.encoder(robust=self.finds_anomalies)
         X, y = model._prepare(encoder, dataset.table.classes, dataset.X, dataset.y, weights)
         machine = clone(model.machine) if machine is None else machine
         return model._fit_machine(machine, X, y, dataset.dependence, weights)
@@ -184,7 +186,6 @@ def _class_places(dataset: Dataset) -> np.ndarray:
 
 
 def _brier(unseen: Unseen) -> float:
-    probabilities = unseen.predictions.scores
-    assert probabilities is not None
-    marks = _class_places(unseen.rows)[:, None] == np.arange(probabilities.shape[1])
-    return float(unseen.rows.relative_weights @ np.sum((probabilities - marks) ** 2, axis=1))
+    assert unseen.predictions.scores is not None
+    figures = probability_errors(_class_places(unseen.rows), unseen.predictions.scores, unseen.rows.relative_weights)
+    return figures["brier"]

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from mercer.inference.description import describe
+from mercer.machines.named_kernels import selects_columns
 from mercer.tables.cells import spelled
-from mercer.tables.options import counted
+from mercer.tables.notices import counted
 from mercer.training.dataset import Dataset
 from mercer.training.machine_builder import bare_machine, landmark_count, set_fixed_kernel
 from mercer.training.machine_specs import CLUSTERING, EMBEDDING, MachineSpec
@@ -50,7 +51,7 @@ def _machine_and_rows(spec: MachineSpec, dataset: Dataset, options: Options, nou
     machine.set_params(**{f"n_{noun}": count}, n_landmarks=landmark_count(spec, len(dataset), options))
     # No score can tune the width here, so it follows the distances in the data.
     set_fixed_kernel(machine, dataset, encoder, options, gamma="median")
-    return machine, encoder._samples(dataset.X, named=getattr(machine.kernel, "_selects_columns", False))
+    return machine, encoder._samples(dataset.X, named=selects_columns(machine.kernel))
 
 
 def _figures(machine: Any) -> dict[str, Any]:

@@ -30,7 +30,7 @@ def predict(
     Columns are matched by name, in any order; the target and further columns may be there or not. A file of any
     length is read piece by piece.
     """
-    from mercer.inference.prediction import predict_in_batches
+    from mercer.inference.prediction_table import predict_in_batches
 
     batches = predict_in_batches(
         model,

@@ -22,7 +22,8 @@ from mercer.inference.model_parts import ModelParts
 from mercer.inference.predictor import Predictor
 from mercer.inference.truth import TruthReader
 from mercer.samples import Samples, take
-from mercer.tables.options import counted
+from mercer.tables.notices import counted
+from mercer.tables.roles import names_a_column
 from mercer.tables.targets import CLASSIFICATION, ONE_CLASS, REGRESSION
 
 _FEWEST_ROWS = 30  # with fewer, the training rows stand in
@@ -50,6 +51,8 @@ def explain_rows(
     if n < _FEWEST_ROWS and hasattr(rows.model, "examples_"):
         warnings.warn(f"the table has only {counted(n, 'row')}, so the training rows stand in", stacklevel=2)
         X = _stacked(take(X, slice(0)), rows.model.examples_["X"])
+        if not (names_a_column(weight) and weight == ""):
+            weights = rows.model.examples_.get("weights")
     elif n < 2:
         raise notes.error(f"one row has no others to be compared with. Give more, and choose with {argument('row')}")
     else:

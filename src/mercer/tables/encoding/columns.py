@@ -13,7 +13,7 @@ import pandas as pd
 from mercer.kernels import BagOfWords, Kernel, Spectrum, WeightedDegree
 from mercer.tables.encoding import seasons
 from mercer.tables.encoding.levels import case_matters, lookalike, positions, unify
-from mercer.tables.options import Notes, counted, listed, shown
+from mercer.tables.notices import Notes, counted, listed, shown
 from mercer.tables.values.codes import find_code
 
 Column = dict[str, Any]

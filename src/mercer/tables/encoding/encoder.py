@@ -23,7 +23,8 @@ from mercer.tables.encoding.kinds import KINDS
 from mercer.tables.encoding.schema import CodedTable, Schema, as_cells, learn_schema
 from mercer.tables.encoding.sparse import encode_sparse, learn_sparse
 from mercer.tables.matching import find_column
-from mercer.tables.options import Expected, Notes, ReadOptions
+from mercer.tables.notices import Notes
+from mercer.tables.options import Expected, ReadOptions
 from mercer.tables.values.parser import Parser
 
 _VARIANCE_ROWS = 20_000  # that the width of `kernel_` comes from

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from mercer.tables.options import Notes, listed
+from mercer.tables.notices import Notes, listed
 
 KINDS = ("number", "date", "category", "text", "sequence", "ignore")
 IDENTIFIER = "an identifier"

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from mercer.tables.cells import folded
-from mercer.tables.options import Notes, shown
+from mercer.tables.notices import Notes, shown
 
 _FORMULA = re.compile(r"[A-Za-z]\d+[A-Za-z]")  # as in H2O and c1ccccc1
 

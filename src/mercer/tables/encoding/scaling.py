@@ -7,7 +7,7 @@ import numpy as np
 from mercer.tables.encoding import seasons
 from mercer.tables.encoding.columns import STRINGS, Column
 from mercer.tables.encoding.schema import CodedTable
-from mercer.tables.options import Notes, shown
+from mercer.tables.notices import Notes, shown
 
 _MOST_LEVELS = 200  # that get a feature each
 _NORMAL_RANGE = 3.29  # standard deviations that hold the middle 90% of a normal distribution

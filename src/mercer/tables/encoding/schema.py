@@ -23,7 +23,8 @@ from mercer.tables.encoding.kinds import Verdict, judge, settle
 from mercer.tables.encoding.levels import positions
 from mercer.tables.frames import as_pandas
 from mercer.tables.matching import match_columns
-from mercer.tables.options import Expected, Notes, ReadOptions, shown
+from mercer.tables.notices import Notes, shown
+from mercer.tables.options import Expected, ReadOptions
 from mercer.tables.values.parser import Parser
 
 

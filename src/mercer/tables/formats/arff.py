@@ -8,12 +8,12 @@ from itertools import islice
 
 import pandas as pd
 
+from mercer.tables.batching import batch_rows
 from mercer.tables.cells import distinct_names
+from mercer.tables.decoding import Line, lines_of
 from mercer.tables.formats.arff_header import QUOTED, Attribute, read_attributes, split_values, split_words, unquoted
 from mercer.tables.formats.base import MAX_DENSE_CELLS, Input, Source
-from mercer.tables.layout import batch_rows
-from mercer.tables.options import Notes, counted, listed, shown
-from mercer.tables.text import Line, lines_of
+from mercer.tables.notices import Notes, counted, listed, shown
 
 _QUOTED_WORD = rf"(?<![^\s,{{])(?:{QUOTED})"
 _BEFORE_COMMENT = re.compile(rf"(?:{_QUOTED_WORD}|[^%])*+")

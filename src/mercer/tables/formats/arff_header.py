@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from mercer.tables.options import Notes, shown
-from mercer.tables.splitting import MAX_COLUMNS
-from mercer.tables.text import Line
+from mercer.tables.decoding import Line
+from mercer.tables.line_splitting import MAX_COLUMNS
+from mercer.tables.notices import Notes, shown
 
 QUOTED = r"""'(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s+({QUOTED}|[^\s{{]++)\s*(\S.*)", re.I)

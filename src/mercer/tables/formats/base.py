@@ -12,8 +12,9 @@ import pandas as pd
 
 from mercer.arguments import argument
 from mercer.libsvm.rows import LibsvmRows
-from mercer.tables import text
-from mercer.tables.options import Expected, Notes, ReadOptions
+from mercer.tables import decoding
+from mercer.tables.notices import Notes
+from mercer.tables.options import Expected, ReadOptions
 from mercer.tables.values.parser import Parser
 
 MAX_DENSE_CELLS = 500_000_000  # that sparse rows may fill
@@ -24,7 +25,7 @@ class Input:
     """A file whose start can be looked at before it is read, though standard input cannot be rewound."""
 
     head: bytes
-    """The first `text.HEAD` bytes, which `rest` continues."""
+    """The first `decoding.HEAD` bytes, which `rest` continues."""
     rest: IO[bytes]
     options: ReadOptions
     expected: Expected
@@ -39,12 +40,12 @@ class Input:
     @cached_property
     def encoding(self) -> str:
         """The encoding that the user named, or else the one that the head shows."""
-        return self.options.encoding or text.encoding_of(self.head)
+        return self.options.encoding or decoding.encoding_of(self.head)
 
     @cached_property
     def start(self) -> str:
         """The first block as text, without the lines to skip. It is good for telling formats apart."""
-        start = self.head[: text.BLOCK].decode(self.encoding, "replace")
+        start = self.head[: decoding.BLOCK].decode(self.encoding, "replace")
         return start.removeprefix("\ufeff").split("\n", self.options.skip_rows)[-1]
 
     @property
@@ -61,16 +62,16 @@ class Input:
     def chunks(self) -> Iterator[bytes]:
         """Yield all the bytes, a block at a time."""
         for stream in (io.BytesIO(self.head), self.rest):
-            while chunk := stream.read(text.BLOCK):
+            while chunk := stream.read(decoding.BLOCK):
                 yield chunk
 
-    def blocks(self) -> Iterator[text.Block]:
+    def blocks(self) -> Iterator[decoding.Block]:
         """Give the text in blocks of whole lines. A code page is only ever a guess, so it gets a notice."""
         if not self.options.encoding and not self.encoding.startswith("utf"):
             cure = f"if letters look wrong, give {argument('encoding')}"
             self.notes.add(f"the file is not UTF-8, and is read as {self.encoding}; {cure}")
-        pieces = text.decode(self.chunks(), self.encoding, self.notes)
-        return text.line_blocks(pieces, self.options.skip_rows, self.notes)
+        pieces = decoding.decode(self.chunks(), self.encoding, self.notes)
+        return decoding.line_blocks(pieces, self.options.skip_rows, self.notes)
 
     def parser(self, separator: str = ",", has_nulls: bool = False) -> Parser:
         return Parser(self.notes, self.options, self.expected, separator, has_nulls)

@@ -7,12 +7,12 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import chain, dropwhile, islice
 
+from mercer.tables.batching import batches
 from mercer.tables.cells import name_key
+from mercer.tables.decoding import Block, Line, lines_of
 from mercer.tables.formats.base import Input, Source
-from mercer.tables.layout import batches
-from mercer.tables.options import Notes, shown
-from mercer.tables.splitting import MAX_CELL_LINES, split_blocks, split_lines
-from mercer.tables.text import Block, Line, lines_of
+from mercer.tables.line_splitting import MAX_CELL_LINES, split_blocks, split_lines
+from mercer.tables.notices import Notes, shown
 from mercer.tables.values.numbers import read_number
 
 _SEPARATORS = ("\t", ";", "|", ",", " ")  # the less often a character is part of a value, the earlier

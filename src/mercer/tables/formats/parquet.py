@@ -12,10 +12,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from mercer.tables.batching import batch_rows
 from mercer.tables.cells import distinct_names, spell
 from mercer.tables.formats.base import Input, Source
-from mercer.tables.layout import batch_rows
-from mercer.tables.options import listed, shown
+from mercer.tables.notices import listed, shown
 
 _INT96_UNIT = "us"  # nanoseconds would wrap around outside the years 1677 to 2262
 _INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")

@@ -11,9 +11,9 @@ from pathlib import Path
 import pandas as pd
 
 from mercer.files import open_input
-from mercer.tables import text
+from mercer.tables import decoding
 from mercer.tables.formats.base import Input, Source
-from mercer.tables.options import Notes, shown
+from mercer.tables.notices import Notes, shown
 
 ID, SEQUENCE, LABEL = "id", "sequence", "label"
 _ROLES = {ID: "ignore", "description": "ignore", "quality": "ignore", SEQUENCE: "sequence"}
@@ -36,7 +36,7 @@ def _members(file: Input) -> list[Path]:
 def recognises(file: Input) -> bool:
     if members := _members(file):
         with open_input(members[0]) as stream:
-            return recognises(replace(file, head=stream.read(text.BLOCK), on_disk=None))
+            return recognises(replace(file, head=stream.read(decoding.BLOCK), on_disk=None))
     return file.options.separator is None and bool(_FASTA.match(_start(file)) or _FASTQ.match(_start(file)))
 
 
@@ -57,7 +57,7 @@ def _of_folder(file: Input, members: list[Path]) -> Iterator[pd.DataFrame]:
     file.notes.unit, count = "record", 0
     for path in members:
         with open_input(path) as stream:
-            own = replace(file, head=stream.read(text.HEAD), rest=stream, notes=Notes(path), on_disk=None)
+            own = replace(file, head=stream.read(decoding.HEAD), rest=stream, notes=Notes(path), on_disk=None)
             if not recognises(own):
                 raise own.notes.error("this is not FASTA or FASTQ, as the other files in its folder are")
             label = Path(re.sub(r"\.(gz|bz2|xz)$", "", path.name, flags=re.IGNORECASE)).stem
@@ -71,7 +71,7 @@ class _Lines:
     """The decoded lines as Biopython reads a file, from the first record on."""
 
     def __init__(self, file: Input, mark: str) -> None:
-        self.lines, self.mark, self.number, self.began = text.lines_of(file.blocks()), mark, 0, False
+        self.lines, self.mark, self.number, self.began = decoding.lines_of(file.blocks()), mark, 0, False
 
     def __iter__(self) -> _Lines:
         return self

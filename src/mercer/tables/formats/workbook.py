@@ -15,11 +15,12 @@ from xml.etree.ElementTree import ParseError
 from mercer.arguments import argument
 from mercer.files import DataError
 from mercer.runtime import memory
+from mercer.tables.batching import batches
 from mercer.tables.cells import name_key
 from mercer.tables.formats.base import Input, Source
 from mercer.tables.formats.sheet_xml import Scan, scan, sheet_parts
-from mercer.tables.layout import batches
-from mercer.tables.options import Expected, Notes, counted, listed, shown
+from mercer.tables.notices import Notes, counted, listed, shown
+from mercer.tables.options import Expected
 
 MAX_UNPACKED = 2 << 30  # bytes
 MAX_SHEET_CELLS = 100_000_000  # calamine's own limit

@@ -9,7 +9,7 @@ import numpy as np
 
 from mercer.arguments import argument
 from mercer.tables.cells import spell
-from mercer.tables.options import Notes, counted, shown
+from mercer.tables.notices import Notes, counted, shown
 
 _USUAL = (-99.0, -99.9, -99.99, -999.0, -999.9, -999.99, -999.25, -9999.0, -9999.9, -99999.0, -999999.0)
 _MOST_AT_ONE_END = 4  # as with 97, 98 and 99 in a survey, and a slip of the pen

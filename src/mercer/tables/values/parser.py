@@ -14,7 +14,8 @@ from pandas.api import types
 
 from mercer.arguments import argument
 from mercer.tables.cells import MISSING, NO_NUMBER, as_strings, distinct, first_distinct, sampled_counts, spell, spelled
-from mercer.tables.options import Expected, Notes, ReadOptions, counted, shown
+from mercer.tables.notices import Notes, counted, shown
+from mercer.tables.options import Expected, ReadOptions
 from mercer.tables.values.dates import dates_of_numbers, iso_dates, read_dates
 from mercer.tables.values.numbers import Reading, plain_numbers, proven_mark, read_number
 

@@ -10,7 +10,7 @@ from itertools import chain
 import chardet
 
 from mercer.arguments import argument
-from mercer.tables.options import Notes
+from mercer.tables.notices import Notes
 
 MAX_LINE = 1 << 24  # characters
 BLOCK = 1 << 20  # bytes that are decoded and split at once

@@ -13,7 +13,7 @@ from mercer.plot.marks import dots
 from mercer.plot.pictures import new_axes
 from mercer.plot.style import COLOURS, INK, short
 from mercer.report.markup import Html, element, image, table
-from mercer.report.ranking import ranking_section
+from mercer.report.ranking_section import ranking_section
 from mercer.training.candidate import Unseen
 from mercer.training.pipeline import TrainingRun
 
@@ -33,7 +33,7 @@ def errors_section(training: TrainingRun) -> Iterator[Html]:
         text += " The search chose its parameters on these rows too, so this may be a little optimistic."
     yield element("p", text)
     if unseen.predictions.scores is None:
-        yield from _residuals(rows.truth, unseen.predictions.predicted)
+        yield from _residuals(rows.truth, unseen.predictions.predicted, rows.weights)
     else:
         yield from _confusion(figures)
         yield from ranking_section(predictor, unseen, figures)
@@ -49,8 +49,8 @@ def _method(unseen: Unseen) -> str:
         text += f", each from other values of {roles.group}"
     if roles.time:
         text += ", each from earlier rows"
-    if roles.weight:
-        text += f", weighted by {roles.weight}"
+    if rows.weights is not None:
+        text += f", weighted by {roles.weight or 'the weights given'}"
     return text
 
 
@@ -66,7 +66,7 @@ def _confusion(figures: dict[str, Any]) -> Iterator[Html]:
     else:
         pairs = Counter({(i, j): matrix[i][j] for i, j in np.argwhere(matrix) if i != j})
         rows = [[labels[i], labels[j], number(count)] for (i, j), count in pairs.most_common(_MOST_CLASSES)]
-        yield table("The commonest confusions", ["true class", "predicted", "rows"], rows)
+        yield table("The commonest confusions", ["true class", "predicted", "count"], rows)
     header, *by_class = class_table(figures)
     yield table("By class", header, by_class)
 
@@ -77,13 +77,13 @@ def _shaded(count: float, total: float, right: bool) -> Html:
     return element("td", number(count), style=f"background:{COLOURS[0 if right else 1]}{opacity:02x}")
 
 
-def _residuals(truth: np.ndarray, predicted: np.ndarray) -> Iterator[Html]:
+def _residuals(truth: np.ndarray, predicted: np.ndarray, weights: np.ndarray | None) -> Iterator[Html]:
     residuals = truth - predicted
     ax = new_axes(6.4, 3.6)
     ax.scatter(predicted, residuals, color=COLOURS[0], alpha=0.6, **dots(len(residuals)))
     ax.axhline(0, color=INK, linewidth=1, zorder=4)
     ax.set(xlabel="prediction", ylabel="residual: truth − prediction")
     tally = ax.inset_axes((1.02, 0, 0.18, 1), sharey=ax)
-    tally.hist(residuals, 40, orientation="horizontal", color=COLOURS[0])
+    tally.hist(residuals, 40, weights=weights, orientation="horizontal", color=COLOURS[0])
     tally.set_axis_off()
     yield image(ax, "The residuals against the predictions, and their histogram")

@@ -13,8 +13,9 @@ import pyarrow.compute as pc
 from mercer.arguments import argument
 from mercer.tables.cells import spell
 from mercer.tables.header import is_remark
-from mercer.tables.options import Expected, Notes, counted, shown
-from mercer.tables.splitting import Row, Run
+from mercer.tables.line_splitting import Row, Run
+from mercer.tables.notices import Notes, counted, shown
+from mercer.tables.options import Expected
 
 _MOST_FOOTER_ROWS = 20
 _TOTAL = re.compile(r"(grand |sub-?)?totals?:?|(sum|summe|gesamt|totale|totaal|average|mean|итого|合計|合计):?", re.I)

@@ -11,7 +11,7 @@ from mercer.arguments import argument
 from mercer.tables.cells import distinct_names, spelled
 from mercer.tables.formats.base import Source
 from mercer.tables.formats.sequences import ID
-from mercer.tables.options import Notes, shown
+from mercer.tables.notices import Notes, shown
 
 ReadLabels = Callable[[bool | None], tuple[pd.DataFrame, Notes]]
 """The cells of the table, given whether it has a row of names."""

@@ -12,10 +12,11 @@ import pyarrow as pa
 
 from mercer.arguments import argument
 from mercer.tables.cells import default_names, distinct, distinct_names, spell
+from mercer.tables.data_rows import data_rows, is_blank, note_skipped, noting_gaps
 from mercer.tables.header import find_start, without_comment_mark
-from mercer.tables.options import Expected, Notes, ReadOptions
-from mercer.tables.records import data_rows, is_blank, note_skipped, noting_gaps
-from mercer.tables.splitting import MAX_COLUMNS, Row, Run
+from mercer.tables.line_splitting import MAX_COLUMNS, Row, Run
+from mercer.tables.notices import Notes
+from mercer.tables.options import Expected, ReadOptions
 
 BATCH_CELLS = 500_000
 _SAMPLE = 300

@@ -16,8 +16,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from mercer.tables.options import Notes
-from mercer.tables.text import MAX_LINE, Block, Line, lines_of
+from mercer.tables.decoding import MAX_LINE, Block, Line, lines_of
+from mercer.tables.notices import Notes
 
 MAX_COLUMNS = 1_000_000
 MAX_CELL_LINES = 10_000
