@@ -11,7 +11,7 @@ from typing import Any
 import pandas as pd
 
 from mercer.backends.choice import on_device
-from mercer.checks import check_number, refuse
+from mercer.checks import check_flag, check_number, refuse
 from mercer.files import PathLike
 from mercer.inference.batches import open_rows
 from mercer.inference.evaluation import evaluate_rows
@@ -154,6 +154,7 @@ def train(
     arguments["kernel"] = None if kernel is None else str(kernel)
     options = Options.among(arguments)
     check_is_file(output, "a model")
+    check_is_file(report, "a report", given_as="report")
     check_outputs([output, report], [data, labels])
     with on_device(device), _recording_notices(wanted=report is not None) as notices:
         training = train_model(read_dataset(data, options), options)
@@ -229,6 +230,8 @@ def predict(
     >>> mercer.predict(model, [[1], [6]], threshold=0.01)["prediction"].tolist()
     ['yes', 'yes']
     """
+    check_flag("proba", proba)
+    check_is_file(output, "a copy of the result")
     batches = predict_in_batches(
         model,
         X,
@@ -383,6 +386,9 @@ def _reading(arguments: Mapping[str, Any]) -> ReadOptions:
 
 
 def _as_list(names: Any) -> list[Any]:
+    """The columns that an argument names: none, one or several."""
+    if names is None:
+        return []
     return [names] if names_a_column(names) else list(names)
 
 

@@ -38,6 +38,8 @@ class _Tuning:
     most_columns: int = 4
     significance: float = 0.01
     """For all columns together."""
+    truncations: int = 30
+    """Each lowers the mean of the weights, and with it the limit of the next."""
     stretch_rows: int = 750
     most_stretches: int = 5
     """The errors' shape varies along the predictions too, so each stretch of those has its own ranks."""
@@ -126,7 +128,7 @@ def calibrate_intervals(
     X: Samples, y: np.ndarray, weights: np.ndarray, mean: np.ndarray, guess: np.ndarray, least_target: float
 ) -> Intervals:
     """Intervals from the `mean` and the `guess` for rows, by fits that had not seen them. X is what the kernel sees."""
-    errors, weights = y - mean, weights / weights.mean()
+    errors, weights = y - mean, _truncated(weights)
     floor = least_target / 2 if least_target >= 0 else -np.inf
     intervals = Intervals(unit=float(np.abs(errors / guess).max()) or 1.0, floor=float(floor))
     columns = np.empty((len(y), 0)) if sparse.issparse(X) else _numeric_columns(X)
@@ -144,6 +146,16 @@ def calibrate_intervals(
         scores=[scores[rows] for rows in stretches],
         weights=[weights[rows] for rows in stretches],
     )
+
+
+def _truncated(weights: np.ndarray) -> np.ndarray:
+    """The weights with a mean of 1, and none above √n times that, as in Ionides' truncated importance sampling.
+
+    Otherwise the chance error of one very heavy row would set the width of every interval.
+    """
+    for _ in range(_TUNING.truncations):
+        weights = np.minimum(weights / weights.mean(), np.sqrt(len(weights)))
+    return weights / weights.mean()
 
 
 def _numeric_columns(X: Samples) -> Any:
@@ -165,7 +177,7 @@ def _input(place: int, mean: np.ndarray, columns: Any) -> np.ndarray:
 def _quantile(scores: np.ndarray, weights: np.ndarray, share: float) -> float:
     """What a new score stays under with that probability. Beyond the reach of the ranks, the tail is normal."""
     totals = weights.cumsum()
-    with_new_row = totals[-1] + weights @ weights / totals[-1]  # a row that is drawn by its weight is a heavy one
+    with_new_row = totals[-1] + np.sqrt(np.mean(weights**2))  # a row that is drawn by its weight is heavier than most
     rank = np.searchsorted(totals, share * with_new_row)
     if rank < len(scores):
         return max(float(scores[rank]), 0.0)

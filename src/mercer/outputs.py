@@ -51,10 +51,10 @@ def _os_error(code: int, name: PathLike) -> OSError:
     return OSError(code, os.strerror(code), os.fspath(name))
 
 
-def check_is_file(path: PathLike | None, what: str) -> None:
-    """Refuse standard output for something that is no text."""
+def check_is_file(path: PathLike | None, what: str, given_as: str = "output") -> None:
+    """Refuse what names no file, such as the dash of standard output."""
     if path is not None and not _is_file_name(path):
-        raise UsageError(f"{argument('output')}: {what} needs a file.")
+        raise UsageError(f"{argument(given_as)}: {what} needs a file.")
 
 
 def check_csv_name(path: PathLike | None) -> None:

@@ -132,3 +132,20 @@ def test_a_report_holds_no_value_of_a_column_that_was_left_out():
     mercer.train(RENTS.assign(tenant="Ada Byron"), "rent", ignore=["tenant"], report="report.html", **SVM)
     page = Path("report.html").read_text("utf-8")
     assert "tenant" in page and "Byron" not in page
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        {"random_state": -1},
+        {"model": mercer.SVC()},
+        {"missing": -1},
+        {"report": True},
+        {"separator": 3},
+        {"data": None},
+    ],
+    ids=lambda arguments: next(iter(arguments)),
+)
+def test_a_value_of_the_wrong_type_is_refused_by_name(arguments):
+    with pytest.raises(ValueError, match=next(iter(arguments))):
+        mercer.train(**{"data": RENTS} | arguments)

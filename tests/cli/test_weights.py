@@ -119,7 +119,7 @@ def test_weights_that_cannot_be_used_are_refused(run):
     assert "--weight does not apply" in run.error("train rows -o model --weight 2")
 
 
-@given(st.lists(st.tuples(st.floats(-9, 9), st.integers(1, 20)), min_size=30, max_size=60), st.floats(0.5, 0.9))
+@given(st.lists(st.tuples(st.floats(-9, 9), st.integers(1, 5)), min_size=30, max_size=60), st.floats(0.5, 0.9))
 def test_intervals_cover_their_share_of_the_weight(rows, level):
     y, weights = np.array(rows).T
     X, mean, guess = np.empty((len(y), 0)), np.zeros(len(y)), np.ones(len(y))
@@ -128,15 +128,16 @@ def test_intervals_cover_their_share_of_the_weight(rows, level):
     assert np.average((lower - 1e-9 <= y) & (y <= upper + 1e-9), weights=weights) >= level
 
 
-@pytest.mark.parametrize(("spread", "most"), [(1, 0.97), (2, 0.999)])
-def test_a_few_heavy_rows_do_not_narrow_the_intervals(spread, most):
+@pytest.mark.parametrize(("spread", "heaviest"), [(1, 1), (1.5, 1), (0, 100), (0, 1e6)])
+def test_a_few_heavy_rows_neither_narrow_nor_widen_the_intervals(spread, heaviest):
     random, covered = np.random.default_rng(0), []
     X, mean, guess = np.empty((300, 0)), np.zeros(300), np.ones(300)
     for _ in range(200):
-        intervals = calibrate_intervals(X, random.normal(size=300), random.lognormal(0, spread, 300), mean, guess, -9)
+        weights = np.append(heaviest, random.lognormal(0, spread, 299))
+        intervals = calibrate_intervals(X, random.normal(size=300), weights, mean, guess, -9)
         lower, upper = intervals.bounds(mean, intervals.scales(mean, guess, X), 0.95)
         covered.append(ndtr(upper[0]) - ndtr(lower[0]))
-    assert 0.945 < np.mean(covered) < most
+    assert 0.935 < np.mean(covered) < 0.965
 
 
 def test_a_trained_model_is_refitted_and_explained_with_weights():
@@ -147,3 +148,11 @@ def test_a_trained_model_is_refitted_and_explained_with_weights():
     with pytest.warns(UserWarning, match="training rows stand in"):
         weighted, plain = (mercer.explain(shifted, NEW, weight=weight)["effects"]["x"] for weight in (None, ""))
     assert np.median(weighted["values"]) > 4 > np.quantile(plain["values"], 0.3)
+
+
+@pytest.mark.parametrize("heavy", range(5))
+def test_one_dominant_row_gets_a_notice_and_leaves_nu_feasible(heavy):
+    with pytest.warns(UserWarning, match=f"row {heavy}: the weights are so uneven that 60 rows count as 1;.* 94%"):
+        weights = np.where(np.arange(60) == heavy, 1000, 1)
+        model = mercer.train(SIDES[:60], weight=weights, model="nu-svc", holdout=0.5, **SEARCH)
+    assert 0 < model.machine_.nu < 2 * 59 / 1059

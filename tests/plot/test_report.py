@@ -105,7 +105,7 @@ def test_many_classes_are_listed_by_their_confusions(run):
     rows = [f"{number // 4 + (number == 0)},c{number // 4}" for number in range(160)]
     Path("many.csv").write_text("\n".join(["x,y", *rows]))
     page = report(run, "many.csv -C 100 --gamma 500 --no-proba --folds 4")
-    assert page.rows[page.rows.index(["true class", "predicted", "rows"]) + 1] == ["c0", "c1", "1"]
+    assert page.rows[page.rows.index(["true class", "predicted", "count"]) + 1] == ["c0", "c1", "1"]
 
 
 def test_too_few_rows(run):

@@ -21,8 +21,8 @@ from mercer.machines.tags import machine_tags
 from mercer.persistence.file import load
 from mercer.samples import Samples, as_samples
 from mercer.tables.cells import default_names, spelled
-from mercer.tables.encoding.schema import CodedTable
-from mercer.tables.frames import as_pandas, frame_source, is_path
+from mercer.tables.encoding.schema import CodedTable, as_cells
+from mercer.tables.frames import frame_source, is_path
 from mercer.tables.matching import find_column, match_columns
 from mercer.tables.notices import counted, shown
 from mercer.tables.options import Expected, ReadOptions
@@ -92,7 +92,7 @@ def open_rows(
         with open_table(data, reading, reader.expected, labelled=False) as source, _giving_notices(source):
             yield NewRows(model, source, reader.batches(source))
     elif not sparse.issparse(data) and (reader.schema or names_columns or target is not None):
-        with _giving_notices(source := frame_source(as_pandas(data), reading, reader.expected)):
+        with _giving_notices(source := frame_source(as_cells(data), reading, reader.expected)):
             yield NewRows(model, source, reader.batches(source))
     else:
         X = as_samples(data.compute() if is_lazy(data) else data)

@@ -5,12 +5,13 @@ from __future__ import annotations
 import copy
 import warnings
 from collections.abc import Sequence
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from mercer.arguments import argument
-from mercer.checks import check_number
+from mercer.checks import check_number, refuse
 from mercer.inference.model_parts import EMBEDDING, ModelParts
 from mercer.inference.table_model import NO_INTERVALS
 from mercer.intervals import LEVEL, forecast
@@ -77,6 +78,8 @@ class Predictor:
 
     def _check_threshold(self, threshold: float) -> None:
         name = argument("threshold")
+        if not isinstance(threshold, Real):
+            raise refuse("threshold", threshold, "a number")
         if self.positive is None:
             raise ValueError(
                 f"Among {len(self.labels):,} classes, {name} needs {argument('positive')} to name its class."

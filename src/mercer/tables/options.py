@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import codecs
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from mercer.checks import check_choice, check_number, refuse
@@ -32,6 +32,11 @@ class ReadOptions:
         check_choice("date_order", self.date_order, ("dmy", "mdy", None))
         check_choice("header", self.header, (True, False, None))
         check_number("skip_rows", self.skip_rows, least=0, whole=True)
+        for name in ("separator", "encoding"):
+            if not isinstance(getattr(self, name), str | None):
+                raise refuse(name, getattr(self, name), "a string")
+        if not isinstance(self.missing, Iterable | None):
+            raise refuse("missing", self.missing, 'a list of texts, such as ["-1"]')
         if self.separator is not None:
             separator = NAMED_SEPARATORS.get(self.separator, self.separator)
             if len(separator) > 1 or separator in ('"', "\n", "\r"):

@@ -14,6 +14,8 @@ from mercer.tables.encoding.levels import unify
 from mercer.tables.notices import counted, shown
 from mercer.tables.source import Source
 
+_LEAST_EFFECTIVE_SHARE = 0.05  # of the rows
+
 
 def names_a_column(weight: Any) -> bool:
     """Whether an argument names a column. From Python it may instead hold a value for each row."""
@@ -42,6 +44,16 @@ def check_weights(source: Source, weights: pd.Series) -> None:
         raise source.notes.error(f"{subject} {fault}. A weight of 0 leaves a row out", bad.index[0])
     if not weights.any():
         raise source.notes.error(f"{subject} is 0 in every row")
+
+
+def note_uneven_weights(source: Source, weights: pd.Series) -> None:
+    """Tell if the weights leave few effective rows (Kish's count), since a model would then learn from those alone."""
+    shares = weights / weights.max()
+    shares /= shares.sum()
+    effective = 1 / float(shares @ shares)
+    if effective < _LEAST_EFFECTIVE_SHARE * len(weights):
+        subject = f"the weights are so uneven that {len(weights):,} rows count as {effective:,.0f}"
+        source.notes.add(f"{subject}; this row alone has {shares.max():.0%} of their total", shares.idxmax())
 
 
 def read_groups(source: Source, cells: pd.Series) -> np.ndarray:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from mercer.arguments import UsageError, argument
-from mercer.checks import check_choice, check_flag, check_number
+from mercer.checks import check_choice, check_flag, check_number, refuse
 from mercer.kernels import Kernel, parse
 from mercer.machines.named_kernels import KERNEL_NAMES
 from mercer.tables.encoding.kinds import KINDS
@@ -87,6 +87,9 @@ class Options:
 
     def _check_values(self) -> None:
         check_choice("task", self.task, (CLASSIFICATION, REGRESSION, None))
+        check_number("random_state", self.random_state, least=0, most=2**32 - 1, whole=True)
+        if not isinstance(self.model, str | None):
+            raise refuse("model", self.model, 'the name of a model, such as "svc"')
         check_number("holdout", self.holdout, least=0, most=0.9)
         for name in ("balanced", "proba", "exact"):
             check_flag(name, getattr(self, name))

@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
+from itertools import combinations
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from mercer.arguments import argument
+from mercer.checks import refuse
 from mercer.libsvm.data import LibsvmData, arrange
 from mercer.machines.dependence import INDEPENDENT, Dependence
 from mercer.tables.cells import folded
@@ -23,6 +25,7 @@ from mercer.tables.roles import (
     check_weights,
     given_column,
     names_a_column,
+    note_uneven_weights,
     read_groups,
     read_times,
     read_weights,
@@ -75,6 +78,8 @@ def _read_cells(data: Any, options: Options) -> tuple[Source, pd.DataFrame, Libs
     opening: AbstractContextManager[Source]
     if is_path(data):
         opening = open_table(data, options.reading, whole=True, labelled=options.asked_task != ONE_CLASS)
+    elif data is None or np.isscalar(data):
+        raise refuse("data", data, "a path or a table")
     else:
         opening = nullcontext(frame_source(as_cells(data), options.reading))
     with opening as source:
@@ -109,9 +114,10 @@ def _find_roles(source: Source, names: list[str], kinds: dict[str, str], options
     if "target" not in found and (options.asked_task != ONE_CLASS or is_libsvm):
         free = [name for name in names if kinds.get(name) != "ignore" and name not in found.values()]
         found["target"] = (free or names)[-1]
-    if len(set(found.values())) < len(found):
-        others = " and ".join(argument(role) for role in found if role != "target")
-        raise source.notes.error(f"the target and {others} must be different columns")
+    for (one, name), (other, same) in combinations(found.items(), 2):
+        if name == same:
+            both = " and ".join("the target" if role == "target" else argument(role) for role in (one, other))
+            raise source.notes.error(f"{both} must be different columns")
     if names == [found.get("target")] and not is_libsvm:
         cure = f"If it should be several, give {argument('separator')}"
         raise source.notes.error(f"there is only the column {shown(names[0])}. {cure}")
@@ -136,6 +142,7 @@ def _read_target_and_weights(
     if weights is not None:
         weights = weights.loc[lines]
         check_weights(source, weights)
+        note_uneven_weights(source, weights)
     return target, weights
 
 

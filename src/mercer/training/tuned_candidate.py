@@ -14,6 +14,7 @@ from mercer.inference.predictor import Predictions
 from mercer.inference.table_model import TableModel
 from mercer.intervals import Intervals, calibrate_intervals, first_guess
 from mercer.likelihoods import NormalLikelihood, Validation, choose_likelihood, regression_likelihoods
+from mercer.machines.problem import feasible_nu
 from mercer.machines.tags import machine_tags
 from mercer.tables.targets import CLASSIFICATION, ONE_CLASS, REGRESSION
 from mercer.training.candidate import Candidate, StageListener, Unseen, without_warnings
@@ -29,6 +30,7 @@ _FEWEST_COMPARED_ROWS = 30  # to choose between two variants on
 _LEARNING_ROWS = 600  # on which a Gaussian process learns its kernel for that choice
 _DOUBT = 2.0  # standard errors by which a log scale may lose: each search has flattered its own scale
 _LUCKY_ROWS = 3  # that a search's best may have got right by chance
+_NU_MARGIN = 0.9  # of the largest nu that is feasible
 _UNEVEN = 1.5  # the largest class over the smallest
 _OVERLAPPING = 0.5  # the error over that of always guessing the largest class
 
@@ -129,6 +131,9 @@ class TunedCandidate(Candidate):
         weights, encoder = dataset.sample_weight, dataset.encoder(robust=self.finds_anomalies)
         X, y = model._prepare(encoder, dataset.table.classes, dataset.X, dataset.y, weights)
         machine = clone(model.machine) if machine is None else machine
+        if dataset.task == CLASSIFICATION and hasattr(machine, "nu") and self.options.nu is None:
+            # The limit on nu follows the classes' shares of the weight, which these rows need not share with a sample.
+            machine.set_params(nu=min(machine.nu, _NU_MARGIN * feasible_nu(machine, y, weights)))
         return model._fit_machine(machine, X, y, dataset.dependence, weights)
 
     # Choosing
