@@ -16,8 +16,9 @@ demo: $(VENV)/.with-base
 	cd build/demo && $(BIN)/mercer predict cancer.mercer test.csv --proba --keep diagnosis -o predictions.csv
 	head -n 5 build/demo/predictions.csv
 
+# In the files' own order: xdist would leave those with a few long tests for last, and one core idle.
 test: $(VENV)/.with-test
-	$(BIN)/pytest -q -rs -n auto --dist loadfile
+	$(BIN)/pytest -q -rs -n auto --dist loadfile --no-loadscope-reorder
 
 lint: $(VENV)/.with-lint
 	$(BIN)/ruff check .

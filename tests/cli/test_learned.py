@@ -79,6 +79,7 @@ def test_a_flag_of_the_svms_gives_an_svm(run, flags):
     assert run.json(line) == run.json(f"{line} --model svc")
 
 
+@pytest.mark.usefixtures("few_steps")
 def test_a_clearly_better_svm_is_kept(run, monkeypatch):
     monkeypatch.setattr("mercer.learned.classifier.LearnedKernelClassifier._score", lambda *rows: 0.5)
     line = "train shop.csv -o model --ignore spend"
@@ -98,6 +99,7 @@ def test_the_held_out_rows_are_not_learned_from(run, shop, monkeypatch):
     assert sizes == [120, 150] and facts["held_out"]["r2"] < 0.1 and "rival" not in facts
 
 
+@pytest.mark.usefixtures("few_steps")
 def test_a_given_kernel_is_learned(run):
     facts = run.json("train shop.csv -o model --ignore tier --model learned --kernel 'matern(nu=0.5) + linear'")
     assert "matern(sigma=" in facts["kernel"] and " * linear()" in facts["kernel"]
@@ -105,6 +107,7 @@ def test_a_given_kernel_is_learned(run):
     assert run.json("evaluate model shop.csv")["r2"] > 0.9
 
 
+@pytest.mark.usefixtures("few_steps")
 def test_libsvm_rows(run, shop):
     write_libsvm("rows.txt", shop[["noise", "age"]].to_numpy(), (shop.age > 50).astype(int))
     facts = run.json("train rows.txt -o model --balanced")

@@ -184,7 +184,7 @@ def test_the_text_of_a_table_is_not_held_during_training(run):
 
 
 def test_a_process_classifies_labels_and_regresses_on_numbers(run, plants):
-    facts = run.json("train plants.csv -o model --model gp --report r.html")
+    facts = run.json("train plants.csv -o model --model gp --folds 2 --report r.html")
     assert facts["machine"] == "GaussianProcessClassifier" and facts["held_out"]["accuracy"] > 0.9
     assert run.json("explain model plants.csv --row 1")["similar"]
     plants.assign(species=plants.species.factorize()[0], plot=plants.index % 30).to_csv("coded.csv", index=False)

@@ -151,6 +151,7 @@ def live_tensors():
     return sum(type(each) is torch.Tensor for each in gc.get_objects())
 
 
+@pytest.mark.usefixtures("few_steps")
 def test_memory_is_given_back_also_after_ctrl_c(device, monkeypatch):
     def interrupt(*arguments):
         raise KeyboardInterrupt

@@ -163,6 +163,7 @@ def test_probabilities_are_calibrated(n_classes):
         assert found[fifth, 0].mean() == pytest.approx(chances[900:][fifth, 0].mean(), abs=0.05)
 
 
+@pytest.mark.usefixtures("few_steps")
 def test_weights_shift_the_model():
     random = np.random.default_rng(0)
     X, y = random.normal(size=(400, 2)), random.random(400) < 0.2

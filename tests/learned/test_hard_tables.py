@@ -115,6 +115,7 @@ def test_copies_of_rows_do_not_pass_for_a_perfect_fit(random):
     np.testing.assert_allclose(thrice.predict(X), once.predict(X), atol=1e-9)
 
 
+@pytest.mark.usefixtures("few_steps")
 def test_few_distinct_rows_are_observations(random):
     X = random.integers(0, 2, (600, 2))
     corners = [[0, 0], [0, 1], [1, 0], [1, 1]]
