@@ -150,7 +150,6 @@ def train(
     if not isinstance(kind, Mapping | None):
         raise refuse("kind", kind, 'a dictionary such as {"zip": "category"}')
     arguments |= {"reading": _reading(arguments), "ignore": _as_list(ignore), "kind": kind or {}}
-    arguments["weight"] = None if isinstance(weight, str) and not weight else weight
     arguments["kernel"] = None if kernel is None else str(kernel)
     options = Options.among(arguments)
     check_is_file(output, "a model")

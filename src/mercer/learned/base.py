@@ -159,18 +159,19 @@ class LearnedKernelMachine(KernelMachine):
         self, rows: TrainingRows, first_pass: FirstPass | None, rng: np.random.Generator
     ) -> KernelOptimiser:
         """Go on from the first pass if its likelihood suits these rows too, and otherwise start anew."""
-        earlier = first_pass.optimiser if first_pass else None
-        same = [each for each in self._likelihoods(rows) if earlier and earlier.can_continue_with(each)]
-        if earlier and same:
-            optimiser = earlier.continued(rows, same[0], CONTINUED_SHARE, rng)
+        likelihoods = self._likelihoods(rows)
+        same = [each for each in likelihoods if first_pass and first_pass.optimiser.can_continue_with(each)]
+        if first_pass and same:
+            optimiser = first_pass.optimiser.continued(rows, same[0], CONTINUED_SHARE, rng)
         else:
-            optimiser = self._new_optimiser(rows, rows, rng)
+            optimiser = self._new_optimiser(rows, rows, likelihoods, rng)
         self._run(optimiser, until=1.0)
         return optimiser
 
-    def _new_optimiser(self, rows: TrainingRows, seen: TrainingRows, rng: np.random.Generator) -> KernelOptimiser:
+    def _new_optimiser(
+        self, rows: TrainingRows, seen: TrainingRows, likelihoods: Sequence[Likelihood], rng: np.random.Generator
+    ) -> KernelOptimiser:
         """An optimiser on the `seen` rows, under the likelihood that suits them. Its kernel has features for all."""
-        likelihoods = self._likelihoods(rows)
         start = self._starting_kernel(rows[:_STARTING_ROWS], likelihoods[0])
         return self._best([KernelOptimiser(start, seen, likelihood, rng) for likelihood in likelihoods])
 

@@ -119,7 +119,7 @@ class LearnedKernelRegressor(RegressorMixin, LearnedKernelMachine):
         if not folds:
             return None
         seen, unseen = folds[0]
-        optimiser = self._new_optimiser(rows, rows[seen], rng)
+        optimiser = self._new_optimiser(rows, rows[seen], self._likelihoods(rows), rng)
         self._run(optimiser, until=1 - CONTINUED_SHARE)
         return FirstPass(optimiser, self._positions[unseen])
 

@@ -32,7 +32,7 @@ def given_column(values: Any, name: str, n_rows: int) -> pd.Series:
 
 def read_weights(source: Source, cells: pd.Series) -> pd.Series:
     """A column's numbers, with NaN where there is none. `check_weights` refuses those in the rows that count."""
-    return pd.Series(source.parser.column(cells.to_frame(), cells.name, "number"), cells.index, name=cells.name)
+    return source.parser.series(cells.to_frame(), cells.name)
 
 
 def check_weights(source: Source, weights: pd.Series) -> None:

@@ -48,7 +48,7 @@ def read_target(source: Source, cells: pd.DataFrame, name: str, task: str | None
         values = pd.Series(unify(labels.to_numpy(object), name, notes), labels.index, object, name)
         _check_classes(values, cells, source)
     else:
-        values = _present_numbers(source, _parsed(source, cells, name) if numbers is None else numbers)
+        values = _present_numbers(source, source.parser.series(cells, name) if numbers is None else numbers)
     if values.nunique() < 2:
         cause = f"the target {shown(name)} is {shown(values.iloc[0])} in every row, so there is nothing to tell apart"
         raise notes.error(f"{cause}. Choose another with {argument('target')}, or give {argument('model', ONE_CLASS)}")
@@ -58,7 +58,7 @@ def read_target(source: Source, cells: pd.DataFrame, name: str, task: str | None
 def read_truth(source: Source, cells: pd.Series, task: str) -> pd.Series:
     """The true numbers or labels that a model is held against, without the rows that have none."""
     if task == REGRESSION:
-        return _present_numbers(source, _parsed(source, cells.to_frame(), cells.name))
+        return _present_numbers(source, source.parser.series(cells.to_frame(), cells.name))
     return read_labels(source, cells)
 
 
@@ -69,10 +69,6 @@ def read_labels(source: Source, cells: pd.Series) -> pd.Series:
     words = sorted(set(spelled(cells[absent])) & source.parser.missing - {""})
     cure = f"; if {shown(words[0])} is a label, give {argument('missing', '')}" if words else ""
     return _without_absent(source, labels, absent, cure)
-
-
-def _parsed(source: Source, cells: pd.DataFrame, name: Any) -> pd.Series:
-    return pd.Series(source.parser.column(cells, name, "number"), cells.index, name=name)
 
 
 def _present_numbers(source: Source, numbers: pd.Series) -> pd.Series:
@@ -95,7 +91,7 @@ def _numbers_if_any(source: Source, cells: pd.DataFrame, name: str) -> pd.Series
     kind = source.declared.get(name) or source.parser.kind_of(cells[name])
     if kind == "date":
         raise source.notes.error(f"the target {shown(name)} holds dates. Choose another with {argument('target')}")
-    return _parsed(source, cells, name) if kind == "number" else None
+    return source.parser.series(cells, name) if kind == "number" else None
 
 
 def _suggested_task(numbers: pd.Series | None, by_type: bool) -> tuple[str, str]:

@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
 
 from mercer.formatting import Line, data_lines
 from mercer.inference.table_model import TableModel
@@ -163,20 +162,22 @@ class Dataset:
         if robust not in self._encoders:
             # Only the encoder of the model that is saved gives its notices.
             with warnings.catch_warnings(action=None if self.rows is None else "ignore", category=TableWarning):
-                self._encoders[robust] = clone(self._unfitted_encoder()).set_params(robust=robust).fit(self.X)
+                self._encoders[robust] = self._unfitted_encoder(robust).fit(self.X)
         return self._encoders[robust]
 
-    def _unfitted_encoder(self) -> TableEncoder:
+    def _unfitted_encoder(self, robust: bool) -> TableEncoder:
         """An encoder that would read the columns as they were read here."""
         schema = self.table.schema
         if schema is None:
-            return TableEncoder()
+            return TableEncoder(robust=robust)
         missing = None if schema.missing is None else list(schema.missing)
-        return TableEncoder(schema.kinds_, decimal=schema.decimal_, date_order=schema.date_order_, missing=missing)
+        return TableEncoder(
+            schema.kinds_, decimal=schema.decimal_, date_order=schema.date_order_, missing=missing, robust=robust
+        )
 
     def unfitted_model(self, machine: Any, robust: bool = False, **parameters: Any) -> TableModel:
         """A model around that machine, for tables like this one."""
-        encoder, table = self._unfitted_encoder().set_params(robust=robust), self.table
+        encoder, table = self._unfitted_encoder(robust), self.table
         return TableModel(
             encoder, machine, layout=table.layout, target=table.roles.target, base=table.base, **parameters
         )

@@ -13,6 +13,7 @@ import numpy as np
 from mercer.arguments import UsageError, argument
 from mercer.checks import check_choice, check_flag, check_number, refuse
 from mercer.kernels import Kernel, parse
+from mercer.machines.dependence import N_FOLDS
 from mercer.machines.named_kernels import KERNEL_NAMES
 from mercer.tables.encoding.kinds import KINDS
 from mercer.tables.options import ReadOptions
@@ -71,6 +72,8 @@ class Options:
         return cls(**{option.name: arguments[option.name] for option in fields(cls) if option.name in arguments})
 
     def __post_init__(self) -> None:
+        if isinstance(self.weight, str) and not self.weight:  # no column, as in `evaluate`
+            object.__setattr__(self, "weight", None)
         self._check_values()
         if self.exact and self.landmarks:
             raise ValueError(f"{argument('exact', True)} and {argument('landmarks')} contradict each other.")
@@ -130,7 +133,7 @@ class Options:
 
     @property
     def n_folds(self) -> int:
-        return self.folds or 5
+        return self.folds or N_FOLDS
 
     @cached_property
     def parsed_kernel(self) -> Kernel | str | None:

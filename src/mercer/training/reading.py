@@ -161,8 +161,7 @@ def _read_features(
     if roles.time and kinds[roles.time] == time_as:
         times = read_times(source, parsed[roles.time])
     elif roles.time:  # the user has left it out of the features, or made it another kind of feature
-        values = source.parser.column(cells, roles.time, time_as)
-        times = read_times(source, pd.Series(values, cells.index, name=roles.time))
+        times = read_times(source, source.parser.series(cells, roles.time, time_as))
     return parsed, schema.code(parsed, cells.index, source.notes), Dependence(groups, times)
 
 

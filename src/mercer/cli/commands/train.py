@@ -84,7 +84,6 @@ def train(
     rows that were held out, and saves a model fitted on all rows.
     """
     arguments = locals() | {"task": task and task.value, "ignore": ignore or [], "kind": flags.kinds_of(kind)}
-    arguments["weight"] = weight or None
     check_is_file(output, "a model")
     check_outputs([output, report], [data])
     with progress("Reading"):

@@ -60,6 +60,10 @@ class Parser:
         texts[texts == ""] = None
         return texts
 
+    def series(self, cells: pd.DataFrame, name: Any, kind: str | None = "number") -> pd.Series:
+        """A parsed column under its name, by its lines."""
+        return pd.Series(self.column(cells, name, kind), cells.index, name=name)
+
     def kind_of(self, column: pd.Series) -> str:
         """Whether a column is of "number", "date" or "text". A few stray words do not make it text."""
         if types.is_bool_dtype(column) or isinstance(column.dtype, pd.CategoricalDtype):
