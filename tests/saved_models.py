@@ -51,7 +51,12 @@ _ROW = np.arange(120)
 LONG = pd.DataFrame({"a": _ROW * 37 % 101 / 50, "b": _ROW**2 % 53 / 25, "town": np.array(["P", "Q", "R"])[_ROW % 3]})
 LONG["value"] = np.exp(2.0 * (LONG.a > 1.3) + LONG.a + (_ROW**3 % 17 - 8) / 40 * (1 + 3 * (LONG.town == "P")))
 LONG["kind"] = np.where((LONG.a > 1.3) ^ (_ROW % 19 == 0), "high", "low")
+SERIES = LONG[["a", "town"]].assign(week=_ROW // 3, years=1 + _ROW % 4 / 2)
+SERIES["claims"] = np.floor(
+    SERIES.years * (_ROW % 3 + _ROW / 30 + 3 * (SERIES.week % 4 == 0) + LONG.a) * (_ROW % 7 > 0)
+)
 INPUTS = {"dense": X, "sparse": sparse.csr_array(X), "gram": X @ X.T, "frame": FRAME, "table": TABLE, "long": LONG}
+INPUTS["series"] = SERIES[::9][::-1].assign(week=lambda rows: rows.week + 9)
 
 
 def every_kernel():
@@ -178,12 +183,18 @@ MODELS = {
     "trained-learned-values": _trained_long("value"),
     "trained-learned-classes": _trained_long("kind"),
     "trained-learned-kernel": _trained_long("value", model="learned", kernel="matern + linear"),
+    "trained-forecast": (
+        "series",
+        lambda folder: mercer.train(SERIES, time="week", exposure="years", monotone={"a": "up"}),
+    ),
     "trained-process": _trained_long("value", model="gp"),
     "trained-weighted": _trained_long("value", weight="b", C=3, gamma=0.3),
     "trained-libsvm": ("sparse", _trained_on_libsvm),
     "learned-classes": _fitted(mercer.LearnedKernelClassifier, Y, "table"),
     "learned-values": _fitted(mercer.LearnedKernelRegressor, np.exp(REAL), "table"),
-    "learned-robust": _fitted(mercer.LearnedKernelRegressor, REAL + 99 * (np.arange(len(REAL)) == 3)),
+    "learned-robust": _fitted(
+        lambda: mercer.LearnedKernelRegressor(loss="huber"), REAL + 99 * (np.arange(len(REAL)) == 3)
+    ),
     "learned-sum": _fitted(lambda: mercer.LearnedKernelRegressor(mk.Gaussian() + mk.Linear()), REAL),
     "learned-cells": ("frame", lambda folder: _in_cells()),
     "from-sklearn": ("dense", lambda folder: from_sklearn(svm.SVC().fit(X, Y))),

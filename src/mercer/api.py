@@ -31,6 +31,9 @@ def train(
     target: str | None = None,
     *,
     task: str | None = None,
+    loss: str | None = None,
+    exposure: str | None = None,
+    monotone: Mapping[str, str] | None = None,
     positive: Any = None,
     weight: Any = None,
     group: str | None = None,
@@ -81,6 +84,13 @@ def train(
         The column to predict. By default the last that has no other role.
     task : {"classification", "regression"}, optional
         By default it is judged from the target.
+    loss : {"squared", "log", "poisson", "tweedie", "gamma", "huber", "logistic", "softmax"}, optional
+        Of the learned kernel. By default the training rows choose among those that suit the target, but never "huber".
+    exposure : str, optional
+        A column, such as the years for which a policy ran. Predictions are proportional to it.
+    monotone : dict, optional
+        "up" or "down" for some columns of numbers. The prediction, or the probability of the class of interest, then
+        never falls, or never rises, along that column.
     positive : label, optional
         The class of interest. Of two, by default the one that means yes, or else the rarer.
     weight : str or array-like, optional
@@ -90,7 +100,8 @@ def train(
         A column that names each row's subject. A subject's rows stay together whenever a model is validated, and the
         column is no feature.
     time : str, optional
-        A column of dates or numbers. The latest rows are held out, and models are validated forwards.
+        A column of dates or numbers. The latest rows are held out, and models are validated forwards. A learned kernel
+        gives each series of the table a level, a trend and seasons.
     ignore : sequence of str, default=()
         Columns not to learn from.
     kind : dict, optional
@@ -150,6 +161,7 @@ def train(
     if not isinstance(kind, Mapping | None):
         raise refuse("kind", kind, 'a dictionary such as {"zip": "category"}')
     arguments |= {"reading": _reading(arguments), "ignore": _as_list(ignore), "kind": kind or {}}
+    arguments["monotone"] = {} if monotone is None else monotone
     arguments["kernel"] = None if kernel is None else str(kernel)
     options = Options.among(arguments)
     check_is_file(output, "a model")
@@ -174,6 +186,7 @@ def predict(
     positive: Any = None,
     threshold: float | None = None,
     level: float | None = None,
+    quantiles: Sequence[float] | None = None,
     keep: Sequence[str] = (),
     output: PathLike | None = None,
     verbatim: bool = False,
@@ -206,6 +219,8 @@ def predict(
         model puts the rows with a lower score outside.
     level : float, optional
         The share of new rows that the intervals are to cover, by default 0.95. It implies `proba`.
+    quantiles : sequence of float, optional
+        Shares between 0 and 1. Each adds a column such as `quantile_0.9`, which that share of new targets stay under.
     keep : sequence of str, default=()
         Columns of X to put before the results, as X has them.
     output : path, optional
@@ -240,6 +255,7 @@ def predict(
         positive=positive,
         threshold=threshold,
         level=level,
+        quantiles=quantiles,
         keep=_as_list(keep),
         verbatim=verbatim,
     )

@@ -10,7 +10,20 @@ Line = tuple[str, str]
 
 RANKING_FIGURES = ("roc_auc", "average_precision", "log_loss", "brier")
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
-_LOSSES = {"log": ", on a log scale", "robust": ", with wild targets tamed"}
+BASELINES = {
+    "mean": "the mean",
+    "shares": "the classes' shares",
+    "last_value": "the last value",
+    "last_season": "the last season",
+}
+_LOSSES = {
+    "log": ", on a log scale",
+    "poisson": ", for counts (Poisson)",
+    "tweedie": ", for amounts that may be 0 (Tweedie)",
+    "gamma": ", for amounts (gamma)",
+    **dict.fromkeys(("huber", "robust"), ", with wild targets tamed"),  # the second in a model file of format 2
+}
+_DEVIANCES = {1: "Poisson", 1.5: "Tweedie", 2: "gamma"}
 
 
 def harmless(text: Any) -> str:
@@ -53,6 +66,10 @@ def data_lines(facts: dict[str, Any]) -> list[Line]:
     ]
     if facts.get("weight"):
         lines.append(("Weights", facts["weight"]))
+    if facts.get("exposure"):
+        lines.append(("Exposure", facts["exposure"]))
+    if facts.get("monotone"):
+        lines.append(("Monotone", ", ".join(f"{name} {way}" for name, way in facts["monotone"].items())))
     return lines
 
 
@@ -73,6 +90,8 @@ def model_lines(facts: dict[str, Any]) -> list[Line]:
     lines = [("Model", ", ".join(words))]
     if "kernel" in facts:
         lines.append(("Kernel", _short_kernel(facts["kernel"])))
+    if "series" in facts:
+        lines.append(("Series", _series(facts["series"])))
     if facts.get("importance"):
         leading = [f"{name} {value:.0%}" for name, value in facts["importance"].items() if value >= 0.005]
         lines.append(("Matters", some(leading, 10) or "no column"))
@@ -82,7 +101,53 @@ def model_lines(facts: dict[str, Any]) -> list[Line]:
         lines.append(("Held out", f"{headline(facts['held_out'])}, on {_held_out_rows(facts)}"))
         if facts["held_out"].get("roc_auc") is not None:
             lines.append(("Ranking", ranking(facts["held_out"])))
+        lines += _total_lines(facts["held_out"])
+        if baselines := facts["held_out"].get("baselines"):
+            lines.append(("Baseline", "; ".join(_baseline(name, facts["held_out"]) for name in baselines)))
     return lines
+
+
+def _total_lines(scores: dict[str, Any]) -> list[Line]:
+    if scores.get("total_ratio") is None:
+        return []
+    tenths = " ".join(_ratio(tenth["ratio"]) for tenth in scores["totals_by_tenth"])
+    return [("Totals", f"predicted over actual {_ratio(scores['total_ratio'])}; by tenths from the lowest: {tenths}")]
+
+
+def _ratio(value: float | None) -> str:
+    return "-" if value is None else f"{value:.2f}"
+
+
+def _baseline(name: str, scores: dict[str, Any]) -> str:
+    own = scores["baselines"][name]
+    names = ["log_loss"] if "log_loss" in own else ["rmse", "mae"]
+    if name == "mean" and scores["deviance_power"]:
+        names.append("deviance")
+    return f"{BASELINES[name]}: " + ", ".join(f"{figure} {number(own[figure])}" for figure in names)
+
+
+def deviance_name(scores: dict[str, Any]) -> str:
+    """Such as "Poisson deviance". For the squared error, which other figures give, it is empty."""
+    power = scores.get("deviance_power")
+    return f"{_DEVIANCES[power]} deviance" if power else ""
+
+
+def totals_table(scores: dict[str, Any]) -> list[list[str]]:
+    """The predicted and the actual total of each tenth of the predictions, with a header."""
+    rows = [
+        [str(place), number(tenth["predicted"]), number(tenth["actual"]), _ratio(tenth["ratio"])]
+        for place, tenth in enumerate(scores["totals_by_tenth"], 1)
+    ]
+    predicted, actual = (sum(tenth[name] for tenth in scores["totals_by_tenth"]) for name in ("predicted", "actual"))
+    rows.append(["all", number(predicted), number(actual), _ratio(scores["total_ratio"])])
+    return [["tenth", "predicted total", "actual total", "ratio"], *rows]
+
+
+def _series(series: dict[str, Any]) -> str:
+    text = f"{series['count']:,}, by {' and '.join(series['columns'])}" if series["columns"] else "one"
+    if series["periods"]:
+        text += f"; seasons of {' and '.join(map(number, series['periods']))} steps"
+    return f"{text}; the trend {'is damped' if series['damped'] else 'goes on'}"
 
 
 def _short_kernel(text: str) -> str:
@@ -123,7 +188,8 @@ def headline(scores: dict[str, Any]) -> str:
         return f"accuracy {share(scores['accuracy'])} (the commonest class alone: {share(scores['baseline_accuracy'])})"
     if "inside" in scores:
         return f"{share(scores['inside'])} inside"
-    return ", ".join(f"{name} {number(scores[name])}" for name in ("r2", "rmse", "mae"))
+    text = ", ".join(f"{name} {number(scores[name])}" for name in ("r2", "rmse", "mae"))
+    return f"{text}, {deviance_name(scores)} {number(scores['deviance'])}" if deviance_name(scores) else text
 
 
 def ranking(scores: dict[str, Any]) -> str:

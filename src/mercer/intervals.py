@@ -17,7 +17,7 @@ import pandas as pd
 from scipy import sparse
 from scipy.special import chdtrc, ndtri
 
-from mercer.likelihoods import NormalLikelihood
+from mercer.likelihoods.values import NormalLikelihood
 from mercer.machines.tags import machine_tags
 from mercer.samples import Samples
 from mercer.saved import fields
@@ -48,12 +48,14 @@ class _Tuning:
 _TUNING = _Tuning()
 
 
-class Forecast(NamedTuple):
+class Distribution(NamedTuple):
     mean: np.ndarray
     std: np.ndarray
     """The standard deviation of a new observation."""
     lower: np.ndarray
     upper: np.ndarray
+    quantiles: np.ndarray
+    """Rows × those that were asked for."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +76,10 @@ class Intervals:
     """For each stretch, sorted."""
     weights: Sequence[np.ndarray] = ()
     """The weight of each score's row."""
+    zeros: Sequence[np.ndarray] = ()
+    """For a target that is often exactly 0: some predictions, and the share of the targets that are 0 at each."""
+    has_normal_tail: bool = False
+    """Beyond the reach of the ranks, as in a model file of format 2."""
 
     _saved = fields()
 
@@ -90,15 +96,35 @@ class Intervals:
 
     def bounds(self, mean: np.ndarray, scales: np.ndarray, level: float) -> tuple[np.ndarray, np.ndarray]:
         """The lower and the upper bound. Each side leaves out half of the rest, and both enclose the prediction."""
-        share = (1 + level) / 2
-        below = above = ndtri(share) * self.deviation
+        lower, upper = (self.quantile(mean, scales, share) for share in ((1 - level) / 2, (1 + level) / 2))
+        return np.minimum(lower, mean), np.maximum(upper, mean)
+
+    def quantile(self, mean: np.ndarray, scales: np.ndarray, share: float) -> np.ndarray:
+        """What a new target stays under with that probability. The ranks round away from the median."""
+        score = ndtri(share) * self.deviation
         if self.scores:
-            stretches = list(zip(self.scores, self.weights, strict=True))
-            lows = [_quantile(-scores[::-1], weights[::-1], share) for scores, weights in stretches]
-            highs = [_quantile(scores, weights, share) for scores, weights in stretches]
-            below, above = np.interp(mean, self.centres, lows), np.interp(mean, self.centres, highs)
-        lower = np.minimum(np.maximum(mean - scales * below, self.floor), mean)
-        return lower, np.maximum(mean + scales * above, self.floor)
+            stretches = zip(self.scores, self.weights, strict=True)
+            if share < 0.5:
+                own = [-self._ranked(-scores[::-1], weights[::-1], 1 - share) for scores, weights in stretches]
+            else:
+                own = [self._ranked(scores, weights, share) for scores, weights in stretches]
+            score = np.interp(mean, self.centres, own)
+        values = np.maximum(mean + scales * score, self.floor)
+        return np.where(np.interp(mean, self.zeros[0], self.zeros[1]) >= share, 0.0, values) if self.zeros else values
+
+    def _ranked(self, scores: np.ndarray, weights: np.ndarray, share: float) -> float:
+        """What a new score stays under with that probability.
+
+        Beyond the reach of the ranks, the tail is as heavy as a finite variance allows (Chebyshev's inequality).
+        """
+        totals = weights.cumsum()
+        with_new_row = totals[-1] + np.sqrt(np.mean(weights**2))  # a row drawn by its weight is heavier than most
+        rank = np.searchsorted(totals, share * with_new_row)
+        if rank < len(scores):
+            return float(scores[rank])
+        reach = len(scores) / (len(scores) + 1)
+        growth = ndtri(share) / ndtri(reach) if self.has_normal_tail else np.sqrt((1 - reach) / (1 - share))
+        return float(np.abs(scores).max() * max(growth, 1.0))
 
 
 def first_guess(machine: Any, X: Any, likelihood: NormalLikelihood) -> tuple[np.ndarray, np.ndarray]:
@@ -111,8 +137,18 @@ def first_guess(machine: Any, X: Any, likelihood: NormalLikelihood) -> tuple[np.
     return mean, np.maximum(likelihood.spread(mean, std), np.finfo(np.float64).tiny)
 
 
-def forecast(machine: Any, X: Any, likelihood: NormalLikelihood, intervals: Intervals | None, level: float) -> Forecast:
-    """Predictions with their intervals, for X as the machine takes it. Without `intervals`, the machine's own serve."""
+def predict_distribution(
+    machine: Any,
+    X: Any,
+    likelihood: NormalLikelihood,
+    intervals: Intervals | None,
+    level: float = LEVEL,
+    shares: Sequence[float] = (),
+) -> Distribution:
+    """Predictions with their intervals and their quantiles at those `shares`, for X as the machine takes it.
+
+    Without `intervals`, the machine's own serve.
+    """
     intervals = intervals or getattr(machine, "_intervals", None) or Intervals()
     mean, guess = first_guess(machine, X, likelihood)
     columns = None
@@ -121,18 +157,30 @@ def forecast(machine: Any, X: Any, likelihood: NormalLikelihood, intervals: Inte
             columns = _numeric_columns(machine._new_samples(X))
     scales = intervals.scales(mean, guess, columns)
     std = guess if machine_tags(machine).std else scales * intervals.deviation
-    return Forecast(mean, std, *intervals.bounds(mean, scales, level))
+    quantiles = np.reshape([intervals.quantile(mean, scales, share) for share in shares], (len(shares), len(mean))).T
+    lower, upper = intervals.bounds(mean, scales, level)
+    return Distribution(mean, std, lower, upper, quantiles)
 
 
 def calibrate_intervals(
-    X: Samples, y: np.ndarray, weights: np.ndarray, mean: np.ndarray, guess: np.ndarray, least_target: float
+    X: Samples,
+    y: np.ndarray,
+    weights: np.ndarray,
+    mean: np.ndarray,
+    guess: np.ndarray,
+    least_target: float,
+    optimism: float = 1.0,
+    adapts: bool = True,
 ) -> Intervals:
-    """Intervals from the `mean` and the `guess` for rows, by fits that had not seen them. X is what the kernel sees."""
-    errors, weights = y - mean, _truncated(weights)
-    floor = least_target / 2 if least_target >= 0 else -np.inf
+    """Intervals from the `mean` and the `guess` for rows, by fits that had not seen them. X is what the kernel sees.
+
+    New rows' errors are taken to be larger by the factor `optimism`. Unless it `adapts`, the scale is the guess alone.
+    """
+    errors, weights = optimism * (y - mean), _truncated(weights)
+    floor = 0.0 if least_target >= 0 else -np.inf
     intervals = Intervals(unit=float(np.abs(errors / guess).max()) or 1.0, floor=float(floor))
     columns = np.empty((len(y), 0)) if sparse.issparse(X) else _numeric_columns(X)
-    if len(errors) >= _TUNING.fewest_errors:
+    if adapts and len(errors) >= _TUNING.fewest_errors:
         intervals = _with_factors(intervals, errors, mean, guess, columns)
     scores = errors / intervals.scales(mean, guess, columns)
     intervals = replace(intervals, deviation=float(np.sqrt(np.average(scores**2, weights=weights))))
@@ -145,7 +193,16 @@ def calibrate_intervals(
         centres=np.array([np.median(mean[rows]) for rows in stretches]),
         scores=[scores[rows] for rows in stretches],
         weights=[weights[rows] for rows in stretches],
+        zeros=_shares_of_zeros(mean, y == 0, weights) if least_target == 0 else (),
     )
+
+
+def _shares_of_zeros(mean: np.ndarray, is_zero: np.ndarray, weights: np.ndarray) -> list[np.ndarray]:
+    """The middles of some bins of the predictions, and the share of zeros in each."""
+    count = np.clip(len(mean) // _TUNING.bin_rows, 2, _TUNING.most_bins)
+    bins = np.array_split(np.argsort(mean, kind="stable"), count)
+    shares = [np.average(is_zero[rows], weights=weights[rows]) for rows in bins]
+    return [np.array([np.median(mean[rows]) for rows in bins]), np.array(shares)]
 
 
 def _truncated(weights: np.ndarray) -> np.ndarray:
@@ -172,17 +229,6 @@ def _input(place: int, mean: np.ndarray, columns: Any) -> np.ndarray:
     if sparse.issparse(columns):
         return columns[:, [place - 1]].toarray()[:, 0]
     return columns[:, place - 1]
-
-
-def _quantile(scores: np.ndarray, weights: np.ndarray, share: float) -> float:
-    """What a new score stays under with that probability. Beyond the reach of the ranks, the tail is normal."""
-    totals = weights.cumsum()
-    with_new_row = totals[-1] + np.sqrt(np.mean(weights**2))  # a row that is drawn by its weight is heavier than most
-    rank = np.searchsorted(totals, share * with_new_row)
-    if rank < len(scores):
-        return max(float(scores[rank]), 0.0)
-    reach = len(scores) / (len(scores) + 1)
-    return float(np.abs(scores).max() * max(ndtri(share) / ndtri(reach), 1.0))
 
 
 class _Factor(NamedTuple):

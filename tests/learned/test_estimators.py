@@ -201,7 +201,7 @@ def test_progress_is_printed_on_request(capsys):
     Regressor().fit(X, X[:, 0])
     assert not capsys.readouterr().out
     Regressor(verbose=True).fit(X, X[:, 0])
-    assert "leave-one-out error" in capsys.readouterr().out
+    assert "leave-one-out loss" in capsys.readouterr().out
 
 
 def test_ctrl_c_leaves_the_last_fit(monkeypatch):

@@ -72,13 +72,13 @@ def test_rare_levels_are_told_apart(random):
 
 
 @pytest.mark.parametrize("kind", ["cauchy", "one wild value"])
-def test_heavy_tails(random, kind):
+def test_hubers_loss_tames_heavy_tails(random, kind):
     X = random.normal(size=(900, 2))
     truth = np.sin(X[:, 0]) + X[:, 1] / 2
     y = truth[:500] + 0.1 * (random.standard_cauchy(500) if kind == "cauchy" else random.normal(size=500))
     y[0] += 1e6 * (kind != "cauchy")
-    model = Regressor().fit(X[:500], y)
-    assert model.loss_ == "robust" and model.score(X[500:], truth[500:]) > 0.95
+    model = Regressor(loss="huber").fit(X[:500], y)
+    assert model.loss_ == "huber" and model.score(X[500:], truth[500:]) > 0.95
 
 
 def test_a_skewed_target_is_modelled_on_a_log_scale(random):
@@ -100,11 +100,12 @@ def test_units_do_not_matter(random, size, offset):
     assert np.median(std) / size == pytest.approx(0.12, abs=0.04)
 
 
-def test_values_far_outside_the_range_count_as_its_ends(random):
+def test_a_trend_goes_on_for_a_quarter_of_the_range_at_most(random):
     X = random.uniform(0, 1, (200, 2))
-    far = np.array([[1e300, 0.5], [-1e12, 0.5]])
-    mean, std = Regressor().fit(X, X[:, 0]).predict(far, return_std=True)
-    assert mean == pytest.approx([1, 0], abs=0.03) and np.isfinite(std).all()
+    far, model = np.array([[1e300, 0.5], [-1e12, 0.5]]), Regressor().fit(X, X[:, 0] - 5)
+    mean, std = model.predict(far, return_std=True)
+    assert mean + 5 == pytest.approx([1.25, -0.25], abs=0.03) and np.isfinite(std).all()
+    assert model.predict([[1.1, 0.5]]) + 5 == pytest.approx(1.1, abs=0.02)
     assert Classifier().fit(X, X[:, 0] > 0.5).predict(far).tolist() == [True, False]
 
 

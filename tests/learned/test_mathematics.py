@@ -3,16 +3,25 @@
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.optimize import minimize
 
 from mercer.formula.evaluation import reference
 from mercer.io import TableEncoder
 from mercer.kernels import Gaussian
+from mercer.learned.additive.fitting import fit_additive
+from mercer.learned.additive.terms import additive_terms
+from mercer.learned.column_features import TableFeatures
+from mercer.learned.design import Design
 from mercer.learned.inputs import coded_columns, fit_encoder
 from mercer.learned.optimiser import KernelOptimiser
+from mercer.learned.roles import ColumnRoles
 from mercer.learned.starting_kernel import table_kernel
-from mercer.learned.training_rows import TrainingRows
-from mercer.learned.validation import leave_one_out
-from mercer.likelihoods import NormalLikelihood, SoftmaxLikelihood
+from mercer.learned.training_rows import TrainingRows, inclusion_probabilities, systematic_sample
+from mercer.likelihoods.classes import LogisticLikelihood, SoftmaxLikelihood
+from mercer.likelihoods.values import HuberLikelihood, LogNormalLikelihood, NormalLikelihood, TweedieLikelihood
+from mercer.machines.dependence import INDEPENDENT
 from mercer.solvers.linalg import lapack
 from mercer.solvers.process.leave_one_out import LeaveOneOut
 from mercer.solvers.process.local_ridge import Block, solve_blocks
@@ -77,40 +86,101 @@ def test_leave_one_out_with_a_halo_is_refitting():
 
 
 @pytest.fixture(scope="module")
-def start():
+def design():
     table = pd.DataFrame({"a": X[:, 0], "b": np.where(X[:, 1] > 1, np.nan, X[:, 2])})
     table = table.assign(c=[f"level {row % 70}" for row in range(N)], d=np.where(X[:, 1] > 0, "u", "v"))
-    schema, coded = fit_encoder(table, None, TableEncoder({"c": "category"}))
-    return table_kernel(coded.numbers, coded_columns(schema, 4), Y), coded.numbers
+    schema, coded = fit_encoder(table, None, TableEncoder({"c": "category"}), {})
+    return Design(TableFeatures.of(coded.numbers, coded_columns(schema, 4), Y), ColumnRoles())
 
 
-@pytest.mark.parametrize("n_classes", [0, 2, 3])
+AMOUNTS = np.exp(X[:, 0] + Y[:, 0])
+TARGETS = {
+    "squared": (NormalLikelihood().fitted(Y[:, 0] + X[:, 0]), Y[:, 0] + X[:, 0]),
+    "log": (LogNormalLikelihood().fitted(AMOUNTS), AMOUNTS),
+    "poisson": (TweedieLikelihood(1.0).fitted(AMOUNTS), np.floor(AMOUNTS)),
+    "tweedie": (TweedieLikelihood(1.5).fitted(AMOUNTS), AMOUNTS * (Y[:, 1] > 0)),
+    "gamma": (TweedieLikelihood(2.0).fitted(AMOUNTS), AMOUNTS),
+    "huber": (HuberLikelihood(), 2 * Y[:, 0]),
+    "logistic": (LogisticLikelihood(), (X[:, 0] + Y[:, 0] > 0).astype(int)),
+    "softmax": (SoftmaxLikelihood(3), np.digitize(X[:, 0] + Y[:, 0], [-0.5, 0.5])),
+}
+
+
+@pytest.mark.parametrize("name", TARGETS)
+def test_a_likelihoods_gradient_is_that_of_its_loss(name):
+    likelihood, y = TARGETS[name]
+    targets = likelihood.targets(y)
+    latent, move = np.random.default_rng(0).normal(size=(2, *targets.shape))
+    change = (likelihood.loss(targets, latent + 1e-6 * move) - likelihood.loss(targets, latent - 1e-6 * move)) / 2e-6
+    np.testing.assert_allclose(np.sum(likelihood.gradient(targets, latent) * move, axis=1), change, atol=1e-6)
+    assert likelihood.name == name
+
+
+@pytest.mark.parametrize("name", [name for name in TARGETS if name != "huber"])
+def test_a_likelihoods_hessian_is_that_of_targets_at_their_means(name):
+    likelihood, y = TARGETS[name]
+    latent, move = np.random.default_rng(0).normal(size=(2, *likelihood.targets(y).shape))
+    means = np.exp(latent) if isinstance(likelihood, TweedieLikelihood) else likelihood.gradient(0 * latent, latent)
+    after, before = (likelihood.gradient(means, latent + step * move) for step in (1e-6, -1e-6))
+    np.testing.assert_allclose(likelihood.hessian(means, latent)(move), (after - before) / 2e-6, atol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["squared", "poisson", "tweedie", "logistic", "softmax"])
+def test_each_additive_fit_is_the_least_penalised_loss_of_its_rows(design, name):
+    (likelihood, y), folds = TARGETS[name], INDEPENDENT.folds(TARGETS[name][1], 2)
+    rows = TrainingRows(design.table.codes, y, WEIGHTS)
+    terms = additive_terms(design.table, likelihood.targets(y).shape[1], {}, None)
+    fit = fit_additive(terms, rows, likelihood, folds, np.random.default_rng(0))
+    features, targets = terms.curves(np.eye(terms.basis.shape[1]))(rows.X), rows.doubted_targets(likelihood)
+    features *= np.sqrt(fit.variances[terms.group_of].clip(max=100))
+    np.testing.assert_allclose(fit.curves(rows.X), fit.latent[0], atol=1e-9)
+
+    for seen, found in zip([np.arange(N), *(fold[0] for fold in folds)], fit.latent, strict=True):
+        weights = WEIGHTS * np.isin(np.arange(N), seen) / fit.dispersion
+
+        def objective(flat, weights=weights):
+            latent = features @ flat.reshape(-1, targets.shape[1])
+            gradient = features.T @ (weights[:, None] * likelihood.gradient(targets, latent))
+            return weights @ likelihood.loss(targets, latent) + flat @ flat / 2, gradient.ravel() + flat
+
+        best = minimize(objective, np.zeros(features.shape[1] * targets.shape[1]), jac=True, method="L-BFGS-B").x
+        assert np.abs(found - features @ best.reshape(-1, targets.shape[1])).mean() < 0.03
+
+
+@pytest.mark.parametrize("name", ["squared", "logistic", "softmax"])
 @pytest.mark.parametrize("share", [0.0, 0.4])
-def test_the_gradient_is_exact(start, n_classes, share):
-    (kernel, coded), batch = start, np.arange(N)
-    y, likelihood = Y[:, 0], NormalLikelihood().fitted(Y[:, 0], WEIGHTS)
-    if n_classes:
-        y = batch % n_classes
-        likelihood = SoftmaxLikelihood(np.bincount(y, WEIGHTS) / WEIGHTS.sum())
-    random = np.random.default_rng(1)
-    optimiser = KernelOptimiser(kernel, TrainingRows(coded, y, WEIGHTS), likelihood, random)
+def test_the_gradient_is_exact(design, name, share):
+    (likelihood, y), coded, random = TARGETS[name], design.table.codes, np.random.default_rng(1)
+    start = design.start(TrainingRows(coded, y, WEIGHTS), likelihood, random)
+    optimiser, rows = KernelOptimiser(table_kernel(design.table), start, random), start.rows
     optimiser.marginal_share = share
     origin, direction = random.normal(0, 0.1, (2, len(optimiser.moves)))
+    if likelihood.is_quadratic:  # its blend is not learned
+        direction[-2:] = 0
 
     def objective(moves):
         optimiser.moves = moves
         optimiser.apply_moves()
-        _, targets, left_out = leave_one_out(optimiser.kernel, optimiser.noise, optimiser.rows, likelihood)
-        figure = likelihood.loss(left_out, targets, optimiser.point[optimiser.noise_place + 1 :]).figure
-        matrix = optimiser.kernel(coded)
+        left_out = optimiser.left_out(rows)
+        loss = left_out.mean_loss(optimiser.blend.latent(left_out))
+        matrix, (targets, weights) = optimiser.kernel(coded), rows.linearised()
         variance = matrix.diagonal().mean()
-        matrix += variance + np.diag((optimiser.noise + 1e-7 * variance) / WEIGHTS)
+        matrix += variance + np.diag((optimiser.noise + 1e-7 * variance) / weights)
         misfit = np.vdot(targets, np.linalg.solve(matrix, targets))
-        marginal = (targets.size * np.log(misfit) + targets.shape[1] * np.linalg.slogdet(matrix)[1]) / 2
-        return (1 - share) * (figure * WEIGHTS.sum() if n_classes else N * np.log(figure)) + share * marginal
+        marginal = (N * np.log(misfit) + np.linalg.slogdet(matrix)[1]) / 2
+        return (1 - share) * (N / 2 * np.log(loss) if name == "squared" else loss * WEIGHTS.sum()) + share * marginal
 
     expected = (objective(origin + 1e-5 * direction) - objective(origin - 1e-5 * direction)) / 2e-5
     objective(origin)
-    assert optimiser.batch_gradient(batch)[0] @ (optimiser.design @ direction) == pytest.approx(expected, rel=1e-5)
+    assert optimiser.batch_gradient(rows)[0] @ (optimiser.design @ direction) == pytest.approx(expected, rel=1e-5)
     learned = optimiser.kernel
     np.testing.assert_allclose(learned(coded[:9], coded), reference(learned._formula(), coded[:9], coded), atol=1e-9)
+
+
+@given(st.lists(st.floats(1e-6, 1e6), min_size=1, max_size=60), st.integers(1, 80), st.integers(0, 9))
+def test_a_sample_has_its_size_and_all_that_is_certain(sizes, total, seed):
+    probabilities, random = inclusion_probabilities(np.array(sizes), total), np.random.default_rng(seed)
+    assert probabilities.sum() == pytest.approx(min(total, len(sizes))) and probabilities.max() <= 1
+    sample = systematic_sample(probabilities, random.permutation(len(sizes)), random)
+    assert len(sample.positions) == min(total, len(sizes))
+    assert set(np.flatnonzero(probabilities == 1)) <= set(sample.positions)

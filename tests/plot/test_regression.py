@@ -97,7 +97,7 @@ def test_dates_are_an_axis(zone):
     ax = draw(TableModel(TableEncoder(), KernelRidge(alpha=1e-9)), days, 2 * X[:, 0])
     x, y = ax.lines[0].get_data()
     assert points(ax, "rows") == [[10, 0], [11, 2], [12, 4], [13, 6], [14, 8]]
-    np.testing.assert_allclose(y, 2 * (x - 10), atol=1e-4)
+    np.testing.assert_allclose(y, np.maximum(2 * (x - 10), 0), atol=1e-4)
 
 
 def test_unsuitable_models_are_named():

@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Annotated, Any
 
 from typer import Argument, BadParameter, Option
@@ -112,7 +112,12 @@ def kinds_of(pairs: list[str] | None) -> dict[str, str]:
     """The values of --kind as a dictionary."""
     from mercer.tables.encoding.kinds import KINDS
 
-    kinds = {name: kind.strip().lower() for name, _, kind in (pair.rpartition("=") for pair in pairs or [])}
-    if any(not name or kind not in KINDS for name, kind in kinds.items()):
-        raise BadParameter(f"expected COLUMN=KIND, with one of {', '.join(KINDS)}.", param_hint="--kind")
-    return kinds
+    return choices_by_column(pairs, "--kind", "KIND", KINDS)
+
+
+def choices_by_column(pairs: list[str] | None, flag: str, word: str, choices: Sequence[str]) -> dict[str, str]:
+    """The values of a repeatable flag of the form COLUMN=CHOICE, as a dictionary."""
+    chosen = {name: choice.strip().lower() for name, _, choice in (pair.rpartition("=") for pair in pairs or [])}
+    if any(not name or choice not in choices for name, choice in chosen.items()):
+        raise BadParameter(f"expected COLUMN={word}, with one of {', '.join(choices)}.", param_hint=flag)
+    return chosen

@@ -116,7 +116,7 @@ class Symbol(NDArrayOperatorsMixin):
         return _COMPOSED[ufunc](*numbers)
 
     def __array_function__(self, function: Any, types: Any, arguments: Any, options: Any) -> Value:
-        own: dict[Any, Any] = {np.where: self.graph.where, np.hstack: self.graph.hstack}
+        own: dict[Any, Any] = {np.where: self.graph.where, np.hstack: self.graph.hstack, np.interp: _interpolated}
         if function is np.clip:
             return np.minimum(np.maximum(arguments[0], arguments[1]), arguments[2])
         return own[function](*arguments)
@@ -145,6 +145,20 @@ class Symbol(NDArrayOperatorsMixin):
 
     def softmax(self) -> Value:
         return self.graph.node("Softmax", self, axis=1)
+
+
+def _interpolated(x: Value, knots: np.ndarray, values: np.ndarray) -> Value:
+    """NumPy's `interp`, by a binary search that is written out."""
+    depth = (len(knots) - 1).bit_length()
+    padded = x.graph.constant(np.pad(np.asarray(knots, np.float64), (0, 2**depth - len(knots)), constant_values=np.inf))
+    x = np.clip(x, knots[0], knots[-1])
+    below = 0 * np.isnan(x)
+    for stride in 2 ** np.arange(depth)[::-1]:
+        below = below + stride * (padded.take((below + stride).cast(INTEGER), 0) <= x)
+    below, slopes = below.cast(INTEGER), np.append(np.diff(values) / np.diff(knots), 0)
+    return x.graph.constant(values).take(below, 0) + x.graph.constant(slopes).take(below, 0) * (
+        x - padded.take(below, 0)
+    )
 
 
 def _erfc(x: Any) -> Any:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from mercer.export.graph import FUNCTIONS, Graph, UnexportableError, Value
+from mercer.export.graph import FUNCTIONS, INTEGER, Graph, UnexportableError, Value
 from mercer.formula import leaves
 from mercer.formula.evaluation import evaluate
 from mercer.formula.expression import Apply, Node, Outer, diagonal, in_order, rewrite
@@ -230,6 +230,18 @@ class KernelTracer:
 
     def functions(self, expansion: Expansion | Cells) -> Value:
         return expanded(expansion, self.X)
+
+    def features(self, transform: Any) -> Value:
+        return _transformed(transform, None, self.X)
+
+    def column(self, place: int) -> Value:
+        return self.X.take([place])
+
+    def entries(self, table: np.ndarray, places: Value) -> Value:
+        return self.X.graph.constant(table).take(places.cast(INTEGER), 0)
+
+    def zeros(self) -> Value:
+        return _zeros(self.X)
 
     def variance(self, explained: Expansion, noisy: Expansion | None) -> Value:
         return _unexplained(explained, noisy, self.X)

@@ -50,6 +50,10 @@ class Expansion:
     def __reduce__(self) -> tuple[Any, ...]:
         return Expansion, (self.kernel, self.basis, self.coef, self.offsets, self.tol)
 
+    def mixed(self, matrix: np.ndarray) -> Expansion:
+        """The functions matrix @ these."""
+        return Expansion(self.kernel, self.basis, matrix @ self.coef, matrix @ self.offsets, self.tol)
+
     def __call__(self, X: Samples, finish: Finish = np.transpose, diagonal: bool = False) -> np.ndarray:
         """The float64 values, samples × functions; with `diagonal`, k(x, x) follows as one more function.
 

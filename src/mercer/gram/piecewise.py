@@ -57,6 +57,11 @@ class Cells:
     def __reduce__(self) -> tuple[Any, ...]:
         return Cells, tuple(getattr(self, name) for name in self.FIELDS)
 
+    def mixed(self, matrix: np.ndarray) -> Cells:
+        """The functions matrix @ these."""
+        own = self.members, self.starts, matrix @ self.own, matrix @ self.offsets
+        return Cells(self.router, self.landmarks, matrix @ self.shared, self.basis, *own)
+
     @property
     def kernel(self) -> Kernel:
         return self.router.kernel

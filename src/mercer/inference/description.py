@@ -40,6 +40,8 @@ def describe(model: Any) -> dict[str, Any]:
     if parts.task == CLASSIFICATION:
         facts |= {"classes": parts.labels, "probabilities": parts.tags.probabilities}
     facts |= {name: getattr(machine, f"{name}_") for name in ("loss", "loo_score") if hasattr(machine, f"{name}_")}
+    if getattr(machine, "series_", None):
+        facts["series"] = machine.series_
     if getattr(machine, "n_support_", None) is not None:
         facts["support_vectors"] = int(machine.n_support_.sum())
     if getattr(model, "best_score_", None) is not None:

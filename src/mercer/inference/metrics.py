@@ -12,11 +12,13 @@ import numpy as np
 from sklearn import metrics
 
 from mercer.inference.predictor import Predictions, Predictor
+from mercer.likelihoods.values import tweedie_deviance
 from mercer.tables.encoding.levels import positions
 from mercer.tables.targets import ONE_CLASS, REGRESSION
 
 _MOST_UNKNOWN = 50  # labels that get a row of their own in the confusion matrix
 _THRESHOLDS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)  # probabilities, or shares to flag
+_LEAST_NET_SHARE = 0.2  # of the targets' sizes: where their signs cancel more, a ratio of totals says nothing
 _LEAST_PROBABILITY = float(np.finfo(np.float64).eps)
 
 
@@ -32,7 +34,9 @@ def score_predictions(
     if truth is None:
         return figures
     if predictor.task == REGRESSION:
-        figures |= _of_values(truth, predictions.predicted, weights)
+        power = predictor.parts.deviance_power
+        figures |= value_errors(truth, predictions.predicted, weights, power) | {"deviance_power": power}
+        figures |= _of_totals(truth, predictions.predicted, weights)
         if predictions.lower is not None:
             figures |= _of_intervals(truth, predictions, weights, predictor.level)
         return figures
@@ -43,19 +47,39 @@ def score_predictions(
     if predictor.has_probabilities and (places >= 0).any():
         known = places >= 0
         figures |= probability_errors(places[known], predictions.scores[known], weights[known])
+    if predictor.has_probabilities and predictor.positive is not None:
+        figures |= _of_totals(1.0 * (places == predictor.positive), predictions.scores[:, predictor.positive], weights)
     if predictor.positive is not None:
         figures |= _of_thresholds(places == predictor.positive, predictions.scores, weights, predictor)
     return figures
 
 
-def _of_values(truth: np.ndarray, predicted: np.ndarray, weights: np.ndarray) -> dict[str, Any]:
+def value_errors(truth: np.ndarray, predicted: np.ndarray, weights: np.ndarray, power: float) -> dict[str, Any]:
+    """The errors of predicted numbers. The deviance is Tweedie's with that power, or None where it is not finite."""
+    with np.errstate(all="ignore"):
+        deviances = np.where(truth == predicted, 0.0, tweedie_deviance(truth, predicted, power))
+        deviance = float(np.average(deviances, weights=weights))
     size = max(np.abs(truth).max(), np.abs(predicted).max()) or 1.0  # so that the squares stay finite
     truth, predicted = truth / size, predicted / size
     return {
         "r2": float(metrics.r2_score(truth, predicted, sample_weight=weights)) if np.ptp(truth) else None,
         "rmse": float(metrics.root_mean_squared_error(truth, predicted, sample_weight=weights) * size),
         "mae": float(metrics.mean_absolute_error(truth, predicted, sample_weight=weights) * size),
+        "deviance": deviance if np.isfinite(deviance) else None,
     }
+
+
+def _of_totals(truth: np.ndarray, predicted: np.ndarray, weights: np.ndarray) -> dict[str, Any]:
+    """The predicted total over the actual one: of all rows, and of each tenth from the lowest predictions up."""
+
+    def totals(rows: np.ndarray) -> dict[str, Any]:
+        actual, expected = float(weights[rows] @ truth[rows]), float(weights[rows] @ predicted[rows])
+        is_telling = abs(actual) > _LEAST_NET_SHARE * (weights[rows] @ np.abs(truth[rows]))
+        return {"predicted": expected, "actual": actual, "ratio": expected / actual if is_telling else None}
+
+    order = np.argsort(predicted, kind="stable")
+    tenths = [totals(rows) for rows in np.array_split(order, 10)]
+    return {"total_ratio": totals(order)["ratio"], "totals_by_tenth": tenths}
 
 
 def _of_intervals(truth: np.ndarray, predictions: Predictions, weights: np.ndarray, level: float) -> dict[str, Any]:

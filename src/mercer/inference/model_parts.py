@@ -11,7 +11,7 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from mercer.inference.table_model import TableModel
-from mercer.likelihoods import NormalLikelihood
+from mercer.likelihoods.values import NormalLikelihood
 from mercer.machines.tags import machine_tags
 from mercer.samples import as_dense, take
 from mercer.tables.cells import spell
@@ -41,6 +41,11 @@ class ModelParts:
         """The way from a regression machine's values to the model's."""
         self.summary: dict[str, Any] = getattr(model, "summary_", {})
         """What training recorded, if it made the model."""
+
+    @property
+    def deviance_power(self) -> float:
+        """That of the Tweedie deviance which suits a regression's loss."""
+        return (self.machine._likelihood if self.tags.takes_tables else self.likelihood).deviance_power
 
     @property
     def labels(self) -> list[str]:

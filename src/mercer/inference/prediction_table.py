@@ -25,6 +25,7 @@ def predict_in_batches(
     positive: Any,
     threshold: float | None,
     level: float | None,
+    quantiles: Sequence[float] | None,
     keep: Sequence[Any],
     verbatim: bool,
 ) -> Generator[dict[str, Any], None, None]:
@@ -33,7 +34,7 @@ def predict_in_batches(
     check_outputs([output], [model, data, reading.labels])
     writing = nullcontext() if output is None else csv_writer(output, verbatim)
     with writing as writer, open_rows(model, data, reading, names_columns=bool(keep)) as rows:
-        predictor = Predictor(rows.model, positive, threshold, level)
+        predictor = Predictor(rows.model, positive, threshold, level, quantiles)
         for batch in rows.batches:
             kept = dict.fromkeys(find_column(list(batch.cells), name, "keep", rows.source.notes) for name in keep)
             columns = beside(batch.cells[list(kept)], predictor.columns(batch.inputs, proba or level is not None))

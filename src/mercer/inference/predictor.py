@@ -14,11 +14,11 @@ from mercer.arguments import argument
 from mercer.checks import check_number, refuse
 from mercer.inference.model_parts import EMBEDDING, ModelParts
 from mercer.inference.table_model import NO_INTERVALS
-from mercer.intervals import LEVEL, forecast
+from mercer.intervals import LEVEL, predict_distribution
 from mercer.tables.targets import CLASSIFICATION, ONE_CLASS, REGRESSION, find_positive
 
 _OUTSIDE, _INSIDE = 0, 1  # the places of a one-class model's labels
-_ARGUMENTS = {CLASSIFICATION: ("positive", "threshold"), ONE_CLASS: ("threshold",), REGRESSION: ("level",)}
+_ARGUMENTS = {CLASSIFICATION: ("positive", "threshold"), ONE_CLASS: ("threshold",), REGRESSION: ("level", "quantiles")}
 
 
 class Predictions(NamedTuple):
@@ -29,6 +29,7 @@ class Predictions(NamedTuple):
     std: np.ndarray | None = None
     lower: np.ndarray | None = None
     upper: np.ndarray | None = None
+    quantiles: np.ndarray | None = None
 
     def take(self, rows: np.ndarray) -> Predictions:
         return Predictions._make(None if field is None else field[rows] for field in self)
@@ -39,17 +40,27 @@ class Predictions(NamedTuple):
 
 
 class Predictor:
-    """A model with a user's choice of class, threshold and level.
+    """A model with a user's choice of class, threshold, level and quantiles.
 
     A one-class model counts as a classifier whose class of interest is what lies outside.
     """
 
     def __init__(
-        self, model: Any, positive: Any = None, threshold: float | None = None, level: float | None = None
+        self,
+        model: Any,
+        positive: Any = None,
+        threshold: float | None = None,
+        level: float | None = None,
+        quantiles: Any = None,
     ) -> None:
         self.model, self.parts = model, ModelParts(model)
         self.task = self.parts.task
-        for name, value in (("positive", positive), ("threshold", threshold), ("level", level)):
+        for name, value in (
+            ("positive", positive),
+            ("threshold", threshold),
+            ("level", level),
+            ("quantiles", quantiles),
+        ):
             if value is not None and name not in _ARGUMENTS.get(self.task, ()):
                 raise ValueError(f"{argument(name)} does not apply to this model, which is for {self.task}.")
 
@@ -65,7 +76,9 @@ class Predictor:
         self.threshold = threshold
         if threshold is not None:
             self._check_threshold(threshold)
-        self.level = LEVEL if level is None else self._checked_level(level)
+        self.level = LEVEL if level is None else self._checked_share("level", level)
+        shares = np.array(() if quantiles is None else quantiles, object).ravel()
+        self.quantiles = list(dict.fromkeys(self._checked_share("quantiles", share) for share in shares))
 
     def _positive_place(self, label: Any) -> int | None:
         if self.task == ONE_CLASS:
@@ -91,13 +104,13 @@ class Predictor:
         if self.task == CLASSIFICATION and not self.has_probabilities:
             warnings.warn(f"this model has no probabilities, so {name} applies to decision values", stacklevel=2)
 
-    def _checked_level(self, level: float) -> float:
-        check_number("level", level, above=0)
-        if level >= 1:
-            raise ValueError(f"{argument('level')} is a share between 0 and 1, such as 0.95, and not {level:g}.")
+    def _checked_share(self, name: str, share: float) -> float:
+        check_number(name, share, above=0)
+        if share >= 1:
+            raise ValueError(f"{argument(name)} is a share between 0 and 1, such as 0.95, and not {share:g}.")
         if not self.has_intervals:
             raise ValueError(NO_INTERVALS)
-        return level
+        return float(share)
 
     @property
     def classes(self) -> np.ndarray:
@@ -138,8 +151,10 @@ class Predictor:
         if not self.has_intervals:
             raise ValueError(NO_INTERVALS)
         parts, intervals = self.parts, getattr(self.model, "calibration_", None)
-        found = forecast(parts.machine, parts.encoded(X), parts.likelihood, intervals, self.level)
-        return Predictions(found.mean, None, found.std, found.lower, found.upper)
+        found = predict_distribution(
+            parts.machine, parts.encoded(X), parts.likelihood, intervals, self.level, self.quantiles
+        )
+        return Predictions(found.mean, None, found.std, found.lower, found.upper, found.quantiles)
 
     def columns(self, X: Any, proba: bool) -> dict[str, np.ndarray]:
         """The columns of results, by name. `proba` adds the probabilities, the score or the intervals."""
@@ -148,12 +163,14 @@ class Predictor:
         if proba and self.task not in (REGRESSION, ONE_CLASS) and not self.has_probabilities:
             cause = "This model was trained without" if self.labels else "Clusters have no"
             raise ValueError(f"{cause} probabilities, so {argument('proba', True)} has nothing to add.")
-        if not proba and self.threshold is None:
+        if not (proba or self.quantiles) and self.threshold is None:
             predicted = np.asarray(self.model.predict(X))
             return _numbered("prediction", predicted) if predicted.ndim == 2 else {"prediction": predicted}
-        found: Any = self.predict(X, intervals=proba)
+        found: Any = self.predict(X, intervals=True)
         if not self.labels:
-            return {"prediction": found.predicted, "std": found.std, "lower": found.lower, "upper": found.upper}
+            bars = {"std": found.std, "lower": found.lower, "upper": found.upper} if proba else {}
+            names = [f"quantile_{np.format_float_positional(share)}" for share in self.quantiles]
+            return {"prediction": found.predicted} | bars | dict(zip(names, found.quantiles.T, strict=True))
         columns = {"prediction": self.classes[found.predicted]}
         if proba and self.task == ONE_CLASS:
             columns["score"] = found.scores[:, _INSIDE]

@@ -12,8 +12,8 @@ from sklearn.metrics import r2_score
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 
-from mercer.intervals import LEVEL, Intervals, forecast
-from mercer.likelihoods import NormalLikelihood
+from mercer.intervals import Intervals, predict_distribution
+from mercer.likelihoods.values import NormalLikelihood
 from mercer.machines.dependence import INDEPENDENT, Dependence
 from mercer.machines.inputs import validate_weights
 from mercer.machines.named_kernels import selects_columns
@@ -136,7 +136,7 @@ class TableModel(BaseEstimator):
             self.likelihood_ = self.likelihood or NormalLikelihood()
             if not self._is_learned:
                 self.likelihood_ = self.likelihood_.fitted(y, weights)
-            y = self.likelihood_.link(y)[:, 0]
+            y = self.likelihood_.targets(y)[:, 0]
         return self._encoded(X), y
 
     def _fit_machine(
@@ -157,7 +157,7 @@ class TableModel(BaseEstimator):
         intervals = getattr(self, "calibration_", None)
         if not (intervals or machine_tags(self.machine_).std):
             raise ValueError(NO_INTERVALS)
-        found = forecast(self.machine_, self._encoded(X), self.likelihood_, intervals, LEVEL)
+        found = predict_distribution(self.machine_, self._encoded(X), self.likelihood_, intervals)
         return found.mean, found.std
 
     @_machine_has("predict_proba")

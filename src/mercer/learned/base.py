@@ -1,39 +1,49 @@
-"""What the two learned-kernel estimators share: read the rows, learn the kernel, fit ridge with it, and calibrate."""
+"""What the two learned-kernel estimators share: fit the additive part, learn a kernel for the rest, and calibrate."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
 from sklearn.utils import Tags
 
+from mercer.arguments import argument
+from mercer.backends.choice import on_device
 from mercer.checks import refuse
-from mercer.gram.partitions import is_lazy
+from mercer.gram.partitions import is_lazy, map_rows
 from mercer.importance import swap_columns
 from mercer.kernels import Kernel
 from mercer.kernels.table.encoded import Encoded
 from mercer.learned import inputs, starting_kernel
+from mercer.learned.additive.curves import Curves
+from mercer.learned.blend import LeftOut
+from mercer.learned.column_features import TableFeatures
+from mercer.learned.design import Design, Start
+from mercer.learned.interacting import fit_interacting
 from mercer.learned.optimiser import KernelOptimiser
-from mercer.learned.ridge import fit_ridge
+from mercer.learned.roles import ColumnRoles, check_monotone, find_roles, given_kinds
+from mercer.learned.series.paths import Paths
+from mercer.learned.series.timeline import Timeline
 from mercer.learned.training_rows import TrainingRows, merge_copies, written_out
-from mercer.learned.validation import BATCH_ROWS, LEAST_NOISE, latent_targets, leave_one_out
-from mercer.likelihoods import Likelihood, Validation, choose_likelihood
+from mercer.learned.validation import LEAST_NOISE
+from mercer.likelihoods.base import Likelihood, Validation
 from mercer.machines.base import KernelMachine
 from mercer.machines.dependence import INDEPENDENT, Dependence
+from mercer.machines.exported import Tracer
 from mercer.machines.inputs import validate_samples, validate_weights
 from mercer.machines.named_kernels import resolve_kernel, selects_columns, takes_numbers
 from mercer.runtime.memory import budget
 from mercer.runtime.progress import Progress
 from mercer.samples import Samples, from_tensor, take
 from mercer.saved import fields
+from mercer.tables.encoding.columns import Column
 from mercer.tables.encoding.encoder import Encoder, TableEncoder, note_input_columns
 
 _STARTING_ROWS = 20_000  # that the features' knots and the starting widths come from
-_TRIAL_SHARE = 0.3  # of the steps, which each likelihood takes before one is kept
-_CHOOSING_ROWS = 6 * BATCH_ROWS  # that it is chosen on
-_DEPENDENT_ROWS = 2500  # in the one batch that calibrates, if rows depend on each other
 _IMPORTANCE_PREDICTIONS = 6000
 CONTINUED_SHARE = 0.3
 """The share of the steps that is taken on all rows, after a first pass on some."""
@@ -46,15 +56,28 @@ class FirstPass(NamedTuple):
     unseen: np.ndarray
     """The positions in X of the rows that it was not learned from."""
 
+    def can_continue(self, likelihood: Likelihood, rows: TrainingRows, design: Design) -> bool:
+        """Whether a likelihood for more rows is of the same kind as its own, with as many classes."""
+        own = self.optimiser.rows
+        is_alike = likelihood.name == own.likelihood.name and likelihood.targets(rows.y[:1]).size == own.constant.size
+        return is_alike and bool(design.timeline) == bool(self.optimiser.start.series)
+
 
 class LearnedKernelMachine(KernelMachine):
+    """The latent function is `_additive` + `_paths` + `_expansion`. A model file of format 2 has the last alone."""
+
     gamma = "scale"
     encoder: TableEncoder | None
+    exposure: Any = None
+    time: Any
+    monotone: Any
     verbose: bool | int
     encoder_: Encoder | None
     _likelihood: Any
+    _additive: Curves | None = None
+    _paths: Paths | None = None
     _saved = fields("encoder_", "noise_", "feature_importances_", "loo_score_", "n_iter_")
-    _saved |= fields(positions="_positions", likelihood="_likelihood")
+    _saved |= fields(positions="_positions", likelihood="_likelihood", additive="_additive", paths="_paths")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -71,25 +94,42 @@ class LearnedKernelMachine(KernelMachine):
             raise ValueError("A precomputed kernel has nothing to learn. Use KernelRidge or SVC.")
         if not isinstance(self.encoder, TableEncoder | None):
             raise refuse("encoder", self.encoder, "a mercer.io.TableEncoder or None")
+        check_monotone(self.monotone)
 
     # What the classifier and the regressor each supply
 
-    def _likelihoods(self, rows: TrainingRows) -> Sequence[Likelihood]:
+    def _likelihoods(self, rows: TrainingRows, design: Design) -> Sequence[Likelihood]:
         """The likelihoods that may suit these rows' targets."""
         raise NotImplementedError
+
+    def _best(self, optimisers: Sequence[KernelOptimiser]) -> KernelOptimiser:
+        """The one to go on with, of optimisers under those likelihoods."""
+        return optimisers[0]
 
     def _score(self, left_out: Validation) -> float:
         """The accuracy or the R² of leave-one-out predictions."""
         raise NotImplementedError
 
-    def _first_pass(self, rows: TrainingRows, rng: np.random.Generator) -> FirstPass | None:
+    def _answers(self, latent: np.ndarray, X: Samples) -> np.ndarray:
+        """Rows × outputs: the predictions or the probabilities."""
+        return self._likelihood.mean(latent)
+
+    def _per_exposure(self, rows: TrainingRows, roles: ColumnRoles) -> TrainingRows:
+        """The rows with the targets and the weights that are to be fitted."""
+        return rows
+
+    def _timeline(self, rows: TrainingRows, columns: Sequence[Column], roles: ColumnRoles) -> Timeline | None:
+        """The series that the rows form, if the model forecasts."""
+        return None
+
+    def _first_pass(self, rows: TrainingRows, design: Design, rng: np.random.Generator) -> FirstPass | None:
         """Begin to learn without some of the rows, if the error bars need that."""
         return None
 
     def _fit_error_bars(
-        self, first_pass: FirstPass | None, last: KernelOptimiser, probed: np.ndarray, left_out: Validation
+        self, first_pass: FirstPass | None, last: KernelOptimiser, left_out: LeftOut, latent: np.ndarray
     ) -> None:
-        """Learn how far off a prediction may be, from the `probed` rows. Probabilities say that already."""
+        """Learn how far off a prediction may be, from the `latent` values of rows left out. Probabilities say that."""
 
     # Fitting
 
@@ -113,18 +153,28 @@ class LearnedKernelMachine(KernelMachine):
         `encoder` is one that is fitted already. A model that `predicts_only` has no importances and no error bars.
         """
         with self._fitting():
-            rows = self._training_rows(self._read(X, encoder), y, sample_weight, dependence)
+            X = self._read(X, encoder)
+            roles = self._roles(X)
+            if roles.time is not None and dependence.times is None:
+                dependence = replace(dependence, times=inputs.times(X, roles.time))
+            rows = self._training_rows(X, y, sample_weight, dependence, roles)
             rng = self._generator()
+            design = self._design(rows, roles, rng)
             if first_pass is None and not predicts_only:
-                first_pass = self._first_pass(rows, rng)
-            optimiser = self._learn_kernel(rows, first_pass, rng)
-            probed, left_out = self._fit_ridge(optimiser, rng)
-            self._likelihood = optimiser.likelihood.calibrated(left_out)
-            self.loo_score_ = self._score(left_out)
+                first_pass = self._first_pass(rows, design, rng)
+            optimiser = self._learn_kernel(rows, design, first_pass, rng)
+            left_out, latent = self._fit_latent_function(optimiser, design, rng)
+            self.loo_score_ = self._score(left_out.validation(latent))
             if not predicts_only:
                 self.feature_importances_ = self._importances(rows, rng)
-                self._fit_error_bars(first_pass, optimiser, probed, left_out)
+                self._fit_error_bars(first_pass, optimiser, left_out, latent)
         return optimiser
+
+    @property
+    def _named_columns(self) -> dict[str, list[Any]]:
+        """The columns that each parameter names."""
+        named = {"exposure": [self.exposure], "time": [self.time], "monotone": list(self.monotone or {})}
+        return {role: columns for role, columns in named.items() if columns and columns[0] is not None}
 
     def _read(self, X: Any, encoder: Encoder | None) -> Samples:
         """Set `encoder_`, and return the training rows as the kernel takes them."""
@@ -136,50 +186,73 @@ class LearnedKernelMachine(KernelMachine):
         X = inputs.as_table(X)
         note_input_columns(self, X)
         if encoder is None:
-            self.encoder_, X = inputs.fit_encoder(X, self.kernel, self.encoder)
+            kinds = given_kinds(X, self._named_columns) if hasattr(X, "columns") else {}
+            self.encoder_, X = inputs.fit_encoder(X, self.kernel, self.encoder, kinds)
         return self._encoded(X)
 
-    def _training_rows(self, X: Samples, y: Any, sample_weight: Any, dependence: Dependence) -> TrainingRows:
+    def _roles(self, X: Samples) -> ColumnRoles:
+        if not self._named_columns:
+            return ColumnRoles()
+        if self.kernel is not None or sparse.issparse(X):
+            cause = "a table and the kernel that Mercer makes, and not a given kernel or a wide sparse matrix"
+            raise ValueError(f"{argument(next(iter(self._named_columns)))} needs {cause}.")
+        columns = inputs.coded_columns(self.encoder_, X.shape[1])
+        names = list(self.encoder_.kinds_) if self.encoder_ else [column["name"] for column in columns]
+        return find_roles(names, columns, self.exposure, self.time, self.monotone)
+
+    def _training_rows(
+        self, X: Samples, y: Any, sample_weight: Any, dependence: Dependence, roles: ColumnRoles
+    ) -> TrainingRows:
         """The rows to learn from, in an order that does not depend on that of X. `_positions` has their places in X."""
         weights = validate_weights(sample_weight, X.shape[0])
         y = self._check_targets(y, len(weights))
         positions, weights = written_out(weights)
         task = self._task(y[positions], weights)
         counts = task.weights > 0
-        positions, y, weights = positions[counts], task.targets[counts], task.weights[counts]
-        if len(y) < 2:
+        positions = positions[counts]
+        rows = TrainingRows(take(X, positions), task.targets[counts], task.weights[counts], dependence[positions])
+        rows = self._per_exposure(rows, roles)
+        if not (counts := rows.weights > 0).all():
+            rows, positions = rows[np.flatnonzero(counts)], positions[counts]
+        if len(rows) < 2:
             raise ValueError("Learning a kernel takes at least 2 rows with a weight, but there is only 1 sample.")
-        kept, weights = merge_copies(TrainingRows(take(X, positions), y, weights, dependence[positions]))
+        kept, weights = merge_copies(rows)
         order = self._generator().permutation(len(kept))
         self._positions = positions[kept[order]]
-        weights = weights[order] / weights.mean()
-        return TrainingRows(take(X, self._positions), y[kept[order]], weights, dependence[self._positions])
+        return replace(rows[kept[order]], weights=weights[order] / weights.mean())
+
+    def _design(self, rows: TrainingRows, roles: ColumnRoles, rng: np.random.Generator) -> Design:
+        if self.kernel is not None or sparse.issparse(rows.X):
+            return Design(None, roles)
+        columns = inputs.coded_columns(self.encoder_, rows.X.shape[1])
+        design = Design(None, roles, self._timeline(rows, columns, roles))
+        sample = rows[rows.sample(_STARTING_ROWS, rng).positions]
+        targets = self._likelihoods(rows, design)[-1].targets(sample.y)
+        return replace(design, table=TableFeatures.of(sample.X, columns, targets))
 
     def _learn_kernel(
-        self, rows: TrainingRows, first_pass: FirstPass | None, rng: np.random.Generator
+        self, rows: TrainingRows, design: Design, first_pass: FirstPass | None, rng: np.random.Generator
     ) -> KernelOptimiser:
         """Go on from the first pass if its likelihood suits these rows too, and otherwise start anew."""
-        likelihoods = self._likelihoods(rows)
-        same = [each for each in likelihoods if first_pass and first_pass.optimiser.can_continue_with(each)]
-        if first_pass and same:
-            optimiser = first_pass.optimiser.continued(rows, same[0], CONTINUED_SHARE, rng)
-        else:
-            optimiser = self._new_optimiser(rows, rows, likelihoods, rng)
+        optimiser = None
+        for likelihood in self._likelihoods(rows, design):
+            if first_pass and first_pass.can_continue(likelihood, rows, design):
+                optimiser = first_pass.optimiser.continued(design.start(rows, likelihood, rng), CONTINUED_SHARE, rng)
+        optimiser = optimiser or self._new_optimiser(rows, design, rng)
         self._run(optimiser, until=1.0)
         return optimiser
 
-    def _new_optimiser(
-        self, rows: TrainingRows, seen: TrainingRows, likelihoods: Sequence[Likelihood], rng: np.random.Generator
-    ) -> KernelOptimiser:
-        """An optimiser on the `seen` rows, under the likelihood that suits them. Its kernel has features for all."""
-        start = self._starting_kernel(rows[:_STARTING_ROWS], likelihoods[0])
-        return self._best([KernelOptimiser(start, seen, likelihood, rng) for likelihood in likelihoods])
+    def _new_optimiser(self, rows: TrainingRows, design: Design, rng: np.random.Generator) -> KernelOptimiser:
+        """An optimiser under the likelihood that suits the rows."""
+        starts = [design.start(rows, likelihood, rng) for likelihood in self._likelihoods(rows, design)]
+        kernel = self._starting_kernel(design, starts[-1])
+        return self._best([KernelOptimiser(kernel, start, rng) for start in starts])
 
-    def _starting_kernel(self, rows: TrainingRows, likelihood: Likelihood) -> Kernel:
-        X, kernel = rows.X, self.kernel
-        if kernel is None and not sparse.issparse(X):
-            columns = inputs.coded_columns(self.encoder_, X.shape[1])
-            return starting_kernel.table_kernel(X, columns, likelihood.link(rows.y))
+    def _starting_kernel(self, design: Design, start: Start) -> Kernel:
+        if design.table:
+            return starting_kernel.table_kernel(design.interacting)
+        rows = start.rows[:_STARTING_ROWS]
+        X, kernel = rows.rows.X, self.kernel
         if kernel is None:
             kernel = starting_kernel.sparse_kernel(X)
         if isinstance(self.encoder_, TableEncoder):
@@ -188,55 +261,62 @@ class LearnedKernelMachine(KernelMachine):
                 kernel = self.encoder_._kernel(self._resolved(kernel, numbers) if numbers.size else None)
             if isinstance(kernel, Kernel):
                 kernel = self.encoder_._suited(kernel)
-        return starting_kernel.prepared_kernel(self._resolved(kernel, X), rows, likelihood)
+        return starting_kernel.prepared_kernel(self._resolved(kernel, X), rows)
 
     def _resolved(self, kernel: Any, X: Samples) -> Kernel:
         return resolve_kernel(kernel, self.gamma, self.degree, self.coef0, X, np.ones(X.shape[0]))
 
-    def _best(self, optimisers: Sequence[KernelOptimiser]) -> KernelOptimiser:
-        """Of optimisers under different likelihoods, the one that predicts best after its first steps."""
-        if len(optimisers) == 1:
-            return optimisers[0]
-        validations = []
-        for optimiser in optimisers:
-            self._run(optimiser, until=_TRIAL_SHARE)
-            rows = optimiser.rows[:_CHOOSING_ROWS]
-            validations.append(leave_one_out(optimiser.kernel, optimiser.noise, rows, optimiser.likelihood).validation)
-        likelihoods = [optimiser.likelihood for optimiser in optimisers]
-        return optimisers[choose_likelihood(likelihoods, validations, doubt=1.0)]
-
     def _run(self, optimiser: KernelOptimiser, until: float) -> None:
-        measure = f"of {optimiser.n_steps}  leave-one-out {optimiser.likelihood.figure_name}"
+        measure = f"of {optimiser.n_steps}  leave-one-out loss"
         progress = Progress(type(self).__name__, measure=measure)
         for _ in optimiser.run(until):
             if self.verbose:
                 progress(optimiser.steps, optimiser.figure)
 
-    def _fit_ridge(self, optimiser: KernelOptimiser, rng: np.random.Generator) -> tuple[np.ndarray, Validation]:
-        """Fit all rows with the learned kernel. Returns the positions of some of them, and their predictions unseen."""
-        rows, likelihood = optimiser.rows, optimiser.likelihood
-        variance = starting_kernel.mean_variance(optimiser.kernel, rows.X)
+    def _fit_latent_function(
+        self, optimiser: KernelOptimiser, design: Design, rng: np.random.Generator
+    ) -> tuple[LeftOut, np.ndarray]:
+        """Fit all rows with the learned kernel, and calibrate. Returns some rows, and their latent values unseen."""
+        rows, start = optimiser.rows, optimiser.start
+        variance = starting_kernel.mean_variance(optimiser.kernel, rows.rows.X)
         kernel = starting_kernel.rescaled(optimiser.kernel, 1 / variance)
-        self.kernel_ = Encoded(kernel, self.encoder_) if self.encoder_ else kernel
+        noise = optimiser.noise / variance + LEAST_NOISE
         self._kernel = kernel + 1  # the constant is the intercept
-        self.noise_ = optimiser.noise / variance + LEAST_NOISE
         self.n_iter_ = optimiser.steps
 
-        targets = latent_targets(kernel, self.noise_, rows, likelihood)
         progress = Progress(type(self).__name__, "block", "share fitted") if self.verbose else lambda *_: None
-        noises = self.noise_ / rows.weights
-        ridge = fit_ridge(self._kernel, rows.X, targets, noises, budget(self.cache_size), rng, progress)
-        self._expansion = ridge.functions  # type: ignore[assignment]
-        if not rows.dependence:
-            return ridge.probed, Validation(rows.y[ridge.probed], rows.weights[ridge.probed], ridge.left_out)
-        left_out = leave_one_out(kernel, self.noise_, rows[:_DEPENDENT_ROWS], likelihood, _DEPENDENT_ROWS)
-        return left_out.positions, left_out.validation
+        functions, left_out = fit_interacting(self._kernel, noise, optimiser, budget(self.cache_size), rng, progress)
+        blend = optimiser.blend.calibrated(left_out)
+        latent = blend.latent(left_out)
+        self._likelihood = optimiser.likelihood.calibrated(left_out.validation(latent))
+        if design.timeline:  # that a few past forecasts fell short says little of the next
+            latent, blend = latent - blend.shifts, replace(blend, shifts=0 * blend.shifts)
+        share = blend.slopes[0]
+        self._additive = start.fit.curves.transformed(share, (1 - share) * rows.constant + blend.shifts)
+        self._paths = start.series.paths if start.series else None
+        self._expansion = functions.mixed(np.kron(blend.slopes[1:], np.eye(len(rows.constant))))  # type: ignore[assignment]
+        self._set_kernel(kernel, noise, design.additive_kernel(start.fit), optimiser)
+        return left_out, latent
+
+    def _set_kernel(
+        self, interacting: Kernel, noise: float, additive: Kernel | None, optimiser: KernelOptimiser
+    ) -> None:
+        """Set `kernel_` to the prior of both parts, and `noise_` to its penalty."""
+        kernel, variance = interacting, 1.0
+        if additive:
+            # The additive part's variances are in latent units, and the interacting part's relative to the noise.
+            factor = noise * optimiser.rows.unit / optimiser.start.fit.dispersion
+            kernel = starting_kernel.rescaled(additive, factor) + interacting
+            variance = starting_kernel.mean_variance(kernel, optimiser.rows.rows.X)
+            kernel = starting_kernel.rescaled(kernel, 1 / variance)
+        self.kernel_ = Encoded(kernel, self.encoder_) if self.encoder_ else kernel
+        self.noise_ = noise / variance
 
     def _importances(self, rows: TrainingRows, rng: np.random.Generator) -> np.ndarray:
         """A share for each column of X. One that was left out has none."""
 
         def predict(X: Samples) -> np.ndarray:
-            return self._likelihood.mean(self._expansion(X))
+            return self._answers(self._latent(X), X)
 
         if self.encoder_ is None:
             return swap_columns(predict, rows.X, rows.weights, _IMPORTANCE_PREDICTIONS, rng).importance()
@@ -244,6 +324,33 @@ class LearnedKernelMachine(KernelMachine):
         return np.pad(swaps.importance(), (0, self.n_features_in_ - swaps.width))
 
     # Predicting
+
+    def _latent(self, X: Samples) -> np.ndarray:
+        """Rows × outputs, for rows as the kernel takes them."""
+        latent = self._expansion(X)
+        for part in (self._additive, self._paths):
+            if part:
+                latent += part(X)
+        return latent
+
+    def _exported_latent(self, tracer: Tracer) -> Any:
+        """The same as symbols."""
+        latent = tracer.functions(self._expansion)
+        for part in (self._additive, self._paths):
+            if part:
+                latent = latent + part.exported(tracer)
+        return latent
+
+    def _predicted(self, X: Any, finish: Callable[[np.ndarray, Samples], np.ndarray]) -> Any:
+        """What `finish` makes of new samples' latent values, and of the samples; a lazy array for a Dask collection."""
+        self._require_fit()
+        if is_lazy(X):
+            row = take(self._expansion.basis, slice(1))
+            return map_rows(partial(self._predicted, finish=finish), X, finish(self._latent(row), row))
+        X = self._new_samples(X)
+        # Claiming the cores would add a third to the time of one row.
+        with self._working() if X.shape[0] > 1 else on_device(self.device):
+            return finish(self._latent(X), X)
 
     def _kept_rows(self) -> tuple[Samples, np.ndarray]:
         return self._expansion.basis, self._positions

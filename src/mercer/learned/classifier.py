@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
 from scipy.special import log_softmax
 
+from mercer.arguments import argument
 from mercer.learned.base import LearnedKernelMachine
+from mercer.learned.design import Design
 from mercer.learned.training_rows import TrainingRows
-from mercer.likelihoods import SoftmaxLikelihood, Validation
+from mercer.likelihoods.base import Validation
+from mercer.likelihoods.classes import ClassLikelihood, LogisticLikelihood, SoftmaxLikelihood
 from mercer.machines.base import Task
 from mercer.machines.classes import check_class_weight, validate_labels, weigh_classes
 from mercer.machines.docstrings import with_shared_text
@@ -17,21 +21,28 @@ from mercer.machines.exported import Answers, Tracer, likeliest
 from mercer.machines.scored import ClassifierMixin
 from mercer.machines.tags import MachineTags
 from mercer.runtime.memory import in_units, limit
+from mercer.samples import Samples
 from mercer.saved import fields
 
-_TARGET_COPIES = 10  # arrays of rows × classes that are alive at once
+_TARGET_COPIES = 40  # arrays of rows × classes that are alive at once
 
 
 @with_shared_text
 class LearnedKernelClassifier(ClassifierMixin, LearnedKernelMachine):
     """A classifier for tables that learns its kernel, needs no tuning and gives calibrated probabilities.
 
-    It is ridge on one-hot targets. The kernel is learned by the log-loss of leave-one-out predictions.
+    The log-odds are an additive part, with a curve for each column, plus a part in which columns interact. That one's
+    kernel is learned by the log-loss of leave-one-out predictions.
 
     Parameters
     ----------
     {learned kernel}
     {class_weight}
+    monotone : dict, optional
+        For two classes: "up" or "down" for some columns of numbers, by name or position. The probability of the second
+        of `classes_` then never falls, or never rises, along that column.
+    time : str or int, optional
+        A column of dates or numbers. Each row is then validated on earlier ones alone.
     {learned settings}
     {random_state}
     {resources}
@@ -61,13 +72,15 @@ class LearnedKernelClassifier(ClassifierMixin, LearnedKernelMachine):
     _machine_tags = MachineTags(learns_kernel=True, takes_tables=True)
     class_weight: Any
     _saved = fields("classes_", "class_weight_")
-    _likelihood: SoftmaxLikelihood
+    _likelihood: ClassLikelihood
 
     def __init__(
         self,
         kernel: Any = None,
         *,
         class_weight: Any = None,
+        monotone: Mapping[Any, str] | None = None,
+        time: str | int | None = None,
         encoder: Any = None,
         verbose: bool | int = False,
         random_state: Any = None,
@@ -84,7 +97,7 @@ class LearnedKernelClassifier(ClassifierMixin, LearnedKernelMachine):
 
     def predict(self, X: Any) -> np.ndarray:
         """The most probable class."""
-        return self._evaluate(X, lambda values: self.classes_[self._log_probabilities(values).argmax(axis=1)])
+        return self._predicted(X, self._likeliest)
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """The probability of each class, in the order of `classes_`."""
@@ -92,18 +105,21 @@ class LearnedKernelClassifier(ClassifierMixin, LearnedKernelMachine):
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
         """The logarithm of `predict_proba`."""
-        return self._evaluate(X, self._log_probabilities)
+        return self._predicted(X, self._log_probabilities)
 
     def decision_function(self, X: Any) -> np.ndarray:
         """The log-odds of the second of two classes; with more, the log-probability of each."""
         logs = self.predict_log_proba(X)
         return logs[:, 1] - logs[:, 0] if len(self.classes_) == 2 else logs
 
-    def _log_probabilities(self, values: np.ndarray) -> np.ndarray:
-        return log_softmax(self._likelihood.scores(values.T), axis=1)
+    def _log_probabilities(self, latent: np.ndarray, X: Samples) -> np.ndarray:
+        return log_softmax(self._likelihood.scores(latent), axis=1)
+
+    def _likeliest(self, latent: np.ndarray, X: Samples) -> np.ndarray:
+        return self.classes_[self._likelihood.scores(latent).argmax(axis=1)]
 
     def _exported(self, tracer: Tracer) -> Answers:
-        return likeliest(self.classes_, self._likelihood.scores(tracer.functions(self._expansion)).softmax())
+        return likeliest(self.classes_, self._likelihood.scores(self._exported_latent(tracer)).softmax())
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
@@ -115,6 +131,8 @@ class LearnedKernelClassifier(ClassifierMixin, LearnedKernelMachine):
     def _task(self, targets: np.ndarray, weights: np.ndarray) -> Task:
         classes = weigh_classes(targets, weights, self.class_weight)
         self.classes_, self.class_weight_ = classes.labels, classes.factors
+        if self.monotone and len(self.classes_) > 2:
+            raise ValueError(f"{argument('monotone')} needs two classes, and there are {len(self.classes_):,}.")
         size = 8 * _TARGET_COPIES * len(targets) * len(self.classes_)
         if size > limit():
             raise ValueError(
@@ -123,8 +141,8 @@ class LearnedKernelClassifier(ClassifierMixin, LearnedKernelMachine):
             )
         return Task(classes.numbers, classes.weights)
 
-    def _likelihoods(self, rows: TrainingRows) -> list[SoftmaxLikelihood]:
-        return [SoftmaxLikelihood(np.bincount(rows.y, rows.weights) / rows.weights.sum())]
+    def _likelihoods(self, rows: TrainingRows, design: Design) -> list[ClassLikelihood]:
+        return [LogisticLikelihood() if len(self.classes_) == 2 else SoftmaxLikelihood(len(self.classes_))]
 
     def _score(self, left_out: Validation) -> float:
         predicted = self._likelihood.scores(left_out.latent).argmax(axis=1)

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from mercer.tables.encoding.columns import Column
+from mercer.kernels.table.ramped import Ramps
+from mercer.samples import Samples
+from mercer.tables.encoding.columns import STRINGS, Column
+from mercer.tables.encoding.schema import code_name
 from mercer.tables.encoding.seasons import WEEKDAY, WEEKDAYS
 
 MOST_MARKS = 64
@@ -30,6 +33,7 @@ class _FirstScales:
 
 
 _SCALES = _FirstScales()
+MARK_SCALE = _SCALES.mark
 
 
 class Feature(NamedTuple):
@@ -48,6 +52,10 @@ class ColumnFeatures(NamedTuple):
     """What stands in for a missing value."""
     bins: np.ndarray
     """Each row's interval or level, from 0."""
+    knots: np.ndarray = np.empty(0)
+    """Of a number."""
+    n_levels: int = 0
+    """Of a category, whether these rows have them or not."""
 
     def explained(self, targets: np.ndarray) -> float:
         """The share of the centred targets' variance that lies between the bins, less what chance would give."""
@@ -55,6 +63,50 @@ class ColumnFeatures(NamedTuple):
         between = sum(np.sum(np.bincount(self.bins, output) ** 2 / np.maximum(counts, 1)) for output in targets.T)
         by_chance = (np.count_nonzero(counts) - 1) / len(self.bins)
         return float(between / (np.sum(targets**2) or 1.0) - by_chance)
+
+
+@dataclass(frozen=True)
+class TableFeatures:
+    """The features of each column that is coded as numbers, from a sample of the training rows."""
+
+    columns: Sequence[Column]
+    """All columns, with any text last."""
+    codes: np.ndarray
+    """The sample's rows × the numeric columns."""
+    features: list[ColumnFeatures]
+    explained: np.ndarray
+    """The share of the targets' variance that each explains on its own."""
+    order: list[int]
+    """The places of those that vary and may be used, from the one that explains most."""
+
+    @classmethod
+    def of(cls, X: Samples, columns: Sequence[Column], targets: np.ndarray) -> TableFeatures:
+        numeric = [column for column in columns if column["kind"] not in STRINGS]
+        codes = numeric_codes(X, len(numeric))
+        features = [column_features(column, values) for column, values in zip(numeric, codes.T, strict=True)]
+        centred = targets - targets.mean(axis=0)
+        explained = np.array([own.explained(centred) for own in features])
+        ranked = np.argsort(-explained, kind="stable").tolist()
+        order = [place for place in ranked if features[place].smooth or features[place].n_levels]
+        return cls(columns, codes, features, explained, order)
+
+    @property
+    def names(self) -> np.ndarray:
+        return np.array([code_name(column) for column in self.columns[: len(self.features)]], object)
+
+    def without(self, places: Collection[int | None]) -> TableFeatures:
+        return replace(self, order=[place for place in self.order if place not in places])
+
+    def ramps(self, chosen: Sequence[tuple[int, Feature]]) -> Ramps:
+        """What computes some features, each of which comes with the place of its column."""
+        places = [place for place, _ in chosen]
+        fills = [self.features[place].fill for place in places]
+        return Ramps.of(places, [feature.knots for _, feature in chosen], fills)
+
+
+def numeric_codes(X: Samples, width: int) -> np.ndarray:
+    """The first columns of coded rows, which any text follows."""
+    return np.asarray(X.iloc[:, :width] if hasattr(X, "iloc") else X[:, :width], np.float64)
 
 
 def column_features(column: Column, codes: np.ndarray) -> ColumnFeatures:
@@ -84,7 +136,7 @@ def _of_numbers(values: np.ndarray, spell: Callable[[float], str]) -> ColumnFeat
             ramps.append(Feature((low, high), f"from {spell(low)} to {spell(high)}", _SCALES.ramps / len(knots) ** 0.5))
     if 0 < missing.sum() < len(values):
         smooth.append(Feature((), "when missing", _SCALES.mark))
-    return ColumnFeatures(smooth, ramps, fill, np.where(missing, 0, 1 + np.searchsorted(knots, values)))
+    return ColumnFeatures(smooth, ramps, fill, np.where(missing, 0, 1 + np.searchsorted(knots, values)), knots)
 
 
 def _of_levels(codes: np.ndarray, levels: Sequence[str]) -> ColumnFeatures:
@@ -98,7 +150,7 @@ def _of_levels(codes: np.ndarray, levels: Sequence[str]) -> ColumnFeatures:
         Feature([code], "when missing" if code < 0 else f"at {levels[int(code)]}", _SCALES.mark)
         for code in found[common]
     ]
-    return ColumnFeatures(marks, [], 0.0, bins)
+    return ColumnFeatures(marks, [], 0.0, bins, n_levels=len(levels))
 
 
 def _knots(values: np.ndarray) -> np.ndarray:

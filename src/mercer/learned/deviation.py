@@ -21,6 +21,8 @@ from mercer.solvers.process.leave_one_out import LeaveOneOut
 
 _SIZE_ROWS = 1200  # that the errors' sizes are regressed on
 _KNOWN_ROWS = 256  # that stand for the data, in telling how far a new row lies from it
+_LEAST_ERROR = 1e-12  # in the target's unit: that of rounding
+_EVEN_ROWS = 20  # as if so many more had shown errors of one size: few rows show a pattern by chance
 _PENALTIES = np.logspace(-4, 2, 13)
 
 
@@ -55,7 +57,7 @@ class DeviationModel:
     """The variance is a weighted sum of four terms, plus what lying outside the training range adds.
 
     The terms are a constant, the square of an error's estimated size, the kernel's variance that the data leaves
-    unexplained, and the square of the prediction.
+    unexplained, and the square of the prediction. The first three are times the prediction to the likelihood's `power`.
     """
 
     unit: float
@@ -65,11 +67,13 @@ class DeviationModel:
     """The squares of its functions add up to the variance that the data explains."""
     coefficients: np.ndarray
     training_range: TrainingRange | None = None
+    power: float = 0.0
 
     _saved = fields()
 
     def __call__(self, X: Samples, mean: np.ndarray) -> np.ndarray:
-        variances = _terms(self.size, self.explained, X, mean / self.unit) @ self.coefficients
+        scales = _scales(mean / self.unit, self.power)
+        variances = scales**2 * (_terms(self.size, self.explained, X, mean / self.unit / scales) @ self.coefficients)
         if self.training_range:
             variances += self.training_range.variance_beyond(X)
         return self.unit * np.sqrt(variances)
@@ -82,11 +86,14 @@ class FittedDeviation(NamedTuple):
 
 
 def fit_deviation(
-    kernel: Kernel, noise: float, rows: TrainingRows, mean: np.ndarray, errors: np.ndarray, unit: float
+    kernel: Kernel, noise: float, rows: TrainingRows, mean: np.ndarray, errors: np.ndarray, unit: float, power: float
 ) -> FittedDeviation:
     """Fit to the leave-one-out predictions and errors of some rows, which come shuffled."""
-    typical = float(np.sqrt(np.mean((errors / unit) ** 2))) or 1.0
-    sizes = np.abs(errors / unit) / typical
+    power *= len(errors) / (len(errors) + _EVEN_ROWS)
+    scales = _scales(mean / unit, power)
+    sizes = np.abs(errors / unit) / scales
+    typical = max(float(np.sqrt(np.mean(sizes**2))), _LEAST_ERROR)
+    sizes /= typical
     basis = take(rows.X, slice(_SIZE_ROWS))
     covariance = bind(kernel, basis, 0).dense()
     coef, sizes_left_out = _best_ridge(covariance, sizes[: len(covariance)] - sizes.mean())
@@ -99,12 +106,18 @@ def fit_deviation(
     functions = (axes * np.sqrt(np.maximum(values, 0))).T.copy()
     explained = Expansion(kernel, take(rows.X, slice(_KNOWN_ROWS)), functions, np.zeros(len(corner)))
 
-    terms = _terms(size, explained, rows.X, mean / unit)
+    terms = _terms(size, explained, rows.X, mean / unit / scales)
     # The rows that these two were fitted to get the values that they would have had otherwise.
     terms[: len(covariance), 1] = np.maximum(sizes_left_out + sizes.mean(), 0) ** 2
     terms[: len(corner), 2] = np.maximum(1 / process.precisions[:, 0] - noises, 0)
     coefficients = _likeliest_coefficients(terms, sizes**2, rows.weights) * typical**2
-    return FittedDeviation(DeviationModel(unit, size, explained, coefficients), unit * np.sqrt(terms @ coefficients))
+    model = DeviationModel(unit, size, explained, coefficients, power=power)
+    return FittedDeviation(model, unit * scales * np.sqrt(terms @ coefficients))
+
+
+def _scales(mean: np.ndarray, power: float) -> np.ndarray:
+    """What the likelihood expects an error's size to be proportional to."""
+    return np.maximum(mean, _LEAST_ERROR) ** (power / 2)
 
 
 def _terms(size: Expansion, explained: Expansion, X: Samples, mean: np.ndarray) -> np.ndarray:
@@ -137,7 +150,7 @@ def _likeliest_coefficients(terms: np.ndarray, squares: np.ndarray, weights: np.
         by_variances = shares * (1 - squares / variances) / variances
         return shares @ (np.log(variances) + squares / variances), by_variances @ terms
 
-    bounds = [(0.01, None), (0, None), (0.01, None), (0, None)]
+    bounds = [(max(_EVEN_ROWS / (len(terms) + _EVEN_ROWS), 0.01), None), (0, None), (0.01, None), (0, None)]
     return minimize(objective, np.full(4, 0.25), jac=True, method="L-BFGS-B", bounds=bounds).x / means
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import validate_data
 
+from mercer.arguments import argument
 from mercer.machines.named_kernels import takes_numbers
 from mercer.samples import Samples, as_numbers, as_samples
 from mercer.tables.cells import default_names
@@ -54,9 +56,16 @@ def as_table(X: Any) -> pd.DataFrame | CodedTable:
     return X if isinstance(X, CodedTable) else as_cells(X)
 
 
-def fit_encoder(X: pd.DataFrame | CodedTable, kernel: Any, given: TableEncoder | None) -> tuple[Encoder, CodedTable]:
-    """The encoder for a kernel, and the coded table. A given kernel needs scales; Mercer's own takes the codes."""
+def fit_encoder(
+    X: pd.DataFrame | CodedTable, kernel: Any, given: TableEncoder | None, kinds: Mapping[str, str]
+) -> tuple[Encoder, CodedTable]:
+    """The encoder for a kernel, and the coded table. A given kernel needs scales; Mercer's own takes the codes.
+
+    `kinds` holds for the columns of which the `given` encoder says nothing.
+    """
     encoder = TableEncoder() if given is None else clone(given)
+    if kinds:
+        encoder.set_params(kinds={**kinds, **(encoder.kinds or {})})
     table = encoder._coded(X)
     if kernel is None:
         return table.schema, table
@@ -80,3 +89,16 @@ def coded_columns(encoder: Encoder | None, width: int) -> list[Column]:
     if schema is None:
         return [{"name": name, "kind": "number"} for name in default_names(width)]
     return schema.numeric + schema.strings
+
+
+def coded_column(X: Samples, place: int) -> np.ndarray:
+    """One numeric column of rows as the kernel takes them."""
+    return np.asarray(X.iloc[:, place] if hasattr(X, "iloc") else X[:, place], np.float64)
+
+
+def times(X: Samples, place: int) -> np.ndarray:
+    """Each row's time. One without counts as one of the earliest."""
+    values = coded_column(X, place)
+    if len(np.unique(values[~np.isnan(values)])) < 2:
+        raise ValueError(f"{argument('time')} needs at least two different times, and its column has fewer.")
+    return np.where(np.isnan(values), np.nanmin(values), values)

@@ -16,9 +16,12 @@ from scipy import sparse
 from mercer.gram.tiled import bind
 from mercer.kernels import Kernel
 from mercer.kernels.base import Learnable
-from mercer.learned.training_rows import TrainingRows
-from mercer.learned.validation import BATCH_ROWS, FIRST_NOISE, LEAST_NOISE, batch_process
-from mercer.likelihoods import Likelihood, Validation
+from mercer.learned.blend import Blend, LeftOut
+from mercer.learned.design import Start
+from mercer.learned.linearisation import WorkingRows
+from mercer.learned.training_rows import Sample, systematic_sample
+from mercer.learned.validation import BATCH_ROWS, FIRST_NOISE, LEAST_NOISE, batch_process, leave_one_out
+from mercer.likelihoods.base import Likelihood
 from mercer.machines.hyperparameters import Hyperparameters
 from mercer.runtime.threads import parallel_map
 from mercer.samples import take
@@ -30,6 +33,10 @@ class _Tuning:
 
     steps: tuple[tuple[int, int], tuple[int, int]] = ((500, 10_000), (32, 60))
     marginal_share: tuple[tuple[int, int], tuple[float, float]] = ((700, 3000), (0.4, 0.0))
+    normality: float = 0.6
+    """The factor on that share where the working targets are far from normal."""
+    largest_error: float = 3.0
+    """Times the root mean square, under a squared loss: a kernel must not bend to explain a single row."""
     rate: float = 0.2
     """For logarithms."""
     mixing_rate: float = 0.03
@@ -58,16 +65,19 @@ _TUNING = _Tuning()
 
 
 class KernelOptimiser:
-    """Learns a copy of a kernel. The *point* has its parameters, then the noise, then the likelihood's own parameters.
+    """Learns a copy of a kernel. The *point* has its parameters, the noise, and the blend's sharpness and shifts.
 
     The logarithm of a width is its start, plus a move that all widths share, a move for its group and a move of its
     own. The last two have normal priors, as has the mixing. So columns share what they learn until the data objects.
     """
 
-    def __init__(self, kernel: Kernel, rows: TrainingRows, likelihood: Likelihood, rng: np.random.Generator) -> None:
-        self.first_kernel, self.rows, self.likelihood, self.rng = kernel, rows, likelihood, rng
-        self.n_steps = round(_by_rows(len(rows), *_TUNING.steps))
-        self.marginal_share = likelihood.normality * _by_rows(len(rows), *_TUNING.marginal_share)
+    def __init__(self, kernel: Kernel, start: Start, rng: np.random.Generator) -> None:
+        self.first_kernel, self.start, self.rows, self.rng = kernel, start, start.rows, rng
+        n = len(self.rows)
+        self.n_steps = round(_by_rows(n, *_TUNING.steps))
+        self.marginal_share = _by_rows(n, *_TUNING.marginal_share)
+        if not self.likelihood.is_quadratic:
+            self.marginal_share *= _TUNING.normality
 
         self.parameters = Hyperparameters(kernel, signed=True)
         n_positive = len(kernel._learnable())
@@ -75,13 +85,13 @@ class KernelOptimiser:
         """The part of the point that moves in logarithms."""
         self.noise_place = self.parameters.edges[-1]
         values = [value.ravel() for value in self.parameters.values]
-        self.start = np.hstack([*values, np.log(FIRST_NOISE), likelihood.own_parameters])
-        self.start[self.positive] = np.log(self.start[self.positive])
+        self.origin = np.hstack([*values, np.log(FIRST_NOISE), np.zeros(1 + len(self.rows.constant))])
+        self.origin[self.positive] = np.log(self.origin[self.positive])
 
         entries = zip(self.parameters.entries[:n_positive], values[:n_positive], strict=True)
-        priors = [_width_prior(entry, value.size, len(rows)) for entry, value in entries]
-        priors += [_mixing_prior(value.size, len(rows)) for value in values[n_positive:]]
-        priors.append(_flat_prior(1 + len(likelihood.own_parameters)))
+        priors = [_width_prior(entry, value.size, n) for entry, value in entries]
+        priors += [_mixing_prior(value.size, n) for value in values[n_positive:]]
+        priors.append(_flat_prior(2 + len(self.rows.constant)))
         self.design = sparse.block_diag([prior.design for prior in priors], "csr")
         self.precisions = np.hstack([prior.precisions for prior in priors])
         self.is_mixing = np.hstack([np.full(len(prior.precisions), prior.is_mixing) for prior in priors])
@@ -89,8 +99,12 @@ class KernelOptimiser:
         self.moves, self.mean_gradient, self.mean_square = np.zeros((3, self.design.shape[1]))
         self.steps = 0
         self.figure = np.nan
-        """The loss of the last batch."""
+        """The mean loss of the last batch."""
         self.apply_moves()
+
+    @property
+    def likelihood(self) -> Likelihood:
+        return self.rows.likelihood
 
     @property
     def kernel(self) -> Kernel:
@@ -100,16 +114,17 @@ class KernelOptimiser:
     def noise(self) -> float:
         return float(np.exp(self.point[self.noise_place]))
 
-    def can_continue_with(self, likelihood: Likelihood) -> bool:
-        """Whether a likelihood for more rows is of the same kind as this one's, with as many classes."""
-        own = self.likelihood
-        return likelihood.name == own.name and len(likelihood.own_parameters) == len(own.own_parameters)
+    @property
+    def blend(self) -> Blend:
+        return Blend.of(self.rows, float(np.exp(self.point[self.noise_place + 1])), self.point[self.noise_place + 2 :])
 
-    def continued(
-        self, rows: TrainingRows, likelihood: Likelihood, share_left: float, rng: np.random.Generator
-    ) -> KernelOptimiser:
+    def left_out(self, rows: WorkingRows, batch_rows: int = BATCH_ROWS) -> LeftOut:
+        """Leave-one-out predictions for some rows, under the kernel as it is now."""
+        return leave_one_out(self.kernel, self.noise, rows, batch_rows)
+
+    def continued(self, start: Start, share_left: float, rng: np.random.Generator) -> KernelOptimiser:
         """An optimiser for more rows that starts where this one is, with that share of its steps left."""
-        other = KernelOptimiser(self.first_kernel, rows, likelihood, rng)
+        other = KernelOptimiser(self.first_kernel, start, rng)
         other.moves = self.moves.copy()
         other.mean_gradient, other.mean_square = self.mean_gradient.copy(), self.mean_square.copy()
         other.steps = round((1 - share_left) * other.n_steps)
@@ -127,30 +142,33 @@ class KernelOptimiser:
             self.figure = figures[0]
             yield
 
-    def batch_gradient(self, positions: np.ndarray) -> tuple[np.ndarray, float]:
+    def batch_gradient(self, batch: WorkingRows) -> tuple[np.ndarray, float]:
         """The objective's gradient on one batch, by the point with its positive part in logarithms; and the loss."""
-        batch = self.rows[positions]
-        gram, by_parameters = self.parameters.bind(batch.X)
-        process = batch_process(gram.whole(), self.noise, batch)
-        targets = self.likelihood.adapted_link(batch.y, process.from_all_others)
-        judged = process.judged
-        left_out = Validation(batch.y[judged], batch.weights[judged], process.predictions(targets)[judged])
-        loss = self.likelihood.loss(left_out, targets[judged], self.point[self.noise_place + 1 :])
+        gram, by_parameters = self.parameters.bind(batch.rows.X)
+        step, blend = batch.linearised(), self.blend
+        process = batch_process(gram.whole(), self.noise, step.weights, batch)
+        left_out = LeftOut.of(batch, np.arange(len(batch)), process.predictions(step.targets), 0 * step.targets)
+        latent = blend.latent(left_out)
+        by_latent = np.zeros_like(latent)
+        by_latent[process.judged] = _loss_gradient(batch[process.judged], latent[process.judged])
+        by_latent *= 1 - self.marginal_share
 
-        by_predictions = np.zeros_like(targets)
-        by_predictions[judged] = loss.gradient
-        by_covariance = process.sensitivity(targets, by_predictions, self.marginal_share)
-        by_noise = float(by_covariance.diagonal() @ (1 / batch.weights))
+        by_predictions = batch.in_own_columns(blend.slopes[1] * by_latent)
+        by_covariance = process.sensitivity(step.targets, by_predictions, self.marginal_share / step.targets.shape[1])
+        by_noise = float(by_covariance.diagonal() @ (1 / step.weights))
         # The constant and the least noise follow the mean variance.
         by_covariance.flat[:: len(batch) + 1] += (by_covariance.sum() + LEAST_NOISE * by_noise) / len(batch)
-        by_own = (1 - self.marginal_share) * loss.own_gradient
-        gradient = np.hstack([by_parameters(by_covariance), self.noise * by_noise, by_own])
+
+        by_blend = np.append(blend.slopes[1] * np.vdot(by_latent, left_out.parts[1]), by_latent.sum(axis=0))
+        if self.likelihood.is_quadratic:  # one step is exact, so there is nothing to make up for
+            by_blend[:] = 0
+        gradient = np.hstack([by_parameters(by_covariance), self.noise * by_noise, by_blend])
         gradient[self.positive] *= self.point[self.positive]
-        return gradient, loss.figure
+        return gradient, left_out.mean_loss(latent)
 
     def apply_moves(self) -> None:
         """Set the point and the kernel's parameters from `moves`."""
-        self.point = self.start + self.design @ self.moves
+        self.point = self.origin + self.design @ self.moves
         self.point[self.positive] = np.exp(self.point[self.positive])
         self.parameters.move_to(self.point)
 
@@ -176,30 +194,41 @@ class KernelOptimiser:
         self.moves -= decay * rates * mean / (size + 1e-8)
         self.apply_moves()
 
-    def _batches(self) -> Iterator[list[np.ndarray]]:
+    def _batches(self) -> Iterator[list[WorkingRows]]:
         """For each step, random rows and a neighbourhood: the one shows the broad shape, the other the fine."""
         while len(self.rows) <= _TUNING.whole_batch_rows:
-            yield [np.arange(len(self.rows))]
-        scattered = self._scattered_batches()
+            yield [self.rows]
+        probabilities = self.rows.rows.probabilities(BATCH_ROWS)
+
+        def scattered() -> Sample:
+            return systematic_sample(probabilities, self.rng.permutation(len(self.rows)), self.rng)
+
         while self.steps < self.n_steps / 5:  # until the kernel knows what is near
-            yield [next(scattered), next(scattered)]
+            yield [self.rows.sampled(scattered()), self.rows.sampled(scattered())]
         while True:
-            for neighbourhood in self._neighbourhoods():
-                yield [next(scattered), neighbourhood]
+            anchors = self.rng.choice(scattered().positions, 2 * _TUNING.neighbourhoods, replace=False)
+            for neighbourhood in self._neighbourhoods(anchors):
+                yield [self.rows.sampled(scattered()), self.rows[neighbourhood]]
 
-    def _scattered_batches(self) -> Iterator[np.ndarray]:
-        n = len(self.rows)
-        while True:
-            yield from self.rng.permutation(n)[: n - n % BATCH_ROWS].reshape(-1, BATCH_ROWS)
-
-    def _neighbourhoods(self) -> list[np.ndarray]:
+    def _neighbourhoods(self, anchors: np.ndarray) -> list[np.ndarray]:
         """Batches of rows that are near each other under the kernel. Each lies about two anchors, for more variety."""
-        pool = self.rng.permutation(len(self.rows))[: _TUNING.pool_rows]
-        gram = bind(self.kernel, take(self.rows.X, pool), 0)
-        anchors = np.arange(2 * _TUNING.neighbourhoods)
-        distances = gram.diag() - 2 * gram.block(anchors, np.arange(len(pool)))
+        others = self.rng.permutation(len(self.rows))[: _TUNING.pool_rows]
+        pool = np.append(anchors, others[~np.isin(others, anchors)])
+        gram = bind(self.kernel, take(self.rows.rows.X, pool), 0)
+        distances = gram.diag() - 2 * gram.block(np.arange(len(anchors)), np.arange(len(pool)))
         ranks = distances.argsort(axis=1, kind="stable").argsort(axis=1)
         return [pool[nearest.argsort(kind="stable")[:BATCH_ROWS]] for nearest in np.minimum(ranks[::2], ranks[1::2])]
+
+
+def _loss_gradient(rows: WorkingRows, latent: np.ndarray) -> np.ndarray:
+    """That of the negative log-likelihood at its best dispersion, by the latent values."""
+    likelihood, targets, weights = rows.likelihood, rows.targets, rows.weights
+    gradient = likelihood.gradient(targets, latent)
+    if not likelihood.is_quadratic:
+        return weights[:, None] * gradient / likelihood.dispersion(targets, latent, weights)
+    limit = _TUNING.largest_error * np.sqrt(np.mean(gradient**2))
+    clipped = weights[:, None] * np.clip(gradient, -limit, limit)
+    return clipped / (float(np.vdot(clipped, gradient)) / len(rows) or 1.0)
 
 
 def _by_rows(n: int, rows: tuple[int, int], values: tuple[float, float]) -> float:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
@@ -12,12 +13,19 @@ from sklearn.metrics import r2_score
 from mercer.gram.partitions import is_lazy
 from mercer.intervals import Intervals, calibrate_intervals
 from mercer.learned.base import CONTINUED_SHARE, FirstPass, LearnedKernelMachine
+from mercer.learned.blend import LeftOut
+from mercer.learned.design import Design
 from mercer.learned.deviation import DeviationModel, TrainingRange, fit_deviation
-from mercer.learned.inputs import coded_columns
+from mercer.learned.inputs import coded_column, coded_columns
 from mercer.learned.optimiser import KernelOptimiser
+from mercer.learned.roles import ColumnRoles, check_exposure
+from mercer.learned.series.timeline import Timeline, find_timeline
+from mercer.learned.starting_kernel import mean_variance
 from mercer.learned.training_rows import TrainingRows
-from mercer.learned.validation import BATCH_ROWS, leave_one_out
-from mercer.likelihoods import NormalLikelihood, Validation, regression_likelihoods
+from mercer.learned.validation import BATCH_ROWS
+from mercer.likelihoods.base import Validation
+from mercer.likelihoods.choice import VALUE_LOSSES, choose_likelihood, loss_name, named_likelihood, suited_likelihoods
+from mercer.likelihoods.values import HuberLikelihood, ValueLikelihood
 from mercer.machines.docstrings import with_shared_text
 from mercer.machines.exported import Answers, Tracer
 from mercer.machines.inputs import validate_targets
@@ -25,22 +33,36 @@ from mercer.machines.scored import RegressorMixin
 from mercer.machines.tags import MachineTags
 from mercer.samples import Samples
 from mercer.saved import fields
+from mercer.tables.encoding.columns import Column
 
 _FEWEST_SPLIT_ROWS = 20  # for a first pass without some of them
 _OPTIMISM_ROWS = 2 * BATCH_ROWS
+_FORECAST_OPTIMISM = 1.1  # past forecasts have few origins, and the dynamics were learned from their rows too
+_TRIAL_SHARE = 0.3  # of the steps, which each likelihood takes before one is kept
+_CHOOSING_ROWS = 6 * BATCH_ROWS  # that it is chosen on
+_DOUBT = 1.0  # standard errors by which the most plausible likelihood may lose
 
 
 @with_shared_text
 class LearnedKernelRegressor(RegressorMixin, LearnedKernelMachine):
     """A regressor for tables that learns its kernel, needs no tuning and gives error bars.
 
-    It is ridge, with a kernel learned by the squared error of leave-one-out predictions. A skewed target is modelled
-    on a log scale, and wild ones are tamed, where that predicts better. `mercer.predict` gives its conformal
-    intervals.
+    It predicts the target's mean, under a likelihood that suits measurements, amounts or counts. The latent function is
+    an additive part, with a curve for each column, plus a part in which columns interact. `mercer.predict` gives its
+    conformal intervals and quantiles.
 
     Parameters
     ----------
     {learned kernel}
+    loss : {"squared", "log", "poisson", "tweedie", "gamma", "huber"}, optional
+        By default the training rows choose among those that suit the target. "huber" discounts wild targets, and so
+        does not predict the mean; it is never chosen.
+    exposure : str or int, optional
+        A column of X, by name or position, such as a policy's years. Predictions are proportional to it.
+    monotone : dict, optional
+        "up" or "down" for some columns of numbers. The prediction then never falls, or never rises, along that column.
+    time : str or int, optional
+        A column of dates or numbers to forecast along. Each series of the table gets a level, a trend and seasons.
     {learned settings}
     {random_state}
     {resources}
@@ -48,8 +70,11 @@ class LearnedKernelRegressor(RegressorMixin, LearnedKernelMachine):
 
     Attributes
     ----------
-    loss_ : {"squared", "log", "robust"}
-        How the targets were treated.
+    loss_ : str
+        The loss that was named or chosen.
+    series_ : dict
+        With `time`: the series' `count`, the `columns` that tell them apart, their seasons' `periods` in steps from row
+        to row, and whether their trends are `damped`.
     {learned_}
 
     Examples
@@ -65,8 +90,12 @@ class LearnedKernelRegressor(RegressorMixin, LearnedKernelMachine):
     """
 
     _machine_tags = MachineTags(std="observation", learns_kernel=True, takes_tables=True)
-    _saved = fields("loss_", deviation="_deviation", intervals="_intervals")
-    _likelihood: NormalLikelihood
+    _saved = fields(
+        "loss_", "series_", deviation="_deviation", intervals="_intervals", exposure_column="_exposure_column"
+    )
+    loss: str | None
+    _likelihood: ValueLikelihood
+    _exposure_column: int | None = None
     _deviation: DeviationModel
     _intervals: Intervals
 
@@ -74,6 +103,10 @@ class LearnedKernelRegressor(RegressorMixin, LearnedKernelMachine):
         self,
         kernel: Any = None,
         *,
+        loss: str | None = None,
+        exposure: str | int | None = None,
+        monotone: Mapping[Any, str] | None = None,
+        time: str | int | None = None,
         encoder: Any = None,
         verbose: bool | int = False,
         random_state: Any = None,
@@ -89,37 +122,106 @@ class LearnedKernelRegressor(RegressorMixin, LearnedKernelMachine):
         return self
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
-        """The predicted values, and on request the standard deviation of a new observation, noise included."""
+        """The predicted means, and on request the standard deviation of a new observation, noise included."""
         if not return_std:
-            return self._evaluate(X, lambda values: self._likelihood.mean(values[0]))
+            return self._predicted(X, self._means)
         if is_lazy(X):
             raise ValueError("return_std needs the samples in memory. Call .compute() first.")
         X = self._new_samples(X)
         with self._working():
-            mean = self._likelihood.mean(self._expansion(X)[:, 0])
-            return mean, self._deviation(X, mean)
+            rates, exposure = self._likelihood.mean(self._latent(X)[:, 0]), self._exposures(X)
+            return exposure * rates, self._deviation(X, rates) * self._error_factors(X, exposure)
+
+    def _means(self, latent: np.ndarray, X: Samples) -> np.ndarray:
+        return self._exposures(X) * self._likelihood.mean(latent[:, 0])
+
+    def _answers(self, latent: np.ndarray, X: Samples) -> np.ndarray:
+        return self._means(latent, X)[:, None]
+
+    def _exposures(self, X: Samples) -> np.ndarray:
+        """Each row's exposure, or 1 if the model has none."""
+        if self._exposure_column is None:
+            return np.ones(X.shape[0])
+        exposure = coded_column(X, self._exposure_column)
+        check_exposure(exposure, self._column_name(X, self._exposure_column))
+        return exposure
+
+    def _column_name(self, X: Samples, place: int) -> str:
+        return coded_columns(self.encoder_, X.shape[1])[place]["name"]
+
+    def _error_factors(self, X: Samples, exposure: np.ndarray) -> np.ndarray:
+        """What is known of the errors' sizes: a sum's grows as the root of the exposure, and a forecast's with time."""
+        return np.sqrt(exposure) * (self._paths.widening(X) if self._paths else 1.0)
 
     def _exported(self, tracer: Tracer) -> Answers:
-        return Answers(self._likelihood.mean(tracer.functions(self._expansion)), is_vector=True)
+        mean = self._likelihood.mean(self._exported_latent(tracer))
+        if self._exposure_column is not None:
+            exposure = tracer.column(self._exposure_column)
+            mean = mean * np.where(exposure >= 0, exposure, np.nan)
+        return Answers(mean, is_vector=True)
+
+    # The targets and their likelihood
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        if self.loss is not None:
+            loss_name(self.loss, VALUE_LOSSES)
 
     def _check_targets(self, y: Any, n: int) -> np.ndarray:
-        return validate_targets(self, y, n, numeric=True)
+        return np.asarray(validate_targets(self, y, n, numeric=True), np.float64)
 
-    def _likelihoods(self, rows: TrainingRows) -> list[NormalLikelihood]:
-        return regression_likelihoods(rows.y, rows.weights)
+    def _per_exposure(self, rows: TrainingRows, roles: ColumnRoles) -> TrainingRows:
+        """A total over some exposure is that much evidence of its rate: exactly, under a Tweedie likelihood."""
+        self._exposure_column = roles.exposure
+        if roles.exposure is None:
+            return rows
+        exposure = coded_column(rows.X, roles.exposure)
+        check_exposure(exposure, self._column_name(rows.X, roles.exposure), rows.y)
+        rates = np.divide(rows.y, exposure, out=np.zeros(len(rows)), where=exposure > 0)
+        return replace(rows, y=rates, weights=rows.weights * exposure)
+
+    def _timeline(self, rows: TrainingRows, columns: Sequence[Column], roles: ColumnRoles) -> Timeline | None:
+        if roles.time is None or roles.time in roles.monotone:
+            return None
+        return find_timeline(rows.X, rows.y, columns, roles.time, {roles.exposure, *roles.monotone})
+
+    def _likelihoods(self, rows: TrainingRows, design: Design) -> list[ValueLikelihood]:
+        totals = rows.y
+        if self._exposure_column is not None:  # whole numbers are to come back whole
+            totals = np.asarray(rows.y * self._exposures(rows.X), np.float32).astype(np.float64)
+        if self.loss is not None:
+            suited = [named_likelihood(self.loss, totals)]
+        else:
+            suited = suited_likelihoods(totals, multiplies=bool(design.timeline) or self._exposure_column is not None)
+        return [likelihood.fitted(rows.y, rows.weights) for likelihood in suited]
+
+    def _best(self, optimisers: Sequence[KernelOptimiser]) -> KernelOptimiser:
+        """The one that predicts best after its first steps."""
+        if len(optimisers) == 1:
+            return optimisers[0]
+        sample, validations = optimisers[0].rows.rows.sample(_CHOOSING_ROWS, optimisers[0].rng), []
+        for optimiser in optimisers:
+            self._run(optimiser, until=_TRIAL_SHARE)
+            left_out = optimiser.left_out(optimiser.rows.sampled(sample))
+            blend = optimiser.blend.calibrated(left_out)
+            validations.append(left_out.validation(blend.latent(left_out)))
+        likelihoods: list[Any] = [optimiser.likelihood for optimiser in optimisers]
+        return optimisers[choose_likelihood(likelihoods, validations, _DOUBT)]
 
     def _score(self, left_out: Validation) -> float:
         unit = np.abs(left_out.y).max() or 1.0  # so that the squares stay finite
         predicted = self._likelihood.mean(left_out.latent[:, 0])
         return float(r2_score(left_out.y / unit, predicted / unit, sample_weight=left_out.weights))
 
-    def _first_pass(self, rows: TrainingRows, rng: np.random.Generator) -> FirstPass | None:
+    # Error bars
+
+    def _first_pass(self, rows: TrainingRows, design: Design, rng: np.random.Generator) -> FirstPass | None:
         """Take the first steps without a fifth of the rows, so that those can tell how much learning flatters."""
         folds = rows.dependence.folds(rows.y) if len(rows) >= _FEWEST_SPLIT_ROWS else []
-        if not folds:
+        if not folds or not np.ptp(rows.y[folds[0][0]]):
             return None
         seen, unseen = folds[0]
-        optimiser = self._new_optimiser(rows, rows[seen], self._likelihoods(rows), rng)
+        optimiser = self._new_optimiser(rows[seen], design, rng)
         self._run(optimiser, until=1 - CONTINUED_SHARE)
         return FirstPass(optimiser, self._positions[unseen])
 
@@ -129,31 +231,54 @@ class LearnedKernelRegressor(RegressorMixin, LearnedKernelMachine):
         It is measured on the rows that the first pass did not see, under its kernel and under the last.
         """
         rows, sizes = last.rows[:_OPTIMISM_ROWS], []
+        if first_pass.optimiser.likelihood.name != last.likelihood.name:
+            return 1.0
         for optimiser in (first_pass.optimiser, last):
-            left_out = leave_one_out(optimiser.kernel, optimiser.noise, rows, last.likelihood)
+            left_out = optimiser.left_out(rows)
             is_unseen = np.isin(self._positions[left_out.positions], first_pass.unseen)
-            errors = np.abs(left_out.targets - left_out.validation.latent)[:, 0]
-            sizes.append(float((left_out.validation.weights * errors)[is_unseen].sum()))
+            losses = last.likelihood.loss(left_out.rows.targets, optimiser.blend.latent(left_out))
+            sizes.append(float((left_out.rows.weights * np.sqrt(np.maximum(losses, 0)))[is_unseen].sum()))
         return max(sizes[0] / sizes[1], 1.0) if sizes[1] else 1.0
 
     def _fit_error_bars(
-        self, first_pass: FirstPass | None, last: KernelOptimiser, probed: np.ndarray, left_out: Validation
+        self, first_pass: FirstPass | None, last: KernelOptimiser, left_out: LeftOut, latent: np.ndarray
     ) -> None:
-        rows = last.rows
+        rows, order = last.rows.rows, last.rng.permutation(len(latent))
         optimism = self._optimism(first_pass, last) if first_pass else 1.0
         self.loss_ = self._likelihood.name
-        unit = float(np.abs(rows.y - np.median(rows.y)).mean()) or float(np.abs(rows.y).max()) or 1.0
-        order = last.rng.permutation(len(probed))
-        sample, mean = rows[probed[order]], self._likelihood.mean(left_out.latent[order, 0])
-        errors = optimism * (sample.y - mean)
-        targets = mean + errors
-        if self._likelihood.adapts:  # the wild targets that it has tamed must not widen every deviation
+        if self._paths:
+            optimism *= _FORECAST_OPTIMISM
+            self.series_ = self._paths.describe(
+                [column["name"] for column in coded_columns(self.encoder_, rows.X.shape[1])]
+            )
+        sample, rates = left_out.rows.rows[order], self._likelihood.mean(latent[order, 0])
+        exposure = self._exposures(sample.X)
+        sample = replace(sample, weights=left_out.rows.weights[order] / exposure)  # as the user gave them
+        factors = np.sqrt(exposure)
+        if last.start.series:
+            factors *= last.rows.unseen(last.start.series.widening)[left_out.positions[order]]
+
+        errors = optimism * exposure * (sample.y - rates)
+        if self.loss_ == HuberLikelihood.name:  # the wild targets that it discounts must not widen every deviation
             errors = np.clip(errors, *np.quantile(errors, [0.02, 0.98]))
-        deviation = fit_deviation(self._kernel, self.noise_, sample, mean, errors, unit)
-        training_range = self._training_range(rows.X, float(np.var(mean / unit)))
+        unit = float(np.abs(rows.y - np.median(rows.y)).mean()) or float(np.abs(rows.y).max()) or 1.0
+        noise = last.noise / mean_variance(last.kernel, rows.X)
+        power = self._likelihood.variance_power
+        deviation = fit_deviation(self._kernel, noise, sample, rates, errors / factors, unit, power)
+        training_range = self._training_range(rows.X, float(np.var(rates / unit)))
         self._deviation = replace(deviation.model, training_range=training_range)
-        guess = deviation.left_out
-        self._intervals = calibrate_intervals(sample.X, targets, sample.weights, mean, guess, rows.y.min())
+        guess = deviation.left_out * factors
+        # A forecast's errors come in long runs, which would pass for patterns along the predictions and the columns.
+        self._intervals = calibrate_intervals(
+            sample.X,
+            exposure * sample.y,
+            sample.weights,
+            exposure * rates,
+            guess,
+            rows.y.min(),
+            optimism,
+            adapts=not self._paths,
+        )
 
     def _training_range(self, X: Samples, variance: float) -> TrainingRange | None:
         """The range of the numbers and dates that matter, under the kernel that Mercer makes. A given one has none."""
@@ -162,6 +287,11 @@ class LearnedKernelRegressor(RegressorMixin, LearnedKernelMachine):
         importances = self.feature_importances_
         if self.encoder_:
             importances = importances[self.encoder_._owners()]
-        has_range = [column["kind"] in ("number", "date") for column in coded_columns(self.encoder_, X.shape[1])]
+        known = (
+            self._exposure_column,
+            self._paths.timeline.column if self._paths else None,
+        )  # the model knows their effect
+        coded = enumerate(coded_columns(self.encoder_, X.shape[1]))
+        has_range = [column["kind"] in ("number", "date") and place not in known for place, column in coded]
         columns = np.flatnonzero(has_range & (importances > 0))
         return TrainingRange.of(X, columns, importances[columns], variance) if len(columns) else None

@@ -19,7 +19,7 @@ from mercer.solvers.linalg import lapack
 from mercer.solvers.linalg.factors import triangular_inverse
 from mercer.solvers.linalg.low_rank import pivoted_cholesky
 from mercer.solvers.process.local_ridge import Block, Solved, centres, solve_blocks
-from mercer.solvers.process.marginal_likelihood import posterior
+from mercer.solvers.process.marginal_likelihood import Posterior, posterior
 
 
 @dataclass(frozen=True)
@@ -35,63 +35,95 @@ class _Sizes:
     """The first landmarks explain the most, and are enough to tell which rows are near each other."""
     nearest_cells: int = 4
     """A row lies in the first of them, and may be in the halo of the others."""
-    probed_rows: int = 4000
 
 
 _SIZES = _Sizes()
 
 
-class Ridge(NamedTuple):
+class Solution(NamedTuple):
     functions: Expansion | Cells
-    probed: np.ndarray
-    """The positions of all rows, or of a random sample."""
+    """For the columns of the targets that were wanted."""
     left_out: np.ndarray
-    """For each of these, the prediction of a fit without it."""
+    """For each of the probed rows and all the columns, the prediction of a fit without that row."""
 
 
-def fit_ridge(
-    kernel: Kernel,
-    X: Samples,
-    targets: np.ndarray,
-    noises: np.ndarray,
-    budget: float,
-    rng: np.random.Generator,
-    progress: Callable[[int, float], None],
-) -> Ridge:
-    """Fit centred targets with a kernel that has a constant in it, a penalty for each row, and a `budget` in bytes."""
+Report = Callable[[int, float], None]
+
+
+def ridge_on(
+    kernel: Kernel, X: Samples, budget: float, rng: np.random.Generator, report: Report
+) -> ExactRidge | LocalRidge:
+    """What fits these rows within a `budget` in bytes, with a kernel that has a constant in it."""
     most_exact = max(min(_SIZES.exact_rows, np.sqrt(budget / 8)), 4 * _SIZES.fewest_landmarks)
-    if len(targets) <= most_exact:
-        return _fit_exactly(kernel, X, targets, noises)
-
-    # There are `size` landmarks. A cell has as many rows on average, and as many again in its halo.
-    affordable = np.sqrt(budget / (8 * _SIZES.thread_matrices * thread_count()))
-    size = int(np.clip(affordable, _SIZES.fewest_landmarks, _SIZES.most_landmarks))
-    order = rng.permutation(len(targets))
-    pivots, factor, _ = pivoted_cholesky(bind(kernel, take(X, order[: 3 * size]), 0), size, rng)
-    landmarks, factor = take(X, order[pivots]), host(factor[pivots])
-    n_cells = -(-len(targets) // size)
-    router = _router(kernel, landmarks, factor, take(X, order[: max(40 * n_cells, 4 * size)]), n_cells, rng)
-    cells = _blocks_by_cell(router, X, size, rng)
-    blocks = [block for own in cells.values() for block in own]
-    points = kernel._points(landmarks)
-
-    def kernel_values(rows: np.ndarray) -> tuple[Array, Array]:
-        """Between the landmarks and these rows, and among these rows."""
-        samples = take(X, rows)
-        own = kernel._points(samples)
-        return points.tile(points.like(samples)), own.tile(own)
-
-    solved = solve_blocks(kernel_values, placed(factor, points.device), blocks, targets, noises, progress)
-    probed = np.concatenate([block.rows[block.probed] for block in blocks])
-    return Ridge(_joined(router, landmarks, X, cells, solved), probed, np.vstack([own.left_out for own in solved]))
+    return ExactRidge(kernel, X) if X.shape[0] <= most_exact else LocalRidge(kernel, X, budget, rng, report)
 
 
-def _fit_exactly(kernel: Kernel, X: Samples, targets: np.ndarray, noises: np.ndarray) -> Ridge:
-    fitted, rows = posterior(bind(kernel, X, 0), targets, noises), np.arange(len(targets))
-    inverse = triangular_inverse(fitted.factor)
-    precisions = host(np.einsum("ij,ij->j", inverse, inverse))
-    functions = Expansion(kernel, take(X, rows), fitted.coef.T.copy(), np.zeros(targets.shape[1]))
-    return Ridge(functions, rows, targets - fitted.coef / precisions[:, None])
+class ExactRidge:
+    """Targets are rows × columns, and `noises` has a penalty for each row."""
+
+    def __init__(self, kernel: Kernel, X: Samples) -> None:
+        self.kernel, self.X = kernel, X
+
+    def fitted(self, targets: np.ndarray, noises: np.ndarray) -> np.ndarray:
+        """The rows' own predictions."""
+        return targets - noises[:, None] * self._posterior(targets, noises).coef
+
+    def solve(self, targets: np.ndarray, noises: np.ndarray, wanted: np.ndarray, probed: np.ndarray) -> Solution:
+        """`wanted` has the columns to keep functions for, and `probed` the sorted rows to leave out in turn."""
+        solved = self._posterior(targets, noises)
+        inverse = triangular_inverse(solved.factor)
+        precisions = host(np.einsum("ij,ij->j", inverse, inverse))
+        basis = take(self.X, np.arange(len(targets)))
+        functions = Expansion(self.kernel, basis, solved.coef.T[wanted], np.zeros(len(wanted)))
+        return Solution(functions, (targets - solved.coef / precisions[:, None])[probed])
+
+    def _posterior(self, targets: np.ndarray, noises: np.ndarray) -> Posterior:
+        # A row of tiny weight has a huge noise, beside which the pivots of the others would look like rounding.
+        return posterior(bind(self.kernel, self.X, 0), targets, noises, size=1.0)
+
+
+class LocalRidge:
+    """The same on landmarks and cells. A cell and its halo each have as many rows as there are landmarks."""
+
+    def __init__(self, kernel: Kernel, X: Samples, budget: float, rng: np.random.Generator, report: Report) -> None:
+        self.kernel, self.X, self.report = kernel, X, report
+        affordable = np.sqrt(budget / (8 * _SIZES.thread_matrices * thread_count()))
+        size = int(np.clip(affordable, _SIZES.fewest_landmarks, _SIZES.most_landmarks))
+        order = rng.permutation(X.shape[0])
+        pivots, factor, _ = pivoted_cholesky(bind(kernel, take(X, order[: 3 * size]), 0), size, rng)
+        self.landmarks, self.factor = take(X, order[pivots]), host(factor[pivots])
+        n_cells = -(-len(order) // size)
+        sample = take(X, order[: max(40 * n_cells, 4 * size)])
+        self.router = _router(kernel, self.landmarks, self.factor, sample, n_cells, rng)
+        self.cells = _blocks_by_cell(self.router, X, size)
+        self.blocks = [block for own in self.cells.values() for block in own]
+
+    def fitted(self, targets: np.ndarray, noises: np.ndarray) -> np.ndarray:
+        """The rows' own predictions, roughly: without halos, which cost most of the time."""
+        blocks, fitted = [block._replace(halo=block.halo[:0]) for block in self.blocks], targets.copy()
+        for block, solved in zip(blocks, self._solved(blocks, targets, noises), strict=True):
+            fitted[block.rows] -= noises[block.rows, None] * solved.own
+        return fitted
+
+    def solve(self, targets: np.ndarray, noises: np.ndarray, wanted: np.ndarray, probed: np.ndarray) -> Solution:
+        is_probed = np.isin(np.arange(len(targets)), probed)
+        blocks = [block._replace(probed=np.flatnonzero(is_probed[block.rows])) for block in self.blocks]
+        solved, left_out = self._solved(blocks, targets, noises), np.empty((len(probed), targets.shape[1]))
+        for block, own in zip(blocks, solved, strict=True):
+            left_out[np.searchsorted(probed, block.rows[block.probed])] = own.left_out
+        solved = [own._replace(shared=own.shared[:, wanted], own=own.own[:, wanted]) for own in solved]
+        return Solution(_joined(self.router, self.landmarks, self.X, self.cells, solved), left_out)
+
+    def _solved(self, blocks: list[Block], targets: np.ndarray, noises: np.ndarray) -> list[Solved]:
+        points = self.kernel._points(self.landmarks)
+
+        def kernel_values(rows: np.ndarray) -> tuple[Array, Array]:
+            """Between the landmarks and these rows, and among these rows."""
+            samples = take(self.X, rows)
+            own = self.kernel._points(samples)
+            return points.tile(points.like(samples)), own.tile(own)
+
+        return solve_blocks(kernel_values, placed(self.factor, points.device), blocks, targets, noises, self.report)
 
 
 def _router(
@@ -105,7 +137,7 @@ def _router(
     return Expansion(kernel, basis, means @ features.coef, -np.sum(means**2, axis=1) / 2)
 
 
-def _blocks_by_cell(router: Expansion, X: Samples, size: int, rng: np.random.Generator) -> dict[int, list[Block]]:
+def _blocks_by_cell(router: Expansion, X: Samples, size: int) -> dict[int, list[Block]]:
     """The blocks of each cell that has rows. A crowded cell has several, and predicts by their mean."""
     n_nearest = min(_SIZES.nearest_cells, len(router.offsets))
 
@@ -117,16 +149,12 @@ def _blocks_by_cell(router: Expansion, X: Samples, size: int, rng: np.random.Gen
 
     found = router(X, nearest)
     cells, margins = found[:, 0].astype(np.int64), found[:, 1, 1:].ravel()
-    is_probed = rng.permutation(X.shape[0]) < _SIZES.probed_rows
     neighbours, blocks = by_cell(cells[:, 1:].ravel()), {}
     for cell, rows in by_cell(cells[:, 0]).items():
         near = neighbours.get(cell, rows[:0])
         halo = near[np.argsort(margins[near], kind="stable")] // max(n_nearest - 1, 1)
         count = -(-len(rows) // (2 * size))
-        blocks[cell] = [
-            Block(rows[piece::count], halo[piece::count][:size], np.flatnonzero(is_probed[rows[piece::count]]))
-            for piece in range(count)
-        ]
+        blocks[cell] = [Block(rows[piece::count], halo[piece::count][:size], rows[:0]) for piece in range(count)]
     return blocks
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,16 +11,15 @@ from mercer.gram.tiled import bind
 from mercer.kernels import Constant, Gaussian, Kernel, Linear
 from mercer.kernels.algebra.composites import Sum
 from mercer.kernels.algebra.wrappers import Scaled
-from mercer.kernels.table.ramped import Ramped, Ramps
+from mercer.kernels.table.ramped import Ramped
 from mercer.kernels.table.same_level import SameLevel
-from mercer.learned.column_features import MOST_MARKS, ColumnFeatures, Feature, column_features
-from mercer.learned.training_rows import TrainingRows
+from mercer.learned.blend import Blend
+from mercer.learned.column_features import MOST_MARKS, ColumnFeatures, Feature, TableFeatures
+from mercer.learned.linearisation import WorkingRows
 from mercer.learned.validation import FIRST_NOISE, leave_one_out
-from mercer.likelihoods import Likelihood
 from mercer.machines.hyperparameters import Hyperparameters
 from mercer.samples import Samples, take
-from mercer.tables.encoding.columns import STRINGS, Column, string_kernel
-from mercer.tables.encoding.schema import code_name
+from mercer.tables.encoding.columns import STRINGS, string_kernel
 
 
 @dataclass(frozen=True)
@@ -47,49 +45,36 @@ _Chosen = list[tuple[int, Feature]]
 """Features, each with the place of its column."""
 
 
-def table_kernel(X: Samples, columns: Sequence[Column], targets: np.ndarray) -> Kernel:
-    """Thresholds + directions, times a factor for each category of many levels, plus a kernel on each text.
-
-    X has the codes of the `columns`, with any text last. `targets` are latent.
-    """
-    numeric = [column for column in columns if column["kind"] not in STRINGS]
-    codes = np.asarray(X.iloc[:, : len(numeric)] if hasattr(X, "iloc") else X, np.float64)
-    features = [column_features(column, values) for column, values in zip(numeric, codes.T, strict=True)]
-    names = np.array(list(map(code_name, numeric)), object)
-    parts = _numeric_parts(codes, features, names, targets)
-    for place, column in enumerate(numeric):
-        if column["kind"] == "category" and features[place].bins.max() >= MOST_MARKS:
-            parts = [_sum(parts) * (Constant(1.0) + 0.1 * SameLevel(place, names[place]))]
-    return _sum(parts + [0.5 * string_kernel(column) for column in columns if column["kind"] in STRINGS])
+def table_kernel(table: TableFeatures) -> Kernel:
+    """Thresholds + directions, times a factor for each category of many levels, plus a kernel on each text."""
+    parts = _numeric_parts(table)
+    for place in sorted(table.order):
+        if table.columns[place]["kind"] == "category" and table.features[place].bins.max() >= MOST_MARKS:
+            parts = [_sum(parts) * (Constant(1.0) + 0.1 * SameLevel(place, table.names[place]))]
+    return _sum(parts + [0.5 * string_kernel(column) for column in table.columns if column["kind"] in STRINGS])
 
 
 def _sum(parts: list[Kernel]) -> Kernel:
     return Sum.of(*parts) if parts else Constant(1.0)
 
 
-def _numeric_parts(
-    codes: np.ndarray, features: list[ColumnFeatures], names: np.ndarray, targets: np.ndarray
-) -> list[Kernel]:
-    explained = np.array([own.explained(targets) for own in features])
-    order = [place for place in np.argsort(-explained, kind="stable") if features[place].smooth]
+def _numeric_parts(table: TableFeatures) -> list[Kernel]:
+    features, order = table.features, [place for place in table.order if table.features[place].smooth]
     if not order:
         return []
     narrowing = np.ones(len(features))
     if len(order) > _LIMITS.even_columns:
-        narrowing = np.sqrt(np.maximum(explained, 0) + 2 * np.abs(explained).mean() + 1e-12)
-    fills = np.array([own.fill for own in features])
-    sample = codes[:: len(codes) // (4 * _LIMITS.scale_rows) + 1]
+        narrowing = np.sqrt(np.maximum(table.explained, 0) + 2 * np.abs(table.explained).mean() + 1e-12)
+    sample = table.codes[:: len(table.codes) // (4 * _LIMITS.scale_rows) + 1]
 
     def ramped(chosen: _Chosen, mixing: np.ndarray | None) -> Ramped:
         """A kernel on these features, with widths at which two rows are typically about one apart."""
-        places = np.array([place for place, _ in chosen], np.int64)
-        knots = np.hstack([np.asarray(feature.knots, np.float64) for _, feature in chosen])
-        starts = np.cumsum([0, *(len(feature.knots) for _, feature in chosen)], dtype=np.int64)
-        labels = np.array([feature.label for _, feature in chosen], object)
-        scales = np.array([feature.scale for _, feature in chosen]) * narrowing[places]
-        values, _ = Ramps(places, knots, starts, fills[places])(sample)
-        distance = np.sqrt(6 * values.var(axis=0) @ scales**2) or 1.0
-        return Ramped(places, knots, starts, fills[places], labels, names, distance / scales, mixing)
+        ramps, labels = table.ramps(chosen), np.array([feature.label for _, feature in chosen], object)
+        scales = np.array([feature.scale for _, feature in chosen]) * narrowing[ramps.columns]
+        distance = np.sqrt(6 * ramps(sample)[0].var(axis=0) @ scales**2) or 1.0
+        return Ramped(
+            ramps.columns, ramps.knots, ramps.starts, ramps.fills, labels, table.names, distance / scales, mixing
+        )
 
     directions = _directions(features, order)
     n_mixed = min(len(directions), _LIMITS.mixed)
@@ -127,26 +112,27 @@ def sparse_kernel(X: sparse.csr_array) -> Kernel:
     return Gaussian(float(np.sqrt(X.multiply(X).sum() / X.shape[0])) or 1.0) + Linear()
 
 
-def prepared_kernel(kernel: Kernel, rows: TrainingRows, likelihood: Likelihood) -> Kernel:
+def prepared_kernel(kernel: Kernel, rows: WorkingRows) -> Kernel:
     """A given kernel, with an amplitude on each term of its sum and with widths that suit the rows.
 
     The terms' variances add up to 1. Amplitudes that were given keep their ratios.
     """
-    terms = [term if isinstance(term, Scaled) else 1 / mean_variance(term, rows.X) * term for term in _terms(kernel)]
+    X = rows.rows.X
+    terms = [term if isinstance(term, Scaled) else 1 / mean_variance(term, X) * term for term in _terms(kernel)]
     kernel = Sum.of(*terms)
-    kernel = rescaled(kernel, 1 / mean_variance(kernel, rows.X))
-    return _with_scanned_widths(kernel, rows[: _LIMITS.scanned_rows], likelihood)
+    kernel = rescaled(kernel, 1 / mean_variance(kernel, X))
+    return _with_scanned_widths(kernel, rows[: _LIMITS.scanned_rows])
 
 
-def _with_scanned_widths(kernel: Kernel, rows: TrainingRows, likelihood: Likelihood) -> Kernel:
+def _with_scanned_widths(kernel: Kernel, rows: WorkingRows) -> Kernel:
     """Set each width in turn to the best of many multiples: far from the data's scale, there is no gradient."""
     parameters = Hyperparameters(kernel)
     point = np.hstack([[], *parameters.values])
 
     def loss(trial: np.ndarray) -> float:
         parameters.move_to(trial)
-        left_out = leave_one_out(parameters.kernel, FIRST_NOISE, rows, likelihood)
-        return likelihood.loss(left_out.validation, left_out.targets, likelihood.own_parameters).figure
+        left_out = leave_one_out(parameters.kernel, FIRST_NOISE, rows)
+        return left_out.mean_loss(Blend.of(rows).latent(left_out))
 
     for place, entry in enumerate(parameters.entries):
         if entry.name == "sigma":

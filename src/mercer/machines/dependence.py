@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+
+from mercer.machines.copies import row_keys
 
 Fold = tuple[np.ndarray, np.ndarray]
 """The rows to fit, and the rows to predict."""
 
 N_FOLDS = 5
 _FIRST_PERIOD = 0.4  # of the rows, which are never predicted: a fit on fewer says little of a fit on all
+_DOMINANT = 0.75  # of the rows
 
 
 @dataclass(frozen=True)
@@ -19,12 +22,34 @@ class Dependence:
     """A number for each row's subject. No row is predicted from another of its subject."""
     times: np.ndarray | None = None
     """A row is predicted from earlier ones alone."""
+    originals: np.ndarray | None = None
+    """A number that a row shares with its copies, which stay on its side of every split."""
 
     def __bool__(self) -> bool:
         return self.groups is not None or self.times is not None
 
     def __getitem__(self, rows: np.ndarray | slice) -> Dependence:
-        return Dependence(*(None if values is None else values[rows] for values in (self.groups, self.times)))
+        return Dependence(*(None if values is None else values[rows] for values in vars(self).values()))
+
+    def distinguished(self, keys: np.ndarray) -> np.ndarray:
+        """Hashes of the rows that also differ between two subjects or moments, whose rows are no copies."""
+        marks = [values for values in (self.groups, self.times) if values is not None]
+        return keys ^ row_keys(np.column_stack(marks)) if marks else keys
+
+    @property
+    def has_dominant_group(self) -> bool:
+        """Whether one subject has so many of the rows that the others say little of how well a model would fit it."""
+        return self.groups is not None and np.unique(self.groups, return_counts=True)[1].max() > _DOMINANT * len(
+            self.groups
+        )
+
+    def for_tuning(self) -> Dependence:
+        """The same, but each row of a dominant subject is a group of its own."""
+        if self.groups is None or not self.has_dominant_group:
+            return self
+        groups = np.unique(self.groups, return_inverse=True)[1]
+        is_dominant = groups == np.bincount(groups).argmax()
+        return replace(self, groups=np.where(is_dominant, groups.max() + is_dominant.cumsum(), groups))
 
     def periods(self, count: int = N_FOLDS) -> np.ndarray:
         """For each row, 0 at first and then up to `count`. Rows of one moment stay together."""
@@ -33,11 +58,12 @@ class Dependence:
         return np.searchsorted(np.unique(starts[starts > self.times.min()]), self.times, "right")
 
     def units(self, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's unit, which is its subject or itself; and each unit's median target, as a rank."""
+        """Each row's unit, which is its subject or itself with its copies; and each unit's median target's rank."""
         ranks = np.unique(y, return_inverse=True)[1]
-        if self.groups is None:
+        together = self.originals if self.groups is None else self.groups
+        if together is None:
             return np.arange(len(y)), ranks
-        units, sizes = np.unique(self.groups, return_inverse=True, return_counts=True)[1:]
+        units, sizes = np.unique(together, return_inverse=True, return_counts=True)[1:]
         return units, ranks[np.lexsort((ranks, units))][sizes.cumsum() - 1 - sizes // 2]
 
     def folds(self, y: np.ndarray, count: int = N_FOLDS, seed: int = 0) -> list[Fold]:

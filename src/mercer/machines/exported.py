@@ -19,6 +19,18 @@ class Tracer(Protocol):
     def functions(self, expansion: Expansion) -> Any:
         """Samples × the expansion's functions."""
 
+    def features(self, transform: Any) -> Any:
+        """Samples × what one of a formula's transforms makes of them."""
+
+    def column(self, place: int) -> Any:
+        """One of the samples' columns, as a column."""
+
+    def entries(self, table: np.ndarray, places: Any) -> Any:
+        """table[places], for symbols that are whole numbers."""
+
+    def zeros(self) -> Any:
+        """A column of them."""
+
     def variance(self, explained: Expansion, noisy: Expansion | None) -> Any:
         """A column: the prior's variance, less the squares of the functions that explain it."""
 

@@ -17,9 +17,14 @@ _PLACES = (
     "mercer.libsvm.machines",
     "mercer.tables.encoding.encoder",
     "mercer.tables.encoding.schema",
-    "mercer.likelihoods",
+    "mercer.likelihoods.values",
+    "mercer.likelihoods.classes",
     "mercer.intervals",
     "mercer.learned.deviation",
+    "mercer.learned.additive.curves",
+    "mercer.learned.series.paths",
+    "mercer.learned.series.timeline",
+    "mercer.learned.series.state_space",
     "mercer.inference.table_model",
 )
 _BORROWED = {

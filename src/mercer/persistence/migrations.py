@@ -59,7 +59,7 @@ def _from_2(record: Record) -> Record:
         shares, calibration = fields.pop("state.centre"), fields.pop("state.calibration")
         if len(shares) == 1:  # of the second of two classes
             shares = np.append(1 - shares, shares)
-        fields["state.likelihood"] = Record("SoftmaxLikelihood", {"shares": shares, "calibration": calibration})
+        fields["state.likelihood"] = Record("EstimatedShares", {"shares": shares, "calibration": calibration})
     return Record(name, fields)
 
 
@@ -96,7 +96,9 @@ def _table_model_from_2(fields: Fields) -> None:
     if calibration := fields.get("calibration_"):
         weights = [np.ones(len(scores)) for scores in calibration["scores"]]
         unit = calibration["unit"] / guess
-        fields["calibration_"] = Record("Intervals", calibration | {"unit": unit, "weights": weights})
+        fields["calibration_"] = Record(
+            "Intervals", calibration | {"unit": unit, "weights": weights, "has_normal_tail": True}
+        )
     elif "rmse" in summary.get("held_out", {}) and not has_deviations:  # normal errors of that size
         fields["calibration_"] = Record("Intervals", {"unit": summary["held_out"]["rmse"] / guess})
 
@@ -104,7 +106,7 @@ def _table_model_from_2(fields: Fields) -> None:
 def _learned_regressor_from_2(fields: Fields) -> None:
     link = fields.pop("state.link")
     link = link | {"centre": link["centre"] * link["scale"]}
-    names = {"squared": "NormalLikelihood", "log": "LogNormalLikelihood", "robust": "HuberLikelihood"}
+    names = {"squared": "NormalLikelihood", "log": "LogNormalLikelihood", "robust": "NormalLikelihood"}
     fields["state.likelihood"] = Record(names[fields["loss_"]], link)
     deviation = dict(zip(("unit", "size", "explained", "coefficients"), fields.pop("state.spread"), strict=True))
     if extent := fields.pop("state.extent"):

@@ -38,7 +38,7 @@ def describe(value: Any, where: str) -> tuple[str, dict[str, Any]]:
     left_out = (*left_out, "device")  # the file may be opened where there is none
     return name, {
         names.get(key, key): item
-        for key, item in value.__getstate__().items()
+        for key, item in (value.__getstate__() or {}).items()
         if not (key in left_out or key.startswith(_NOTES) or _is_behaviour(kind, key))
     }
 

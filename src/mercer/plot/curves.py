@@ -74,7 +74,7 @@ def regression(
     predicted = one_each(predicted, len(targets), "The prediction")
     fitted = parts.was_fitted_on(table.X)
     likelihood = parts.likelihood
-    epsilon = _epsilon(parts, (likelihood.link(targets) - likelihood.link(predicted))[:, 0] if fitted else None)
+    epsilon = _epsilon(parts, (likelihood.targets(targets) - likelihood.targets(predicted))[:, 0] if fitted else None)
     places = [table.place(column)] if column is not None else table.numeric if table.frame.shape[1] == 1 else []
     across = table.points(places)[:, 0] if places else predicted
     (bounds,) = limits_around(across[:, None], 0.03) if limits is None else given_limits(limits, 1)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from mercer.formatting import class_table, headline, number
+from mercer.formatting import class_table, headline, number, totals_table
 from mercer.inference.metrics import score_predictions
 from mercer.inference.predictor import Predictor
 from mercer.plot.marks import dots
@@ -32,6 +32,10 @@ def errors_section(training: TrainingRun) -> Iterator[Html]:
     if unseen.folds and training.candidate.search:
         text += " The search chose its parameters on these rows too, so this may be a little optimistic."
     yield element("p", text)
+    if "totals_by_tenth" in figures:
+        header, *tenths = totals_table(figures)
+        subject = f"Rows of {short(figures['positive'], 60)}" if "positive" in figures else "Totals"
+        yield table(f"{subject}, from the lowest predictions to the highest", header, tenths)
     if unseen.predictions.scores is None:
         yield from _residuals(rows.truth, unseen.predictions.predicted, rows.weights)
     else:

@@ -36,7 +36,7 @@ def write_report(path: PathLike, training: TrainingRun, notices: Iterable[str]) 
     known, target = describe(training.model), training.dataset.table.target
     body = [
         element("p", f"From {known['file'] or 'a data frame'}, by Mercer {mercer.__version__}."),
-        _model_lines(known, "Held out", "Ranking"),
+        _model_lines(known, "Held out", "Ranking", "Totals", "Baseline"),
     ]
     if target:
         body += errors_section(training)
@@ -121,7 +121,7 @@ def _search_section(training: TrainingRun, known: dict[str, Any]) -> Iterator[Ht
 
 def _model_section(machine: Any, known: dict[str, Any]) -> Iterator[Html]:
     tags = machine_tags(machine)
-    lines = [line for line in formatting.model_lines(known) if line[0] in ("Model", "Kernel", "Matters")]
+    lines = [line for line in formatting.model_lines(known) if line[0] in ("Model", "Kernel", "Series", "Matters")]
     if tags.point_kinds:
         kinds = Counter(machine.point_kinds().tolist()).most_common()
         lines.append(("Rows", ", ".join(f"{count:,} {_PLACES[kind]}" for kind, count in kinds)))

@@ -23,6 +23,10 @@ CLASSIFICATION, REGRESSION, ONE_CLASS = "classification", "regression", "one-cla
 BY_TYPE = "by type"
 """Asks for regression on any numbers, and for classification on labels."""
 
+_MOST_ABSENT = 5  # rows that the next count may be expected in, although it is in none
+_COUNT_WORDS = {"count", "counts", "n", "claims", "visits", "accidents", "events", "goals", "defects", "children"}
+_CLASS_WORDS = {"class", "label", "category", "type", "code", "rating", "stars", "grade", "stage", "status", "level"}
+
 
 @dataclass(frozen=True)
 class Target:
@@ -104,6 +108,8 @@ def _suggested_task(numbers: pd.Series | None, by_type: bool) -> tuple[str, str]
     # Many classes are numbered without gaps and are all well filled, where counts and ages thin out.
     are_numbered = are_whole and 2 < len(levels) <= 100 and levels[0] in (0, 1) and (np.diff(levels) == 1).all()
     are_classes = are_few or (are_numbered and counts.min() >= max(10, counts.mean() / 2))
+    if are_whole and _look_like_counts(str(numbers.name), levels, counts):
+        return REGRESSION, f"as it holds counts; {argument('task', CLASSIFICATION)} overrides"
     if are_classes and not by_type:
         overrides = f"{argument('task', REGRESSION)} overrides"
         return CLASSIFICATION, f"as it holds only {len(levels)} different numbers; {overrides}"
@@ -111,6 +117,23 @@ def _suggested_task(numbers: pd.Series | None, by_type: bool) -> tuple[str, str]
     if are_whole or are_classes:
         reason += f"; {argument('task', CLASSIFICATION)} overrides"
     return REGRESSION, reason
+
+
+def _look_like_counts(name: str, levels: np.ndarray, rows: np.ndarray) -> bool:
+    """Whether a few whole numbers, with so many rows each, start at 0 and thin out until the next happens to be absent.
+
+    Ratings and coded classes end while they are still well filled, since there is no next one.
+    """
+    if not (3 <= len(levels) <= 10 and levels[0] == 0 and levels[1] == 1 and levels[-1] < 3 * len(levels)):
+        return False
+    words = set(re.split(r"[\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
+    if bool(words & _COUNT_WORDS) != bool(words & _CLASS_WORDS):
+        return bool(words & _COUNT_WORDS)
+    filled = np.bincount(levels.astype(int), rows)
+    falling = filled[filled.argmax() :]
+    rises = np.diff(falling) > 2.5 * np.sqrt(falling[1:] + falling[:-1] + 1)
+    next_expected = filled[-1] * filled[-2:].sum() / max(filled[-3:-1].sum(), 1) * (1 - 1 / len(filled))
+    return bool(filled[-1] <= filled.max() / 4 and next_expected <= _MOST_ABSENT and not rises.any())
 
 
 def _check_classes(labels: pd.Series, cells: pd.DataFrame, source: Source) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -24,12 +24,16 @@ from mercer.tables.targets import ONE_CLASS, Target, TargetClasses
 
 @dataclass(frozen=True)
 class Roles:
-    """The names of the columns that have a part in training other than as features. The time is a feature too."""
+    """The names of the columns that have a part in training other than as features.
+
+    The time and the exposure are coded too, since predictions need them.
+    """
 
     target: str | None = None
     weight: str | None = None
     group: str | None = None
     time: str | None = None
+    exposure: str | None = None
 
 
 @dataclass(frozen=True)
@@ -57,6 +61,8 @@ class TrainingTable:
     """The class of interest, as the file spells it."""
     weights: np.ndarray | None = None
     dependence: Dependence = INDEPENDENT
+    monotone: Mapping[str, str] = field(default_factory=dict)
+    """The way in which predictions go along some columns, by their names."""
 
     @property
     def task(self) -> str:
@@ -66,11 +72,20 @@ class TrainingTable:
     def schema(self) -> Schema | None:
         return self.coded.schema if isinstance(self.coded, CodedTable) else None
 
+    def place_of(self, name: str | None) -> int | None:
+        """The place among the codes of a column of numbers or dates, or None if it is no such feature."""
+        columns = enumerate(self.schema.numeric if self.schema else [])
+        return next(
+            (place for place, own in columns if own["name"] == name and own["kind"] in ("number", "date")), None
+        )
+
     def describe(self) -> dict[str, Any]:
         """What was read, as a model's summary records it."""
         facts = {"file": self.source.notes.name, "format": self.source.description, "rows": self.coded.shape[0]}
         facts |= {"features": self.coded.shape[1], "columns": self.schema.kinds_ if self.schema else {}}
         named = {role: name for role, name in vars(self.roles).items() if name}
+        if self.monotone:
+            named["monotone"] = dict(self.monotone)
         return facts | {"target": self.roles.target} | named
 
     def lines(self) -> list[Line]:
@@ -149,8 +164,15 @@ class Dataset:
         return None if self.table.weights is None else self.relative_weights
 
     @property
+    def exposure(self) -> np.ndarray:
+        """Each row's, or 1 if the table has none."""
+        place = self.table.place_of(self.table.roles.exposure)
+        return np.ones(len(self)) if place is None else self._own(self.table.coded.numbers[:, place])
+
+    @property
     def dependence(self) -> Dependence:
-        return self._own(self.table.dependence)
+        """As models are tuned and validated. Rows are held out by the table's own."""
+        return self._own(self.table.dependence).for_tuning()
 
     def _own(self, values: Any) -> Any:
         return values if self.rows is None or values is None else take(values, self.rows)

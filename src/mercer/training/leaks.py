@@ -41,7 +41,10 @@ def warn_of_leaks(table: TrainingTable) -> None:
         warnings.warn(f"{shown(times[0])} looks like a time. {cure}", stacklevel=2)
 
     sample, has_classes = np.random.default_rng(0).permutation(len(X))[:_SAMPLED_ROWS], table.classes is not None
-    suspects = [name for name in names if name not in subjects]
+    suspects = [name for name in names if name not in (*subjects, roles.exposure)]
+    if roles.time:  # under a trend, whatever else tells the time follows the target too
+        order = np.argsort(table.dependence.times, kind="stable")  # type: ignore[arg-type]
+        suspects = [name for name in suspects if name not in times and not _counts_time(X[name].iloc[order])]
     giving = [name for name in suspects if _gives_away(X[name].iloc[sample], targets[sample], has_classes)]
     if giving and len(kinds) > 1:
         cure = f"If it is known only afterwards, give {argument('ignore')}"
@@ -54,6 +57,11 @@ def _words(name: str) -> str:
 
 def _is_time(column: pd.Series) -> bool:
     return column.dtype.kind == "f" and bool(_TIME.fullmatch(_words(str(column.name)))) and column.nunique() > 3
+
+
+def _counts_time(column: pd.Series) -> bool:
+    """Whether a column whose rows are in the order of time rises by even steps."""
+    return column.dtype.kind == "f" and column.is_monotonic_increasing and column.diff().round(6).nunique() <= 2
 
 
 def _is_subject(column: pd.Series, X: pd.DataFrame, targets: np.ndarray) -> bool:

@@ -15,22 +15,34 @@ from mercer.intervals import Intervals
 from mercer.learned.base import FirstPass
 from mercer.learned.inputs import is_tabular
 from mercer.learned.optimiser import KernelOptimiser
+from mercer.likelihoods.choice import skewness, suited_likelihoods
 from mercer.tables.encoding.encoder import Encoder, TableEncoder
+from mercer.tables.targets import REGRESSION
 from mercer.training.candidate import Candidate, Unseen
 from mercer.training.dataset import Dataset, TrainingTable
 from mercer.training.machine_builder import bare_machine, kernel_parameters
 from mercer.training.machine_specs import LEARNED, spec_for
 from mercer.training.options import KERNEL_PARAMETERS
+from mercer.training.splits import FEWEST_ROWS
 
-_FEWEST_ROWS = 100
+_SUITED_ROWS = 100
+_SKEWED = 1.0
 
 
 def suits_learning(table: TrainingTable) -> bool:
     """Whether learning is likely to beat a tuned SVM: not on few rows, on text alone or on very wide sparse rows."""
     n = table.coded.shape[0]
     if table.schema:
-        return n >= _FEWEST_ROWS and bool(table.schema.numeric)
-    return n >= _FEWEST_ROWS and is_tabular(n, len(set(table.coded.indices[table.coded.data != 0])))
+        return n >= _SUITED_ROWS and bool(table.schema.numeric)
+    return n >= _SUITED_ROWS and is_tabular(n, len(set(table.coded.indices[table.coded.data != 0])))
+
+
+def needs_learning(table: TrainingTable) -> bool:
+    """Whether an SVM would be wrong in kind: it carries no trend on, and predicts a median, not a mean."""
+    if table.task != REGRESSION or table.schema is None or len(table.y) < FEWEST_ROWS:
+        return False
+    is_skewed = abs(skewness(table.y)) > _SKEWED or len(suited_likelihoods(table.y)) > 1
+    return is_skewed or table.place_of(table.roles.time) is not None
 
 
 class LearnedCandidate(Candidate):
@@ -95,7 +107,15 @@ class LearnedCandidate(Candidate):
 
     def _machine(self, dataset: Dataset) -> Any:
         options = self.options
-        machine = bare_machine(spec_for(LEARNED, dataset.task), options)
+        table, machine = dataset.table, bare_machine(spec_for(LEARNED, dataset.task), options)
+        monotone = dict(table.monotone)
+        if table.classes and table.positive == table.classes.labels[0]:  # the machine's ways are the second class's
+            monotone = {name: "down" if way == "up" else "up" for name, way in monotone.items()}
+        machine.set_params(monotone=monotone or None)
+        if table.task == REGRESSION:
+            machine.set_params(loss=options.loss, exposure=table.roles.exposure)
+        if options.kernel is None and table.place_of(table.roles.time) is not None:
+            machine.set_params(time=table.roles.time)
         if options.kernel is not None:
             return machine.set_params(**kernel_parameters(dataset, dataset.encoder(), options))
         for name in options.given(KERNEL_PARAMETERS):

@@ -13,6 +13,8 @@ import numpy as np
 from mercer.arguments import UsageError, argument
 from mercer.checks import check_choice, check_flag, check_number, refuse
 from mercer.kernels import Kernel, parse
+from mercer.learned.roles import check_monotone
+from mercer.likelihoods.choice import CLASS_LOSSES, VALUE_LOSSES, loss_name
 from mercer.machines.dependence import N_FOLDS
 from mercer.machines.named_kernels import KERNEL_NAMES
 from mercer.tables.encoding.kinds import KINDS
@@ -38,11 +40,14 @@ class Options:
     weight: Any = None
     group: Any = None
     time: Any = None
+    exposure: Any = None
+    monotone: Mapping[Any, str] = field(default_factory=dict)
     ignore: Sequence[Any] = ()
     kind: Mapping[Any, str] = field(default_factory=dict)
 
     # The machine
     model: str | None = None
+    loss: str | None = None
     kernel: str | None = None
     C: float | None = None
     gamma: float | str | None = None
@@ -79,16 +84,33 @@ class Options:
             raise ValueError(f"{argument('exact', True)} and {argument('landmarks')} contradict each other.")
         if self.model and self.task and self.task not in [spec.task for spec in specs_named(self.model)]:
             raise UsageError(f"{argument('model', self.model)} is not for {self.task}.")
-        if self.asks_to_learn:
-            for name in ["exact"] if self.exact else self.given(_SEARCH_SETTINGS):
-                cause = f"{argument(name)} does not apply to {argument('model', self.model)}"
-                raise UsageError(f"{cause}, which needs no search.")
+        self._check_learning()
         if self.parsed_kernel == "precomputed":
             raise ValueError(
                 "A table holds features, so the kernel cannot be precomputed. mercer-svm-train -t 4 takes one."
             )
 
+    def _check_learning(self) -> None:
+        """Refuse what does not go with a learned kernel, if one is asked for."""
+        if not self.asks_to_learn:
+            return
+        reason = argument("model", self.model) if self.model else argument(self.for_learning[0])
+        if self.model and specs_named(self.model)[0].model != LEARNED:
+            raise UsageError(f"{argument(self.for_learning[0])} needs a learned kernel, and not {reason}.")
+        for name in ["exact"] if self.exact else self.given(_SEARCH_SETTINGS):
+            raise UsageError(f"{argument(name)} does not apply to {reason}, which needs no search.")
+        if self.exposure is not None and self.loss in CLASS_LOSSES:
+            raise UsageError(
+                f"{argument('exposure')} is for counts and amounts, and not {argument('loss', self.loss)}."
+            )
+        if self.task and self._task_of_the_loss not in (None, self.task):
+            given = argument("loss", self.loss) if self.loss else argument("exposure")
+            raise UsageError(f"{given} is not for {self.task}.")
+
     def _check_values(self) -> None:
+        if self.loss is not None:
+            object.__setattr__(self, "loss", loss_name(self.loss, VALUE_LOSSES + CLASS_LOSSES))
+        check_monotone(self.monotone)
         check_choice("task", self.task, (CLASSIFICATION, REGRESSION, None))
         check_number("random_state", self.random_state, least=0, most=2**32 - 1, whole=True)
         if not isinstance(self.model, str | None):
@@ -112,14 +134,23 @@ class Options:
 
     @property
     def asked_task(self) -> str | None:
-        """The task that the user has named, outright or by a model."""
-        if self.task or not self.model:
-            return self.task
-        return implied_task(self.model)
+        """The task that the user has named: outright, by a loss or an exposure, or by a model."""
+        return self.task or self._task_of_the_loss or (implied_task(self.model) if self.model else None)
+
+    @property
+    def _task_of_the_loss(self) -> str | None:
+        if self.loss in CLASS_LOSSES:
+            return CLASSIFICATION
+        return REGRESSION if self.loss or self.exposure is not None else None
+
+    @property
+    def for_learning(self) -> list[str]:
+        """The options that are set and that only a learned kernel has."""
+        return [*self.given(("loss", "exposure")), *["monotone"] * bool(self.monotone)]
 
     @property
     def asks_to_learn(self) -> bool:
-        return self.model is not None and specs_named(self.model)[0].model == LEARNED
+        return bool(self.for_learning) or (self.model is not None and specs_named(self.model)[0].model == LEARNED)
 
     @property
     def shapes_kernel(self) -> bool:

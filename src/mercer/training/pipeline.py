@@ -18,10 +18,11 @@ from mercer.inference.predictor import Predictor
 from mercer.inference.table_model import TableModel
 from mercer.samples import take
 from mercer.tables.targets import CLASSIFICATION, REGRESSION
+from mercer.training.baselines import score_baselines, warn_if_beaten
 from mercer.training.candidate import Candidate, StageListener, Unseen, without_warnings
 from mercer.training.dataset import Dataset, TrainingTable
 from mercer.training.leaks import warn_of_leaks
-from mercer.training.learned_candidate import LearnedCandidate, suits_learning
+from mercer.training.learned_candidate import LearnedCandidate, needs_learning, suits_learning
 from mercer.training.machine_specs import spec_for, svm_spec
 from mercer.training.options import Options
 from mercer.training.splits import split
@@ -82,11 +83,12 @@ def train_model(dataset: Dataset, options: Options, progress: StageListener | No
 
 def _tuned_candidate(kept: Dataset, options: Options, progress: StageListener | None) -> Candidate:
     """The model that the user has named; or else the learned kernel, unless an SVM suits the table better."""
-    is_open = options.model is None
-    if options.asks_to_learn or (is_open and not options.asks_for_svm and suits_learning(kept.table)):
+    is_open = options.model is None and not options.asks_for_svm
+    is_needed = options.asks_to_learn or (is_open and needs_learning(kept.table))
+    if is_needed or (is_open and suits_learning(kept.table)):
         learned = LearnedCandidate(options, progress)
         learned.tune(kept)
-        if not (is_open and _svm_is_clearly_better(learned, kept)):
+        if is_needed or not _svm_is_clearly_better(learned, kept):
             return learned
     spec = spec_for(options.model, kept.task) if options.model else svm_spec(kept.task)
     tuned = TunedCandidate(spec, kept.table.coded.shape[0], options, progress)
@@ -110,7 +112,11 @@ def _score(candidate: Candidate, kept: Dataset, held: Dataset) -> tuple[Unseen, 
     with without_warnings():
         trial = candidate.fit(kept)
     predictions = candidate.predict_unseen(trial, held)
-    figures = score_predictions(Predictor(trial, held.table.positive), predictions, held.truth, held.weights)
+    predictor = Predictor(trial, held.table.positive)
+    figures = score_predictions(predictor, predictions, held.truth, held.weights)
+    if held.table.target:
+        figures["baselines"] = score_baselines(predictor, kept, held)
+        warn_if_beaten(figures, candidate.options.loss, candidate.options.balanced)
     return Unseen(held, predictions), figures
 
 

@@ -13,7 +13,10 @@ import pandas as pd
 
 from mercer.arguments import argument
 from mercer.checks import refuse
+from mercer.learned.roles import check_exposure, find_roles
 from mercer.libsvm.data import LibsvmData, arrange
+from mercer.likelihoods.choice import named_likelihood
+from mercer.machines.copies import copy_numbers, row_keys
 from mercer.machines.dependence import INDEPENDENT, Dependence
 from mercer.tables.cells import folded
 from mercer.tables.encoding.schema import as_cells, learn_schema
@@ -48,6 +51,10 @@ def read_dataset(data: Any, options: Options, keep: Sequence[str] = ()) -> Datas
     names, notes = list(cells.columns), source.notes
     kinds = _given_kinds(source, names, options)
     roles = _find_roles(source, names, kinds, options, is_libsvm=libsvm is not None)
+    monotone = {find_column(names, name, "monotone", notes): way for name, way in options.monotone.items()}
+    for name in (roles.exposure, *monotone):  # one that is constant or counts the rows would be left out if judged
+        if name and (name == roles.exposure or source.parser.kind_of(cells[name]) == "number"):
+            kinds.setdefault(name, source.declared.get(name, "number"))
     target, weights = _read_target_and_weights(source, cells, roles, options)
 
     counting = target.values if target else weights
@@ -70,7 +77,9 @@ def read_dataset(data: Any, options: Options, keep: Sequence[str] = ()) -> Datas
     notes.warn()
     if weights is not None:
         table = replace(table, weights=weights.to_numpy())
-    return Dataset(_with_target(table, target, options))
+    table = _with_target(replace(table, monotone=monotone), target, options)
+    _check_roles(table, options)
+    return Dataset(_with_originals(table))
 
 
 def _read_cells(data: Any, options: Options) -> tuple[Source, pd.DataFrame, LibsvmData | None]:
@@ -88,6 +97,7 @@ def _read_cells(data: Any, options: Options) -> tuple[Source, pd.DataFrame, Libs
             return source, cells, None
         libsvm = arrange(list(source.blocks), data)
     named = {"kind": options.kind, "ignore": options.ignore, "group": options.group, "time": options.time}
+    named |= {"exposure": options.exposure, "monotone": options.monotone}
     named |= {"weight": names_a_column(options.weight), "target": options.target not in (None, LIBSVM_LABEL, "1", 1)}
     for name, is_given in named.items():
         if is_given:
@@ -107,7 +117,7 @@ def _given_kinds(source: Source, names: list[str], options: Options) -> dict[str
 
 def _find_roles(source: Source, names: list[str], kinds: dict[str, str], options: Options, is_libsvm: bool) -> Roles:
     """By default the target is the last column that has no other role and is not ignored."""
-    wanted = options.given(("target", "group", "time"))
+    wanted = options.given(("target", "group", "time", "exposure"))
     if names_a_column(options.weight):
         wanted["weight"] = options.weight
     found = {role: find_column(names, name, role, source.notes) for role, name in wanted.items()}
@@ -178,6 +188,29 @@ def _with_target(table: TrainingTable, target: Target | None, options: Options) 
     places = classes.places(values)
     positive = _positive_label(classes.labels, np.bincount(places, table.weights), options)
     return replace(table, target=target, y=classes.values[places], classes=classes, positive=positive)
+
+
+def _check_roles(table: TrainingTable, options: Options) -> None:
+    """Refuse an exposure, a monotone column or a loss that some row cannot have, whether it is held out or not."""
+    if table.schema and (table.roles.exposure or table.monotone):
+        columns = table.schema.numeric + table.schema.strings
+        found = find_roles(table.layout or [], columns, table.roles.exposure, None, table.monotone)
+        if table.roles.exposure:
+            check_exposure(table.coded.numbers[:, found.exposure], table.roles.exposure, table.y)
+    if table.classes is None and options.loss:
+        named_likelihood(options.loss, table.y)
+    if table.classes and len(table.classes.labels) > 2 and options.loss == "logistic":
+        cause = f"{argument('loss', 'logistic')} is for two classes, and there are {len(table.classes.labels):,}"
+        raise ValueError(f"{cause}. Give {argument('loss', 'softmax')}.")
+
+
+def _with_originals(table: TrainingTable) -> TrainingTable:
+    """The table with a note of which rows were copied from one another, as by oversampling."""
+    if table.target is None:
+        return table
+    X = table.schema._samples(table.coded) if table.schema else table.coded
+    originals = copy_numbers(table.dependence.distinguished(row_keys(X)), table.y, table.classes is not None)
+    return replace(table, dependence=replace(table.dependence, originals=originals))
 
 
 def _positive_label(labels: list[str], totals: np.ndarray, options: Options) -> str | None:

@@ -13,7 +13,7 @@ from sklearn.metrics import get_scorer, get_scorer_names
 
 from mercer.arguments import argument
 from mercer.inference.table_model import TableModel
-from mercer.likelihoods import NormalLikelihood
+from mercer.likelihoods.values import NormalLikelihood
 from mercer.machines.svm.pairs import class_pairs
 from mercer.tables.notices import listed
 from mercer.tables.targets import REGRESSION, TargetClasses

@@ -80,7 +80,7 @@ def _folds(sample: Dataset, options: Options) -> Any:
     counts = np.unique(y, return_counts=True)[1]
     if len(y) < FEWEST_ROWS or (has_classes and (counts > 1).sum() < 2):
         return None
-    if not sample.dependence:
+    if not sample.dependence and sample.dependence.originals is None:
         return int(min(options.n_folds, counts.max() if has_classes else len(y) // 2))
     # A score of regression needs two rows, and a fit two targets.
     folds = sample.dependence.folds(y, options.n_folds, options.random_state)

@@ -31,7 +31,7 @@ def split(dataset: Dataset, options: Options) -> tuple[Dataset, Dataset]:
 
 
 def _hold_out(dataset: Dataset, share: float, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    dependence, strata = dataset.dependence, _strata(dataset)
+    dependence, strata = dataset.table.dependence, _strata(dataset)
     masks = []
     if dependence.times is not None:
         masks.append(_latest(dependence.times, share))
@@ -61,15 +61,23 @@ def _latest(times: np.ndarray, share: float) -> np.ndarray:
 
 
 def _at_random(strata: np.ndarray, dependence: Dependence, share: float, seed: int) -> np.ndarray:
-    """A mask of that share of each class's rows or groups, which leaves at least two of them to learn from."""
+    """A mask of about that share of each class's rows, in whole groups. Two rows or a group are left to learn from."""
     units, unit_strata = dependence.units(strata)
-    shuffled = _shuffled_strata(unit_strata, seed)
+    shuffled, sizes = _shuffled_strata(unit_strata, seed), np.bincount(units).tolist()
     is_held = np.zeros(len(unit_strata), bool)
     for members in shuffled:
-        is_held[members[: max(min(round(share * len(members)), len(members) - 2), 0)]] = True
+        wanted, spare = (
+            share * sum(sizes[unit] for unit in members),
+            len(members) - (2 if dependence.groups is None else 1),
+        )
+        for unit in members:
+            if spare <= 0 or wanted < 0.5:
+                break
+            if sizes[unit] < 2 * wanted:  # it brings the rows held out nearer to those wanted
+                is_held[unit], wanted, spare = True, wanted - sizes[unit], spare - 1
     largest = max(shuffled, key=len)
     if dependence and not is_held.any() and len(largest) > 1:  # one group still has many rows
-        is_held[largest[0]] = True
+        is_held[min(largest, key=sizes.__getitem__)] = True
     return is_held[units]
 
 

@@ -13,7 +13,9 @@ from mercer.inference.metrics import probability_errors
 from mercer.inference.predictor import Predictions
 from mercer.inference.table_model import TableModel
 from mercer.intervals import Intervals, calibrate_intervals, first_guess
-from mercer.likelihoods import NormalLikelihood, Validation, choose_likelihood, regression_likelihoods
+from mercer.likelihoods.base import Validation
+from mercer.likelihoods.choice import choose_likelihood, logarithmic_scale
+from mercer.likelihoods.values import NormalLikelihood
 from mercer.machines.problem import feasible_nu
 from mercer.machines.tags import machine_tags
 from mercer.tables.targets import CLASSIFICATION, ONE_CLASS, REGRESSION
@@ -154,19 +156,19 @@ class TunedCandidate(Candidate):
 
     def _on_log_scale(self, plain: _Variant, dataset: Dataset) -> _Variant | None:
         """The variant on a log scale, if the target is skewed and that validates no worse."""
-        normal, *others = regression_likelihoods(dataset.y, dataset.sample_weight)
-        logarithmic = next((likelihood for likelihood in others if not likelihood.adapts), None)
-        if logarithmic is None or not logarithmic.admits(dataset.table.y):
+        scale = logarithmic_scale(dataset.y)
+        if scale is None or dataset.table.y.min() < 0 or dataset.table.y.min() + scale.shift == 0:
             return None
+        normal, logarithmic = (each.fitted(dataset.y, dataset.sample_weight) for each in (NormalLikelihood(), scale))
         logged = self._searched(_Variant(logarithmic), dataset)
         validations = []
-        for likelihood, variant in ((normal, plain), (logarithmic, logged)):
+        for likelihood, variant in ((logarithmic, logged), (normal, plain)):
             unseen = self._validated(variant, dataset)
-            latent = likelihood.link(unseen.predictions.predicted)
+            latent = likelihood.targets(unseen.predictions.predicted)
             validations.append(Validation(unseen.rows.y, unseen.rows.relative_weights, latent))
-        if choose_likelihood([normal, logarithmic], validations, _DOUBT) == 0:
+        if choose_likelihood([logarithmic, normal], validations, _DOUBT) == 1:
             return None
-        return replace(logged, likelihood=logarithmic.calibrated(validations[1]))
+        return replace(logged, likelihood=logarithmic.calibrated(validations[0]))
 
     def _with_even_classes(self, plain: _Variant, dataset: Dataset) -> _Variant | None:
         """The variant whose classes weigh alike, if they are uneven, overlap much, and get better probabilities so."""

@@ -5,7 +5,7 @@ from typing import Any
 from mercer.cli import flags
 from mercer.cli.running import notices
 from mercer.cli.terminal import aligned, progress, say, say_json
-from mercer.formatting import RANKING_FIGURES, class_table, number, share, threshold_table
+from mercer.formatting import RANKING_FIGURES, class_table, deviance_name, number, share, threshold_table, totals_table
 
 _MOST_CLASSES = 30  # in a confusion matrix that a terminal can show
 
@@ -27,7 +27,8 @@ def evaluate(
     """Score a model on a table that holds the true values.
 
     For classes: the accuracy, how well they are ranked, what other thresholds would give, and the confusion matrix.
-    For regression: r2, rmse, mae, and how well the intervals hold.
+    For regression: r2, rmse, mae, the deviance, and how well the intervals hold. For both: the predicted totals beside
+    the actual ones.
     """
     with progress("Evaluating"):
         from mercer.inference.batches import open_rows
@@ -46,11 +47,15 @@ def _score_lines(scores: dict[str, Any]) -> list[str]:
     figures = [(name, share(scores[name])) for name in ("inside", "accuracy", "balanced_accuracy") if name in scores]
     names = *RANKING_FIGURES, "positive", "threshold", "r2", "rmse", "mae", "width"
     figures += [(name, number(scores[name])) for name in names if name in scores]
+    if deviance_name(scores):
+        figures.append((deviance_name(scores), number(scores["deviance"])))
     figures += [(name, share(scores[name])) for name in ("level", "coverage") if name in scores]
     figures += [(name, number(scores[name])) for name in ("rows", "weight") if name in scores]
     lines = aligned(figures)
     if fifths := scores.get("coverage_by_fifth"):
         lines += ["", f"Coverage in each fifth of the predictions, from the lowest: {' '.join(map(share, fifths))}"]
+    if "totals_by_tenth" in scores:
+        lines += ["", "Totals, from the lowest predictions to the highest:", *aligned(totals_table(scores))]
     if "thresholds" in scores:
         lines += ["", *aligned(threshold_table(scores))]
     if "per_class" not in scores:

@@ -4,7 +4,7 @@ import sys
 from contextlib import closing, nullcontext
 from typing import Annotated, Any
 
-from typer import Option
+from typer import BadParameter, Option
 
 from mercer.cli import flags
 from mercer.cli.terminal import progress
@@ -20,6 +20,9 @@ def predict(
     positive: flags.Positive = None,
     threshold: flags.Threshold = None,
     level: flags.Level = None,
+    quantiles: Annotated[
+        str | None, Option(metavar="SHARES", help="Add these quantiles of a regression's target, as in 0.1,0.9.")
+    ] = None,
     keep: flags.Keep = None,
     verbatim: flags.Verbatim = False,
     *,
@@ -41,6 +44,7 @@ def predict(
         positive=positive,
         threshold=threshold,
         level=level,
+        quantiles=_shares(quantiles),
         keep=keep or [],
         verbatim=verbatim,
     )
@@ -51,3 +55,10 @@ def predict(
         for columns in batches:
             done += len(next(iter(columns.values())))
             begin(f"Predicted {done:,} rows")
+
+
+def _shares(text: str | None) -> list[float] | None:
+    try:
+        return None if text is None else [float(part) for part in text.split(",")]
+    except ValueError:
+        raise BadParameter("expected shares between 0 and 1, as in 0.1,0.9.", param_hint="--quantiles") from None

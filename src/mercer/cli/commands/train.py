@@ -30,6 +30,21 @@ def train(
         str | None, Option(metavar="COLUMN", help="What to predict: a name, or a position from 1. By default the last.")
     ] = None,
     task: Annotated[Task | None, Option(help="By default, judged from the target.")] = None,
+    loss: Annotated[
+        str | None,
+        Option(
+            metavar="NAME",
+            help="squared, log, poisson, tweedie, gamma or huber; for classes, logistic or softmax. By default the "
+            "rows choose, and never huber.",
+        ),
+    ] = None,
+    exposure: Annotated[
+        str | None, Option(metavar="COLUMN", help="Such as a policy's years: predictions are proportional to it.")
+    ] = None,
+    monotone: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN=WAY", help="up or down: predictions never go the other way along it. Repeatable."),
+    ] = None,
     model: Annotated[
         str | None,
         Option(
@@ -56,7 +71,8 @@ def train(
         str | None, Option(metavar="COLUMN", help="Names each row's subject, whose rows stay together. No feature.")
     ] = None,
     time: Annotated[
-        str | None, Option(metavar="COLUMN", help="Dates or numbers: hold out the latest rows, and validate forwards.")
+        str | None,
+        Option(metavar="COLUMN", help="Dates or numbers: forecast along them, and hold out the latest rows."),
     ] = None,
     ignore: flags.Ignore = None,
     kind: flags.Kind = None,
@@ -84,6 +100,7 @@ def train(
     rows that were held out, and saves a model fitted on all rows.
     """
     arguments = locals() | {"task": task and task.value, "ignore": ignore or [], "kind": flags.kinds_of(kind)}
+    arguments["monotone"] = flags.choices_by_column(monotone, "--monotone", "WAY", ("up", "down"))
     check_is_file(output, "a model")
     check_outputs([output, report], [data])
     with progress("Reading"):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -30,6 +31,22 @@ class Ramps(Transform):
     starts: np.ndarray
     fills: np.ndarray
     dense = True  # learning takes more gradients than blocks, and those are slow on sparse rows
+
+    @classmethod
+    def of(cls, columns: Sequence[int], knots: Sequence[Any], fills: Any) -> Ramps:
+        """From each feature's column, knots and stand-in for NaN."""
+        starts = np.cumsum([0, *map(len, knots)], dtype=np.int64)
+        joined = np.hstack([np.empty(0), *knots])
+        return cls(np.array(columns, np.int64), joined, starts, np.array(fills, np.float64))
+
+    def check(self) -> None:
+        """A compiled loop trusts these."""
+        n, starts, columns = len(self.columns), self.starts, self.columns
+        typed = columns.dtype == starts.dtype == np.int64 and self.knots.dtype == self.fills.dtype == np.float64
+        if not (typed and columns.shape == self.fills.shape == (n,) and columns.min(initial=0) >= 0):
+            raise ValueError("The features of a learned kernel do not match its columns.")
+        if starts.shape != (n + 1,) or starts[0] or (np.diff(starts) < 0).any() or self.knots.shape != (starts[-1],):
+            raise ValueError("The features of a learned kernel do not match its knots.")
 
     def __call__(self, X: Samples, known: Any = None) -> tuple[Samples, None]:
         numbers = Columns(list(range(self.columns.max() + 1)))  # any text comes after these
@@ -67,15 +84,10 @@ class Ramped(Kernel):
         return Ramps(self.columns, self.knots, self.starts, self.fills)
 
     def _check(self) -> None:
-        """A compiled loop trusts these."""
         check_widths("sigma", self.sigma)
-        n, starts, columns = len(self.columns), self.starts, self.columns
-        typed = columns.dtype == starts.dtype == np.int64 and self.knots.dtype == self.fills.dtype == np.float64
-        sized = columns.shape == self.fills.shape == self.labels.shape == (n,) and starts.shape == (n + 1,)
-        if not (typed and sized and n and 0 <= columns.min() <= columns.max() < len(self.names)):
+        self.ramps.check()
+        if not (self.labels.shape == self.columns.shape and 0 <= self.columns.max(initial=-1) < len(self.names)):
             raise ValueError("The features of a learned kernel do not match its columns.")
-        if starts[0] or (np.diff(starts) < 0).any() or self.knots.shape != (starts[-1],):
-            raise ValueError("The features of a learned kernel do not match its knots.")
 
     def _formula(self) -> Node:
         plain = self.mixing is None
@@ -93,16 +105,24 @@ class Ramped(Kernel):
         return "thresholds" if self.mixing is None else "directions"
 
     def _written(self, python: bool) -> str:
-        """Each column's width, in units of its range, from the narrowest. A summary, which `parse` cannot read."""
         energies = np.broadcast_to(np.asarray(self.sigma, np.float64) ** -2, len(self.columns)).copy()
-        if self.mixing is not None:
-            energies[: len(self.mixing)] *= np.sum((np.eye(len(self.mixing)) + self.mixing) ** 2, axis=1)
-        totals = np.bincount(self.columns, energies)
-        order = np.argsort(-totals, kind="stable")[: np.count_nonzero(totals)]
-        entries = []
-        for column in order[:_SHOWN]:
-            label = self.labels[np.where(self.columns == column, energies, 0).argmax()]
-            where = f" (most {label})" if label and self.mixing is None else ""
-            entries.append(f"{self.names[column]}: {totals[column] ** -0.5:.3g}{where}")
-        more = [f"{len(order) - _SHOWN:,} wider"] if len(order) > _SHOWN else []
-        return f"{self._label}({', '.join(entries + more)})"
+        if self.mixing is None:
+            return summary(self._label, self.columns, energies, self.names, self.labels)
+        energies[: len(self.mixing)] *= np.sum((np.eye(len(self.mixing)) + self.mixing) ** 2, axis=1)
+        return summary(self._label, self.columns, energies, self.names)
+
+
+def summary(title: str, columns: np.ndarray, energies: np.ndarray, names: np.ndarray, labels: Any = None) -> str:
+    """Each column's width in units of its range, from the narrowest, as text that `parse` cannot read.
+
+    `energies` has one over each feature's squared width. With `labels`, a column's narrowest feature is named.
+    """
+    totals = np.bincount(columns, energies)
+    order = np.argsort(-totals, kind="stable")[: np.count_nonzero(totals)]
+    entries = []
+    for column in order[:_SHOWN]:
+        label = "" if labels is None else labels[np.where(columns == column, energies, 0).argmax()]
+        where = f" (most {label})" if label else ""
+        entries.append(f"{names[column]}: {totals[column] ** -0.5:.3g}{where}")
+    more = [f"{len(order) - _SHOWN:,} wider"] if len(order) > _SHOWN else []
+    return f"{title}({', '.join(entries + more)})"

@@ -39,24 +39,23 @@ class LeaveOneOut:
         """Each from the rows that it may depend on."""
         return self.from_all_others(targets)
 
-    def sensitivity(self, targets: np.ndarray, gradient: np.ndarray, likelihood_share: float) -> Array:
+    def sensitivity(self, targets: np.ndarray, gradient: np.ndarray, likelihood_weight: float) -> Array:
         """∂ objective / ∂ covariance, given the `gradient` of a loss by the predictions.
 
-        The objective gives that share to the negative log marginal likelihood at its best scale, and the rest to the
-        loss.
+        The objective is that loss, plus the negative log marginal likelihood at its best scale times its weight.
         """
         coef = host(self.inverse @ targets)
-        scaled_gradient = (1 - likelihood_share) * gradient / self.precisions
+        scaled_gradient = gradient / self.precisions
         misfit = float(np.vdot(coef, targets)) or 1.0
-        partner = self.inverse @ scaled_gradient / 2 - likelihood_share * targets.size / (4 * misfit) * coef
+        partner = self.inverse @ scaled_gradient / 2 - likelihood_weight * targets.size / (4 * misfit) * coef
         weights = np.hstack([partner, coef]) @ np.hstack([coef, partner]).T
         # The predictions also move with the inverse's diagonal. By sign, that is two symmetric products.
         by_diagonal = np.sum(scaled_gradient * coef / self.precisions, axis=1)
         for rows, add in ((by_diagonal > 0, np.subtract), (by_diagonal < 0, np.add)):
             roots = self.inverse[rows] * np.sqrt(np.abs(by_diagonal[rows]))[:, None]
             add(weights, roots.T @ roots, out=weights)
-        if likelihood_share:
-            weights += likelihood_share * targets.shape[1] / 2 * self.inverse
+        if likelihood_weight:
+            weights += likelihood_weight * targets.shape[1] / 2 * self.inverse
         return weights
 
 
@@ -71,8 +70,8 @@ class LeaveGroupOut(LeaveOneOut):
     def predictions(self, targets: np.ndarray) -> np.ndarray:
         return targets - host(self.variances @ (self.inverse @ targets))
 
-    def sensitivity(self, targets: np.ndarray, gradient: np.ndarray, likelihood_share: float) -> Array:
-        """∂ loss / ∂ covariance. The likelihood gets no share, as it takes the rows to be independent."""
+    def sensitivity(self, targets: np.ndarray, gradient: np.ndarray, likelihood_weight: float) -> Array:
+        """∂ loss / ∂ covariance. The likelihood gets no weight, as it takes the rows to be independent."""
         coef, by_coef = self.inverse @ targets, self.variances @ gradient
         within = self.same * (by_coef @ (self.variances @ coef).T)
         weights = self.inverse @ (by_coef @ coef.T - within @ self.inverse)
@@ -94,7 +93,7 @@ class LeaveLaterOut(LeaveOneOut):
     def predictions(self, targets: np.ndarray) -> np.ndarray:
         return host((self.factor * self.later) @ (self.whitening @ targets))
 
-    def sensitivity(self, targets: np.ndarray, gradient: np.ndarray, likelihood_share: float) -> Array:
-        by_whitened = (self.factor * ~self.later).T @ ((1 - likelihood_share) * gradient)
+    def sensitivity(self, targets: np.ndarray, gradient: np.ndarray, likelihood_weight: float) -> Array:
+        by_whitened = (self.factor * ~self.later).T @ gradient
         weights = self.whitening.T @ (self.later * (by_whitened @ (self.whitening @ targets).T)) @ self.whitening
-        return (weights + weights.T) / 2 + super().sensitivity(targets, 0 * gradient, likelihood_share)
+        return (weights + weights.T) / 2 + super().sensitivity(targets, 0 * gradient, likelihood_weight)

@@ -33,9 +33,14 @@ class Posterior(NamedTuple):
     jitter: float
 
 
-def posterior(gram: Gram, targets: np.ndarray, noise: np.ndarray, shared: np.ndarray | None = None) -> Posterior:
-    """`targets` is rows × independent outputs. `shared` is a matrix of further noise, which rows have in common."""
-    size = float(np.mean(np.abs(gram.diag()) + noise)) or 1.0
+def posterior(
+    gram: Gram, targets: np.ndarray, noise: np.ndarray, shared: np.ndarray | None = None, size: float | None = None
+) -> Posterior:
+    """`targets` is rows × independent outputs. `shared` is a matrix of further noise, which rows have in common.
+
+    Any jitter is measured in `size`, by default the mean variance.
+    """
+    size = size or float(np.mean(np.abs(gram.diag()) + noise)) or 1.0
     for jitter in _JITTERS:
         factor = gram.whole() if shared is None else gram.whole() + shared
         factor.flat[:: gram.n + 1] += noise + jitter * size

@@ -1,0 +1,84 @@
+"""How the two parts add up to the latent function: with a slope on each, and a shift.
+
+The slopes sharpen what is too timid, and shrink a part that has found only noise. They act in the link's space, so they
+put no floor under a small probability. A third slope is on the *overlap*, which is the kernel's fit to the additive
+part. It lets either part take over what both can express, without counting that twice.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize
+
+from mercer.learned.linearisation import WorkingRows
+from mercer.likelihoods.base import Validation
+
+_SLOPE_SPREAD = 0.4  # of their prior, about the values that the kernel was learned with
+_SHIFT_PRECISION = 0.1  # holds the shift of a class that these rows lack
+
+
+class LeftOut(NamedTuple):
+    """Rows with what each part predicts for them, by fits that had not seen them."""
+
+    rows: WorkingRows
+    positions: np.ndarray
+    """Among the rows that they were taken from."""
+    parts: np.ndarray
+    """The additive part less the constant, the interacting part and their overlap, each as rows × outputs."""
+
+    @classmethod
+    def of(cls, rows: WorkingRows, positions: np.ndarray, interacting: np.ndarray, overlap: np.ndarray) -> LeftOut:
+        """The last two are laid out as working targets are."""
+        parts = rows.additive, rows.by_fit(interacting), rows.by_fit(overlap)
+        return cls(rows, positions, np.array([rows.unseen(part) for part in parts]))
+
+    def mean_loss(self, latent: np.ndarray) -> float:
+        return float(np.average(self.rows.likelihood.loss(self.rows.targets, latent), weights=self.rows.weights))
+
+    def validation(self, latent: np.ndarray) -> Validation:
+        return Validation(self.rows.rows.y, self.rows.weights, latent)
+
+
+@dataclass(frozen=True)
+class Blend:
+    """constant + slopes · parts + shifts"""
+
+    slopes: np.ndarray
+    shifts: np.ndarray
+
+    @classmethod
+    def of(cls, rows: WorkingRows, sharpness: float = 1.0, shifts: np.ndarray | None = None) -> Blend:
+        """The rows' start, plus the interacting part times a `sharpness`."""
+        return cls(np.array([rows.trust, sharpness, 0.0]), np.zeros(len(rows.constant)) if shifts is None else shifts)
+
+    def latent(self, left_out: LeftOut) -> np.ndarray:
+        return left_out.rows.constant + np.tensordot(self.slopes, left_out.parts, 1) + self.shifts
+
+    def calibrated(self, left_out: LeftOut) -> Blend:
+        """The blend near this one under which the rows have the least loss. Neither part's slope is negative."""
+        rows = left_out.rows
+        likelihood, targets = rows.likelihood, rows.targets
+        weights = rows.weights / likelihood.dispersion(targets, self.latent(left_out), rows.weights)
+        start = np.append(self.slopes, self.shifts)
+        spreads = _SLOPE_SPREAD * np.maximum(self.slopes, 1)
+        precisions = np.append(spreads**-2, np.full(len(self.shifts), _SHIFT_PRECISION))
+
+        def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
+            latent = Blend(point[:3], point[3:]).latent(left_out)
+            by_latent = weights[:, None] * likelihood.gradient(targets, latent)
+            gradient = np.append(np.tensordot(left_out.parts, by_latent, 2), by_latent.sum(axis=0))
+            value = weights @ likelihood.loss(targets, latent) + precisions @ (point - start) ** 2 / 2
+            return value / weights.sum(), (gradient + precisions * (point - start)) / weights.sum()
+
+        bounds: list[tuple[float | None, float | None]] = [
+            (0, None),
+            (0, None),
+            *[(None, None)] * (1 + len(self.shifts)),
+        ]
+        if rows.holds_additive:
+            bounds[0], bounds[2] = (1, 1), (0, 0)
+        found = minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-10).x
+        return Blend(found[:3], found[3:])

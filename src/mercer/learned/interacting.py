@@ -1,0 +1,53 @@
+"""The interacting part on all rows: Newton steps from the additive part, each of which is ridge with the kernel."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from mercer.gram.expansion import Expansion
+from mercer.gram.piecewise import Cells
+from mercer.kernels import Kernel
+from mercer.learned.blend import LeftOut
+from mercer.learned.optimiser import KernelOptimiser
+from mercer.learned.ridge import ridge_on
+
+_PROBED_ROWS = 4500  # whose leave-one-out predictions calibrate the model
+_DEPENDENT_ROWS = 2500  # in the one batch that does so, if rows depend on each other
+_MOST_STEPS = 4
+_SETTLED = 0.7  # the root mean square of a step, after which one more is enough
+
+
+def fit_interacting(
+    kernel: Kernel,
+    noise: float,
+    optimiser: KernelOptimiser,
+    budget: float,
+    rng: np.random.Generator,
+    progress: Callable[[int, float], None],
+) -> tuple[Expansion | Cells, LeftOut]:
+    """The fitted functions, and predictions for a sample of the rows by fits that had not seen them.
+
+    The functions are the interacting part's for each output, and then the overlap's. The kernel has a constant in it,
+    and `budget` is in bytes.
+    """
+    rows = optimiser.rows
+    sample = rows.rows.sample(_DEPENDENT_ROWS if rows.rows.dependence else _PROBED_ROWS, rng)
+    probed = sample.positions[:0] if rows.rows.dependence else sample.positions
+    ridge, n_outputs = ridge_on(kernel, rows.rows.X, budget, rng, progress), len(rows.constant)
+    step = rows.linearised()
+    # Classes that share one curvature get one step. A second would not undo a left-out row's part in the first.
+    if not rows.likelihood.is_quadratic and n_outputs == 1:
+        fitted = np.zeros_like(step.targets)
+        for _ in range(_MOST_STEPS - 1):
+            before, fitted = fitted, ridge.fitted(step.targets, noise / step.weights)
+            step = rows.linearised(fitted)
+            if np.average((fitted - before)[:, 0] ** 2, weights=step.weights) < _SETTLED**2:
+                break
+    targets, width = np.hstack([step.targets, rows.as_columns(rows.additive)]), step.targets.shape[1]
+    solution = ridge.solve(targets, noise / step.weights, np.r_[:n_outputs, width : width + n_outputs], probed)
+    if not rows.rows.dependence:
+        return solution.functions, LeftOut.of(rows.sampled(sample), probed, *np.hsplit(solution.left_out, 2))
+    left_out = optimiser.left_out(rows.sampled(sample), _DEPENDENT_ROWS)
+    return solution.functions, left_out._replace(positions=sample.positions[left_out.positions])

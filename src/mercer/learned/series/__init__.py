@@ -1,0 +1,1 @@
+"""Forecasts: a level, a trend and seasons for each series of a table."""

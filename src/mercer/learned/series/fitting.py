@@ -1,0 +1,210 @@
+"""Fitting the additive part together with the series' paths, to all rows and again to those before each period.
+
+The paths are integrated out, so the other columns' effects are estimated by generalised least squares. A column that
+merely rises as the target does is then not taken for its cause.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from mercer.learned.additive.fitting import AdditiveFit
+from mercer.learned.additive.newton import AdditiveRidge
+from mercer.learned.additive.terms import Terms
+from mercer.learned.series import kalman
+from mercer.learned.series.evidence import (
+    first_dynamics,
+    learn_dynamics,
+    recent_scales,
+    representative_rows,
+    series_scales,
+)
+from mercer.learned.series.paths import Paths, damped, laid_end_to_end
+from mercer.learned.series.state_space import Dynamics, Filter, SeriesRows
+from mercer.learned.series.timeline import Timeline
+from mercer.learned.training_rows import TrainingRows
+from mercer.likelihoods.values import ValueLikelihood
+from mercer.machines.dependence import Fold
+from mercer.samples import take
+
+
+@dataclass(frozen=True)
+class _Tuning:
+    rounds: int = 5
+    further_rounds: int = 3
+    """Come first, if one Newton step does not reach the least loss."""
+    learning_rounds: tuple[int, ...] = (-4, -2)
+    """Those in which the dynamics are learned, counted from the end."""
+    learning_rows: int = 8000
+    learning_work: int = 4_000_000
+    """The most rows that they are learned on, and the most for those times the squared size of a state."""
+    longest_step: float = 3.0
+    hessian_rows: int = 15_000
+    dampings: tuple[float, ...] = (1e4, 1 / 2, 1 / 8)
+    """The times in which a drift may fade, as multiples of the training rows' span."""
+
+
+_TUNING = _Tuning()
+
+
+class SeriesFit(NamedTuple):
+    paths: Paths
+    widening: np.ndarray
+    """Fits × rows: the factor on a row's error for how far ahead it lies of the rows that a fit has seen."""
+
+
+class _Solution(NamedTuple):
+    coef: np.ndarray
+    process: Filter
+    residuals: np.ndarray
+    """The working targets less the additive part."""
+    latent: np.ndarray
+    drift: float
+    drift_variance: float
+    """For one step, and shared by all series: it is the additive part's first coefficient."""
+
+
+def fit_series(
+    terms: Terms, rows: TrainingRows, likelihood: ValueLikelihood, folds: Sequence[Fold], timeline: Timeline
+) -> tuple[AdditiveFit, SeriesFit]:
+    """The first of the `terms` is the straight line in time that all series share.
+
+    The latent values of the additive fit include the paths, and its curves do not.
+    """
+    series, steps = timeline.locate(rows.X)
+    order = np.lexsort((steps, series))
+    ridge, targets = AdditiveRidge(terms, take(rows.X, order)), likelihood.targets(rows.y[order])
+    latent = predicted = likelihood.start(targets)
+    sorted_rows = SeriesRows(series[order], steps[order], np.empty((len(rows), 0)), rows.weights[order])
+    first = dynamics = first_dynamics(timeline.periods, sorted_rows, latent)
+    sorted_rows = sorted_rows._replace(waves=first.waves(sorted_rows.steps[:, None]))
+    sample = representative_rows(
+        sorted_rows, min(_TUNING.learning_work // len(first.prior()) ** 2, _TUNING.learning_rows)
+    )
+    coef, scales = np.zeros((terms.basis.shape[1], 1)), np.ones(len(timeline.keys) + 1)
+
+    for number in range(-_TUNING.rounds - _TUNING.further_rounds * (not likelihood.is_quadratic), 0):
+        if predicted is not latent:
+            likelihood = likelihood.adapted(targets, predicted)
+        curvature = likelihood.curvature(targets, latent)
+        working = latent - likelihood.gradient(targets, latent) / curvature
+        weighted = sorted_rows._replace(weights=sorted_rows.weights * curvature[:, 0])
+        if number in _TUNING.learning_rounds:
+            residuals = working - ridge.latent(coef)
+            dynamics = learn_dynamics(first, dynamics, weighted.take(sample), residuals[sample])[0]
+            scales[np.unique(series)] = series_scales(Filter(dynamics, weighted), residuals)
+        solution = _solve(ridge, dynamics, weighted, scales, working, coef, timeline, learns=True)
+        coef, predicted = solution.coef, working - solution.process.innovations(solution.residuals)[0]
+        latent = latent + np.clip(solution.latent - latent, -_TUNING.longest_step, _TUNING.longest_step)
+
+    solutions = [solution]
+    for seen, _ in folds:
+        earlier = weighted._replace(weights=weighted.weights * np.isin(order, seen))
+        solutions.append(_solve(ridge, dynamics, earlier, scales, working, coef, timeline, learns=False))
+    unseen = [np.isin(order, fold[1]) for fold in folds]
+
+    def forward_loss(damping: float) -> float:
+        losses = [likelihood.loss(targets, _damped_latent(own, damping)) for own in solutions[1:]]
+        return float(sum((sorted_rows.weights * loss) @ mask for loss, mask in zip(losses, unseen, strict=True)))
+
+    damping = min((share * max(timeline.n_steps, 1) for share in _TUNING.dampings), key=forward_loss)
+    back = np.argsort(order)
+    fits = np.array([_damped_latent(own, damping)[back] for own in solutions])
+    widening = np.array([_widening(own, dynamics, _recent(own, scales))[back] for own in solutions])
+    others = coef * (np.arange(len(coef)) > 0)[:, None]
+    paths = _paths(solution, ridge.latent(coef - others), dynamics, _recent(solution, scales), timeline, damping)
+    dispersion = dynamics.noise * float(scales[series].mean())
+    return AdditiveFit(terms.curves(others), fits, likelihood, dispersion, terms, ridge.variances), SeriesFit(
+        paths, widening
+    )
+
+
+def _solve(
+    ridge: AdditiveRidge,
+    dynamics: Dynamics,
+    rows: SeriesRows,
+    scales: np.ndarray,
+    working: np.ndarray,
+    coef: np.ndarray,
+    timeline: Timeline,
+    learns: bool,
+) -> _Solution:
+    """Ridge on the working targets, whose noise is the series' process. If it `learns`, the variances move first."""
+    process, terms = Filter(dynamics, rows), ridge.terms
+
+    def precision_times(values: np.ndarray) -> np.ndarray:
+        return process.solve(values) / scales[rows.series, None]
+
+    observed = np.flatnonzero(rows.weights)
+    chosen = observed[representative_rows(rows.take(observed), _TUNING.hessian_rows)]
+    sample = Filter(dynamics, rows.take(chosen))
+    whitened = sample.innovations(terms.entry_shares(ridge.positions[chosen]))[0]
+    whitened *= np.sqrt(len(observed) / len(chosen) / (sample.variances * scales[rows.series[chosen]]))[:, None]
+    hessian = terms.dense_basis.T @ (whitened.T @ whitened) @ terms.dense_basis
+    ridge.set_curvature([hessian], 1 / (process.variances * scales[rows.series])[:, None])
+
+    gradient = ridge.by_coefficients(precision_times(ridge.latent(coef) - working))
+    if learns:
+        ridge.learn_variances(coef, gradient)
+    coef = coef + ridge.step(coef, gradient, precision_times)
+    residuals = working - ridge.latent(coef)
+    rise = float(terms.dense_basis[1, 0] - terms.dense_basis[0, 0]) / max(timeline.n_steps, 1e-9)
+    latent = working - residuals + process.signal(residuals)
+    return _Solution(coef, process, residuals, latent, rise * coef[0, 0], rise**2 * ridge.inverses[0, 0, 0])
+
+
+def _recent(solution: _Solution, scales: np.ndarray) -> np.ndarray:
+    """The scales that forecasts are to have."""
+    present, recent = np.unique(solution.process.rows.series), scales.copy()
+    recent[present] = recent_scales(solution.process, solution.residuals, scales[present])
+    return recent
+
+
+def _ahead(rows: SeriesRows) -> np.ndarray:
+    """The time since the last row of its series that was observed, or since the series began."""
+    latest = np.maximum.accumulate(np.where((rows.weights > 0) | rows.begins, np.arange(len(rows.steps)), 0))
+    return rows.steps - rows.steps[latest]
+
+
+def _damped_latent(solution: _Solution, damping: float) -> np.ndarray:
+    rows, states = solution.process.rows, solution.process.innovations(solution.residuals)[1]
+    drifts, ahead = solution.drift + states[rows.begins.cumsum() - 1, kalman.DRIFT, 0], _ahead(rows)
+    return solution.latent + (drifts * (damped(ahead, damping) - ahead))[:, None]
+
+
+def _widening(solution: _Solution, dynamics: Dynamics, scales: np.ndarray) -> np.ndarray:
+    """What `Paths.widening` would have given for each row."""
+    rows = solution.process.rows
+    variances = scales[rows.series] * (solution.process.signal_variances + dynamics.noise)
+    return np.sqrt(variances + solution.drift_variance * _ahead(rows) ** 2)
+
+
+def _paths(
+    solution: _Solution, line: np.ndarray, dynamics: Dynamics, scales: np.ndarray, timeline: Timeline, damping: float
+) -> Paths:
+    """The shared `line`, which is given for each row, becomes a part of every path. A new series has it alone."""
+    process, rows = solution.process, solution.process.rows
+    n_series, ends = len(timeline.keys), np.append(rows.begins[1:], True)
+    present, start = rows.series[ends], float(line[0, 0] - solution.drift * rows.steps[0])
+
+    firsts, lasts = np.zeros(n_series + 1), np.full(n_series + 1, timeline.n_steps)
+    firsts[present], lasts[present] = rows.steps[rows.begins], rows.steps[ends]
+    states = np.zeros((n_series + 1, process.gains.shape[1]))
+    states[present] = process.innovations(solution.residuals)[1][:, :, 0]
+    spreads = np.hstack([np.var(states[present, kalman.LEVEL]), dynamics.prior()[1 : kalman.SEASONS]])
+    states[:, kalman.LEVEL] += start + solution.drift * lasts
+    states[:, kalman.DRIFT] += solution.drift
+    covariances = np.tile(np.append(np.diag(spreads), dynamics.season_variances()[0].sum() / 2), (n_series + 1, 1))
+    covariances[present] = process.ends
+    covariances[:, kalman.DRIFT * (kalman.SEASONS + 1)] += solution.drift_variance / scales
+
+    absent = np.setdiff1d(np.arange(n_series + 1), present).repeat(2)
+    bounds = np.tile([0, timeline.n_steps], len(absent) // 2)
+    moments = laid_end_to_end(timeline, np.append(rows.series, absent), np.append(rows.steps, bounds))
+    values = np.append(line + process.signal(solution.residuals), start + solution.drift * bounds)
+    moments, places = np.unique(moments, return_index=True)
+    return Paths(timeline, dynamics, damping, firsts, lasts, moments, values[places], states, covariances, scales)
