@@ -170,3 +170,19 @@ def test_without_onnx_the_cure_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "onnx", None)
     with pytest.raises(ValueError, match=r"extra \[onnx\]"):
         to_onnx(mercer.SVR().fit(X, VALUES))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"loss": "poisson", "exposure": "years"}, {"loss": "tweedie", "monotone": {"x": "down"}}, {"time": "week"}],
+    ids=str,
+)
+@pytest.mark.usefixtures("few_steps")
+def test_counts_amounts_and_forecasts(options):
+    random, weeks = np.random.default_rng(0), np.tile(np.arange(60.0), 3)
+    table = pd.DataFrame({"week": weeks, "shop": np.repeat(list("abc"), 60), "x": random.normal(size=180)})
+    table["years"] = random.uniform(1, 2, 180)
+    y = random.poisson(table.years * np.exp(weeks / 40 + (weeks % 4 == 0) + (table.shop == "b") - table.x / 3))
+    model = mercer.LearnedKernelRegressor(**options).fit(table, y)
+    new = pd.concat([table, table.assign(week=weeks * 2.5 - 20, x=4 * table.x), table[::9].assign(shop="z", x=np.nan)])
+    assert_same(model, new)

@@ -170,22 +170,28 @@ def calibrate_intervals(
     guess: np.ndarray,
     least_target: float,
     optimism: float = 1.0,
-    adapts: bool = True,
+    runs: np.ndarray | None = None,
 ) -> Intervals:
     """Intervals from the `mean` and the `guess` for rows, by fits that had not seen them. X is what the kernel sees.
 
-    New rows' errors are taken to be larger by the factor `optimism`. Unless it `adapts`, the scale is the guess alone.
+    New rows' errors are taken to be larger by the factor `optimism`. `runs` numbers the rows that err together, as
+    those of one forecast do. A few runs would pass for a pattern along some column, or for a bias. So the scale is then
+    the guess alone, and each run counts a second time with its mean error reversed.
     """
     errors, weights = optimism * (y - mean), _truncated(weights)
     floor = 0.0 if least_target >= 0 else -np.inf
     intervals = Intervals(unit=float(np.abs(errors / guess).max()) or 1.0, floor=float(floor))
     columns = np.empty((len(y), 0)) if sparse.issparse(X) else _numeric_columns(X)
-    if adapts and len(errors) >= _TUNING.fewest_errors:
+    if runs is None and len(errors) >= _TUNING.fewest_errors:
         intervals = _with_factors(intervals, errors, mean, guess, columns)
     scores = errors / intervals.scales(mean, guess, columns)
     intervals = replace(intervals, deviation=float(np.sqrt(np.average(scores**2, weights=weights))))
     if len(errors) < _TUNING.fewest_errors:
         return intervals
+    zeros = _shares_of_zeros(mean, y == 0, weights) if least_target == 0 else ()
+    if runs is not None:
+        biases = pd.Series(scores).groupby(runs).transform("mean").to_numpy()
+        scores, weights, mean = np.append(scores, scores - 2 * biases), np.tile(weights, 2), np.tile(mean, 2)
     count = np.clip(len(errors) // _TUNING.stretch_rows, 1, _TUNING.most_stretches)
     stretches = [rows[np.argsort(scores[rows])] for rows in np.array_split(np.argsort(mean, kind="stable"), count)]
     return replace(
@@ -193,7 +199,7 @@ def calibrate_intervals(
         centres=np.array([np.median(mean[rows]) for rows in stretches]),
         scores=[scores[rows] for rows in stretches],
         weights=[weights[rows] for rows in stretches],
-        zeros=_shares_of_zeros(mean, y == 0, weights) if least_target == 0 else (),
+        zeros=zeros,
     )
 
 

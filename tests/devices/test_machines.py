@@ -91,6 +91,8 @@ OTHERS = [
     (mercer.GaussianProcessClassifier(**FEW), 150, CLASSES, 1e-3),
     (mercer.LearnedKernelRegressor(), 150, VALUES, 1e-4),
     (mercer.LearnedKernelClassifier(), 150, CLASSES, 1e-4),
+    (mercer.LearnedKernelClassifier(cache_size=1), 600, SIDES, 1e-4),
+    (mercer.LearnedKernelRegressor(loss="poisson"), 150, np.floor(VALUES**2), 1e-4),
     (mercer.LearnedKernelRegressor(mk.Matern([1.0] * 4), cache_size=1), 1050, VALUES, 1e-4),
     (Landmarks(n_landmarks=20), 300, None, 1e-8),
 ]

@@ -126,10 +126,10 @@ class LearnedKernelMachine(KernelMachine):
         """Begin to learn without some of the rows, if the error bars need that."""
         return None
 
-    def _fit_error_bars(
+    def _complete(
         self, first_pass: FirstPass | None, last: KernelOptimiser, left_out: LeftOut, latent: np.ndarray
     ) -> None:
-        """Learn how far off a prediction may be, from the `latent` values of rows left out. Probabilities say that."""
+        """Set what only a regressor has, such as error bars, from the `latent` values of the rows left out."""
 
     # Fitting
 
@@ -167,7 +167,7 @@ class LearnedKernelMachine(KernelMachine):
             self.loo_score_ = self._score(left_out.validation(latent))
             if not predicts_only:
                 self.feature_importances_ = self._importances(rows, rng)
-                self._fit_error_bars(first_pass, optimiser, left_out, latent)
+                self._complete(first_pass, optimiser, left_out, latent)
         return optimiser
 
     @property

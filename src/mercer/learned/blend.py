@@ -16,7 +16,7 @@ from scipy.optimize import minimize
 from mercer.learned.linearisation import WorkingRows
 from mercer.likelihoods.base import Validation
 
-_SLOPE_SPREAD = 0.4  # of their prior, about the values that the kernel was learned with
+_SLOPE_SPREAD = 0.4  # of their prior, as a share of the sharpness, or of 1
 _SHIFT_PRECISION = 0.1  # holds the shift of a class that these rows lack
 
 
@@ -58,12 +58,14 @@ class Blend:
         return left_out.rows.constant + np.tensordot(self.slopes, left_out.parts, 1) + self.shifts
 
     def calibrated(self, left_out: LeftOut) -> Blend:
-        """The blend near this one under which the rows have the least loss. Neither part's slope is negative."""
+        """The blend under which the rows have the least loss. Neither part's slope is negative."""
         rows = left_out.rows
         likelihood, targets = rows.likelihood, rows.targets
         weights = rows.weights / likelihood.dispersion(targets, self.latent(left_out), rows.weights)
-        start = np.append(self.slopes, self.shifts)
-        spreads = _SLOPE_SPREAD * np.maximum(self.slopes, 1)
+        # Where the rows cannot tell, the additive part counts in full, since it carries trends and small risks on.
+        sharpness = 1.0 if likelihood.has_dispersion else self.slopes[1]
+        start = np.hstack([1.0, sharpness, sharpness * (rows.trust - 1), self.shifts])
+        spreads = _SLOPE_SPREAD * np.array([1, max(sharpness, 1), 1])
         precisions = np.append(spreads**-2, np.full(len(self.shifts), _SHIFT_PRECISION))
 
         def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
@@ -73,12 +75,10 @@ class Blend:
             value = weights @ likelihood.loss(targets, latent) + precisions @ (point - start) ** 2 / 2
             return value / weights.sum(), (gradient + precisions * (point - start)) / weights.sum()
 
-        bounds: list[tuple[float | None, float | None]] = [
-            (0, None),
-            (0, None),
-            *[(None, None)] * (1 + len(self.shifts)),
-        ]
+        # The kernel has seen these rows, so a few large values would ask for more of it than it is worth.
+        bounds = [(0.0, np.inf), (0.0, 1.0 if likelihood.has_dispersion else np.inf), (-np.inf, np.inf)]
         if rows.holds_additive:
-            bounds[0], bounds[2] = (1, 1), (0, 0)
+            bounds[0], bounds[2] = (1.0, 1.0), (0.0, 0.0)
+        bounds += [(-np.inf, np.inf)] * len(self.shifts)
         found = minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-10).x
         return Blend(found[:3], found[3:])

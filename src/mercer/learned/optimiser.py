@@ -36,7 +36,7 @@ class _Tuning:
     normality: float = 0.6
     """The factor on that share where the working targets are far from normal."""
     largest_error: float = 3.0
-    """Times the root mean square, under a squared loss: a kernel must not bend to explain a single row."""
+    """Times the root mean square: a kernel must not bend to explain a single row."""
     rate: float = 0.2
     """For logarithms."""
     mixing_rate: float = 0.03
@@ -89,8 +89,9 @@ class KernelOptimiser:
         self.origin[self.positive] = np.log(self.origin[self.positive])
 
         entries = zip(self.parameters.entries[:n_positive], values[:n_positive], strict=True)
-        priors = [_width_prior(entry, value.size, n) for entry, value in entries]
-        priors += [_mixing_prior(value.size, n) for value in values[n_positive:]]
+        evidence = _effective_rows(self.rows)
+        priors = [_width_prior(entry, value.size, evidence) for entry, value in entries]
+        priors += [_mixing_prior(value.size, evidence) for value in values[n_positive:]]
         priors.append(_flat_prior(2 + len(self.rows.constant)))
         self.design = sparse.block_diag([prior.design for prior in priors], "csr")
         self.precisions = np.hstack([prior.precisions for prior in priors])
@@ -224,11 +225,22 @@ def _loss_gradient(rows: WorkingRows, latent: np.ndarray) -> np.ndarray:
     """That of the negative log-likelihood at its best dispersion, by the latent values."""
     likelihood, targets, weights = rows.likelihood, rows.targets, rows.weights
     gradient = likelihood.gradient(targets, latent)
-    if not likelihood.is_quadratic:
-        return weights[:, None] * gradient / likelihood.dispersion(targets, latent, weights)
-    limit = _TUNING.largest_error * np.sqrt(np.mean(gradient**2))
-    clipped = weights[:, None] * np.clip(gradient, -limit, limit)
-    return clipped / (float(np.vdot(clipped, gradient)) / len(rows) or 1.0)
+    if not likelihood.has_dispersion:
+        return weights[:, None] * gradient
+    deviations = np.sqrt(likelihood.curvature(targets, latent))
+    residuals = gradient / deviations  # Pearson's
+    limit = _TUNING.largest_error * np.sqrt(np.mean(residuals**2))
+    clipped = weights[:, None] * np.clip(residuals, -limit, limit)
+    return clipped * deviations / (float(np.vdot(clipped, residuals)) / len(rows) or 1.0)
+
+
+def _effective_rows(rows: WorkingRows) -> int:
+    """As many rows with normal errors would say as much. Under heavy tails, a few rows make up the loss."""
+    if not rows.likelihood.has_dispersion:
+        return len(rows)
+    latent = rows.constant + rows.unseen(rows.additive)
+    squares = rows.likelihood.gradient(rows.targets, latent) ** 2 / rows.likelihood.curvature(rows.targets, latent)
+    return int(min(3 * squares.sum() ** 2 / (np.sum(squares**2) or 1.0), len(rows)))
 
 
 def _by_rows(n: int, rows: tuple[int, int], values: tuple[float, float]) -> float:

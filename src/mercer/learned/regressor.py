@@ -7,25 +7,24 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
 from sklearn.metrics import r2_score
 
 from mercer.gram.partitions import is_lazy
-from mercer.intervals import Intervals, calibrate_intervals
+from mercer.intervals import Intervals
 from mercer.learned.base import CONTINUED_SHARE, FirstPass, LearnedKernelMachine
 from mercer.learned.blend import LeftOut
 from mercer.learned.design import Design
-from mercer.learned.deviation import DeviationModel, TrainingRange, fit_deviation
+from mercer.learned.deviation import DeviationModel, TrainingRange
+from mercer.learned.error_bars import fit_error_bars, measure_optimism
 from mercer.learned.inputs import coded_column, coded_columns
 from mercer.learned.optimiser import KernelOptimiser
 from mercer.learned.roles import ColumnRoles, check_exposure
 from mercer.learned.series.timeline import Timeline, find_timeline
-from mercer.learned.starting_kernel import mean_variance
 from mercer.learned.training_rows import TrainingRows
 from mercer.learned.validation import BATCH_ROWS
 from mercer.likelihoods.base import Validation
 from mercer.likelihoods.choice import VALUE_LOSSES, choose_likelihood, loss_name, named_likelihood, suited_likelihoods
-from mercer.likelihoods.values import HuberLikelihood, ValueLikelihood
+from mercer.likelihoods.values import ValueLikelihood
 from mercer.machines.docstrings import with_shared_text
 from mercer.machines.exported import Answers, Tracer
 from mercer.machines.inputs import validate_targets
@@ -36,8 +35,6 @@ from mercer.saved import fields
 from mercer.tables.encoding.columns import Column
 
 _FEWEST_SPLIT_ROWS = 20  # for a first pass without some of them
-_OPTIMISM_ROWS = 2 * BATCH_ROWS
-_FORECAST_OPTIMISM = 1.1  # past forecasts have few origins, and the dynamics were learned from their rows too
 _TRIAL_SHARE = 0.3  # of the steps, which each likelihood takes before one is kept
 _CHOOSING_ROWS = 6 * BATCH_ROWS  # that it is chosen on
 _DOUBT = 1.0  # standard errors by which the most plausible likelihood may lose
@@ -130,7 +127,8 @@ class LearnedKernelRegressor(RegressorMixin, LearnedKernelMachine):
         X = self._new_samples(X)
         with self._working():
             rates, exposure = self._likelihood.mean(self._latent(X)[:, 0]), self._exposures(X)
-            return exposure * rates, self._deviation(X, rates) * self._error_factors(X, exposure)
+            widening = self._paths.widening(X) if self._paths else 1.0
+            return exposure * rates, np.sqrt(exposure) * widening * self._deviation(X, rates)
 
     def _means(self, latent: np.ndarray, X: Samples) -> np.ndarray:
         return self._exposures(X) * self._likelihood.mean(latent[:, 0])
@@ -148,10 +146,6 @@ class LearnedKernelRegressor(RegressorMixin, LearnedKernelMachine):
 
     def _column_name(self, X: Samples, place: int) -> str:
         return coded_columns(self.encoder_, X.shape[1])[place]["name"]
-
-    def _error_factors(self, X: Samples, exposure: np.ndarray) -> np.ndarray:
-        """What is known of the errors' sizes: a sum's grows as the root of the exposure, and a forecast's with time."""
-        return np.sqrt(exposure) * (self._paths.widening(X) if self._paths else 1.0)
 
     def _exported(self, tracer: Tracer) -> Answers:
         mean = self._likelihood.mean(self._exported_latent(tracer))
@@ -225,73 +219,30 @@ class LearnedKernelRegressor(RegressorMixin, LearnedKernelMachine):
         self._run(optimiser, until=1 - CONTINUED_SHARE)
         return FirstPass(optimiser, self._positions[unseen])
 
-    def _optimism(self, first_pass: FirstPass, last: KernelOptimiser) -> float:
-        """How much larger a new row's error is than a leave-one-out error, whose row the kernel was learned from.
-
-        It is measured on the rows that the first pass did not see, under its kernel and under the last.
-        """
-        rows, sizes = last.rows[:_OPTIMISM_ROWS], []
-        if first_pass.optimiser.likelihood.name != last.likelihood.name:
-            return 1.0
-        for optimiser in (first_pass.optimiser, last):
-            left_out = optimiser.left_out(rows)
-            is_unseen = np.isin(self._positions[left_out.positions], first_pass.unseen)
-            losses = last.likelihood.loss(left_out.rows.targets, optimiser.blend.latent(left_out))
-            sizes.append(float((left_out.rows.weights * np.sqrt(np.maximum(losses, 0)))[is_unseen].sum()))
-        return max(sizes[0] / sizes[1], 1.0) if sizes[1] else 1.0
-
-    def _fit_error_bars(
+    def _complete(
         self, first_pass: FirstPass | None, last: KernelOptimiser, left_out: LeftOut, latent: np.ndarray
     ) -> None:
-        rows, order = last.rows.rows, last.rng.permutation(len(latent))
-        optimism = self._optimism(first_pass, last) if first_pass else 1.0
+        X = last.rows.rows.X
+        columns = coded_columns(self.encoder_, X.shape[1]) if last.start.fit.curves.columns.size else []
         self.loss_ = self._likelihood.name
         if self._paths:
-            optimism *= _FORECAST_OPTIMISM
-            self.series_ = self._paths.describe(
-                [column["name"] for column in coded_columns(self.encoder_, rows.X.shape[1])]
-            )
-        sample, rates = left_out.rows.rows[order], self._likelihood.mean(latent[order, 0])
-        exposure = self._exposures(sample.X)
-        sample = replace(sample, weights=left_out.rows.weights[order] / exposure)  # as the user gave them
-        factors = np.sqrt(exposure)
-        if last.start.series:
-            factors *= last.rows.unseen(last.start.series.widening)[left_out.positions[order]]
+            self.series_ = self._paths.describe([column["name"] for column in columns])
+        optimism = 1.0
+        if first_pass:
+            optimism = measure_optimism(first_pass.optimiser, last, np.isin(self._positions, first_pass.unseen))
+        rates, exposure = self._likelihood.mean(latent[:, 0]), self._exposures(left_out.rows.rows.X)
+        deviation, self._intervals = fit_error_bars(self._kernel, last, left_out, rates, exposure, optimism)
+        variance = float(np.var(rates / deviation.unit) * exposure.mean())
+        self._deviation = replace(deviation, training_range=self._training_range(X, columns, variance))
 
-        errors = optimism * exposure * (sample.y - rates)
-        if self.loss_ == HuberLikelihood.name:  # the wild targets that it discounts must not widen every deviation
-            errors = np.clip(errors, *np.quantile(errors, [0.02, 0.98]))
-        unit = float(np.abs(rows.y - np.median(rows.y)).mean()) or float(np.abs(rows.y).max()) or 1.0
-        noise = last.noise / mean_variance(last.kernel, rows.X)
-        power = self._likelihood.variance_power
-        deviation = fit_deviation(self._kernel, noise, sample, rates, errors / factors, unit, power)
-        training_range = self._training_range(rows.X, float(np.var(rates / unit)))
-        self._deviation = replace(deviation.model, training_range=training_range)
-        guess = deviation.left_out * factors
-        # A forecast's errors come in long runs, which would pass for patterns along the predictions and the columns.
-        self._intervals = calibrate_intervals(
-            sample.X,
-            exposure * sample.y,
-            sample.weights,
-            exposure * rates,
-            guess,
-            rows.y.min(),
-            optimism,
-            adapts=not self._paths,
-        )
-
-    def _training_range(self, X: Samples, variance: float) -> TrainingRange | None:
-        """The range of the numbers and dates that matter, under the kernel that Mercer makes. A given one has none."""
-        if self.kernel is not None or sparse.issparse(X):
+    def _training_range(self, X: Samples, columns: Sequence[Column], variance: float) -> TrainingRange | None:
+        """That of the `columns` of numbers or dates that matter, but for an exposure and a forecast's time."""
+        if not columns:
             return None
         importances = self.feature_importances_
         if self.encoder_:
             importances = importances[self.encoder_._owners()]
-        known = (
-            self._exposure_column,
-            self._paths.timeline.column if self._paths else None,
-        )  # the model knows their effect
-        coded = enumerate(coded_columns(self.encoder_, X.shape[1]))
-        has_range = [column["kind"] in ("number", "date") and place not in known for place, column in coded]
-        columns = np.flatnonzero(has_range & (importances > 0))
-        return TrainingRange.of(X, columns, importances[columns], variance) if len(columns) else None
+        unlimited = [self._exposure_column, self._paths.timeline.column if self._paths else None]
+        has_range = [own["kind"] in ("number", "date") and place not in unlimited for place, own in enumerate(columns)]
+        places = np.flatnonzero(has_range & (importances > 0))
+        return TrainingRange.of(X, places, importances[places], variance) if len(places) else None

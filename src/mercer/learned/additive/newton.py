@@ -23,7 +23,7 @@ from mercer.solvers.process.leave_one_out import noisy_factor
 
 @dataclass(frozen=True)
 class _Tuning:
-    first_variance: float = 1.0
+    first_variance: float = 0.1
     """Of all groups together."""
     constant_variance: float = 1e4
     variance_limits: tuple[float, float] = (1e-9, 100.0)
