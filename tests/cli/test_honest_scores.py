@@ -23,7 +23,7 @@ def test_a_leak_through_groups_vanishes(run, model):
     assert run.json(f"train visits.csv -o model --model {model}")["held_out"]["accuracy"] > 0.9
     assert "'patient' looks like a subject" in run.errors
     facts = run.json(f"train visits.csv -o model --model {model} --group patient")
-    assert facts["columns"]["patient"] == "ignore" and not facts["notices"]
+    assert facts["columns"]["patient"] == "ignore" and all("baseline" in notice for notice in facts["notices"])
     assert facts["held_out"]["accuracy"] < 0.72 and facts.get("loo_score", 0) < 0.72
     assert facts["search"]["score"] < 0.72 if model == "svc" else "search" not in facts
     assert facts["held_out"]["log_loss"] < 0.9  # and so it does not claim to know

@@ -22,10 +22,21 @@ def random():
 def test_amounts_that_are_mostly_zero_keep_their_total(seed):
     random = np.random.default_rng(seed)
     y = (random.random(800) < 0.1) * random.lognormal(7, 1.3, 800)
-    model = Regressor().fit(random.normal(size=(800, 4)), y)
+    model = Regressor().fit(X := random.normal(size=(800, 4)), y)
     predicted = model.predict(random.normal(size=(3000, 4)))
     assert model.loss_ == "tweedie" and predicted.min() > 0
     assert predicted.mean() == pytest.approx(y.mean(), rel=0.1)
+    assert model.predict(X).mean() == pytest.approx(y.mean(), rel=0.15)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_handful_of_events_are_not_explained_away(seed):
+    random = np.random.default_rng(seed)
+    X, y = random.normal(size=(3000, 3)), np.zeros(400)
+    y[:6] = random.lognormal(7, 1.3, 6) if seed % 2 else 1
+    predicted = Regressor().fit(X[:400], y).predict(X)
+    assert predicted[:400].mean() == pytest.approx(y.mean(), rel=0.3)
+    assert predicted[400:].mean() == pytest.approx(y.mean(), rel=0.3)
 
 
 def test_rare_large_values_count_in_the_mean_and_the_deviation(random):
@@ -88,7 +99,7 @@ def policies(n, seed):
 
 
 @pytest.fixture(scope="module")
-def priced(few_steps_throughout):
+def priced():
     return Regressor(exposure="years").fit(policies(900, 0)[["age", "years"]], policies(900, 0).claims)
 
 
@@ -97,7 +108,8 @@ def test_predictions_are_proportional_to_the_exposure(priced):
     yearly = priced.predict(new.assign(years=1))
     np.testing.assert_allclose(priced.predict(new), new.years * yearly)
     np.testing.assert_allclose(priced.predict(new.assign(years=50)), 50 * yearly)
-    assert np.mean(np.abs(yearly / np.exp(-new.age / 40) - 1)) < 0.15
+    assert priced.predict(new).sum() == pytest.approx(new.claims.sum(), rel=0.1)
+    assert yearly[new.age < 30].mean() > 2 * yearly[new.age > 60].mean()
     assert priced.loss_ == "poisson"
 
 

@@ -61,6 +61,14 @@ def test_a_trend_goes_on_and_its_time_is_no_leak(random, days, recwarn):
     assert scores["rmse"] < 7 and scores["baselines"]["last_value"]["rmse"] > 40
 
 
+@pytest.mark.parametrize(("step", "n", "parts"), [("D", 365, []), ("MS", 24, ["year", "month"])])
+def test_columns_that_tell_the_time_again_take_none_of_the_trend(random, step, n, parts):
+    days = pd.date_range("2023-01-01", periods=n + 6, freq=step)
+    table = pd.DataFrame({"day": days} | {part: getattr(days, part) for part in parts})
+    y = 100 + 300 * np.arange(n + 6) / n + random.normal(0, 3, n + 6)
+    assert rmse(Regressor(time="day").fit(table[:n], y[:n]).predict(table[n:]), y[n:]) < 7
+
+
 def test_a_trend_that_levels_off_is_not_carried_on(random):
     days = np.arange(260)[:, None]
     y = 100 * (1 - np.exp(-days[:, 0] / 40)) + random.normal(0, 1, 260)
@@ -68,15 +76,17 @@ def test_a_trend_that_levels_off_is_not_carried_on(random):
 
 
 def test_intervals_widen_as_a_random_walk_does(random):
-    days, covered, growth = np.arange(230)[:, None], [], []
+    days, covered, by_the_truth, growth = np.arange(230)[:, None], [], [], []
     for _ in range(8):
         y = random.normal(size=230).cumsum()
         found = mercer.predict(Regressor(time=0).fit(days[:200], y[:200]), days[200:], level=0.8)
         widths = (found.upper - found.lower).to_numpy()
         assert (np.diff(widths) > 0).all()
         covered.append(np.mean((found.lower <= y[200:]) & (y[200:] <= found.upper)))
+        by_the_truth.append(np.mean(np.abs(y[200:] - y[199]) <= 1.2816 * np.sqrt(np.arange(1, 31))))
         growth.append(widths[24] / widths[0])
-    assert 0.65 < np.mean(covered) < 0.95 and 3 < np.median(growth) < 7
+    assert np.mean(covered) == pytest.approx(np.mean(by_the_truth), abs=0.15)  # a walk is in or out for long spells
+    assert 3 < np.median(growth) < 7
 
 
 def shops(random):

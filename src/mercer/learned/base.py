@@ -305,7 +305,7 @@ class LearnedKernelMachine(KernelMachine):
         kernel, variance = interacting, 1.0
         if additive:
             # The additive part's variances are in latent units, and the interacting part's relative to the noise.
-            factor = noise * optimiser.rows.unit / optimiser.start.fit.dispersion
+            factor = noise / optimiser.unit_noise
             kernel = starting_kernel.rescaled(additive, factor) + interacting
             variance = starting_kernel.mean_variance(kernel, optimiser.rows.rows.X)
             kernel = starting_kernel.rescaled(kernel, 1 / variance)

@@ -58,27 +58,35 @@ class Blend:
         return left_out.rows.constant + np.tensordot(self.slopes, left_out.parts, 1) + self.shifts
 
     def calibrated(self, left_out: LeftOut) -> Blend:
-        """The blend under which the rows have the least loss. Neither part's slope is negative."""
-        rows = left_out.rows
+        """The blend under which the rows have the least loss.
+
+        It is sought as shares of three things, none of which may count negatively: the additive part beyond the
+        overlap, the interacting part, and the overlap. Where the rows cannot tell,
+        the additive part counts in full, since it carries trends and small risks on.
+        """
+        rows, plain = left_out.rows, self.latent(left_out)
         likelihood, targets = rows.likelihood, rows.targets
-        weights = rows.weights / likelihood.dispersion(targets, self.latent(left_out), rows.weights)
-        # Where the rows cannot tell, the additive part counts in full, since it carries trends and small risks on.
+        weights = rows.weights / likelihood.dispersion(targets, plain, rows.weights)
+        as_slopes = np.array([[1, 0, 0], [0, 1, 0], [-1, 0, 1]])
+        # The kernel has seen these rows. Where a few large values make up the loss, they ask for too much of it.
+        sharpest = 1 + rows.effective_share(plain) if likelihood.has_dispersion else np.inf
         sharpness = 1.0 if likelihood.has_dispersion else self.slopes[1]
-        start = np.hstack([1.0, sharpness, sharpness * (rows.trust - 1), self.shifts])
-        spreads = _SLOPE_SPREAD * np.array([1, max(sharpness, 1), 1])
-        precisions = np.append(spreads**-2, np.full(len(self.shifts), _SHIFT_PRECISION))
+        start, spreads = np.array([1, sharpness, rows.trust]), _SLOPE_SPREAD * np.array([1, max(sharpness, 1), 1])
 
         def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
-            latent = Blend(point[:3], point[3:]).latent(left_out)
+            latent = Blend(as_slopes @ point[:3], point[3:]).latent(left_out)
+            moves, shifts = as_slopes @ (point[:3] - start) / spreads, point[3:] - self.shifts
+            value = (
+                weights @ likelihood.loss(targets, latent) + (moves @ moves + _SHIFT_PRECISION * shifts @ shifts) / 2
+            )
             by_latent = weights[:, None] * likelihood.gradient(targets, latent)
-            gradient = np.append(np.tensordot(left_out.parts, by_latent, 2), by_latent.sum(axis=0))
-            value = weights @ likelihood.loss(targets, latent) + precisions @ (point - start) ** 2 / 2
-            return value / weights.sum(), (gradient + precisions * (point - start)) / weights.sum()
+            by_slopes = np.tensordot(left_out.parts, by_latent, 2) + moves / spreads
+            gradient = np.append(by_slopes @ as_slopes, by_latent.sum(axis=0) + _SHIFT_PRECISION * shifts)
+            return value / weights.sum(), gradient / weights.sum()
 
-        # The kernel has seen these rows, so a few large values would ask for more of it than it is worth.
-        bounds = [(0.0, np.inf), (0.0, 1.0 if likelihood.has_dispersion else np.inf), (-np.inf, np.inf)]
-        if rows.holds_additive:
-            bounds[0], bounds[2] = (1.0, 1.0), (0.0, 0.0)
-        bounds += [(-np.inf, np.inf)] * len(self.shifts)
-        found = minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-10).x
-        return Blend(found[:3], found[3:])
+        additive = (1, 1) if rows.holds_additive else (0, np.inf)
+        bounds = [additive, (0, sharpest), additive, *[(-np.inf, np.inf)] * len(self.shifts)]
+        found = minimize(
+            objective, np.append(start, self.shifts), jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-10
+        )
+        return Blend(as_slopes @ found.x[:3], found.x[3:])

@@ -41,18 +41,21 @@ class Design:
     """For a forecast."""
 
     @property
+    def additive(self) -> TableFeatures | None:
+        return self.table and self.table.without([self.roles.exposure, *(self.timeline.clocks if self.timeline else ())])
+
+    @property
     def interacting(self) -> TableFeatures:
         """The kernel would bend a monotone column's curve, and cannot carry a trend on."""
-        assert self.table
+        assert self.additive
         time = self.timeline.column if self.timeline else None
-        return self.table.without([self.roles.exposure, *self.roles.monotone, time])
+        return self.additive.without([*self.roles.monotone, time])
 
     def start(self, rows: TrainingRows, likelihood: Likelihood, rng: np.random.Generator) -> Start:
         """Fit the additive part."""
-        table = self.table and self.table.without([self.roles.exposure])
         groups, n_outputs = rows.dependence.groups, likelihood.targets(rows.y[:1]).shape[1]
         folds = (rows.dependence if groups is None else Dependence(groups)).folds(rows.y)[::-1]
-        terms = additive_terms(table, n_outputs, self.roles.monotone, self.timeline.extent if self.timeline else None)
+        terms = additive_terms(self.additive, n_outputs, self.roles.monotone, self.timeline.extent if self.timeline else None)
         if self.timeline:
             assert isinstance(likelihood, ValueLikelihood)
             fit, series = fit_series(terms, rows, likelihood.unlimited(), folds, self.timeline)

@@ -42,6 +42,15 @@ def measure_optimism(first: KernelOptimiser, last: KernelOptimiser, is_unseen: n
     return max(sizes[0] / sizes[1], 1.0) if sizes[1] else 1.0
 
 
+def _forecast_optimism(left_out: LeftOut, widening: np.ndarray) -> float:
+    """A few past forecasts may have been lucky, so their errors count as at least as large as the paths expect."""
+    rows = left_out.rows
+    if not rows.likelihood.is_quadratic:  # the paths' variances are then for a noise that is only typical
+        return _FORECAST_OPTIMISM
+    errors = (rows.targets - rows.constant - left_out.parts[0])[:, 0] / widening
+    return max(_FORECAST_OPTIMISM, 1 / max(float(np.sqrt(np.mean(errors**2))), 1e-3))
+
+
 def fit_error_bars(
     kernel: Kernel,
     optimiser: KernelOptimiser,
@@ -56,8 +65,8 @@ def fit_error_bars(
     rows = replace(left_out.rows.rows, weights=left_out.rows.weights / exposure)  # as the user gave them
     factors, runs = np.sqrt(exposure), None
     if series:
-        optimism *= _FORECAST_OPTIMISM
-        factors *= optimiser.rows.unseen(series.widening)[left_out.positions]
+        widening = optimiser.rows.unseen(series.widening)[left_out.positions]
+        optimism, factors = optimism * _forecast_optimism(left_out, widening), factors * widening
         runs = series.paths.timeline.locate(rows.X)[0] * len(series.widening) + left_out.rows.unseen_by
 
     errors = optimism * exposure * (rows.y - rates) / factors

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -36,15 +37,15 @@ def fit_interacting(
     sample = rows.rows.sample(_DEPENDENT_ROWS if rows.rows.dependence else _PROBED_ROWS, rng)
     probed = sample.positions[:0] if rows.rows.dependence else sample.positions
     ridge, n_outputs = ridge_on(kernel, rows.rows.X, budget, rng, progress), len(rows.constant)
-    step = rows.linearised()
+    rows = replace(rows, interacting=np.zeros((len(rows), len(rows.additive) * n_outputs)))
     # Classes that share one curvature get one step. A second would not undo a left-out row's part in the first.
-    if not rows.likelihood.is_quadratic and n_outputs == 1:
-        fitted = np.zeros_like(step.targets)
-        for _ in range(_MOST_STEPS - 1):
-            before, fitted = fitted, ridge.fitted(step.targets, noise / step.weights)
-            step = rows.linearised(fitted)
-            if np.average((fitted - before)[:, 0] ** 2, weights=step.weights) < _SETTLED**2:
-                break
+    for _ in range(0 if rows.likelihood.is_quadratic or n_outputs > 1 else _MOST_STEPS - 1):
+        step = rows.linearised()
+        fitted = ridge.fitted(step.targets, noise / step.weights)
+        moves, rows = (fitted - rows.interacting)[:, 0], replace(rows, interacting=fitted)
+        if np.average(moves**2, weights=step.weights) < _SETTLED**2:
+            break
+    step = rows.linearised()
     targets, width = np.hstack([step.targets, rows.as_columns(rows.additive)]), step.targets.shape[1]
     solution = ridge.solve(targets, noise / step.weights, np.r_[:n_outputs, width : width + n_outputs], probed)
     if not rows.rows.dependence:

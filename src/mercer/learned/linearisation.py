@@ -17,7 +17,6 @@ from mercer.learned.training_rows import Sample, TrainingRows
 from mercer.likelihoods.base import Likelihood
 from mercer.machines.dependence import Fold
 
-_LONGEST_STEP = 8.0  # that one row asks for, in latent units
 _SHARED_TRUST = 0.5
 """The share of the additive part that the kernel starts from, unless that part must stay as it is.
 
@@ -49,6 +48,8 @@ class WorkingRows:
     """The latent values that suit all rows."""
     holds_additive: bool
     """Whether the additive part stays as it is, because the kernel cannot see all that it does."""
+    interacting: np.ndarray | None = None
+    """The interacting part's values so far, laid out as working targets are. None while its kernel is learned."""
 
     @classmethod
     def of(cls, rows: TrainingRows, fit: AdditiveFit, folds: list[Fold], holds_additive: bool) -> WorkingRows:
@@ -65,7 +66,8 @@ class WorkingRows:
 
     def __getitem__(self, places: np.ndarray | slice) -> WorkingRows:
         own = {name: getattr(self, name)[places] for name in ("rows", "targets", "unseen_by", "stands_for")}
-        return replace(self, additive=self.additive[:, places], **own)
+        interacting = None if self.interacting is None else self.interacting[places]
+        return replace(self, additive=self.additive[:, places], interacting=interacting, **own)
 
     def sampled(self, sample: Sample) -> WorkingRows:
         return replace(self[sample.positions], stands_for=sample.stands_for)
@@ -84,15 +86,24 @@ class WorkingRows:
         """The curvature at the constant, which ridge's weights are measured in."""
         return float(self.likelihood.curvature(self.constant, self.constant).max())
 
-    def linearised(self, interacting: np.ndarray | None = None) -> WeightedRidge:
-        """The Newton step from the start, or from the `interacting` values, which are laid out as its targets are."""
-        before = 0.0 if interacting is None else self.by_fit(interacting)
+    def effective_share(self, latent: np.ndarray) -> float:
+        """The share of these rows that would say as much, if their errors from those latent values had normal tails."""
+        if not self.likelihood.has_dispersion:
+            return 1.0
+        squares = self.likelihood.gradient(self.targets, latent) ** 2 / self.likelihood.curvature(self.targets, latent)
+        mean, mean_square = (np.average(squares[:, 0] ** power, weights=self.stands_for) for power in (1, 2))
+        return float(min(3 * mean**2 / mean_square, 1)) if mean_square else 1.0
+
+    def linearised(self) -> WeightedRidge:
+        """The next Newton step. All columns share one weight, and so one factorisation."""
+        before = 0.0 if self.interacting is None else self.by_fit(self.interacting)
         latent = self.constant + self.trust * self.additive + before
         gradient = self.likelihood.gradient(self.targets, latent)
-        # All columns share one weight, and so one factorisation. Where a row is a surprise, the step is bounded.
         curvature = self.likelihood.curvature(self.targets, latent).max(axis=2).mean(axis=0)
-        if self.likelihood.bounds_steps:
-            curvature = np.maximum(curvature, np.abs(gradient).max(axis=2).mean(axis=0) / _LONGEST_STEP)
+        # A bound on the step makes a row's weight follow its own target, which learning could take for a signal.
+        if self.interacting is not None or len(self.constant) > 1:
+            least = np.abs(gradient) / self.likelihood.longest_step(self.targets, latent)
+            curvature = np.maximum(curvature, least.max(axis=2).mean(axis=0))
         curvature = np.maximum(curvature, 1e-8 * self.unit)
         # A row that stands for several is no more evidence than one. This factor matches the weights to their noise.
         squares = np.sum((self.rows.weights[:, None] * gradient[0]) ** 2, axis=1) + 1e-300

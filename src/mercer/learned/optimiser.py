@@ -85,11 +85,14 @@ class KernelOptimiser:
         """The part of the point that moves in logarithms."""
         self.noise_place = self.parameters.edges[-1]
         values = [value.ravel() for value in self.parameters.values]
-        self.origin = np.hstack([*values, np.log(FIRST_NOISE), np.zeros(1 + len(self.rows.constant))])
+        self.unit_noise = start.fit.dispersion / self.rows.unit
+        """The noise at which a kernel of variance 1 gives the latent values a variance of 1."""
+        noise = max(FIRST_NOISE, self.unit_noise / self.likelihood.usual_spread**2)
+        self.origin = np.hstack([*values, np.log(noise), np.zeros(1 + len(self.rows.constant))])
         self.origin[self.positive] = np.log(self.origin[self.positive])
 
         entries = zip(self.parameters.entries[:n_positive], values[:n_positive], strict=True)
-        evidence = _effective_rows(self.rows)
+        evidence = round(n * self.rows.effective_share(self.rows.constant + self.rows.unseen(self.rows.additive)))
         priors = [_width_prior(entry, value.size, evidence) for entry, value in entries]
         priors += [_mixing_prior(value.size, evidence) for value in values[n_positive:]]
         priors.append(_flat_prior(2 + len(self.rows.constant)))
@@ -147,7 +150,8 @@ class KernelOptimiser:
         """The objective's gradient on one batch, by the point with its positive part in logarithms; and the loss."""
         gram, by_parameters = self.parameters.bind(batch.rows.X)
         step, blend = batch.linearised(), self.blend
-        process = batch_process(gram.whole(), self.noise, step.weights, batch)
+        covariance = gram.whole()
+        process = batch_process(covariance, self.noise, step.weights, batch)
         left_out = LeftOut.of(batch, np.arange(len(batch)), process.predictions(step.targets), 0 * step.targets)
         latent = blend.latent(left_out)
         by_latent = np.zeros_like(latent)
@@ -159,6 +163,13 @@ class KernelOptimiser:
         by_noise = float(by_covariance.diagonal() @ (1 / step.weights))
         # The constant and the least noise follow the mean variance.
         by_covariance.flat[:: len(batch) + 1] += (by_covariance.sum() + LEAST_NOISE * by_noise) / len(batch)
+        # Leaving a row out cannot tell noise from a kernel so narrow that it fits each row alone. An exponential prior on
+        # the latent values' standard deviation can. Each batch has its share of it.
+        variance = float(np.abs(covariance.diagonal()).mean()) or 1.0
+        spread = np.sqrt(variance * self.unit_noise / self.noise)
+        by_log_ratio = len(batch) / len(self.rows) * spread / self.likelihood.usual_spread / 2
+        by_covariance.flat[:: len(batch) + 1] += by_log_ratio / variance / len(batch)
+        by_noise -= by_log_ratio / self.noise
 
         by_blend = np.append(blend.slopes[1] * np.vdot(by_latent, left_out.parts[1]), by_latent.sum(axis=0))
         if self.likelihood.is_quadratic:  # one step is exact, so there is nothing to make up for
@@ -232,15 +243,6 @@ def _loss_gradient(rows: WorkingRows, latent: np.ndarray) -> np.ndarray:
     limit = _TUNING.largest_error * np.sqrt(np.mean(residuals**2))
     clipped = weights[:, None] * np.clip(residuals, -limit, limit)
     return clipped * deviations / (float(np.vdot(clipped, residuals)) / len(rows) or 1.0)
-
-
-def _effective_rows(rows: WorkingRows) -> int:
-    """As many rows with normal errors would say as much. Under heavy tails, a few rows make up the loss."""
-    if not rows.likelihood.has_dispersion:
-        return len(rows)
-    latent = rows.constant + rows.unseen(rows.additive)
-    squares = rows.likelihood.gradient(rows.targets, latent) ** 2 / rows.likelihood.curvature(rows.targets, latent)
-    return int(min(3 * squares.sum() ** 2 / (np.sum(squares**2) or 1.0), len(rows)))
 
 
 def _by_rows(n: int, rows: tuple[int, int], values: tuple[float, float]) -> float:

@@ -33,8 +33,8 @@ class Likelihood(ABC):
     """Whether one Newton step reaches the least loss."""
     has_dispersion: ClassVar[bool] = True
     """Whether the size of the noise must be estimated. That of classes follows from their probabilities."""
-    bounds_steps: ClassVar[bool] = True
-    """Whether the curvature can be tiny where the gradient is not, so that a whole Newton step would overshoot."""
+    usual_spread: ClassVar[float] = np.inf
+    """The standard deviation that an interacting part is expected to have, where the link gives that a meaning."""
 
     _saved = fields()
 
@@ -62,6 +62,10 @@ class Likelihood(ABC):
     @abstractmethod
     def curvature(self, targets: np.ndarray, latent: np.ndarray) -> np.ndarray:
         """The second derivative by each latent value, or its expectation (Fisher's scoring)."""
+
+    def longest_step(self, targets: np.ndarray, latent: np.ndarray) -> np.ndarray | float:
+        """How far one row may ask a latent value to move. Where the curvature is tiny, a Newton step overshoots."""
+        return np.inf
 
     def hessian(self, targets: np.ndarray, latent: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
         """The function from a move of the latent values to the change of the gradient."""

@@ -14,6 +14,7 @@ from mercer.likelihoods.base import Likelihood
 from mercer.saved import fields
 
 _LEAST_SHARE = 1e-9
+_LONGEST_STEP = 8.0  # in log-odds
 
 
 class ClassLikelihood(Likelihood):
@@ -22,6 +23,9 @@ class ClassLikelihood(Likelihood):
     @abstractmethod
     def scores(self, latent: Any) -> Any:
         """Rows × classes: the values whose softmax is the probabilities."""
+
+    def longest_step(self, targets: np.ndarray, latent: np.ndarray) -> float:
+        return _LONGEST_STEP
 
     def dispersion(self, targets: np.ndarray, latent: np.ndarray, weights: np.ndarray) -> float:
         return 1.0

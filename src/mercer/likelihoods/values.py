@@ -46,7 +46,6 @@ class NormalLikelihood(ValueLikelihood):
 
     name: ClassVar[str] = "squared"
     is_quadratic: ClassVar[bool] = True
-    bounds_steps: ClassVar[bool] = False
     variance_power = deviance_power = 0.0
 
     def fitted(self, y: np.ndarray, weights: np.ndarray | None = None) -> Self:
@@ -191,6 +190,8 @@ class TweedieLikelihood(ValueLikelihood):
     largest: float = _LARGEST_EXPONENT
     """Of the latent values, since the exponential of a wild one would be wilder still."""
 
+    usual_spread: ClassVar[float] = 0.5
+
     @property
     def name(self) -> str:
         return {1.0: "poisson", 2.0: "gamma"}.get(self.power, "tweedie")
@@ -226,6 +227,17 @@ class TweedieLikelihood(ValueLikelihood):
 
     def curvature(self, targets: np.ndarray, latent: np.ndarray) -> np.ndarray:
         return _exponential(latent) ** (2 - self.power)
+
+    def dispersion(self, targets: np.ndarray, latent: np.ndarray, weights: np.ndarray) -> float:
+        """Pearson's estimate collapses as soon as a fit favours a few rare events, which the ratio of sums does not."""
+        pearsons, mean = super().dispersion(targets, latent, weights), _exponential(latent)
+        if targets.min() > 0:
+            return pearsons
+        return max(pearsons, float(np.sum(weights**2 @ (targets - mean) ** 2) / np.sum(weights @ mean**self.power)))
+
+    def longest_step(self, targets: np.ndarray, latent: np.ndarray) -> np.ndarray:
+        """Up to the target, and no further. No step down is longer than 1."""
+        return np.log(np.maximum(targets / _exponential(latent), np.e))
 
     def calibrated(self, rows: Validation) -> Self:
         ratio = rows.weights @ rows.y / (rows.weights @ self.mean(rows.latent[:, 0]))

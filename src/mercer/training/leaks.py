@@ -10,6 +10,7 @@ import pandas as pd
 
 from mercer.arguments import argument
 from mercer.tables.notices import listed, shown
+from mercer.tables.targets import REGRESSION
 from mercer.training.dataset import TrainingTable
 
 _FEWEST_ROWS, _SAMPLED_ROWS, _MOST_COLUMNS = 30, 5000, 500
@@ -34,6 +35,10 @@ def warn_of_leaks(table: TrainingTable) -> None:
     if subjects:
         cure = f"To score on new subjects, name it with {argument('group')}"
         warnings.warn(f"{shown(subjects[0])} looks like a subject with several rows. {cure}", stacklevel=2)
+
+    if roles.group and roles.time and table.task == REGRESSION:
+        subject = f"with {argument('group')}, the model is for new values of {shown(roles.group)}"
+        warnings.warn(f"{subject}. To forecast the series that it has seen, leave that out", stacklevel=2)
 
     times = [name for name in names if kinds[name] == "date" or _is_time(X[name])]
     if times and roles.time is None:

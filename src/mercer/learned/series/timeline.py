@@ -14,7 +14,7 @@ from mercer.learned.inputs import coded_column
 from mercer.learned.series.periods import calendar_periods, likeliest_periods
 from mercer.samples import Samples
 from mercer.saved import fields
-from mercer.tables.encoding.columns import Column
+from mercer.tables.encoding.columns import STRINGS, Column
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,9 @@ class _Tuning:
     """Of a series, on average."""
     significance: float = 1e-6
     """Of the differences between the trends of a category's levels."""
+    clock_share: float = 0.99
+    """Of the time's variance, that columns must explain to tell it; on a sample of so many rows."""
+    clock_rows: int = 5000
 
 
 _TUNING = _Tuning()
@@ -47,6 +50,8 @@ class Timeline:
     """Of the series that training had, sorted."""
     periods: Sequence[float] = ()
     """Of the seasons, in steps and from the shortest."""
+    clocks: Sequence[int] = ()
+    """The other columns that merely tell the time. They would take a share of the trend, and then not carry it on."""
 
     _saved = fields()
 
@@ -109,7 +114,28 @@ def find_timeline(
         periods = calendar_periods(step, float(np.ptp(times)))
     else:
         periods = likeliest_periods(series, (times - times.min()) / step, y)
-    return replace(timeline, step=step, keys=keys.astype(np.float64), periods=periods)
+    numbers = {place: coded_column(X, place) for place, kind in kinds.items() if kind not in ("category", *STRINGS)}
+    clocks = _clocks({place: codes for place, codes in numbers.items() if place not in chosen}, times)
+    return replace(timeline, step=step, keys=keys.astype(np.float64), periods=periods, clocks=clocks)
+
+
+def _clocks(numbers: dict[int, np.ndarray], times: np.ndarray) -> list[int]:
+    """The columns that give the time, alone or with one finer column: as the year does with the month."""
+    varying = {place: own for place, own in numbers.items() if not np.isnan(own).any() and np.ptp(own)}
+    if not varying:
+        return []
+    stride = len(times) // _TUNING.clock_rows + 1
+    table = np.column_stack([times[::stride], *(own[::stride] for own in varying.values())])
+    table = (table - table.mean(axis=0)) / np.maximum(np.ptp(table, axis=0), 1e-300)
+    table /= np.maximum(np.linalg.norm(table, axis=0), 1e-300)
+    with_time, clocks = table[:, 1:].T @ table[:, 0], []
+    for number in np.flatnonzero(with_time**2 > 0.5):
+        with_own = table[:, 1:].T @ table[:, 1 + number]
+        gains = (with_time - with_own * with_time[number]) ** 2 / np.maximum(1 - with_own**2, 1e-9)
+        is_finer = with_time**2 <= with_time[number] ** 2
+        if with_time[number] ** 2 + gains[is_finer].max() > _TUNING.clock_share:
+            clocks.append(list(varying)[number])
+    return clocks
 
 
 def _may_name_series(codes: np.ndarray) -> bool:
