@@ -81,8 +81,17 @@ def _render(records: list[Record]) -> list[str]:
             own = [f"{ratio:.2f}" for ratio in ratios[-1]]
         errors = [cells.number(figures, "error", ",.5g") for figures in entrants]
         coverage = cells.number(entrants[0], "coverage", ".0%")
-        rows.append([record["title"], cells.shape(record), *errors, *own, coverage, cells.duration(entrants[0])])
-    header = ["Table", "Rows × series", *names, "Over ETS", "Over last season", "Covered", "Mercer's time"]
+        rows.append([record["title"], cells.shape(record), *errors, *own, coverage, *map(cells.duration, entrants[:2])])
+    header = [
+        "Table",
+        "Rows × series",
+        *names,
+        "Over ETS",
+        "Over last season",
+        "Covered",
+        "Mercer's time",
+        "ETS's time",
+    ]
     blocks = [
         f"The RMSE of forecasts for each of the last {_ORIGINS} years from the rows before it, on tables from R's "
         "packages. `mercer.train` is told only which column is the time. ETS is statsmodels', chosen by AICc for each "

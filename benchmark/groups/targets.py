@@ -112,11 +112,20 @@ def _row(record: Record) -> list[str]:
     errors = [cells.number(figures, "error", ".5g") for figures in entrants]
     totals = [cells.number(figures, "total", ".3f") for figures in entrants]
     loss = ours.get("loss", cells.BLANK)
-    return [record["title"], cells.shape(record), loss, *errors, ratio, " / ".join(totals), cells.duration(ours)]
+    return [
+        record["title"],
+        cells.shape(record),
+        loss,
+        *errors,
+        ratio,
+        " / ".join(totals),
+        *map(cells.duration, entrants),
+    ]
 
 
 def _render(records: list[Record]) -> list[str]:
-    header = ["Table", "Rows × columns", "Loss", MERCER, GLM, CATBOOST, "Over the better", "Totals", "Mercer's time"]
+    header = ["Table", "Rows × columns", "Loss", MERCER, GLM, CATBOOST, "Over the better", "Totals"]
+    header += [f"{name}'s time" for name in (MERCER, GLM, CATBOOST)]
     return [
         f"The log-loss or the mean deviance, by {_FOLDS}-fold cross-validation on tables from R's packages. "
         "`mercer.train` is told only the exposure, and finds the kind of target itself. The peers are given the loss: "

@@ -42,7 +42,9 @@ class Design:
 
     @property
     def additive(self) -> TableFeatures | None:
-        return self.table and self.table.without([self.roles.exposure, *(self.timeline.clocks if self.timeline else ())])
+        return self.table and self.table.without(
+            [self.roles.exposure, *(self.timeline.clocks if self.timeline else ())]
+        )
 
     @property
     def interacting(self) -> TableFeatures:
@@ -55,7 +57,9 @@ class Design:
         """Fit the additive part."""
         groups, n_outputs = rows.dependence.groups, likelihood.targets(rows.y[:1]).shape[1]
         folds = (rows.dependence if groups is None else Dependence(groups)).folds(rows.y)[::-1]
-        terms = additive_terms(self.additive, n_outputs, self.roles.monotone, self.timeline.extent if self.timeline else None)
+        terms = additive_terms(
+            self.additive, n_outputs, self.roles.monotone, self.timeline.extent if self.timeline else None
+        )
         if self.timeline:
             assert isinstance(likelihood, ValueLikelihood)
             fit, series = fit_series(terms, rows, likelihood.unlimited(), folds, self.timeline)

@@ -12,9 +12,11 @@ from mercer.kernels import Kernel
 from mercer.learned.blend import LeftOut
 from mercer.learned.deviation import DeviationModel, fit_deviation
 from mercer.learned.optimiser import KernelOptimiser
+from mercer.learned.series.fitting import RECENCY
 from mercer.learned.starting_kernel import mean_variance
 from mercer.learned.validation import BATCH_ROWS
 from mercer.likelihoods.values import HuberLikelihood, ValueLikelihood
+from mercer.machines.dependence import N_FOLDS
 
 _OPTIMISM_ROWS = 2 * BATCH_ROWS
 _FORECAST_OPTIMISM = 1.1  # past forecasts have few origins, and the dynamics were learned from their rows too
@@ -43,12 +45,17 @@ def measure_optimism(first: KernelOptimiser, last: KernelOptimiser, is_unseen: n
 
 
 def _forecast_optimism(left_out: LeftOut, widening: np.ndarray) -> float:
-    """A few past forecasts may have been lucky, so their errors count as at least as large as the paths expect."""
+    """One series' few past forecasts may have been lucky, so their errors count as at least what the paths expect.
+
+    Many series need less of this.
+    """
     rows = left_out.rows
     if not rows.likelihood.is_quadratic:  # the paths' variances are then for a noise that is only typical
         return _FORECAST_OPTIMISM
     errors = (rows.targets - rows.constant - left_out.parts[0])[:, 0] / widening
-    return max(_FORECAST_OPTIMISM, 1 / max(float(np.sqrt(np.mean(errors**2))), 1e-3))
+    return max(
+        _FORECAST_OPTIMISM, 1 / max(float(np.sqrt(np.average(errors**2, weights=RECENCY**rows.unseen_by))), 1e-3)
+    )
 
 
 def fit_error_bars(
@@ -66,8 +73,10 @@ def fit_error_bars(
     factors, runs = np.sqrt(exposure), None
     if series:
         widening = optimiser.rows.unseen(series.widening)[left_out.positions]
-        optimism, factors = optimism * _forecast_optimism(left_out, widening), factors * widening
+        factors *= widening
+        rows = replace(rows, weights=rows.weights * RECENCY**left_out.rows.unseen_by)
         runs = series.paths.timeline.locate(rows.X)[0] * len(series.widening) + left_out.rows.unseen_by
+        optimism *= _forecast_optimism(left_out, widening) ** min(N_FOLDS / len(np.unique(runs)), 1)
 
     errors = optimism * exposure * (rows.y - rates) / factors
     if isinstance(likelihood, HuberLikelihood):  # the wild targets that it discounts must not widen every deviation

@@ -7,7 +7,7 @@ merely rises as the target does is then not taken for its cause.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -44,11 +44,16 @@ class _Tuning:
     """The most rows that they are learned on, and the most for those times the squared size of a state."""
     longest_step: float = 3.0
     hessian_rows: int = 15_000
+    renewals: tuple[float, ...] = (0.0, 0.3, 1.5)
+    slack: float = 0.05
+    """Real seasons mostly do change, so the fastest renewal is kept whose loss is within this share of the least."""
     dampings: tuple[float, ...] = (1e4, 1 / 2, 1 / 8)
     """The times in which a drift may fade, as multiples of the training rows' span."""
 
 
 _TUNING = _Tuning()
+RECENCY = 2.0
+"""How much more a period's forecast errors count than those of the period before."""
 
 
 class SeriesFit(NamedTuple):
@@ -101,17 +106,27 @@ def fit_series(
         coef, predicted = solution.coef, working - solution.process.innovations(solution.residuals)[0]
         latent = latent + np.clip(solution.latent - latent, -_TUNING.longest_step, _TUNING.longest_step)
 
-    solutions = [solution]
-    for seen, _ in folds:
-        earlier = weighted._replace(weights=weighted.weights * np.isin(order, seen))
-        solutions.append(_solve(ridge, dynamics, earlier, scales, working, coef, timeline, learns=False))
-    unseen = [np.isin(order, fold[1]) for fold in folds]
+    earlier = [weighted._replace(weights=weighted.weights * np.isin(order, seen)) for seen, _ in folds]
+    solutions = [_solve(ridge, dynamics, own, scales, working, coef, timeline, learns=False) for own in earlier]
+    unseen = [sorted_rows.weights * np.isin(order, fold[1]) * RECENCY**number for number, fold in enumerate(folds)]
 
-    def forward_loss(damping: float) -> float:
-        losses = [likelihood.loss(targets, _damped_latent(own, damping)) for own in solutions[1:]]
-        return float(sum((sorted_rows.weights * loss) @ mask for loss, mask in zip(losses, unseen, strict=True)))
+    def forward_loss(solutions: Sequence[_Solution], damping: float) -> float:
+        losses = [likelihood.loss(targets, _damped_latent(own, damping)) for own in solutions]
+        return float(np.sum(np.multiply(losses, unseen)))
 
-    damping = min((share * max(timeline.n_steps, 1) for share in _TUNING.dampings), key=forward_loss)
+    # The likelihood judges one step ahead. How fast seasons and drifts change shows further ahead, so forecasts decide.
+    tried = [replace(dynamics, renewal=renewal) for renewal in _TUNING.renewals[: None if timeline.periods else 1]]
+    dampings = [share * max(timeline.n_steps, 1) for share in _TUNING.dampings]
+    losses = []
+    for each in tried:
+        refiltered = [_refiltered(own, each) for own in solutions]
+        losses.append([forward_loss(refiltered, damping) for damping in dampings])
+    least = np.min(losses, axis=1)
+    chosen = np.flatnonzero(least <= (1 + _TUNING.slack) * least.min())[-1]
+    dynamics, damping = tried[chosen], dampings[np.argmin(losses[chosen])]
+    solutions = [_refiltered(own, dynamics) for own in (solution, *solutions)]
+    solution = solutions[0]
+
     back = np.argsort(order)
     fits = np.array([_damped_latent(own, damping)[back] for own in solutions])
     widening = np.array([_widening(own, dynamics, _recent(own, scales))[back] for own in solutions])
@@ -155,6 +170,13 @@ def _solve(
     rise = float(terms.dense_basis[1, 0] - terms.dense_basis[0, 0]) / max(timeline.n_steps, 1e-9)
     latent = working - residuals + process.signal(residuals)
     return _Solution(coef, process, residuals, latent, rise * coef[0, 0], rise**2 * ridge.inverses[0, 0, 0])
+
+
+def _refiltered(solution: _Solution, dynamics: Dynamics) -> _Solution:
+    """The same additive part, with the paths that other dynamics give."""
+    process, residuals = Filter(dynamics, solution.process.rows), solution.residuals
+    latent = solution.latent - solution.process.signal(residuals) + process.signal(residuals)
+    return solution._replace(process=process, latent=latent)
 
 
 def _recent(solution: _Solution, scales: np.ndarray) -> np.ndarray:

@@ -33,6 +33,9 @@ class Dynamics:
     parameters: np.ndarray
     """The variances of the noise, the level's walk, the drift, the slope and the wobble; the slope's and the wobble's
     times to fade; the power by which a harmonic's variances fall; and each season's variance and that of its walk."""
+    renewal: float = 0.0
+    """A further walk of the shortest season, alike in all its harmonics: the share of the noise and the wobble that stays
+    in it from one turn to the next."""
 
     _saved = fields()
 
@@ -58,6 +61,11 @@ class Dynamics:
         """For each wave, that of its coefficient at first, and that of the coefficient's walk."""
         seasons, turns = self._harmonics
         own = self.parameters[8:].reshape(-1, 2)[seasons] * turns[:, None] ** -self.parameters[7]
+        is_renewed = seasons == 0
+        if self.renewal and is_renewed.any():
+            own[is_renewed, 1] += (
+                self.renewal * (self.noise + self.parameters[4]) / self.periods[0] / (is_renewed.sum() / 2)
+            )
         return own[:, 0].copy(), own[:, 1].copy()
 
     def prior(self) -> np.ndarray:
