@@ -74,7 +74,8 @@ class WorkingRows:
 
     @property
     def trust(self) -> float:
-        return 1.0 if self.holds_additive else _SHARED_TRUST
+        """The more classes share one curvature, the less that suits a start far from the constant."""
+        return 1.0 if self.holds_additive else min(_SHARED_TRUST, 1 / max(len(self.constant) - 1, 1))
 
     @property
     def weights(self) -> np.ndarray:

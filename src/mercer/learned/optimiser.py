@@ -163,8 +163,8 @@ class KernelOptimiser:
         by_noise = float(by_covariance.diagonal() @ (1 / step.weights))
         # The constant and the least noise follow the mean variance.
         by_covariance.flat[:: len(batch) + 1] += (by_covariance.sum() + LEAST_NOISE * by_noise) / len(batch)
-        # Leaving a row out cannot tell noise from a kernel so narrow that it fits each row alone. An exponential prior on
-        # the latent values' standard deviation can. Each batch has its share of it.
+        # Leaving a row out cannot tell noise from a kernel so narrow that it fits each row alone. An exponential
+        # prior on the latent values' standard deviation can. Each batch has its share of it.
         variance = float(np.abs(covariance.diagonal()).mean()) or 1.0
         spread = np.sqrt(variance * self.unit_noise / self.noise)
         by_log_ratio = len(batch) / len(self.rows) * spread / self.likelihood.usual_spread / 2

@@ -34,8 +34,8 @@ class Dynamics:
     """The variances of the noise, the level's walk, the drift, the slope and the wobble; the slope's and the wobble's
     times to fade; the power by which a harmonic's variances fall; and each season's variance and that of its walk."""
     renewal: float = 0.0
-    """A further walk of the shortest season, alike in all its harmonics: the share of the noise and the wobble that stays
-    in it from one turn to the next."""
+    """A further walk of the shortest season, alike in all its harmonics: the share of the noise and the wobble that
+    stays in it from one turn to the next."""
 
     _saved = fields()
 
