@@ -21,7 +21,9 @@ from mercer.learned.series.timeline import Timeline
 from mercer.learned.training_rows import TrainingRows
 from mercer.likelihoods.base import Likelihood
 from mercer.likelihoods.values import ValueLikelihood
-from mercer.machines.dependence import Dependence
+from mercer.machines.dependence import N_FOLDS, Dependence
+
+_MOST_FOLDED_VALUES = 2_000_000  # rows × outputs: a fold costs a dozen such arrays, and half of so many is plenty
 
 
 class Start(NamedTuple):
@@ -56,7 +58,8 @@ class Design:
     def start(self, rows: TrainingRows, likelihood: Likelihood, rng: np.random.Generator) -> Start:
         """Fit the additive part."""
         groups, n_outputs = rows.dependence.groups, likelihood.targets(rows.y[:1]).shape[1]
-        folds = (rows.dependence if groups is None else Dependence(groups)).folds(rows.y)[::-1]
+        n_folds = N_FOLDS if len(rows) * n_outputs <= _MOST_FOLDED_VALUES or self.timeline else 2
+        folds = (rows.dependence if groups is None else Dependence(groups)).folds(rows.y, n_folds)[::-1]
         terms = additive_terms(
             self.additive, n_outputs, self.roles.monotone, self.timeline.extent if self.timeline else None
         )

@@ -6,8 +6,9 @@ merely rises as the target does is then not taken for its cause.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -45,6 +46,7 @@ class _Tuning:
     longest_step: float = 3.0
     hessian_rows: int = 15_000
     renewals: tuple[float, ...] = (0.0, 0.3, 1.5)
+    """That the shortest season may have: see `Dynamics.renewal`."""
     slack: float = 0.05
     """Real seasons mostly do change, so the fastest renewal is kept whose loss is within this share of the least."""
     dampings: tuple[float, ...] = (1e4, 1 / 2, 1 / 8)
@@ -63,14 +65,23 @@ class SeriesFit(NamedTuple):
 
 
 class _Solution(NamedTuple):
+    """The additive part for some rows, and their paths. It holds no filter, since that is many times as large."""
+
     coef: np.ndarray
-    process: Filter
+    additive: np.ndarray
     residuals: np.ndarray
     """The working targets less the additive part."""
-    latent: np.ndarray
     drift: float
     drift_variance: float
     """For one step, and shared by all series: it is the additive part's first coefficient."""
+    rows: SeriesRows
+
+    def latent(self, dynamics: Dynamics, dampings: Sequence[float]) -> list[np.ndarray]:
+        """The additive part plus the paths, for each time in which the drifts may fade."""
+        process, ahead = Filter(dynamics, self.rows), _ahead(self.rows)
+        states, undamped = process.innovations(self.residuals)[1], self.additive + process.signal(self.residuals)
+        drifts = self.drift + states[self.rows.begins.cumsum() - 1, kalman.DRIFT, 0]
+        return [undamped + (drifts * (damped(ahead, damping) - ahead))[:, None] for damping in dampings]
 
 
 def fit_series(
@@ -103,35 +114,21 @@ def fit_series(
             dynamics = learn_dynamics(first, dynamics, weighted.take(sample), residuals[sample])[0]
             scales[np.unique(series)] = series_scales(Filter(dynamics, weighted), residuals)
         solution = _solve(ridge, dynamics, weighted, scales, working, coef, timeline, learns=True)
-        coef, predicted = solution.coef, working - solution.process.innovations(solution.residuals)[0]
-        latent = latent + np.clip(solution.latent - latent, -_TUNING.longest_step, _TUNING.longest_step)
+        coef, process = solution.coef, Filter(dynamics, weighted)
+        predicted = working - process.innovations(solution.residuals)[0]
+        step = solution.additive + process.signal(solution.residuals) - latent
+        latent = latent + np.clip(step, -_TUNING.longest_step, _TUNING.longest_step)
 
     earlier = [weighted._replace(weights=weighted.weights * np.isin(order, seen)) for seen, _ in folds]
     solutions = [_solve(ridge, dynamics, own, scales, working, coef, timeline, learns=False) for own in earlier]
     unseen = [sorted_rows.weights * np.isin(order, fold[1]) * RECENCY**number for number, fold in enumerate(folds)]
-
-    def forward_loss(solutions: Sequence[_Solution], damping: float) -> float:
-        losses = [likelihood.loss(targets, _damped_latent(own, damping)) for own in solutions]
-        return float(np.sum(np.multiply(losses, unseen)))
-
-    # The likelihood judges one step ahead. How fast seasons and drifts change shows further ahead, so forecasts decide.
-    tried = [replace(dynamics, renewal=renewal) for renewal in _TUNING.renewals[: None if timeline.periods else 1]]
-    dampings = [share * max(timeline.n_steps, 1) for share in _TUNING.dampings]
-    losses = []
-    for each in tried:
-        refiltered = [_refiltered(own, each) for own in solutions]
-        losses.append([forward_loss(refiltered, damping) for damping in dampings])
-    least = np.min(losses, axis=1)
-    chosen = np.flatnonzero(least <= (1 + _TUNING.slack) * least.min())[-1]
-    dynamics, damping = tried[chosen], dampings[np.argmin(losses[chosen])]
-    solutions = [_refiltered(own, dynamics) for own in (solution, *solutions)]
-    solution = solutions[0]
+    dynamics, damping = _best_forecasts(dynamics, solutions, unseen, partial(likelihood.loss, targets), timeline)
 
     back = np.argsort(order)
-    fits = np.array([_damped_latent(own, damping)[back] for own in solutions])
-    widening = np.array([_widening(own, dynamics, _recent(own, scales))[back] for own in solutions])
+    fits = np.array([own.latent(dynamics, [damping])[0][back] for own in (solution, *solutions)])
+    widening = np.array([_widening(own, dynamics, scales)[back] for own in (solution, *solutions)])
     others = coef * (np.arange(len(coef)) > 0)[:, None]
-    paths = _paths(solution, ridge.latent(coef - others), dynamics, _recent(solution, scales), timeline, damping)
+    paths = _paths(solution, ridge.latent(coef - others), dynamics, scales, timeline, damping)
     dispersion = dynamics.noise * float(scales[series].mean())
     return AdditiveFit(terms.curves(others), fits, likelihood, dispersion, terms, ridge.variances), SeriesFit(
         paths, widening
@@ -166,23 +163,35 @@ def _solve(
     if learns:
         ridge.learn_variances(coef, gradient)
     coef = coef + ridge.step(coef, gradient, precision_times)
-    residuals = working - ridge.latent(coef)
+    additive = ridge.latent(coef)
     rise = float(terms.dense_basis[1, 0] - terms.dense_basis[0, 0]) / max(timeline.n_steps, 1e-9)
-    latent = working - residuals + process.signal(residuals)
-    return _Solution(coef, process, residuals, latent, rise * coef[0, 0], rise**2 * ridge.inverses[0, 0, 0])
+    return _Solution(coef, additive, working - additive, rise * coef[0, 0], rise**2 * ridge.inverses[0, 0, 0], rows)
 
 
-def _refiltered(solution: _Solution, dynamics: Dynamics) -> _Solution:
-    """The same additive part, with the paths that other dynamics give."""
-    process, residuals = Filter(dynamics, solution.process.rows), solution.residuals
-    latent = solution.latent - solution.process.signal(residuals) + process.signal(residuals)
-    return solution._replace(process=process, latent=latent)
+def _best_forecasts(
+    dynamics: Dynamics,
+    solutions: Sequence[_Solution],
+    unseen: Sequence[np.ndarray],
+    loss: Callable[[np.ndarray], np.ndarray],
+    timeline: Timeline,
+) -> tuple[Dynamics, float]:
+    """The seasons' renewal and the drifts' damping, which the likelihood cannot judge from one step ahead.
+
+    `unseen` has, for each solution, the weights of the rows that it is to forecast.
+    """
+    tried = [replace(dynamics, renewal=renewal) for renewal in _TUNING.renewals[: None if timeline.periods else 1]]
+    dampings = [share * max(timeline.n_steps, 1) for share in _TUNING.dampings]
+    losses = np.zeros((len(tried), len(dampings)))
+    for solution, weights in zip(solutions, unseen, strict=True):
+        losses += [[weights @ loss(latent) for latent in solution.latent(each, dampings)] for each in tried]
+    chosen = np.flatnonzero(losses.min(axis=1) <= (1 + _TUNING.slack) * losses.min())[-1] if solutions else 0
+    return tried[chosen], dampings[losses[chosen].argmin()]
 
 
-def _recent(solution: _Solution, scales: np.ndarray) -> np.ndarray:
+def _recent(process: Filter, residuals: np.ndarray, scales: np.ndarray) -> np.ndarray:
     """The scales that forecasts are to have."""
-    present, recent = np.unique(solution.process.rows.series), scales.copy()
-    recent[present] = recent_scales(solution.process, solution.residuals, scales[present])
+    present, recent = np.unique(process.rows.series), scales.copy()
+    recent[present] = recent_scales(process, residuals, scales[present])
     return recent
 
 
@@ -192,16 +201,10 @@ def _ahead(rows: SeriesRows) -> np.ndarray:
     return rows.steps - rows.steps[latest]
 
 
-def _damped_latent(solution: _Solution, damping: float) -> np.ndarray:
-    rows, states = solution.process.rows, solution.process.innovations(solution.residuals)[1]
-    drifts, ahead = solution.drift + states[rows.begins.cumsum() - 1, kalman.DRIFT, 0], _ahead(rows)
-    return solution.latent + (drifts * (damped(ahead, damping) - ahead))[:, None]
-
-
 def _widening(solution: _Solution, dynamics: Dynamics, scales: np.ndarray) -> np.ndarray:
     """What `Paths.widening` would have given for each row."""
-    rows = solution.process.rows
-    variances = scales[rows.series] * (solution.process.signal_variances + dynamics.noise)
+    process, rows = Filter(dynamics, solution.rows), solution.rows
+    variances = _recent(process, solution.residuals, scales)[rows.series] * (process.signal_variances + dynamics.noise)
     return np.sqrt(variances + solution.drift_variance * _ahead(rows) ** 2)
 
 
@@ -209,7 +212,8 @@ def _paths(
     solution: _Solution, line: np.ndarray, dynamics: Dynamics, scales: np.ndarray, timeline: Timeline, damping: float
 ) -> Paths:
     """The shared `line`, which is given for each row, becomes a part of every path. A new series has it alone."""
-    process, rows = solution.process, solution.process.rows
+    process, rows = Filter(dynamics, solution.rows), solution.rows
+    scales = _recent(process, solution.residuals, scales)
     n_series, ends = len(timeline.keys), np.append(rows.begins[1:], True)
     present, start = rows.series[ends], float(line[0, 0] - solution.drift * rows.steps[0])
 

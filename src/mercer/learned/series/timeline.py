@@ -29,8 +29,9 @@ class _Tuning:
     significance: float = 1e-6
     """Of the differences between the trends of a category's levels."""
     clock_share: float = 0.99
-    """Of the time's variance, that columns must explain to tell it; on a sample of so many rows."""
+    """Of the time's variance, that columns must explain to tell it."""
     clock_rows: int = 5000
+    """That this is judged on."""
 
 
 _TUNING = _Tuning()
