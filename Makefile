@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 
-.PHONY: demo test lint benchmark
+.PHONY: demo test test-scikit-learn lint docs benchmark
 
 # Train, evaluate and predict on the breast cancer data that scikit-learn ships.
 demo: $(VENV)/.with-base
@@ -20,11 +20,18 @@ demo: $(VENV)/.with-base
 test: $(VENV)/.with-test
 	$(BIN)/pytest -q -rs -n auto --dist loadfile --no-loadscope-reorder
 
+# scikit-learn's own tests, with Mercer's classes in place of its own.
+test-scikit-learn: $(VENV)/.with-test
+	$(BIN)/pytest -q conformance
+
 lint: $(VENV)/.with-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: $(VENV)/.with-docs
+	$(BIN)/mkdocs build --strict
 
 benchmark: $(VENV)/.with-benchmark
 	$(BIN)/python -m benchmark $(ARGS)
