@@ -1,6 +1,8 @@
 """Samples as users give them: arrays, sparse matrices, data frames and lists."""
 
 import sys
+from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -38,13 +40,33 @@ def as_samples(X: Any) -> Samples:
         return X.to_pandas()  # the columns keep their names
     if isinstance(X, str):
         raise ValueError("Expected a list of samples, got a single string. Put it in a list.")
-    try:
-        # Not through NumPy's own strings, which are all as wide as the longest and swallow numbers.
-        objects = np.asarray(X, dtype=object)
-    except ValueError:
-        objects = np.fromiter(X, dtype=object)
+    # Not through NumPy's own strings, which are all as wide as the longest and swallow numbers.
+    objects = _nested(X) if isinstance(X, Sequence) else np.asarray(X, dtype=object)
     numeric = all(isinstance(value, int | float | np.number | np.bool_) for value in objects.flat)
     return np.asarray(X) if numeric else objects
+
+
+def _nested(samples: Sequence[Any]) -> np.ndarray:
+    """An array of objects, with a further axis for each level of plain lists, tuples or arrays that agree in shape.
+
+    NumPy would also take apart anything else that has a length and items, such as a graph or a data frame.
+    """
+    cells = np.fromiter(samples, object)
+    shape = [len(cells)]
+    while len(cells) and (inner := _row_shape(cells[0])):
+        shapes = set(map(_row_shape, cells))
+        if any(each[:1] != inner[:1] for each in shapes) or len({each for each in shapes if len(each) > 1}) > 1:
+            break
+        cells = np.fromiter(chain.from_iterable(cells), object)
+        shape.append(inner[0])
+    return cells.reshape(shape)
+
+
+def _row_shape(cell: Any) -> tuple[int, ...]:
+    """The shape of an array, the length of a plain sequence, and nothing for any other object."""
+    if type(cell) in (list, tuple, range):
+        return (len(cell),)
+    return cell.shape if type(cell) in (np.ndarray, np.memmap) else ()
 
 
 def take(X: Samples, rows: np.ndarray | slice) -> Samples:
@@ -66,7 +88,8 @@ def as_numbers(X: Any, *, checked: bool = True) -> Samples:
             X.sum_duplicates()
     else:
         try:
-            X = np.asarray(X, dtype=np.float64)
+            holds_rows = isinstance(X, np.ndarray) and X.ndim == 1 and X.dtype == object  # such as named tuples
+            X = np.asarray(X.tolist() if holds_rows else X, dtype=np.float64)
         except (TypeError, ValueError) as error:
             raise ValueError(
                 f"This kernel takes a table of numbers ({error}). For text, use a string kernel such as Spectrum; "

@@ -247,7 +247,7 @@ def test_the_model_shares_nothing_with_its_input(machine):
         (X6[:, 0], None, "2D array"),
         (list("abcdef"), None, "string|text"),
         (X6, [1, 1], "one weight each"),
-        (X6, [1, 1, 1, 1, -1, 1], "negative at row 4"),
+        (X6, [0, 0, 0, 0, -1, 0], "negative at row 4"),
         (X6, [1, 1, 1, 1, np.nan, 1], "sample_weight contains NaN"),
         (X6, np.zeros(6), "non-zero"),
     ],

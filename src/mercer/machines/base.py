@@ -19,16 +19,17 @@ from mercer.gram.expansion import Expansion, Finish
 from mercer.gram.partitions import is_lazy, map_rows
 from mercer.gram.source import Part, Source
 from mercer.gram.tiled import bind
-from mercer.kernels import Kernel
-from mercer.kernels.user.given import Precomputed
+from mercer.kernels import Kernel, Pairwise
+from mercer.kernels.user.callables import kernel_of_function
+from mercer.kernels.user.given import BlockFunction, Precomputed
 from mercer.kernels.vector.centred import centred
 from mercer.machines.dependence import Dependence
 from mercer.machines.exported import Answers, Tracer
 from mercer.machines.inputs import (
     check_jobs,
     check_random_state,
+    is_symmetric,
     random_generator,
-    validate_matrix,
     validate_samples,
     validate_weights,
     weighted_rows,
@@ -85,6 +86,8 @@ class KernelMachine(BaseEstimator):
     _kernel: Kernel
     _expansion: Expansion
     _known: KnownRows | None = None
+    _takes_function_of_pair = False
+    """Whether scikit-learn's like of this machine calls a plain function with one pair of samples, and not two sets."""
     _saved = fields(
         "kernel_",
         "n_features_in_",
@@ -207,7 +210,16 @@ class KernelMachine(BaseEstimator):
             )
         numeric = takes_numbers(self._given_kernel)
         X = validate_samples(self, X, numeric=numeric, reset=True, streamed=self.n_landmarks is not None)
-        return validate_matrix(X) if self._precomputed else X
+        return self._training_matrix(X) if self._precomputed else X
+
+    def _training_matrix(self, K: Samples) -> Samples:
+        """A precomputed matrix as the solver is to see it."""
+        if not is_symmetric(K):
+            raise ValueError(
+                "Precomputed matrix must be symmetric: the kernel between the training rows and themselves, in one "
+                "order. For a similarity that is not symmetric, pass (K + K.T) / 2."
+            )
+        return K
 
     def _check_targets(self, y: Any, n: int) -> np.ndarray:
         return np.zeros(n)
@@ -225,6 +237,8 @@ class KernelMachine(BaseEstimator):
     def _settle_kernel(self, X: Samples, weights: np.ndarray, gamma: float | None = None) -> None:
         """Set `kernel_`, and `_kernel`, which is what the engine computes with."""
         kernel = resolve_kernel(self._given_kernel, gamma or self.gamma, self.degree, self.coef0, X, weights)
+        if self._takes_function_of_pair and type(kernel) is BlockFunction:
+            kernel = kernel_of_function(kernel.function, X)
         self.kernel_ = self._kernel = kernel
         if self._ignores_origin and kernel._linear:
             self._kernel = centred(kernel, weighted_rows(X, weights))
@@ -267,7 +281,15 @@ class KernelMachine(BaseEstimator):
 
     def _new_samples(self, X: Any) -> Samples:
         self._require_fit()
+        if isinstance(X, list | tuple) and self._compares_objects:
+            X = np.fromiter(X, object)  # new samples that happen to be lists of one length are still no table
         return validate_samples(self, X, numeric=takes_numbers(self.kernel_), reset=False, streamed=True)
+
+    @property
+    def _compares_objects(self) -> bool:
+        """Whether a user's function of one pair was trained on a list of objects, and not on the rows of a table."""
+        functions = self._expansion
+        return functions.basis.ndim == 1 and any(isinstance(part, Pairwise) for part in functions.kernel._walk())
 
     def _exported(self, tracer: Tracer) -> Answers:
         """What the machine predicts, as symbols. By default that is its functions' values."""

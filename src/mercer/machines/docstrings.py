@@ -24,7 +24,7 @@ coef0 : float
     The constant in "poly", and in "sigmoid", which is tanh(gamma · ⟨x, z⟩ + coef0).
 [kernel_params]
 kernel_params : dict, optional
-    Keyword arguments for a kernel that is a function.
+    Keyword arguments for a kernel that is a function. Here that may also take one pair of samples, and give a number.
 [resources]
 cache_size : float, optional
     Megabytes for stored kernel values. By default a share of the memory, of which only what helps is used.
@@ -147,6 +147,7 @@ class_weight_ : ndarray of shape (n_classes,)
     The factor that `class_weight` gave each class.
 probA_ : ndarray of shape (n_problems,)
     With ``probability=True``, the slope A of each pair's sigmoid 1 / (1 + exp(A f + B)), with LIBSVM's signs.
+    Otherwise empty.
 probB_ : ndarray of shape (n_problems,)
     Its shift B.
 [X]

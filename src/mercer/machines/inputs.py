@@ -54,19 +54,14 @@ def _is_ready(X: Any) -> bool:
     return all(parallel_map(lambda rows: np.isfinite(X[rows]).all(), slabs, X.size))
 
 
-def validate_matrix(K: Samples) -> Samples:
-    """A precomputed training matrix. Its symmetry is checked on a sample of the rows."""
+def is_symmetric(K: Samples) -> bool:
+    """Whether a precomputed training matrix is symmetric on a sample of its rows. It must be square."""
     n, width = K.shape
     if n != width:
         raise ValueError(f"Precomputed matrix must be a square matrix. Input is a {n}x{width} matrix.")
     step = n // 64 + 1
     rows = K[::step]
-    if abs(rows - K[:, ::step].T).max() > _ASYMMETRY * abs(rows).max():
-        raise ValueError(
-            "Precomputed matrix must be symmetric: the kernel between the training rows and themselves, in one order. "
-            "For a similarity that is not symmetric, pass (K + K.T) / 2."
-        )
-    return K
+    return bool(abs(rows - K[:, ::step].T).max() <= _ASYMMETRY * abs(rows).max())
 
 
 def validate_targets(machine: BaseEstimator, y: Any, n: int, *, numeric: bool, several: bool = False) -> np.ndarray:
@@ -99,6 +94,16 @@ def validate_weights(sample_weight: Any, n: int, whole: bool = True) -> np.ndarr
     """One float64 weight a row. A weight is a repeated row, so it cannot be negative; nor can the `whole` be 0."""
     if sample_weight is None:
         return np.ones(n)
+    weights = signed_weights(sample_weight, n)
+    if (weights < 0).any():
+        raise ValueError(f"sample_weight is negative at row {np.argmax(weights < 0)}. Use 0 to leave a row out.")
+    if whole and not weights.any():
+        raise ValueError("Sample weights must contain at least one non-zero number.")
+    return weights
+
+
+def signed_weights(sample_weight: Any, n: int) -> np.ndarray:
+    """A new array of one finite float64 number a row."""
     if np.isscalar(sample_weight):
         sample_weight = np.full(n, sample_weight)
     warn_if_unordered("sample_weight", sample_weight)
@@ -107,10 +112,6 @@ def validate_weights(sample_weight: Any, n: int, whole: bool = True) -> np.ndarr
     )
     if weights.shape != (n,):
         raise ValueError(f"sample_weight has shape {weights.shape}, but there are {n} samples: give one weight each.")
-    if (weights < 0).any():
-        raise ValueError(f"sample_weight is negative at row {np.argmax(weights < 0)}. Use 0 to leave a row out.")
-    if whole and not weights.any():
-        raise ValueError("Sample weights must contain at least one non-zero number.")
     return weights
 
 

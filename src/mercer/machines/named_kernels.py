@@ -114,6 +114,7 @@ def resolve_gamma(kernel: str, gamma: Any, X: Samples, weights: np.ndarray) -> f
 
 def _variance(X: Samples, weights: np.ndarray) -> float:
     """The variance of all entries together, with each row counted by its weight."""
+    weights = weights / weights.max()  # equal weights then give exactly what none do
     count = weights.sum() * X.shape[1]
     with np.errstate(over="ignore", invalid="ignore"):
         if sparse.issparse(X):

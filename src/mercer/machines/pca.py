@@ -17,6 +17,7 @@ from mercer.gram.expansion import Expansion
 from mercer.gram.partitions import is_lazy, map_rows
 from mercer.machines.base import KernelMachine, Task
 from mercer.machines.docstrings import with_shared_text
+from mercer.machines.inputs import is_symmetric
 from mercer.machines.landmarks import Landmarked
 from mercer.machines.named_kernels import resolve_gamma, takes_gamma
 from mercer.machines.precision import KeepsFloat32, like_input, matrix_rounding, relative_rounding
@@ -102,6 +103,7 @@ class KernelPCA(KeepsFloat32, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
     tol: float
     max_iter: int | None
     remove_zero_eig: bool
+    _takes_function_of_pair = True
     _saved = fields(
         "eigenvalues_",
         "eigenvectors_",
@@ -192,6 +194,17 @@ class KernelPCA(KeepsFloat32, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
         check_flag("remove_zero_eig", self.remove_zero_eig)
         if self.fit_inverse_transform and self._precomputed:
             raise ValueError("Cannot fit_inverse_transform with a precomputed kernel: there are no samples to return.")
+
+    def _training_matrix(self, K: Samples) -> Samples:
+        """Affinities, such as those of nearest neighbours, are often not symmetric, and scikit-learn takes them."""
+        if is_symmetric(K):
+            return K
+        message = (
+            "The precomputed matrix is not symmetric, so (K + K.T) / 2 is used. Its rows and its columns must be the "
+            "same samples in the same order."
+        )
+        warnings.warn(message, stacklevel=5)
+        return (K + K.T) / 2
 
     def _settle_kernel(self, X: Samples, weights: np.ndarray, gamma: float | None = None) -> None:
         if isinstance(self.kernel, str):

@@ -67,6 +67,7 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelMachine):
 
     alpha: Any
     fit_intercept: bool
+    _takes_function_of_pair = True
     _saved = fields(
         "dual_coef_",
         "intercept_",

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from scipy import sparse
 from mercer.formula.expression import Node
 from mercer.formula.opaque import Opaque, Raw
 from mercer.kernels.user.functions import FromFunction
-from mercer.samples import Samples, as_dense
+from mercer.samples import Samples
 
 
 class Pairwise(FromFunction):
@@ -36,21 +36,34 @@ class Pairwise(FromFunction):
         return _Pairs(self.function)
 
 
+class PairFunction(Pairwise):
+    """A machine's `kernel` that is a function of one pair. A sparse row reaches it sparse, as in scikit-learn."""
+
+    def _formula(self) -> Node:
+        return _Pairs(self.function, keeps_sparse=True)
+
+
 class _Pairs(Opaque):
-    def __init__(self, function: Callable[[Any, Any], Any]) -> None:
+    def __init__(self, function: Callable[[Any, Any], Any], keeps_sparse: bool = False) -> None:
         super().__init__()
-        self.call = function
+        self.call, self.keeps_sparse = function, keeps_sparse
 
     def prepare(self, X: Samples, like: Raw | None = None) -> Raw:
         return Raw(X if sparse.issparse(X) else np.asarray(X), cost=2000.0)
 
     def tile(self, A: Raw, B: Raw) -> np.ndarray:
-        others = list(as_dense(B.samples))
-        return _numbers([self.call(x, z) for x in as_dense(A.samples) for z in others]).reshape(len(A), len(B))
+        others = list(self._each(B))
+        return _numbers([self.call(x, z) for x in self._each(A) for z in others]).reshape(len(A), len(B))
 
     def diagonal(self, A: Raw) -> np.ndarray:
-        samples = (as_dense(A.samples[row : row + 1])[0] for row in range(len(A)))
-        return _numbers([self.call(x, x) for x in samples])
+        return _numbers([self.call(x, x) for x in self._each(A)])
+
+    def _each(self, A: Raw) -> Iterable[Any]:
+        """The samples as the function takes them."""
+        if not sparse.issparse(A.samples):
+            return A.samples
+        rows = (A.samples[row : row + 1] for row in range(len(A)))
+        return rows if self.keeps_sparse else (row.toarray()[0] for row in rows)
 
 
 def _numbers(values: list[Any]) -> np.ndarray:

@@ -12,6 +12,7 @@ from mercer.checks import check_flag, check_number
 from mercer.gram.base import Gram
 from mercer.gram.expansion import Expansion
 from mercer.machines.base import KernelMachine, Task
+from mercer.machines.inputs import signed_weights
 from mercer.machines.svm import diagnosis
 from mercer.machines.svm.diagnosis import per_problem
 from mercer.runtime.progress import Progress
@@ -39,6 +40,17 @@ class SupportVectorMachine(KernelMachine):
         warm = self.warm_start and hasattr(self, "dual_coef_")
         return self._fit(X, y, sample_weight, self._coefficients_by_row() if warm else None)
 
+    def _prepare_fit(self, X: Samples, y: Any, sample_weight: Any) -> Task:
+        """A row of negative weight is left out, as scikit-learn's SVMs leave it out."""
+        if sample_weight is not None:
+            sample_weight = signed_weights(sample_weight, X.shape[0])
+            negative = np.flatnonzero(sample_weight < 0)
+            if len(negative) and sample_weight.max() > 0:
+                found = f"sample_weight is negative at row {negative[0]}"
+                diagnosis.warn(f"{found}. Such rows are left out: {len(negative):,} in all.", UserWarning)
+                sample_weight[negative] = 0
+        return super()._prepare_fit(X, y, sample_weight)
+
     def _fit_gram(self, X: Samples, task: Task, gram: Gram, start: Any = None) -> Solution:
         """`start` is an earlier solution on the same rows, or `_coefficients_by_row` to start near."""
         dual, known = self._dual(task, gram), None
@@ -65,7 +77,11 @@ class SupportVectorMachine(KernelMachine):
         if not self.__sklearn_is_fitted__() or not self._expansion.hyperplanes:
             raise AttributeError("coef_ is only available after fitting with a linear kernel")
         weights = self._expansion.hyperplanes.weights.copy()
-        return type(self.dual_coef_)(weights) if sparse.issparse(getattr(self, "dual_coef_", None)) else weights
+        if sparse.issparse(getattr(self, "dual_coef_", None)):
+            weights = type(self.dual_coef_)(weights)
+        # A change would not reach the predictions, and must not pass for one that did.
+        (weights.data if sparse.issparse(weights) else weights).setflags(write=False)
+        return weights
 
     @property
     def _ignores_origin(self) -> bool:

@@ -44,6 +44,7 @@ class Classifier(ClassifierMixin, SupportVectorMachine):
     break_ties: bool
     probability: bool
     random_state: Any
+    probA_: np.ndarray
     probB_: np.ndarray
     _saved = fields("classes_", "class_weight_", "probA_", "probB_")
 
@@ -71,7 +72,7 @@ class Classifier(ClassifierMixin, SupportVectorMachine):
     def predict_log_proba(self, X: Any) -> np.ndarray:
         """The logarithm of `predict_proba`."""
         self._require_fit()
-        if not hasattr(self, "probA_"):
+        if not self._has_sigmoids:
             raise NotFittedError("predict_proba is not available when fitted with probability=False")
         return self._evaluate(X, self._log_probabilities)
 
@@ -101,8 +102,12 @@ class Classifier(ClassifierMixin, SupportVectorMachine):
         return bool(self.probability) and self.probability != "deprecated"
 
     @property
+    def _has_sigmoids(self) -> bool:
+        return len(getattr(self, "probA_", ())) > 0
+
+    @property
     def _speaks_in_probabilities(self) -> bool:
-        return self._calibrated and hasattr(self, "probA_")
+        return self._calibrated and self._has_sigmoids
 
     def _log_odds(self, values: np.ndarray) -> np.ndarray:
         """Of each pair's positive side. LIBSVM's sigmoid is for the earlier class, which with two is the negative."""
@@ -147,7 +152,7 @@ class Classifier(ClassifierMixin, SupportVectorMachine):
         """Compiled loops rely on these sizes."""
         if self.__sklearn_is_fitted__():
             k = len(self.classes_)
-            sigmoids = (getattr(self, name) for name in ("probA_", "probB_") if hasattr(self, name))
+            sigmoids = (self.probA_, getattr(self, "probB_", np.empty(0))) if self._has_sigmoids else ()
             if k < 2 or any(values.shape != (k * (k - 1) // 2,) for values in (self._expansion.offsets, *sigmoids)):
                 raise ValueError("the classes do not match the decision functions")
 
@@ -156,6 +161,7 @@ class Classifier(ClassifierMixin, SupportVectorMachine):
 
     def _task(self, y: np.ndarray, sample_weight: np.ndarray) -> Task:
         self.classes_, self.class_weight_, labels, weights = weigh_classes(y, sample_weight, self.class_weight)
+        self.probA_, self.probB_ = np.empty(0), np.empty(0)
         landmarks = len(getattr(self, "landmark_indices_", ())) if getattr(self, "n_landmarks", None) else 0
         pairs.require_room(len(self.classes_), int(np.count_nonzero(sample_weight)), landmarks, self._calibrated)
         return Task(labels, weights)

@@ -90,8 +90,7 @@ class SvmParts:
             model.support_ = parts.vectors.astype(np.int32)
         if parts.classes is not None:
             model.classes_, model.probability = parts.classes, parts.sigmoids is not None
-        if parts.sigmoids is not None:
-            model.probA_, model.probB_ = parts.sigmoids.copy()
+            model.probA_, model.probB_ = np.empty((2, 0)) if parts.sigmoids is None else parts.sigmoids.copy()
         if hasattr(model, "score_samples"):
             model.offset_ = -parts.intercepts
         return model

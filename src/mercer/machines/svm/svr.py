@@ -17,7 +17,11 @@ from mercer.machines.svm.base import SupportVectorMachine
 from mercer.machines.svm.scale import largest_value, regression_unit, tame
 from mercer.machines.svm.streamed import adopt_hyperplanes, solve_each, tube_loss
 from mercer.machines.tags import MachineTags
-from mercer.solvers.svm.dual import Dual
+from mercer.samples import Samples
+from mercer.solvers.svm.dual import Dual, Solution, Stop
+
+# Of the targets' range over the largest kernel value. Rounding would drown a function with a larger coefficient.
+_HARD_BOUND = 1e11
 
 
 class _Regressor(RegressorMixin, SupportVectorMachine):
@@ -27,20 +31,16 @@ class _Regressor(RegressorMixin, SupportVectorMachine):
         """The predicted value for each sample."""
         return self._evaluate(X)[:, 0]
 
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
-        check_number("C", self.C, above=0)
-
     def _check_targets(self, y: Any, n: int) -> np.ndarray:
         return validate_targets(self, y, n, numeric=True)
 
-    def _tube(self, task: Task, gram: Gram, epsilon: float, nu: float, n_groups: int) -> Dual:
+    def _tube(self, task: Task, gram: Gram, C: float, epsilon: float, nu: float, n_groups: int) -> Dual:
         """Two variables a row: the first half push the function up, the second half down.
 
         Together they use at most a share `nu` of their bounds.
         """
         rows = task.weights.nonzero()[0]
-        targets, box, zeros = task.targets[rows], self.C * task.weights[rows], np.zeros(len(rows))
+        targets, box, zeros = task.targets[rows], C * task.weights[rows], np.zeros(len(rows))
         return Dual(
             rows=np.concatenate([rows, rows]),
             q=np.concatenate([epsilon - targets, -epsilon - targets]),
@@ -63,7 +63,8 @@ class SVR(_Regressor):
     Parameters
     ----------
     C : float, default=1.0
-        The cost of a unit of error beyond `epsilon`: a larger one fits more closely.
+        The cost of a unit of error beyond `epsilon`: a larger one fits more closely. ``np.inf`` asks for a tube that
+        holds every row, and is an error where none exists.
     epsilon : float, default=0.1
         Half the width of the tube in which errors are free, in the units of the targets.
     {kernel}
@@ -115,12 +116,36 @@ class SVR(_Regressor):
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
+        check_number("C", self.C, above=0, infinite=True)
         check_number("epsilon", self.epsilon, least=0)
 
     def _dual(self, task: Task, gram: Gram) -> Dual:
-        return self._tube(task, gram, self.epsilon, 1.0, n_groups=1)
+        C = self.C
+        if np.isinf(C):  # with no bound at all, the descent would never end where no tube holds the rows
+            used = task.weights > 0
+            span = float(np.ptp(task.targets[used])) or 1.0
+            C = _HARD_BOUND * span / largest_value(gram, task.weights) / task.weights[used].min()
+        return self._tube(task, gram, C, self.epsilon, 1.0, n_groups=1)
+
+    def _fit_gram(self, X: Samples, task: Task, gram: Gram, start: Any = None) -> Solution:
+        # A start from a finite C would be stretched to the far bound that stands in for none.
+        return super()._fit_gram(X, task, gram, start if np.isfinite(self.C) else None)
+
+    def _adopt(self, X: Samples, task: Task, gram: Gram, solution: Solution) -> None:
+        super()._adopt(X, task, gram, solution)
+        if np.isfinite(self.C):
+            return
+        if self.slack_.any() or solution.stops[0] == Stop.ROUNDING:
+            raise ValueError(
+                f"No tube of epsilon={self.epsilon} holds all rows with this kernel, or only one whose coefficients "
+                f"are too large to compute to tol={self.tol}. Use a finite C, or a larger epsilon."
+            )
+        # No slack is allowed, so none is paid for: what is left of the gap is that of complementarity.
+        self.duality_gap_ = abs(float(solution.beta @ solution.gradient))
 
     def _fit_landmarks(self, landmarked: Landmarked) -> None:
+        if np.isinf(self.C):
+            raise ValueError("A tube that holds every row needs the exact kernel. With n_landmarks, use a finite C.")
         targets = landmarked.sample.y
         usual = targets[tame(targets)]
         spread = float(usual.std()) if np.ptp(usual) else self.epsilon or min(float(np.ptp(targets)), 1.0) or 1.0
@@ -185,8 +210,9 @@ class NuSVR(_Regressor):
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
+        check_number("C", self.C, above=0)
         check_number("nu", self.nu, above=0, most=1)
 
     def _dual(self, task: Task, gram: Gram) -> Dual:
         total = self.C * self.nu * task.weights.sum() / 2
-        return self._tube(task, gram, 0.0, self.nu, n_groups=2).filled(np.array([total, -total]))
+        return self._tube(task, gram, self.C, 0.0, self.nu, n_groups=2).filled(np.array([total, -total]))
