@@ -3,12 +3,15 @@ import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
 from mercer.files import atomic_output
+from mercer.outputs import check_outputs
 
-pytestmark = pytest.mark.skipif(os.name != "posix", reason="signals")
+posix = pytest.mark.skipif(os.name != "posix", reason="It needs POSIX's signals or file modes.")
+windows = pytest.mark.skipif(os.name != "nt", reason="Other systems replace a file whoever has it open.")
 
 WRITING = """
 import signal
@@ -26,6 +29,7 @@ def run(folder, code):
     return status, {path.name: path.read_text() for path in folder.iterdir()}
 
 
+@posix
 @pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP", "SIGINT"])
 @pytest.mark.parametrize("system", [sys.platform, "other"])
 def test_a_signal_still_ends_the_process_and_leaves_nothing_behind(tmp_path, name, system):
@@ -36,7 +40,7 @@ def test_a_signal_still_ends_the_process_and_leaves_nothing_behind(tmp_path, nam
 
 @pytest.mark.parametrize("handler", ["signal.SIG_IGN", "lambda *_: None"])
 def test_a_program_that_handles_the_signal_goes_on(tmp_path, handler):
-    assert run(tmp_path, WRITING.format(name="SIGHUP", handler=handler)) == (0, {"old": "replaced", "new": ""})
+    assert run(tmp_path, WRITING.format(name="SIGTERM", handler=handler)) == (0, {"old": "replaced", "new": ""})
 
 
 def test_a_signal_while_a_model_is_saved(tmp_path):
@@ -46,7 +50,9 @@ from sklearn.preprocessing import StandardScaler
 os.fsync = lambda _: signal.raise_signal(signal.SIGTERM)
 mercer.save(StandardScaler().fit([[0], [1]]), "old")
 """
-    assert run(tmp_path, code) == (-signal.SIGTERM, {"old": "old"})
+    status, files = run(tmp_path, code)
+    assert status == (-signal.SIGTERM if os.name == "posix" else 3)
+    assert files == {"old": "old"}
 
 
 def test_handlers_are_left_as_found_and_any_thread_may_write(tmp_path):
@@ -64,17 +70,18 @@ def test_handlers_are_left_as_found_and_any_thread_may_write(tmp_path):
 
 def test_a_killed_process_leaves_nothing_behind_from_any_thread(tmp_path):
     code = """
-import signal, threading
+import psutil, threading
 from mercer.files import atomic_output
 def write():
     with atomic_output("old") as stream:
         stream.write(b"replaced" * 10_000)
-        signal.raise_signal(signal.SIGKILL)
+        psutil.Process().kill()
 threading.Thread(target=write).start()
 """
-    assert run(tmp_path, code) == (-signal.SIGKILL, {"old": "old"})
+    assert run(tmp_path, code) == (-signal.SIGKILL if os.name == "posix" else signal.SIGTERM, {"old": "old"})
 
 
+@posix
 @pytest.mark.parametrize("system", [sys.platform, "other"])
 def test_permissions_are_those_of_the_old_file_or_of_any_new_one(tmp_path, monkeypatch, system):
     monkeypatch.setattr(sys, "platform", system)
@@ -111,3 +118,52 @@ def test_an_error_names_the_file_that_was_asked_for(tmp_path):
     with pytest.raises(FileNotFoundError) as raised, atomic_output(tmp_path / "nowhere" / "new"):
         pass
     assert raised.value.filename == str(tmp_path / "nowhere" / "new")
+
+
+def assert_refused_early_and_late(path, cause):
+    with pytest.raises(PermissionError, match=cause) as early:
+        check_outputs([path], [])
+    with pytest.raises(PermissionError, match=cause) as late, atomic_output(path) as stream:
+        stream.write(b"replaced")
+    assert early.value.filename == late.value.filename == str(path)
+
+
+def test_a_folder_that_may_not_be_written_to_is_refused(tmp_path, monkeypatch):
+    """As on Windows, `os.access` finds no fault with it, which makes `tempfile` there try name after name."""
+    attempts = []
+
+    def refuse(*_):
+        attempts.append(None)
+        assert len(attempts) < 10
+        raise PermissionError(13, "Permission denied")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "open", refuse)
+        assert_refused_early_and_late(tmp_path / "new", "Permission denied")
+
+
+@windows
+def test_a_file_that_another_program_holds_is_refused_and_kept(tmp_path):
+    import _winapi
+
+    (path := tmp_path / "old").write_text("old")
+    others_may_read = 1  # as a spreadsheet opens it
+    handle = _winapi.CreateFile(str(path), _winapi.GENERIC_READ, others_may_read, 0, _winapi.OPEN_EXISTING, 0, 0)
+    try:
+        assert_refused_early_and_late(path, "open in another program")
+    finally:
+        _winapi.CloseHandle(handle)
+    assert {each.name: each.read_text() for each in tmp_path.iterdir()} == {"old": "old"}
+
+
+def test_checking_an_output_changes_nothing(tmp_path):
+    (tmp_path / "old").write_text("old")
+    check_outputs([tmp_path / "old", tmp_path / "new"], [])
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"old": "old"}
+
+
+def test_the_null_device_takes_any_output():
+    check_outputs([os.devnull, os.devnull], [])
+    with atomic_output(os.devnull) as stream:
+        stream.write(b"text")
+    assert Path(os.devnull).read_bytes() == b""

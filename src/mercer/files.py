@@ -71,14 +71,15 @@ def atomic_output(path: PathLike) -> Iterator[IO[bytes]]:
         return
     target = given.resolve()
     with _errors_naming(given):
-        unnamed = _unnamed_file(target.parent)
+        unnamed = unnamed_file(target.parent)
     with unnamed:
         yield unnamed
         # Only a file with a name can replace another in one step.
-        draft = target.with_name(f".mercer-{secrets.token_hex(6)}.tmp")
+        draft = _temporary_name(target.parent)
         with _errors_naming(given):
             try:
                 _give_name(unnamed, draft)
+                _check_replaceable(target)
                 if target.exists():
                     shutil.copymode(target, draft)
                 os.replace(draft, target)
@@ -86,11 +87,38 @@ def atomic_output(path: PathLike) -> Iterator[IO[bytes]]:
                 draft.unlink(missing_ok=True)
 
 
-def _unnamed_file(folder: Path) -> IO[bytes]:
-    """Open a file without a name. Linux has a kind that can get one later, which `tempfile` does not offer."""
-    if sys.platform == "linux":
+def check_writable(path: Path) -> None:
+    """Raise the error that `atomic_output` would meet, before there is any work to lose.
+
+    It tries, since on Windows `os.access` knows neither a folder's permissions nor which files are open.
+    """
+    with _errors_naming(path):
+        unnamed_file(path.resolve().parent).close()
+        _check_replaceable(path)
+
+
+def _check_replaceable(file: Path) -> None:
+    """Windows replaces no file that is read-only or is held by a program, as a spreadsheet holds what it shows."""
+    if sys.platform == "win32":
+        try:
+            with suppress(FileNotFoundError):
+                file.open("r+b").close()
+        except PermissionError as error:
+            raise PermissionError(error.errno, "it is open in another program, or is read-only") from None
+
+
+def _temporary_name(folder: Path) -> Path:
+    return folder / f".mercer-{secrets.token_hex(6)}.tmp"
+
+
+def unnamed_file(folder: Path) -> IO[bytes]:
+    """Open a file in this folder, which the system removes when it is closed or the process ends."""
+    if sys.platform == "linux":  # it has a kind that can get a name later, which `tempfile` does not offer
         with suppress(OSError):  # not every file system has that kind
             return open(os.open(folder, os.O_TMPFILE | os.O_RDWR, 0o666), "w+b")
+    if sys.platform == "win32":  # in a folder that it may not write to, `tempfile` tries two billion names
+        flags = os.O_CREAT | os.O_EXCL | os.O_RDWR | os.O_BINARY | os.O_TEMPORARY
+        return open(os.open(_temporary_name(folder), flags), "w+b")
     return tempfile.TemporaryFile(dir=folder)
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from mercer.arguments import UsageError, argument
-from mercer.files import PathLike
+from mercer.files import PathLike, check_writable
 
 _OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".parquet", ".arff", ".json", ".tsv", ".gz", ".bz2", ".xz", ".zip")
 _PICTURE_FORMATS = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
@@ -22,17 +22,14 @@ def check_outputs(outputs: Iterable[PathLike | None], inputs: Iterable[Any]) -> 
     for name in outputs:
         if name is None or not _is_file_name(name):
             continue
-        path = Path(name).resolve()
+        path = Path(name)
         if path.is_dir():
-            raise _os_error(errno.EISDIR, name)
-        if not path.parent.is_dir():
-            raise _os_error(errno.ENOENT, name)
-        if Path(name).exists() and not Path(name).is_file():  # a pipe or a device
+            raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR), os.fspath(name))
+        if path.exists() and not path.is_file():  # a pipe or a device
             continue
-        if not os.access(path.parent, os.W_OK):
-            raise _os_error(errno.EACCES, name)
         if any(_is_same_file(path, other) for other in taken):
             raise ValueError(f"{name} would be overwritten, and is also used here. Choose another output.")
+        check_writable(path)
         taken.append(path)
 
 
@@ -45,10 +42,6 @@ def _is_same_file(one: Path, other: Path) -> bool:
     if one.exists() and other.exists():
         return one.samefile(other)
     return one.resolve() == other.resolve()
-
-
-def _os_error(code: int, name: PathLike) -> OSError:
-    return OSError(code, os.strerror(code), os.fspath(name))
 
 
 def check_is_file(path: PathLike | None, what: str, given_as: str = "output") -> None:

@@ -10,6 +10,13 @@ import pytest
 from mercer.cli import main
 
 
+def words(line):
+    """Split a line as a shell would, but for a backslash, which stays: Windows has them in its paths."""
+    lexer = shlex.shlex(line, posix=True)
+    lexer.whitespace_split, lexer.commenters, lexer.escape = True, "", ""
+    return list(lexer)
+
+
 class Command:
     """Runs `mercer` in this process. `errors` holds the standard error of the last run."""
 
@@ -19,7 +26,7 @@ class Command:
     def __call__(self, line, status=0):
         """Standard output. With `status=None` the run may succeed or fail."""
         with pytest.raises(SystemExit) as ending:
-            main(shlex.split(line))
+            main(words(line))
         output, self.errors = self.capsys.readouterr()
         assert status in (None, ending.value.code), self.errors
         return output

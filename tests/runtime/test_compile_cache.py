@@ -3,7 +3,6 @@
 import errno
 import importlib
 import sys
-import tempfile
 
 import pytest
 from numba.core import caching, config
@@ -95,5 +94,5 @@ def test_a_rename_in_numba_does_not_pass_for_damage(run, tmp_path, monkeypatch, 
 
 
 def test_a_warmed_folder_is_read_when_it_cannot_be_written(run, monkeypatch):
-    monkeypatch.setattr(tempfile, "TemporaryFile", refusing(errno.EROFS))  # Numba's probe; modes do not bind root
+    monkeypatch.setattr(numba_internals, "unnamed_file", refusing(errno.EROFS))  # modes do not bind root
     assert run() == (2, True)

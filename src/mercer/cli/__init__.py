@@ -14,4 +14,5 @@ def main(arguments: Sequence[str] | None = None) -> None:
         atexit.register(gc.freeze)  # which spares a last search of all objects
     from mercer.cli.app import app
 
-    app(arguments, prog_name="mercer")
+    # On Windows, Click would take the values of --missing * and --kernel for patterns of file names.
+    app(arguments, prog_name="mercer", windows_expand_args=False)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import io
 import os
 import shlex
 import sys
@@ -16,6 +15,7 @@ import typer
 
 from mercer.arguments import UsageError, spelled_by
 from mercer.cli.compiling import announcing_compilation
+from mercer.cli.streams import standard_streams
 from mercer.cli.terminal import say
 
 notices: list[str] = []
@@ -37,17 +37,12 @@ def guarded(command: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(command)
     def run(**arguments: Any) -> None:
         notices.clear()
-        if isinstance(sys.stdout, io.TextIOWrapper):
-            sys.stdout.reconfigure(errors="backslashreplace")
         try:
-            with spelled_by(_as_flag), _warnings_as_notices(), announcing_compilation():
+            with standard_streams(), spelled_by(_as_flag), _warnings_as_notices(), announcing_compilation():
                 command(**arguments)
-                sys.stdout.flush()
         except KeyboardInterrupt:
             _fail("interrupted", _INTERRUPTED)
         except BrokenPipeError:
-            # Python flushes standard output once more as it exits.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             raise typer.Exit(_PIPE_CLOSED) from None
         except (typer.Exit, typer.BadParameter):
             raise
@@ -73,7 +68,15 @@ def _as_flag(name: str, value: Any = None) -> str:
         return f"--no-{word}"
     if isinstance(value, dict):
         return " ".join(f"--{word} {key}={item}" for key, item in value.items())
-    return f"--{word} {shlex.quote(str(value))}"
+    return f"--{word} {_quoted(str(value))}"
+
+
+def _quoted(word: str) -> str:
+    """A word as it is typed. The command prompt of Windows knows double quotes alone."""
+    quoted = shlex.quote(word)
+    if sys.platform == "win32" and quoted != word:
+        return '"' + word.replace('"', '""') + '"'
+    return quoted
 
 
 def _explanation(error: Exception, arguments: dict[str, Any]) -> str:

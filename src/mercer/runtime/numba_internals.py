@@ -21,6 +21,8 @@ from typing import Any
 
 from numba.core import caching
 
+from mercer.files import unnamed_file
+
 NO_REFERENCE_COUNTS = {"_nrt": False}
 """Options for compiling a function that allocates nothing. Numba refuses an option that it does not know."""
 
@@ -53,6 +55,12 @@ def _cache_class(locator_class: Any, stamp: bytes) -> Any:
 
         def get_source_stamp(self) -> bytes:
             return stamp
+
+        def ensure_cache_path(self) -> None:
+            """Numba's own hangs on Windows in a folder that is not writable, as under Program Files."""
+            folder = Path(self.get_cache_path())
+            folder.mkdir(parents=True, exist_ok=True)
+            unnamed_file(folder).close()
 
     class Implementation(caching.CompileResultCacheImpl):
         pass

@@ -6,7 +6,6 @@ No argument parser reads flags such as ``-w-1 5`` or ``-y -1 1``, or takes ``-h`
 from __future__ import annotations
 
 import math
-import os
 import sys
 import warnings
 from collections.abc import Callable, Sequence
@@ -16,6 +15,7 @@ from typing import Any
 
 from mercer.arguments import UsageError
 from mercer.cli.compiling import announcing_compilation
+from mercer.cli.streams import standard_streams
 
 Options = dict[str, Any]
 
@@ -77,16 +77,15 @@ class Tool:
         try:
             options, files = self.parse(arguments)
             announce = self.compiles and not options["quiet"]
-            with warnings.catch_warnings(), announcing_compilation() if announce else nullcontext():
+            with standard_streams(), warnings.catch_warnings(), announcing_compilation() if announce else nullcontext():
                 warnings.showwarning = _warner()
                 self.work(options, *files)
-            sys.stdout.flush()
             return 0
         except UsageError as error:
             print(f"ERROR: {error}", file=sys.stderr)
             print(self.usage())
-        except BrokenPipeError:  # the reader has seen enough; keep Python from complaining as it exits
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        except BrokenPipeError:  # the reader has seen enough
+            pass
         except OSError as error:
             print(
                 f"ERROR: {error.filename}: {error.strerror}" if error.filename else f"ERROR: {error}", file=sys.stderr
