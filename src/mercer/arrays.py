@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from functools import wraps
+from functools import partial, wraps
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,8 @@ Array = Any
 class Device(ABC):
     memory: int
     """All its bytes."""
+    spare_matrices: int
+    """How many matrices its library may hold at once, beside the one that LAPACK would factorise in place."""
     spec: Any
     """What a user calls it."""
     prepared: Any
@@ -31,7 +33,7 @@ class Device(ABC):
 
     @abstractmethod
     def routine(self, name: str) -> Callable[..., Any]:
-        """Its own form of a `library_routine`."""
+        """Its own form of a `library_routine`, which returns NotImplemented for arguments that it cannot take."""
 
     @abstractmethod
     def if_room(self, make: Callable[[], Any]) -> Any:
@@ -62,7 +64,10 @@ def placed(array: Array, device: Device | None) -> Array:
 def through_host(function: Callable[..., Any], *arguments: Any) -> Array:
     """For a function that only NumPy can compute. The result goes back to where the arguments are."""
     device = next(filter(None, map(device_of, arguments)), None)
-    return function(*arguments) if device is None else device.place(function(*map(host, arguments)))
+    if device is None:
+        return function(*arguments)
+    result = function(*map(host, arguments))
+    return tuple(map(device.place, result)) if isinstance(result, tuple) else device.place(result)
 
 
 def smallest(values: Array, count: int) -> Array:
@@ -76,6 +81,9 @@ def library_routine(function: Callable[..., Any]) -> Callable[..., Any]:
     @wraps(function)
     def either(*arguments: Any, **options: Any) -> Any:
         device = next(filter(None, map(device_of, arguments)), None)
-        return (function if device is None else device.routine(function.__name__))(*arguments, **options)
+        if device is None:
+            return function(*arguments, **options)
+        result = device.routine(function.__name__)(*arguments, **options)
+        return through_host(partial(function, **options), *arguments) if result is NotImplemented else result
 
     return either

@@ -112,10 +112,10 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelMachine):
         self._require_fit()
         if hasattr(self, "landmark_indices_"):
             raise ValueError("Leave-one-out residuals need the exact model. Fit without n_landmarks.")
-        require_matrices(len(self._weights), 1, self.cache_size)
         coef, absent = self._expansion.coef.T, self._weights == 0
         residuals = np.zeros_like(coef)
         with self._working():
+            require_matrices(len(self._weights), 1, self.cache_size)
             gram = self._gram(self.X_fit_)
             for alpha in np.unique(self._alphas):
                 scales = leave_one_out_scales(gram, self._weights, alpha, self._has_intercept)[:, None]

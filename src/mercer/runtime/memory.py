@@ -44,10 +44,11 @@ def _working_memory() -> int:
 
 
 def budget(cache_size: float | None) -> int:
-    """Bytes for kernel values. A process that has a part of the cores gets that part of the default."""
+    """Bytes for kernel values. A process that has a part of the cores gets that part of the host's default."""
     if cache_size is not None:
         return int(min(cache_size * MEGABYTE, _working_memory()))
-    return int(_working_memory() * _DEFAULT_SHARE * allotted_cores() / machine_cores())
+    part = allotted_cores() / machine_cores() if current_device() is None else 1
+    return int(_working_memory() * _DEFAULT_SHARE * part)
 
 
 class TooLargeError(MemoryError, ValueError):
@@ -56,7 +57,13 @@ class TooLargeError(MemoryError, ValueError):
 
 def fits(n: int, matrices: float, cache_size: float | None) -> bool:
     """Whether a method that cannot do without them may hold this many n × n float64 matrices."""
-    return 8 * n * n * matrices <= limit(cache_size)
+    return _bytes_at_peak(n, matrices) <= limit(cache_size)
+
+
+def _bytes_at_peak(n: int, matrices: float) -> float:
+    """Callers count `matrices` as for LAPACK, which works in place. A device's library makes further ones."""
+    device = current_device()
+    return 8 * n * n * (matrices if device is None else matrices + device.spare_matrices)
 
 
 def limit(cache_size: float | None = None) -> float:
@@ -71,18 +78,18 @@ def require_matrices(n: int, matrices: float, cache_size: float | None) -> None:
             if cache_size is None
             else "cache_size allows"
         )
-        raise _too_large(n, matrices, f"{allowed} {in_units(limit(cache_size))}")
+        raise _too_large(n, _bytes_at_peak(n, matrices), f"{allowed} {in_units(limit(cache_size))}")
 
 
 def require_passes(n: int) -> None:
     """Methods that only multiply by the matrix need not hold it, but their time still grows as n²."""
     if 8 * n * n > _ITERATIVE_SHARE * max(total_memory(), _working_memory()):
-        raise _too_large(n, 1, f"this machine has {in_units(total_memory())}")
+        raise _too_large(n, 8 * n * n, f"this machine has {in_units(total_memory())}")
 
 
-def _too_large(n: int, matrices: float, available: str) -> TooLargeError:
+def _too_large(n: int, size: float, available: str) -> TooLargeError:
     return TooLargeError(
-        f"The exact method on {n:,} rows needs {in_units(8 * n * n * matrices)} of kernel values, and {available}. "
+        f"The exact method on {n:,} rows needs {in_units(size)} of kernel values, and {available}. "
         "Set n_landmarks (2000, say) to solve the problem in the span of that many rows."
     )
 

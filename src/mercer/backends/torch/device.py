@@ -28,9 +28,11 @@ _PROBE_SIZE, _PROBE_ERROR = 512, 1e-5  # of a product that tells float32 from TF
 
 
 class TorchDevice(Device):
+    spare_matrices = linalg.SPARE_MATRICES
+
     def __init__(self, where: torch.device) -> None:
         self.spec, self.prepared = where, WeakKeyDictionary()
-        free, self.memory = torch.cuda.mem_get_info(where) if where.type == "cuda" else (total_memory(),) * 2
+        free, self.memory = _free_and_total_memory(where)
         most = _PROCESSOR_TILE_BYTES if where.type == "cpu" else _MOST_TILE_BYTES
         self.tile_bytes = max(min(int(_TILE_SHARE * free), most), _LEAST_TILE_BYTES)
 
@@ -59,6 +61,7 @@ class TorchDevice(Device):
         return DeviceArray(torch.empty(shape, dtype=TORCH_TYPES[dtype], device=self.spec), self)
 
     def routine(self, name: str) -> Callable[..., Any]:
+        linalg.load_library(self.spec)
         return partial(self._call, getattr(linalg, name))
 
     def _call(self, function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
@@ -115,6 +118,14 @@ def working_on(spec: Any) -> Iterator[None]:
             device.prepared.clear()
         if where.type == "cuda":
             torch.cuda.empty_cache()
+
+
+def _free_and_total_memory(where: torch.device) -> tuple[int, int]:
+    """What PyTorch keeps in its cache for later tensors is free too, though the driver counts it as taken."""
+    if where.type != "cuda":
+        return total_memory(), total_memory()
+    free, total = torch.cuda.mem_get_info(where)
+    return free + torch.cuda.memory_reserved(where) - torch.cuda.memory_allocated(where), total
 
 
 def _is_out_of_memory(error: BaseException) -> bool:

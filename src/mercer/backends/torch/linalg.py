@@ -2,8 +2,28 @@
 
 from __future__ import annotations
 
+import threading
+from functools import cache
+
 import torch
 from torch import Tensor
+
+SPARE_MATRICES = 3
+"""These routines copy their matrix. `eigh` also has a work space of two, and an inverse is made beside its factor."""
+_MOST_EIGH_ROWS = 23_000  # cuSOLVER counts its work space in 32 bits, and has failed from a few hundred rows more
+
+_loading = threading.Lock()
+
+
+def load_library(where: torch.device) -> None:
+    """PyTorch loads CUDA's linear algebra at the first call, which fails if two threads make it at once."""
+    with _loading:
+        _first_call(where)
+
+
+@cache
+def _first_call(where: torch.device) -> None:
+    torch.linalg.cholesky_ex(torch.ones((1, 1), dtype=torch.float64, device=where))
 
 
 def cholesky(matrix: Tensor) -> Tensor | None:
@@ -47,5 +67,7 @@ def smallest(values: Tensor, count: int) -> Tensor:
 
 
 def eigh(matrix: Tensor, count: int | None = None, lean: bool = False) -> tuple[Tensor, Tensor]:
+    if len(matrix) > _MOST_EIGH_ROWS:
+        return NotImplemented
     values, vectors = torch.linalg.eigh(matrix)
     return values[-(count or 0) :], vectors[:, -(count or 0) :]
