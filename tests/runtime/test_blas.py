@@ -1,11 +1,13 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 from threadpoolctl import ThreadpoolController, threadpool_info, threadpool_limits
 
-from mercer.runtime import blas
-from mercer.runtime.threads import cores
+import mercer
+from mercer.runtime import blas, threads
+from mercer.runtime.threads import cores, threaded_blas
 
 
 def counts():
@@ -73,3 +75,49 @@ def test_a_count_that_belongs_to_each_thread_is_restored_in_each(monkeypatch):
     library = Mkl()
     monkeypatch.setattr(blas, "_libraries", lambda: [library])
     assert overlap(library.get_num_threads) == [(1, 8)] * 2
+
+
+@pytest.fixture
+def limits(monkeypatch):
+    """The counts that BLAS is given, on a machine of four cores."""
+    given = []
+    monkeypatch.setattr(threads, "_available_cores", lambda: 4)
+    monkeypatch.setattr(blas, "_limit", given.append)
+    return given
+
+
+@pytest.mark.parametrize(
+    ("n_jobs", "shape", "expected"),
+    [
+        (16, (400, 400), 1),
+        (16, (100_000, 10), 1),
+        (16, (900, 900), 2),
+        (16, (5000, 5000), 4),
+        (16, (500, 100_000), 4),
+        (3, (5000, 5000), 3),
+    ],
+)
+def test_blas_gets_no_more_threads_than_the_cores_and_the_matrix_allow(limits, n_jobs, shape, expected):
+    with cores(n_jobs), threaded_blas(shape):
+        assert limits[-1] == expected
+    assert limits[-1] == 1
+
+
+@pytest.mark.usefixtures("few_steps")
+@pytest.mark.parametrize(
+    "model",
+    [
+        mercer.LearnedKernelRegressor(),
+        mercer.KernelRidge(kernel="rbf"),
+        mercer.KernelRidge(kernel="rbf", n_landmarks=50),
+        mercer.KernelPCA(3, kernel="rbf"),
+        mercer.GaussianProcessRegressor(),
+        mercer.GaussianProcessClassifier(optimizer=None),
+    ],
+    ids=repr,
+)
+def test_a_small_fit_keeps_blas_to_one_thread(limits, model):
+    X = np.random.default_rng(0).normal(size=(150, 3))
+    with threadpool_limits(1):  # `limits` only records
+        model.set_params(n_jobs=16).fit(X, np.sign(X[:, 0] * X[:, 1]))
+    assert set(limits) == {1}

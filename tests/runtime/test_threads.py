@@ -1,9 +1,13 @@
+import _thread
+import signal
 import subprocess
 import sys
 import threading
 import time
 
-from mercer.runtime.threads import cores, idle_threads, parallel_map, thread_count
+import pytest
+
+from mercer.runtime.threads import checkpoint, cores, idle_threads, parallel_map, thread_count
 
 
 def test_a_long_task_borrows_idle_threads_and_gives_them_back():
@@ -29,6 +33,29 @@ def test_each_item_is_worked_on_once():
     with cores(8):
         assert parallel_map(lambda item: seen.append(item) or -item, range(5000)) == [-item for item in range(5000)]
     assert sorted(seen) == list(range(5000))
+
+
+def test_ctrl_c_gets_through_while_the_main_thread_waits_for_another():
+    """`interrupt_main` is Ctrl-C as Windows delivers it: it wakes no thread that waits for a lock."""
+    both_started, finished = threading.Barrier(2, timeout=30), []
+
+    def task(_):
+        both_started.wait()
+        if threading.current_thread() is not threading.main_thread():
+            time.sleep(0.05)
+            _thread.interrupt_main()
+            for _ in range(3000):
+                checkpoint()
+                time.sleep(0.01)
+            finished.append(True)
+
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt), cores(2):
+            parallel_map(task, range(2))
+    finally:
+        signal.signal(signal.SIGINT, usual)
+    assert not finished
 
 
 OUTLIVING = """

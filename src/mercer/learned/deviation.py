@@ -130,7 +130,7 @@ def _terms(size: Expansion, explained: Expansion, X: Samples, mean: np.ndarray) 
 
 def _best_ridge(covariance: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Ridge's coefficients and leave-one-out predictions, at the penalty for which these are best."""
-    with threaded_blas():
+    with threaded_blas(covariance.shape):
         values, axes = linalg.eigh(covariance, driver="evd")
     inverses = 1 / (np.maximum(values, 0)[:, None] + _PENALTIES)
     coef = axes @ (inverses * (targets @ axes)[:, None])

@@ -22,6 +22,8 @@ Result = TypeVar("Result")
 
 _WORTH_A_THREAD = 300_000  # nanoseconds of work; waking a thread takes a good share of that
 _POOL_THREADS = 32  # at least, for n_jobs above the cores; they start only when needed
+_WORTH_A_BLAS_THREAD = 5e8  # multiplications. BLAS's threads spin while they wait, which with less is most of the time
+_WAIT = 0.1  # seconds between looks at Ctrl-C, which on Windows does not end a wait for a lock
 
 
 class Interrupted(Exception):
@@ -47,11 +49,16 @@ def machine_cores() -> int:
     return int(joblib.cpu_count())
 
 
+def _available_cores() -> int:
+    """The cores that the system lets this process run on."""
+    if hasattr(os, "sched_getaffinity"):
+        return min(machine_cores(), len(os.sched_getaffinity(0)))
+    return machine_cores()
+
+
 def allotted_cores() -> int:
     """The cores that this process may use, by affinity, container, OMP_NUM_THREADS or joblib."""
-    available = machine_cores()
-    if hasattr(os, "sched_getaffinity"):
-        available = min(available, len(os.sched_getaffinity(0)))
+    available = _available_cores()
     limit = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
     if limit.isdecimal() and int(limit):
         return min(available, int(limit))
@@ -89,9 +96,16 @@ def cores(n_jobs: int | None) -> Iterator[None]:
 
 
 @contextmanager
-def threaded_blas() -> Iterator[None]:
-    """Give the cores to BLAS for a large factorisation, unless other fits are running."""
-    with blas.widened(host_threads()), _scoped(threads=1):
+def threaded_blas(shape: tuple[int, ...] | None = None) -> Iterator[None]:
+    """Give BLAS the threads that a factorisation of a matrix of this shape keeps busy, unless other fits are running.
+
+    It never gets more than there are cores, whatever `n_jobs` is: its threads would spin while the others wait for one.
+    """
+    threads = min(host_threads(), _available_cores())
+    if shape is not None:
+        multiplications = max(shape) * min(shape) ** 2
+        threads = min(threads, 1 + int(multiplications / _WORTH_A_BLAS_THREAD))
+    with blas.widened(threads), _scoped(threads=1):
         yield
 
 
@@ -195,5 +209,6 @@ def _run_together(task: Callable[[], None], n_helpers: int) -> None:
             _pool().submit(copy_context().run, assist, busy)
     task()
     for busy in helpers:
-        with busy:
+        while not busy.acquire(timeout=_WAIT):
             pass
+        busy.release()

@@ -171,7 +171,7 @@ class Labels(Evidence):
             self.latent[:, output] = mode.latent
             return finish(covariance, mode)
 
-        with threaded_blas():
+        with threaded_blas(covariance.shape):
             return [fit(output) for output in range(self.targets.shape[1])]
 
     def value(self, point: np.ndarray) -> float:

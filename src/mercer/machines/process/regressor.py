@@ -261,7 +261,7 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, GaussianProcess
             explained, covariance = self._explained(X), self._gram(X).dense()
             if self._noisy:
                 np.fill_diagonal(covariance, self._noisy(X, diagonal=True)[:, -1])
-            with threaded_blas():
+            with threaded_blas(explained.shape):
                 covariance -= explained @ explained.T
         np.fill_diagonal(covariance, np.maximum(covariance.diagonal(), 0))
         return covariance
@@ -369,7 +369,7 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, GaussianProcess
         second, _, log_precisions = moments(span, source, mean, weigh=weigh)
         second[size + 1 :] /= np.reshape(self._scales, (-1, 1))
         second[:, size + 1 :] /= self._scales
-        with threaded_blas():
+        with threaded_blas((size, size)):
             values, axes = linalg.eigh(second[:size, :size], driver="evd")
             values = np.maximum(values, 0)
             projected = axes.T @ second[:size, size + 1 :]

@@ -96,7 +96,7 @@ def leave_one_out_scales(gram: Gram, weights: np.ndarray, alpha: float, intercep
         for_ones, factor = host(cho_solve(factor, roots)), triangular_inverse(factor)
         diagonal = host(np.einsum("ij,ij->j", factor, factor))
     else:
-        with threaded_blas():
+        with threaded_blas((gram.n, gram.n)):
             # Not scipy.linalg.inv, which in SciPy 1.17 crashes when it overwrites an indefinite matrix.
             factor, pivots, singular = dgetrf(host(_shifted(gram, roots, alpha)), overwrite_a=True)
             if singular:
@@ -118,7 +118,7 @@ def _shifted(gram: Gram, roots: np.ndarray, alpha: float) -> Array:
 
 def _factorise(gram: Gram, roots: np.ndarray, rhs: np.ndarray, alpha: float) -> np.ndarray:
     if (factor := cholesky(_shifted(gram, roots, alpha))) is not None:
-        with threaded_blas():
+        with threaded_blas(factor.shape):
             return host(cho_solve(factor, rhs))
     warnings.warn(
         f"The kernel matrix plus alpha={alpha:g} is not positive definite, so a least-squares solution is used. "
@@ -127,7 +127,7 @@ def _factorise(gram: Gram, roots: np.ndarray, rhs: np.ndarray, alpha: float) -> 
         stacklevel=2,
     )
     matrix = host(_shifted(gram, roots, alpha))
-    with threaded_blas():
+    with threaded_blas(matrix.shape):
         cutoff = gram.n * np.finfo(np.float64).eps
         return linalg.lstsq(matrix, rhs, cutoff, overwrite_a=True, check_finite=False, lapack_driver="gelsy")[0]
 
@@ -140,7 +140,7 @@ def _iterate(gram: Gram, roots: np.ndarray, rhs: np.ndarray, alpha: float, steps
     # The preconditioner is F F' + D, inverted by Woodbury's identity.
     damping = placed(1 / np.sqrt(alpha + roots**2 * residual)[:, None], gram.device)
     factor *= scale * damping
-    with threaded_blas():
+    with threaded_blas(factor.shape):
         core = cholesky(factor.T @ factor + np.eye(factor.shape[1])) if factor.size else None
     if core is None:
         return None

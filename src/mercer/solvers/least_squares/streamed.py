@@ -34,7 +34,7 @@ def ridge(
     share = 1.0 if cheap else float(np.clip(wanted / source.n, _LEAST_SHARE, 1))
     sampled = moments(span, source, shift, share)[0]
     penalty = (np.arange(unknowns) < size).astype(float)
-    with threaded_blas():
+    with threaded_blas(sampled.shape):
         normal = sampled[:unknowns, :unknowns] / share
         if share < 1:  # the landmarks are rows too, and the ones that a sample most needs
             normal[:size, :size] += span.factor.T @ span.factor * (sampled[size, size] / (share * source.n))

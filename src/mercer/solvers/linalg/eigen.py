@@ -54,7 +54,7 @@ def iterative_spectrum(gram: Gram, count: int, tol: float, max_passes: int) -> S
     rng, width = np.random.default_rng(0), min(count + max(count // 2, _LEAST_EXTRA), gram.n - 1)
     factor = pivoted_cholesky(gram, max(_RANK_PER_VECTOR * width, _LEAST_RANK), rng).factor
     factor -= factor.mean(axis=0)
-    with threaded_blas():
+    with threaded_blas(factor.shape):
         leading = host(factor @ linalg.eigh(host(factor.T @ factor))[1][:, ::-1][:, :width] if factor.size else factor)
     del factor
     start = rng.standard_normal((gram.n, width)) / np.sqrt(gram.n)
@@ -83,7 +83,7 @@ def _krylov(gram: Gram, start: np.ndarray, count: int, tol: float, noise: float,
         products = gram.dot(everything, fresh)
         if not number:
             means, fresh, products = products[:, 0] * gram.n**-0.5, fresh[:, 1:], products[:, 1:]
-        with threaded_blas():
+        with threaded_blas((gram.n, basis.shape[1] + width)):
             basis, images = np.hstack([basis, fresh]), np.hstack([images, products - products.mean(axis=0)])
             projected = host(basis.T @ images)
             values, rotation = linalg.eigh((projected + projected.T) / 2)

@@ -36,7 +36,7 @@ def flipped_factor(gram: Gram, rank: int, rng: np.random.Generator, weights: np.
         return None
     checked = rng.choice(gram.n, min(_CHECKED_ROWS, gram.n), replace=False)
     truth = gram.block(checked)
-    with threaded_blas():
+    with threaded_blas(columns.shape):
         values, vectors = linalg.eigh(columns[pivots])
         sizes = np.maximum(np.abs(values), _LEAST_EIGENVALUE * np.abs(values).max())
         factor = linalg.cholesky((vectors * sizes) @ vectors.T, lower=True)

@@ -30,7 +30,7 @@ def fit_coefficients(
     """
     marks = marks_of(sample.y)
     on_sample = partial(_sums, features.T, marks, sample.weights)
-    with threaded_blas():
+    with threaded_blas(features.shape):
         start = _newton(on_sample, np.zeros((marks.shape[1], span.size)), max_passes)[0]
 
     def whole(coef: np.ndarray) -> Totals:

@@ -136,7 +136,8 @@ def _newton(span: LandmarkSpan, sample: list[Array], gradient: np.ndarray, dampi
     scale = np.append(np.ones(span.size), damping**-0.5)
     if not sample:
         return gradient * scale**2
-    few = sum(piece.shape[1] for piece in sample) <= span.size  # then Woodbury's identity gives the smaller system
+    n_rows = sum(piece.shape[1] for piece in sample)
+    few = n_rows <= span.size  # then Woodbury's identity gives the smaller system
 
     def next_rows() -> np.ndarray:
         """The sample is the largest thing held, so it is used up a batch at a time."""
@@ -146,7 +147,7 @@ def _newton(span: LandmarkSpan, sample: list[Array], gradient: np.ndarray, dampi
         rows[:-1], rows[-1] = span.features(rows[:-1]), rows[-1] * scale[-1]
         return rows
 
-    with threaded_blas():
+    with threaded_blas((n_rows, span.size)):
         rows = next_rows()
         system = rows.T @ rows if few else rows @ rows.T
         while sample:
