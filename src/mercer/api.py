@@ -71,6 +71,7 @@ def train(
     header: bool | None = None,
     skip_rows: int = 0,
     date_order: str | None = None,
+    date_format: str | None = None,
     missing: Sequence[str] | None = None,
     labels: PathLike | None = None,
 ) -> Any:
@@ -142,7 +143,7 @@ def train(
         Threads, as ``--jobs``; by default all allotted cores.
     device : str or torch.device, optional
         A GPU to train on, such as "cuda". The model predicts on the processor.
-    format, sheet, separator, decimal, encoding, header, skip_rows, date_order, missing, labels : optional
+    format, sheet, separator, decimal, encoding, header, skip_rows, date_order, date_format, missing, labels : optional
         How the table is written, as in `mercer.io.read_table`.
 
     Returns
@@ -199,6 +200,7 @@ def predict(
     header: bool | None = None,
     skip_rows: int = 0,
     date_order: str | None = None,
+    date_format: str | None = None,
     missing: Sequence[str] | None = None,
     labels: PathLike | None = None,
 ) -> pd.DataFrame:
@@ -229,7 +231,7 @@ def predict(
         In that file, put no ' before text that a spreadsheet would run as a formula.
     device : str or torch.device, optional
         A GPU to predict on, such as "cuda".
-    format, sheet, separator, decimal, encoding, header, skip_rows, date_order, missing, labels : optional
+    format, sheet, separator, decimal, encoding, header, skip_rows, date_order, date_format, missing, labels : optional
         How the table is written, as in `mercer.io.read_table`.
 
     Returns
@@ -283,6 +285,7 @@ def evaluate(
     header: bool | None = None,
     skip_rows: int = 0,
     date_order: str | None = None,
+    date_format: str | None = None,
     missing: Sequence[str] | None = None,
     labels: PathLike | None = None,
 ) -> dict[str, Any]:
@@ -309,7 +312,7 @@ def evaluate(
         Of a regression's intervals, by default 0.95.
     device : str or torch.device, optional
         A GPU to predict on, such as "cuda".
-    format, sheet, separator, decimal, encoding, header, skip_rows, date_order, missing, labels : optional
+    format, sheet, separator, decimal, encoding, header, skip_rows, date_order, date_format, missing, labels : optional
         How the table is written, as in `mercer.io.read_table`.
 
     Returns
@@ -347,6 +350,7 @@ def explain(
     header: bool | None = None,
     skip_rows: int = 0,
     date_order: str | None = None,
+    date_format: str | None = None,
     missing: Sequence[str] | None = None,
     labels: PathLike | None = None,
 ) -> dict[str, Any]:
@@ -371,7 +375,7 @@ def explain(
         The class whose probability is explained.
     device : str or torch.device, optional
         A GPU to predict on, such as "cuda".
-    format, sheet, separator, decimal, encoding, header, skip_rows, date_order, missing, labels : optional
+    format, sheet, separator, decimal, encoding, header, skip_rows, date_order, date_format, missing, labels : optional
         How the table is written, as in `mercer.io.read_table`.
 
     Returns

@@ -61,6 +61,9 @@ def _reading_flags(
     header: Annotated[bool | None, Option("--header/--no-header", help="Whether there is a row of names.")] = None,
     skip_rows: Annotated[int, Option(metavar="N", min=0, show_default=False, help="Lines to skip at the start.")] = 0,
     date_order: Annotated[str | None, Option(metavar="ORDER", help="dmy or mdy, for dates like 01/02/2024.")] = None,
+    date_format: Annotated[
+        str | None, Option(metavar="FORMAT", help="Another spelling of dates, as strptime takes it, such as %Y%m.")
+    ] = None,
     missing: Annotated[
         list[str] | None, Option(metavar="TEXT", help="What means no value, in place of ?, NA and -999. Repeatable.")
     ] = None,

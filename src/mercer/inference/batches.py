@@ -158,11 +158,13 @@ class _BatchReader:
 
     def _table_batch(self, cells: pd.DataFrame, source: Source) -> Batch:
         found, target = self._find_columns(list(cells.columns), source)
+        if self.schema:
+            columns = self.schema.parse(cells, found, source.parser)
+            coded = self.schema.code(columns, cells.index, source.notes)
+            return Batch(self.schema.as_frame(columns, cells.index), cells, target, coded)
         kinds = {found[name]: kind for name, kind in self.kinds.items() if kind}
         parsed = typed_frame(source, cells[[found[name] for name in self.kinds]], kinds)
         parsed = parsed.set_axis(list(self.kinds), axis=1)
-        if self.schema:
-            return Batch(parsed, cells, target, self.schema.code(parsed, parsed.index, source.notes))
         return Batch(self._as_plain_rows(parsed, source), cells, target)
 
     def _find_columns(self, names: list[str], source: Source) -> tuple[dict[str, str], str | None]:

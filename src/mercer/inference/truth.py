@@ -15,7 +15,7 @@ from mercer.tables.cells import folded, name_key
 from mercer.tables.encoding.levels import unify
 from mercer.tables.matching import find_column
 from mercer.tables.notices import Notes, listed, shown
-from mercer.tables.roles import check_weights, given_column, names_a_column, read_weights
+from mercer.tables.roles import RowWeights, column_or_values, names_a_column
 from mercer.tables.targets import ONE_CLASS, find_positive, read_truth
 
 _MOST_ANOMALY_LABELS = 50
@@ -43,7 +43,8 @@ class TruthReader:
 
     def __init__(self, rows: NewRows, y: Any, weight: Any) -> None:
         self.source, self.y, self.weight = rows.source, y, weight
-        self.trained_weight = getattr(rows.model, "summary_", {}).get("weight")
+        summary = getattr(rows.model, "summary_", {})
+        self.trained_weight, self.trained_unit = summary.get("weight"), summary.get("target_unit", "")
         self.target_column: str | None = None
         self.weight_column: str | None = None
         self.parts: list[pd.DataFrame] = []
@@ -71,33 +72,17 @@ class TruthReader:
     def read(self, task: str, positive: Any) -> Truth:
         """`positive` is the label of the anomalies, for a one-class model."""
         cells = pd.concat(self.parts)
-        lines, weights, values = cells.index, self._weights(cells), None
-        truth = self._column(cells, self.target_column, self.y, "y")
-        if truth is not None:
-            counts = np.ones(len(cells), bool) if weights is None or not weights.any() else weights != 0
-            values = read_truth(self.source, truth[counts], task)
+        row_weights = RowWeights(self.source, cells, self.weight_column, self.weight)
+        lines, values = row_weights.counting(cells).index, None
+        if (truth := column_or_values(cells, self.target_column, self.y, "y")) is not None:
+            values = read_truth(self.source, row_weights.counting(truth), task, self.trained_unit)
             lines = values.index
-        if weights is not None:
-            weights = weights.loc[lines]
-            check_weights(self.source, weights)
-            weights = weights[weights > 0]
-            lines = weights.index
+        weights = row_weights.of(lines)
         rows = cells.index.get_indexer(lines)
         if task != ONE_CLASS or values is None:
             return Truth(rows, values, weights)
         values, labels = _as_anomaly_labels(values, positive, self.source.notes)
         return Truth(rows, values, weights, labels)
-
-    def _weights(self, cells: pd.DataFrame) -> pd.Series | None:
-        given = None if names_a_column(self.weight) else self.weight
-        column = self._column(cells, self.weight_column, given, "weight")
-        return None if column is None else read_weights(self.source, column)
-
-    @staticmethod
-    def _column(cells: pd.DataFrame, name: str | None, given: Any, given_as: str) -> pd.Series | None:
-        if given is not None:
-            return given_column(given, given_as, len(cells)).set_axis(cells.index)
-        return None if name is None else cells[name]
 
 
 def _as_anomaly_labels(values: pd.Series, positive: Any, notes: Notes) -> tuple[pd.Series | None, list[str] | None]:

@@ -12,6 +12,7 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import validate_data
 
 from mercer.arguments import argument
+from mercer.learned.roles import given_kinds
 from mercer.machines.named_kernels import takes_numbers
 from mercer.samples import Samples, as_numbers, as_samples
 from mercer.tables.cells import default_names
@@ -57,16 +58,16 @@ def as_table(X: Any) -> pd.DataFrame | CodedTable:
 
 
 def fit_encoder(
-    X: pd.DataFrame | CodedTable, kernel: Any, given: TableEncoder | None, kinds: Mapping[str, str]
+    X: pd.DataFrame | CodedTable, kernel: Any, given: TableEncoder | None, roles: Mapping[Any, str]
 ) -> tuple[Encoder, CodedTable]:
     """The encoder for a kernel, and the coded table. A given kernel needs scales; Mercer's own takes the codes.
 
-    `kinds` holds for the columns of which the `given` encoder says nothing.
+    The columns' `roles` settle the kinds of those of which the `given` encoder says nothing.
     """
     encoder = TableEncoder() if given is None else clone(given)
-    if kinds:
-        encoder.set_params(kinds={**kinds, **(encoder.kinds or {})})
-    table = encoder._coded(X)
+    if roles:
+        encoder.set_params(kinds={**given_kinds(X, roles), **(encoder.kinds or {})})
+    table = encoder._coded(X, roles)
     if kernel is None:
         return table.schema, table
     return encoder.fit(table), table

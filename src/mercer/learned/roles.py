@@ -13,6 +13,7 @@ from mercer.arguments import argument
 from mercer.checks import refuse
 from mercer.tables.encoding.columns import Column
 from mercer.tables.notices import counted, listed, shown
+from mercer.tables.values.dates import are_packed_dates
 
 DIRECTIONS = {"up": 1, "down": -1}
 _KIND_WORDS = {"category": "a category", "date": "a date", "text": "text", "sequence": "a sequence"}
@@ -34,10 +35,22 @@ def check_monotone(monotone: Any) -> None:
         raise refuse("monotone", monotone, 'a dictionary of "up" and "down", such as {"age": "up"}')
 
 
-def given_kinds(table: pd.DataFrame, named: Mapping[str, Sequence[Any]]) -> dict[str, str]:
-    """Kinds for the numeric columns that have a role, lest one be left out as constant or as counting the rows."""
-    names = [_name(role, wanted, list(table.columns)) for role, own in named.items() for wanted in own]
-    return {name: "number" for name in names if table[name].dtype.kind in "iuf"}
+def roles_by_name(table: pd.DataFrame, named: Mapping[str, Sequence[Any]]) -> dict[Any, str]:
+    """The role of each column that a parameter names. Of two roles, the one that is named first counts."""
+    names = list(table.columns)
+    return {_name(role, wanted, names): role for role, own in reversed(list(named.items())) for wanted in own}
+
+
+def given_kinds(table: pd.DataFrame, roles: Mapping[Any, str]) -> dict[str, str]:
+    """Kinds for the numeric columns that have a role, lest one be left out as constant or as counting the rows.
+
+    Times such as 201503 are dates.
+    """
+    return {
+        name: "date" if role == "time" and are_packed_dates(table[name].dropna().to_numpy(np.float64)) else "number"
+        for name, role in roles.items()
+        if table[name].dtype.kind in "iuf"
+    }
 
 
 def find_roles(

@@ -13,7 +13,7 @@ from mercer.arguments import argument
 from mercer.checks import refuse
 from mercer.gram.partitions import is_lazy
 from mercer.learned import inputs
-from mercer.learned.roles import ColumnRoles, check_monotone, find_roles, given_kinds
+from mercer.learned.roles import ColumnRoles, check_monotone, find_roles, roles_by_name
 from mercer.learned.training_rows import TrainingRows, merge_copies, written_out
 from mercer.machines.base import KernelMachine
 from mercer.machines.dependence import Dependence
@@ -68,8 +68,8 @@ class TableMachine(KernelMachine):
         X = inputs.as_table(X)
         note_input_columns(self, X)
         if encoder is None:
-            kinds = given_kinds(X, self._named_columns) if hasattr(X, "columns") else {}
-            self.encoder_, X = inputs.fit_encoder(X, self.kernel, self.encoder, kinds)
+            roles = roles_by_name(X, self._named_columns) if hasattr(X, "columns") else {}
+            self.encoder_, X = inputs.fit_encoder(X, self.kernel, self.encoder, roles)
         return self._encoded(X)
 
     def _roles(self, X: Samples) -> ColumnRoles:

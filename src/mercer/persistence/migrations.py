@@ -67,8 +67,8 @@ def _encoder_from_2(name: str, fields: Fields) -> Record:
     """A fitted `TableCoder` becomes a schema. An unfitted one only said how to read columns, as an encoder does."""
     if "columns_" not in fields:
         return Record("TableEncoder", fields)
-    # Letter case was always folded before a column said whether to.
-    fields["columns_"] = [{"fold_case": True} | column for column in fields["columns_"]]
+    # Letter case was always folded before a column said whether to, and a time with a zone always became UTC.
+    fields["columns_"] = [{"fold_case": True, "in_utc": True} | column for column in fields["columns_"]]
     if name == "TableEncoder":
         return Record(name, fields)
     return Record("Schema", {key: fields[key] for key in ("kinds_", "columns_", "decimal_", "date_order_", "missing")})

@@ -50,6 +50,11 @@ def name_key(name: Any) -> str:
     return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", spell(name)).casefold()).strip()
 
 
+def name_words(name: Any) -> str:
+    """A column's name as words in lower case, however they were joined."""
+    return re.sub(r"[\W_]+", " ", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", str(name))).strip().lower()
+
+
 def default_names(width: int) -> list[str]:
     return [f"column{position + 1}" for position in range(width)]
 

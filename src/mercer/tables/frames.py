@@ -41,7 +41,7 @@ def as_pandas(X: Any) -> pd.DataFrame:
 
 def frame_source(frame: pd.DataFrame, options: ReadOptions, expected: Expected | None = None) -> Source:
     """A data frame as an open table. As in Parquet, only a null is missing."""
-    of_values = ReadOptions(decimal=options.decimal, date_order=options.date_order, missing=options.missing)
+    of_values = options.of_values()
     for name, value in vars(options).items():
         if value != getattr(of_values, name):
             raise UsageError(f"{argument(name)} says how a file is written, but this table is in memory.")

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import os
 import warnings
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from mercer.files import DataError, PathLike
@@ -20,9 +22,25 @@ class Notes:
         self.path = path
         self.notices: list[str] = []
         self.unit = "line" if path else "row"
+        self._subjects: set[Hashable] = set()
 
     def add(self, text: str, line: Any = None) -> None:
         self.notices.append(self._placed(text, line))
+
+    def add_once(self, subject: Hashable, text: str) -> None:
+        """Add a notice unless an earlier batch of rows had one on that subject."""
+        if subject not in self._subjects:
+            self._subjects.add(subject)
+            self.add(text)
+
+    @contextmanager
+    def set_aside(self) -> Iterator[list[str]]:
+        """Give the notices of the work inside in a list of their own, and not among the others."""
+        others, self.notices = self.notices, []
+        try:
+            yield self.notices
+        finally:
+            self.notices = others
 
     def error(self, cause: str, line: Any = None) -> DataError:
         return DataError(self._placed(cause, line))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -26,13 +27,14 @@ class ReadOptions:
     date_order: str | None = None
     missing: Sequence[str] | None = None
     labels: PathLike | None = None
+    date_format: str | None = None
 
     def __post_init__(self) -> None:
         check_choice("decimal", self.decimal, (".", ",", None))
         check_choice("date_order", self.date_order, ("dmy", "mdy", None))
         check_choice("header", self.header, (True, False, None))
         check_number("skip_rows", self.skip_rows, least=0, whole=True)
-        for name in ("separator", "encoding"):
+        for name in ("separator", "encoding", "date_format"):
             if not isinstance(getattr(self, name), str | None):
                 raise refuse(name, getattr(self, name), "a string")
         if not isinstance(self.missing, Iterable | None):
@@ -42,6 +44,8 @@ class ReadOptions:
             if len(separator) > 1 or separator in ('"', "\n", "\r"):
                 raise refuse("separator", separator, "one character, or tab, space or none")
             object.__setattr__(self, "separator", separator)
+        if self.date_format is not None and not _is_date_format(self.date_format):
+            raise refuse("date_format", self.date_format, "a format of strptime, such as %d.%m.%Y or %Y%m")
         if isinstance(self.missing, str):
             object.__setattr__(self, "missing", [self.missing])
         if self.encoding is not None:
@@ -49,6 +53,18 @@ class ReadOptions:
                 "".encode(codecs.lookup(self.encoding).name)
             except LookupError:
                 raise refuse("encoding", self.encoding, "the name of an encoding, such as utf-8 or cp1252") from None
+
+    def of_values(self) -> ReadOptions:
+        """Those that say how cells are written, and so apply to a table in memory too."""
+        return ReadOptions(
+            decimal=self.decimal, date_order=self.date_order, missing=self.missing, date_format=self.date_format
+        )
+
+
+def _is_date_format(form: str) -> bool:
+    """Whether it has directives, all of which `strptime` knows, and none twice."""
+    letters = re.findall("%(.?)", form.replace("%%", ""))
+    return 0 < len(letters) == len(set(letters)) and set(letters) <= set("aAbBdfGHIjmMpSuUVwWyYzZ")
 
 
 @dataclass(frozen=True)

@@ -31,6 +31,7 @@ def read_table(
     header: bool | None = None,
     skip_rows: int = 0,
     date_order: str | None = None,
+    date_format: str | None = None,
     missing: Sequence[str] | None = None,
     labels: PathLike | None = None,
 ) -> pd.DataFrame:
@@ -61,6 +62,8 @@ def read_table(
         Lines to pass over at the start.
     date_order : {"dmy", "mdy"}, optional
         The order by which a cell like 01/02/2024 is read.
+    date_format : str, optional
+        Another spelling of dates, as `datetime.strptime` takes it, such as "%Y%m". It is for each column that it fits.
     missing : list of str, optional
         The texts that mean "no value", in place of ?, NA, NULL and codes like -999. An empty cell always does.
     labels : str or path-like, optional
@@ -86,25 +89,26 @@ def read_table(
     0 2024-03-14  Graz     1.5
     1 2024-03-15  Linz     NaN
     """
-    options = ReadOptions(format, sheet, separator, decimal, encoding, header, skip_rows, date_order, missing, labels)
+    options = ReadOptions(
+        format, sheet, separator, decimal, encoding, header, skip_rows, date_order, missing, labels, date_format
+    )
     with open_table(path, options, whole=True) as source:
         if source.blocks is not None:
             frame = libsvm_frame(arrange(list(source.blocks), path), source.notes)
         else:
             (cells,) = source.frames
             frame = _finished(typed_frame(source, cells, {}), cells, source)
+            source.parser.note_unused_date_format()
     source.notes.warn()
     return frame.reset_index(drop=True)
 
 
 def typed_frame(source: Source, cells: pd.DataFrame, kinds: Mapping[str, str]) -> pd.DataFrame:
     """The cells as numbers, dates and text. The kinds given come before those that the file declares."""
-    parser = source.parser
-    kinds = {name: kind for name, kind in (source.declared | dict(kinds)).items() if name in cells}
-    categorical = [name for name, kind in kinds.items() if kind == "category"]
-    known = [text for text in parser.missing if text.casefold() in parser.expected.categories]
-    frame = parser.typed(cells, kinds, dict.fromkeys(categorical, known))
-    return frame.astype(dict.fromkeys(categorical, "category"))
+    kinds = source.declared | dict(kinds)
+    columns = {name: source.parser.column(cells, name, kinds.get(name)) for name in cells}
+    frame = pd.DataFrame(columns, index=cells.index, copy=False)
+    return frame.astype({name: "category" for name in cells if kinds.get(name) == "category"})
 
 
 def without_code(column: pd.Series, source: Source) -> np.ndarray:

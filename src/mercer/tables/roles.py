@@ -22,20 +22,42 @@ def names_a_column(weight: Any) -> bool:
     return isinstance(weight, str | int | np.integer)
 
 
-def given_column(values: Any, name: str, n_rows: int) -> pd.Series:
-    """The values of an argument that stands for a column of a table with that many rows."""
-    if np.shape(values) not in ((n_rows,), (n_rows, 1)):
-        cause = f"must hold one value for each of the {n_rows:,} rows, not the shape {np.shape(values)}"
-        raise ValueError(f"{name} {cause}.")
-    return pd.Series(np.ravel(np.asarray(values)), name=name)
+def column_or_values(cells: pd.DataFrame, name: str | None, values: Any, given_as: str) -> pd.Series | None:
+    """The column of that name, or else the values that an argument holds for the rows, if it holds any."""
+    if name is not None:
+        return cells[name]
+    if values is None:
+        return None
+    if np.shape(values) not in ((len(cells),), (len(cells), 1)):
+        cause = f"must hold one value for each of the {len(cells):,} rows, not the shape {np.shape(values)}"
+        raise ValueError(f"{given_as} {cause}.")
+    return pd.Series(np.ravel(np.asarray(values)), cells.index, name=given_as)
 
 
-def read_weights(source: Source, cells: pd.Series) -> pd.Series:
-    """A column's numbers, with NaN where there is none. `check_weights` refuses those in the rows that count."""
-    return source.parser.series(cells.to_frame(), cells.name)
+class RowWeights:
+    """A table's weights, if it has any. Only those of the rows that turn out to have a target must be valid."""
+
+    def __init__(self, source: Source, cells: pd.DataFrame, name: str | None, values: Any) -> None:
+        column = column_or_values(cells, name, None if names_a_column(values) else values, "weight")
+        self.source = source
+        self.numbers = None if column is None else source.parser.series(column.to_frame(), column.name)
+
+    def counting(self, rows: Any) -> Any:
+        """The rows of a frame or a column, but for those of weight 0, which have no say in anything."""
+        if self.numbers is None or not (self.numbers != 0).any():
+            return rows
+        return rows[self.numbers != 0]
+
+    def of(self, lines: pd.Index) -> pd.Series | None:
+        """The weights of these rows, once they are checked."""
+        if self.numbers is None:
+            return None
+        weights = self.numbers.loc[lines]
+        _check_weights(self.source, weights)
+        return weights
 
 
-def check_weights(source: Source, weights: pd.Series) -> None:
+def _check_weights(source: Source, weights: pd.Series) -> None:
     """Refuse a weight that is missing or negative, and weights that are all 0."""
     subject = f"the weight in column {shown(weights.name)}"
     bad = weights[~(weights >= 0)]
@@ -71,14 +93,24 @@ def read_groups(source: Source, cells: pd.Series) -> np.ndarray:
 
 
 def time_kind(source: Source, cells: pd.Series, given: str | None) -> str:
-    """Whether a column of times holds dates or numbers."""
-    for kind in (given, source.declared.get(cells.name), source.parser.kind_of(cells)):
-        if kind in ("date", "number"):
-            return str(kind)
-    texts = spelled(cells, source.parser.missing)
-    fault = f"holds text such as {shown(texts[texts != ''][0])}" if (texts != "").any() else "is empty"
-    cause = f"{argument('time')} needs dates or numbers to put the rows in order"
-    raise source.notes.error(f"{cause}, but {shown(cells.name)} {fault}")
+    """Whether a column of times holds dates or numbers. Those like 201503 are dates, since 201513 never comes."""
+    if given in ("date", "number"):
+        return given
+    parser, declared = source.parser, source.declared.get(cells.name)
+    if isinstance(cells.dtype, pd.CategoricalDtype):
+        cells = cells.astype(object)
+    if declared == "date" or parser.holds_packed_dates(cells):
+        return "date"
+    if (kind := parser.kind_of(cells)) != "text":
+        return kind
+    if declared == "number":
+        return declared
+    cause = f"{argument('time')} needs dates or numbers to put the rows in order, but {shown(cells.name)}"
+    texts = spelled(cells, parser.missing)
+    if (texts == "").all():
+        raise source.notes.error(f"{cause} is empty")
+    cure = f"If these are dates, give their spelling with {argument('date_format')}"
+    raise source.notes.error(f"{cause} holds text such as {shown(texts[texts != ''][0])}. {cure}")
 
 
 def read_times(source: Source, parsed: pd.Series) -> np.ndarray:

@@ -9,15 +9,18 @@ from typing import Any
 
 from mercer.tables.cells import MISSING, NO_NUMBER, spell
 from mercer.tables.values.dates import looks_like_date
-from mercer.tables.values.numbers import read_number
+from mercer.tables.values.numbers import DURATION, read_number
 
 _MOST_COLUMNS = 200  # that are looked at
 _UNIT = re.compile(r"[(\[].*[)\]]|[^\w\s]{1,2}|[µmckM]?[mgslLNVAWK][23²³]?(/\w{1,3})?|°\w|years?|days?|USD|EUR")
 
 
 def is_value(cell: Any) -> bool:
+    """Whether a cell is a number or a date. Letters that touch a number make a name of it, as in 1st and 3D."""
     reading = read_number(cell)
-    return not reading.unit[-1:].isalpha() or " " in cell if reading else looks_like_date(cell)
+    if reading is None:
+        return looks_like_date(cell)
+    return reading.unit == DURATION or not reading.unit[-1:].isalpha() or " " in cell
 
 
 class Body:
@@ -27,6 +30,8 @@ class Body:
         self.rows, self.width = rows, width
         self.filled = max(sum(map(bool, map(spell, row))) for row in rows)
         self.typed: set[int] = set()
+        self.dated: set[int] = set()
+        """Those of the `typed` columns that hold dates. Above any other, a date such as 2015 Q1 is a name."""
         self.categories: set[int] = set()
         self.counts: dict[int, Counter[str]] = {}
         for j in sorted({*range(width)[:_MOST_COLUMNS], width - 1}):
@@ -35,6 +40,8 @@ class Body:
             below = list(filter(_is_filled, texts))[-60:]
             if below and sum(map(is_value, below)) >= len(below) / 2 and not self._has_many_words(j):
                 self.typed.add(j)
+                if any(map(looks_like_date, below)):
+                    self.dated.add(j)
             elif len(rows) > 2 and len(self.counts[j]) <= len(rows) / 2 + 1 and texts:
                 self.categories.add(j)
 
@@ -45,12 +52,15 @@ class Body:
     def tally(self, row: list[Any]) -> tuple[int, int, int]:
         """How many cells are values where values belong, words there, and categories that other rows have."""
         texts = {j: text for j, text in enumerate(map(spell, row)) if text and j in self.counts}
-        values = sum(is_value(text) for j, text in texts.items() if j in self.typed)
-        words = sum(not is_value(text) and _is_filled(text) for j, text in texts.items() if j in self.typed)
+        fits = [self._fits(j, text) for j, text in texts.items() if j in self.typed and _is_filled(text)]
+        values, words = sum(fits), fits.count(False)
         # Files that were joined repeat their header, though far less often than a category recurs.
         least = 2 if words < 2 else len(self.rows)
         known = sum(self.counts[j][text] >= least for j, text in texts.items() if j in self.categories)
         return values, words, known
+
+    def _fits(self, j: int, text: str) -> bool:
+        return is_value(text) and (j in self.dated or not looks_like_date(text))
 
     def is_names(self, row: list[Any]) -> bool:
         values, words, known = self.tally(row)

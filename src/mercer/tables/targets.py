@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from mercer.arguments import argument
-from mercer.tables.cells import folded, spell, spelled
+from mercer.tables.cells import folded, name_words, spell, spelled
 from mercer.tables.encoding.levels import lookalike, positions, unify
 from mercer.tables.notices import counted, listed, shown
 from mercer.tables.reading import without_code
@@ -36,17 +36,19 @@ class Target:
     """For the task, as the user is told."""
     values: pd.Series
     """Labels as the file spells them, or numbers, by their lines. Rows without a target are gone."""
+    unit: str = ""
+    """That the numbers were written with."""
 
 
 def read_target(source: Source, cells: pd.DataFrame, name: str, task: str | None) -> Target:
     """The training targets, for the task given or else for the one that they suggest."""
     notes, numbers, reason = source.notes, None, "as asked"
     if task is None or task == BY_TYPE:
-        earlier = list(notes.notices)
-        numbers = _numbers_if_any(source, cells, name)
-        task, reason = _suggested_task(numbers, by_type=task == BY_TYPE)
-        if task == CLASSIFICATION:  # a word among the numbers is then a label, and not missing
-            notes.notices = earlier
+        with notes.set_aside() as of_numbers:
+            numbers = _numbers_if_any(source, cells, name)
+            task, reason = _suggested_task(numbers, by_type=task == BY_TYPE)
+        if task != CLASSIFICATION:  # among classes, a word is a label and not a missing number
+            notes.notices += of_numbers
     if task == CLASSIFICATION:
         labels = read_labels(source, cells[name])
         values = pd.Series(unify(labels.to_numpy(object), name, notes), labels.index, object, name)
@@ -56,13 +58,17 @@ def read_target(source: Source, cells: pd.DataFrame, name: str, task: str | None
     if values.nunique() < 2:
         cause = f"the target {shown(name)} is {shown(values.iloc[0])} in every row, so there is nothing to tell apart"
         raise notes.error(f"{cause}. Choose another with {argument('target')}, or give {argument('model', ONE_CLASS)}")
-    return Target(name, task, reason, values)
+    unit = source.parser.spellings.get(name, {}).get("unit", "") if task == REGRESSION else ""
+    return Target(name, task, reason, values, unit)
 
 
-def read_truth(source: Source, cells: pd.Series, task: str) -> pd.Series:
-    """The true numbers or labels that a model is held against, without the rows that have none."""
+def read_truth(source: Source, cells: pd.Series, task: str, unit: str = "") -> pd.Series:
+    """The true numbers or labels that a model is held against, without the rows that have none.
+
+    `unit` is that of the training targets.
+    """
     if task == REGRESSION:
-        return _present_numbers(source, source.parser.series(cells.to_frame(), cells.name))
+        return _present_numbers(source, source.parser.series(cells.to_frame(), cells.name, "number", {"unit": unit}))
     return read_labels(source, cells)
 
 
@@ -126,7 +132,7 @@ def _look_like_counts(name: str, levels: np.ndarray, rows: np.ndarray) -> bool:
     """
     if not (3 <= len(levels) <= 10 and levels[0] == 0 and levels[1] == 1 and levels[-1] < 3 * len(levels)):
         return False
-    words = set(re.split(r"[\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
+    words = set(name_words(name).split())
     if bool(words & _COUNT_WORDS) != bool(words & _CLASS_WORDS):
         return bool(words & _COUNT_WORDS)
     filled = np.bincount(levels.astype(int), rows)

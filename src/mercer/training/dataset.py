@@ -86,6 +86,8 @@ class TrainingTable:
         named = {role: name for role, name in vars(self.roles).items() if name}
         if self.monotone:
             named["monotone"] = dict(self.monotone)
+        if self.target and self.target.unit:
+            named["target_unit"] = self.target.unit
         return facts | {"target": self.roles.target} | named
 
     def lines(self) -> list[Line]:
@@ -194,7 +196,12 @@ class Dataset:
             return TableEncoder(robust=robust)
         missing = None if schema.missing is None else list(schema.missing)
         return TableEncoder(
-            schema.kinds_, decimal=schema.decimal_, date_order=schema.date_order_, missing=missing, robust=robust
+            schema.kinds_,
+            decimal=schema.decimal_,
+            date_order=schema.date_order_,
+            date_format=self.table.source.parser.options.date_format,
+            missing=missing,
+            robust=robust,
         )
 
     def unfitted_model(self, machine: Any, robust: bool = False, **parameters: Any) -> TableModel:

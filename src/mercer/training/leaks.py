@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from mercer.arguments import argument
+from mercer.tables.cells import name_words
 from mercer.tables.notices import listed, shown
 from mercer.tables.targets import REGRESSION
 from mercer.training.dataset import TrainingTable
@@ -56,12 +57,8 @@ def warn_of_leaks(table: TrainingTable) -> None:
         warnings.warn(f"{listed(giving)} alone gives the target away. {cure}", stacklevel=2)
 
 
-def _words(name: str) -> str:
-    return re.sub(r"[\W_]+", " ", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)).strip().lower()
-
-
 def _is_time(column: pd.Series) -> bool:
-    return column.dtype.kind == "f" and bool(_TIME.fullmatch(_words(str(column.name)))) and column.nunique() > 3
+    return column.dtype.kind == "f" and bool(_TIME.fullmatch(name_words(column.name))) and column.nunique() > 3
 
 
 def _counts_time(column: pd.Series) -> bool:
@@ -76,7 +73,7 @@ def _is_subject(column: pd.Series, X: pd.DataFrame, targets: np.ndarray) -> bool
     codes, levels = pd.factorize(column)
     if not _FEWEST_SUBJECTS <= len(levels) <= 0.9 * len(codes):
         return False
-    if _SUBJECT.search(_words(str(column.name))):
+    if _SUBJECT.search(name_words(column.name)):
         return True
     if len(levels) > len(codes) / 2:
         return False

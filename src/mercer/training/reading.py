@@ -24,16 +24,7 @@ from mercer.tables.frames import frame_source, is_path
 from mercer.tables.matching import find_column
 from mercer.tables.notices import shown
 from mercer.tables.reading import LIBSVM_LABEL
-from mercer.tables.roles import (
-    check_weights,
-    given_column,
-    names_a_column,
-    note_uneven_weights,
-    read_groups,
-    read_times,
-    read_weights,
-    time_kind,
-)
+from mercer.tables.roles import RowWeights, names_a_column, note_uneven_weights, read_groups, read_times, time_kind
 from mercer.tables.source import Source, open_table
 from mercer.tables.targets import CLASSIFICATION, ONE_CLASS, Target, TargetClasses, find_positive, read_target
 from mercer.training.dataset import Dataset, Roles, TrainingTable
@@ -138,20 +129,13 @@ def _read_target_and_weights(
     source: Source, cells: pd.DataFrame, roles: Roles, options: Options
 ) -> tuple[Target | None, pd.Series | None]:
     """The targets and the weights of the rows that count. A row of weight 0 has no say in anything."""
-    weights = target = None
-    if roles.weight:
-        weights = read_weights(source, cells[roles.weight])
-    elif options.weight is not None:
-        weights = read_weights(source, given_column(options.weight, "weight", len(cells)).set_axis(cells.index))
-    if weights is not None and (weights != 0).any():
-        cells = cells[weights != 0]
-    lines = cells.index
+    row_weights = RowWeights(source, cells, roles.weight, options.weight)
+    cells = row_weights.counting(cells)
+    target = None
     if roles.target and options.asked_task != ONE_CLASS:
         target = read_target(source, cells, roles.target, options.asked_task)
-        lines = target.values.index
+    weights = row_weights.of(target.values.index if target else cells.index)
     if weights is not None:
-        weights = weights.loc[lines]
-        check_weights(source, weights)
         note_uneven_weights(source, weights)
     return target, weights
 
@@ -166,12 +150,15 @@ def _read_features(
     if roles.time and time_as:  # a column that counts the rows would be left out if its kind were judged
         kinds.setdefault(roles.time, time_as)
     features = cells.drop(columns=[roles.target] if roles.target else [])
-    schema, parsed = learn_schema(features, source.parser, kinds, source.declared)
+    parts = {roles.time: "time", roles.exposure: "exposure"}
+    schema, parsed = learn_schema(features, source.parser, kinds, source.declared, parts)
     times = None
     if roles.time and kinds[roles.time] == time_as:
         times = read_times(source, parsed[roles.time])
     elif roles.time:  # the user has left it out of the features, or made it another kind of feature
-        times = read_times(source, source.parser.series(cells, roles.time, time_as))
+        with source.notes.set_aside():  # they would quote its cells
+            own = source.parser.series(cells, roles.time, time_as)
+        times = read_times(source, own)
     return parsed, schema.code(parsed, cells.index, source.notes), Dependence(groups, times)
 
 

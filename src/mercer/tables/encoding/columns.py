@@ -4,37 +4,45 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from mercer.kernels import BagOfWords, Kernel, Spectrum, WeightedDegree
-from mercer.tables.encoding import seasons
+from mercer.tables.encoding import ranges, seasons
 from mercer.tables.encoding.levels import case_matters, lookalike, positions, unify
 from mercer.tables.notices import Notes, counted, listed, shown
 from mercer.tables.values.codes import find_code
+from mercer.tables.values.parser import Parser
 
 Column = dict[str, Any]
-"""Every column has its `name`, its `kind` and the count of its `missing` values. Each kind adds its own keys."""
+"""Every column has its `name`, its `kind` and the count of its `missing` values. Each kind adds its own keys.
+
+A number has the `unit` that it was written with, and what `ranges` records. A date may have the `format` that it was
+read by, and the `offsets` of its clocks from UTC in hours. One that is `in_utc` is converted to UTC, and not taken as
+it is written. Where a column `is_time`, a gap counts as the earliest time.
+"""
 
 STRINGS = ("text", "sequence")
 """The kinds that reach a kernel as strings."""
 
 
-def learn_column(name: str, kind: str, values: pd.Series, missing: Sequence[str] | None, notes: Notes) -> Column:
-    """Describe a parsed column. `missing` holds the texts that the user has declared to mean no value."""
+def learn_column(name: str, kind: str, role: str | None, values: pd.Series, parser: Parser) -> Column:
+    """Describe a column that the parser has read. Its `role` may be "time" or "exposure"."""
+    notes = parser.notes
     column: Column = {"name": name, "kind": kind, "missing": int(values.isna().sum())}
     if kind == "category":
         return column | _learn_levels(name, values.dropna().to_numpy(object), notes)
     if kind in STRINGS:
         return column | _learn_alphabet(kind, values.dropna())
+    column |= parser.spellings.get(name, {"unit": ""}) | {"is_time": role == "time"}
     numbers = as_days_or_numbers(values)
     if kind == "date":
         return column | {"code": None, "seasons": seasons.shown_by(numbers[~np.isnan(numbers)])}
-    code = find_code(numbers, name, missing, notes)
-    return column | {"code": code, "missing": int(np.sum(np.isnan(numbers) | (numbers == code)))}
+    code = find_code(numbers, name, parser.options.missing, notes)
+    numbers = np.where(numbers == code, np.nan, numbers)
+    return column | {"code": code, "missing": int(np.isnan(numbers).sum())} | ranges.learn_range(name, numbers, role)
 
 
 def _learn_levels(name: str, texts: np.ndarray, notes: Notes) -> Column:
@@ -79,8 +87,11 @@ def code_numbers(column: Column, values: Any, lines: pd.Index, notes: Notes) -> 
     missing = np.isnan(numbers) | (numbers == column["code"])
     if missing.any() and not column["missing"]:
         subject = f"column {shown(column['name'])} has no value in {counted(int(missing.sum()), 'row')}"
-        notes.add(f"{subject}; the training median stands in", lines[missing.argmax()])
-    return np.where(missing, np.nan, numbers)
+        stand_in = "the earliest time of training" if column.get("is_time") else "the training median"
+        notes.add(f"{subject}; {stand_in} stands in", lines[missing.argmax()])
+    numbers = np.where(missing, np.nan, numbers)
+    ranges.note_shift(column, numbers, notes)
+    return numbers
 
 
 def code_levels(column: Column, values: Any, lines: pd.Index, notes: Notes) -> np.ndarray:

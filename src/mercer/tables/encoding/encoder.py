@@ -45,6 +45,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         The decimal mark by which a cell like 1,234 is read, where the table itself does not show it.
     date_order : {"dmy", "mdy"}, optional
         The order by which a cell like 01/02/2024 is read, where the table itself does not show it.
+    date_format : str, optional
+        Another spelling of dates, as `datetime.strptime` takes it, such as "%Y%m". It is for each column that it fits.
     missing : list of str, optional
         The texts that mean "no value", in place of ?, NA, NULL and codes like -999.
     robust : bool, default=False
@@ -93,11 +95,12 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         *,
         decimal: str | None = None,
         date_order: str | None = None,
+        date_format: str | None = None,
         missing: Sequence[str] | None = None,
         robust: bool = False,
     ) -> None:
         self.kinds, self.decimal, self.date_order, self.missing = kinds, decimal, date_order, missing
-        self.robust = robust
+        self.date_format, self.robust = date_format, robust
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -175,8 +178,11 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
     # Fitting
 
-    def _coded(self, X: pd.DataFrame | CodedTable) -> CodedTable:
-        """Learn a training table's schema as the parameters ask, and code its rows. The encoder stays as it is."""
+    def _coded(self, X: pd.DataFrame | CodedTable, roles: Mapping[Any, str] | None = None) -> CodedTable:
+        """Learn a training table's schema as the parameters ask, and code its rows. The encoder stays as it is.
+
+        `roles` tells which of X's columns is the "time", and which the "exposure".
+        """
         if isinstance(X, CodedTable):
             return X
         ReadOptions(decimal=self.decimal, date_order=self.date_order)  # refuses bad values
@@ -192,9 +198,10 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             given[column] = kind
         cells = X.set_axis(names, axis=1)
         usual = Expected(decimal=self.decimal, date_order=self.date_order)
-        parser = Parser(notes, ReadOptions(missing=self.missing), usual)
+        parser = Parser(notes, ReadOptions(missing=self.missing, date_format=self.date_format), usual)
         declared = dict.fromkeys(cells.select_dtypes("category"), "category")
-        schema, parsed = learn_schema(cells, parser, given, declared)
+        renamed = {names[X.columns.get_loc(name)]: role for name, role in (roles or {}).items()}
+        schema, parsed = learn_schema(cells, parser, given, declared, renamed)
         table = schema.code(parsed, cells.index, notes)
         notes.warn()
         return table

@@ -13,6 +13,7 @@ import pandas as pd
 
 from mercer.tables.cells import folded
 from mercer.tables.notices import Notes, shown
+from mercer.tables.values.flags import read_flag
 
 _FORMULA = re.compile(r"[A-Za-z]\d+[A-Za-z]")  # as in H2O and c1ccccc1
 
@@ -72,13 +73,16 @@ def _is_rare(count: int, usual: int) -> bool:
 
 
 def positions(texts: np.ndarray, levels: Sequence[str], fold_case: bool = True) -> np.ndarray:
-    """Each text's place among the levels, or −1."""
+    """Each text's place among the levels, or −1. If all levels say yes or no, so does any other spelling of those."""
     exact = {level: place for place, level in enumerate(levels)}
     codes, values = pd.factorize(texts)
     loose = {}
     if any(text and text not in exact for text in values):  # folding thousands of levels outlasts a prediction
         loose = {folded(level, fold_case): place for place, level in reversed(list(enumerate(levels)))}
     places = [exact[text] if text in exact else loose.get(folded(text, fold_case), -1) for text in values]
+    if -1 in places and all(read_flag(level) is not None for level in levels):
+        flags = {read_flag(level): place for place, level in reversed(list(enumerate(levels)))}
+        places = [flags.get(read_flag(text), -1) if at < 0 else at for text, at in zip(values, places, strict=True)]
     return np.array(places, int)[codes]
 
 

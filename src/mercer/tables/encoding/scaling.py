@@ -25,7 +25,7 @@ def learn_scales(table: CodedTable, robust: bool) -> list[Column]:
             next(codes)
             columns.append(_with_commonest_levels(column, notes))
         else:
-            columns.append(column | _scales(next(codes), robust))
+            columns.append(column | _scales(next(codes), robust, column.get("is_time", False)))
     notes.warn()
     return columns
 
@@ -41,9 +41,10 @@ def _with_commonest_levels(column: Column, notes: Notes) -> Column:
     return column | {"levels": [levels[place] for place in kept], "counts": counts, "complete": False}
 
 
-def _scales(numbers: np.ndarray, robust: bool) -> dict[str, float]:
+def _scales(numbers: np.ndarray, robust: bool, is_time: bool) -> dict[str, float]:
     missing = np.isnan(numbers)
-    fill = 0.0 if missing.all() else float(np.median(numbers[~missing]))
+    stand_in = np.min if is_time else np.median
+    fill = 0.0 if missing.all() else float(stand_in(numbers[~missing]))
     centre, scale = standardisation(np.where(missing, fill, numbers), robust)
     return {"fill": fill, "centre": centre, "scale": scale}
 

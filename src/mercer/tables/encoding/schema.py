@@ -21,7 +21,7 @@ from mercer.tables.encoding import columns, seasons
 from mercer.tables.encoding.columns import STRINGS, Column
 from mercer.tables.encoding.kinds import Verdict, judge, settle
 from mercer.tables.encoding.levels import positions
-from mercer.tables.frames import as_pandas
+from mercer.tables.frames import as_pandas, is_path
 from mercer.tables.matching import match_columns
 from mercer.tables.notices import Notes, shown
 from mercer.tables.options import Expected, ReadOptions
@@ -71,13 +71,21 @@ class Schema:
         found = match_columns(cells.columns, layout or list(self.kinds_), list(self.used_kinds), target, notes)
         usual = Expected(decimal=self.decimal_, date_order=self.date_order_)
         parser = Parser(notes, ReadOptions(missing=self.missing), usual)
-        parsed = {
-            column["name"]: parser.column(cells, found[column["name"]], column["kind"], column.get("levels", ()))
-            for column in self.columns_
-        }
-        table = self.code(parsed, cells.index, notes)
+        table = self.code(self.parse(cells, found, parser), cells.index, notes)
         notes.warn()
         return table
+
+    def parse(self, cells: pd.DataFrame, found: Mapping[str, Any], parser: Parser) -> dict[str, np.ndarray]:
+        """Parse a new table's columns as training did. `found` has the name that each has there."""
+        return {
+            column["name"]: parser.column(cells, found[column["name"]], column["kind"], column)
+            for column in self.columns_
+        }
+
+    def as_frame(self, parsed: Mapping[str, Any], lines: pd.Index) -> pd.DataFrame:
+        """The parsed columns that are used, with the categories as such."""
+        frame = pd.DataFrame({name: parsed[name] for name in self.used_kinds}, lines, copy=False)
+        return frame.astype({name: "category" for name, kind in self.used_kinds.items() if kind == "category"})
 
     def code(self, parsed: Any, lines: pd.Index, notes: Notes) -> CodedTable:
         """Code columns that have been parsed. `parsed` gives each by its name, and `lines` are for the notices."""
@@ -141,30 +149,41 @@ class CodedTable:
 
 
 def learn_schema(
-    cells: pd.DataFrame, parser: Parser, given: Mapping[str, str], declared: Mapping[str, str]
+    cells: pd.DataFrame, parser: Parser, given: Mapping[str, str], declared: Mapping[str, str], roles: Mapping[Any, str]
 ) -> tuple[Schema, pd.DataFrame]:
     """Parse a training table and judge its columns. Returns the schema, and the parsed columns that it uses.
 
     The user has `given` some kinds. Those that the file has `declared` say how to parse a column, which is then judged.
+    `roles` tells which column is the "time", and which the "exposure".
     """
-    parsed, verdicts = {}, {}
+    notes = parser.notes
+    parsed, verdicts, notices = {}, {}, {}
     for name in cells:
-        if given.get(name) != "ignore":
-            levels = getattr(cells[name].dtype, "categories", ())
-            values = parser.column(cells, name, given.get(name) or declared.get(name), levels)
-            parsed[name] = pd.Series(values, cells.index, values.dtype, copy=False)
+        with notes.set_aside() as notices[name]:
+            if given.get(name) != "ignore":
+                parsed[name] = _parsed(cells, name, given.get(name) or declared.get(name), parser)
         if name in given:
             verdicts[name] = Verdict(given[name])
         else:
             verdicts[name] = judge(name, parsed[name], declared.get(name) == "category")
-    kinds, missing = settle(verdicts, parser.notes), parser.options.missing
-    used = {name: kind for name, kind in kinds.items() if kind != "ignore"}
-    learned = [columns.learn_column(name, kind, parsed[name], missing, parser.notes) for name, kind in used.items()]
+    kinds = settle(verdicts, notes)
+    learned = []
+    for name, kind in kinds.items():
+        if kind != "ignore":  # a notice quotes cells, and those of an identifier are to stay out of any output
+            notes.notices += notices[name]
+            learned.append(columns.learn_column(name, kind, roles.get(name), parsed[name], parser))
+    parser.note_unused_date_format()
     decimal = parser.decimal or parser.expected.decimal
     date_order = parser.date_order or parser.expected.date_order
-    frame = pd.DataFrame({name: parsed[name] for name in used}, copy=False)
-    frame = frame.astype({name: "category" for name, kind in used.items() if kind == "category"})
-    return Schema(kinds, learned, decimal, date_order, missing), frame
+    schema = Schema(kinds, learned, decimal, date_order, parser.options.missing)
+    return schema, schema.as_frame(parsed, cells.index)
+
+
+def _parsed(cells: pd.DataFrame, name: str, kind: str | None, parser: Parser) -> pd.Series:
+    """Each level of a pandas categorical is a category, even NA."""
+    is_categorical = isinstance(cells[name].dtype, pd.CategoricalDtype)
+    values = parser.column(cells, name, kind, {"levels": cells[name].cat.categories} if is_categorical else None)
+    return pd.Series(values, cells.index, values.dtype, copy=False)
 
 
 def code_name(column: Column) -> str:
@@ -177,7 +196,7 @@ def code_name(column: Column) -> str:
 def as_cells(X: Any) -> pd.DataFrame:
     """Any table in memory as a pandas data frame, which is not empty."""
     if not isinstance(X, pd.DataFrame):
-        if X is None or np.isscalar(X):
+        if X is None or np.isscalar(X) or is_path(X):
             raise ValueError(f"Expected a table, got {shown(X)}. To read a file, use mercer.io.read_table.")
         X = as_pandas(X.toarray() if sparse.issparse(X) else X)
     if not X.shape[0] or not X.shape[1]:

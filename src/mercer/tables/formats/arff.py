@@ -14,6 +14,7 @@ from mercer.tables.decoding import Line, lines_of
 from mercer.tables.formats.arff_header import QUOTED, Attribute, read_attributes, split_values, split_words, unquoted
 from mercer.tables.formats.base import MAX_DENSE_CELLS, Input, Source
 from mercer.tables.notices import Notes, counted, listed, shown
+from mercer.tables.values.dates import parsed_in_format
 
 _QUOTED_WORD = rf"(?<![^\s,{{])(?:{QUOTED})"
 _BEFORE_COMMENT = re.compile(rf"(?:{_QUOTED_WORD}|[^%])*+")
@@ -102,8 +103,8 @@ def _value(word: str) -> str | None:
 
 def _dates(texts: pd.Series, form: str) -> pd.Series:
     """In ISO 8601, which leaves no doubt. What does not fit the declared format stays, to be judged as in CSV."""
-    moments = pd.to_datetime(texts, format=form, errors="coerce", utc=True).dt.tz_localize(None)
-    return texts.mask(moments.notna(), moments.astype(str))
+    moments = {text: parsed_in_format(text, form) for text in texts.dropna().unique()}
+    return texts.map(lambda text: moment.isoformat(" ") if (moment := moments.get(text)) else text)
 
 
 def _note_undeclared(values: pd.Series, levels: frozenset[str], notes: Notes) -> None:

@@ -41,7 +41,7 @@ def _frames(file: Input) -> Iterator[pd.DataFrame]:
         for table in _folder_tables(file) if _is_folder(file) else _file_tables(file):
             if not table.num_rows:
                 continue
-            columns = list(map(_column, table.columns))
+            columns = _with_periods(list(map(_column, table.columns)), table.schema)
             names = names or _usable(table.schema.names, columns, file)
             if spoilt := [name for j, name in names.items() if columns[j] is None]:
                 raise notes.error(f"column {shown(spoilt[0])} began as text, but holds other bytes from here on", first)
@@ -100,6 +100,17 @@ def _usable(stored: list[str], columns: list[pd.Series | None], file: Input) -> 
     if others := [name for j, name in named.items() if columns[j] is None]:
         file.notes.add(f"left out: {listed(others)} as bytes, lists or records")
     return dict(zip(kept, distinct_names([named[j] for j in kept], file.notes), strict=True))
+
+
+def _with_periods(columns: list[pd.Series | None], schema: Any) -> list[pd.Series | None]:
+    """pandas stores its periods as counts, and names their length in the file's metadata."""
+    types = {entry["field_name"]: entry["numpy_type"] for entry in (schema.pandas_metadata or {}).get("columns", ())}
+    for place, name in enumerate(schema.names):
+        counts = columns[place]
+        if counts is not None and (period := re.fullmatch(r"period\[(.+)\]", str(types.get(name)))):
+            ordinals = counts.astype("Int64").to_numpy("int64", na_value=pd.NaT.value)
+            columns[place] = pd.Series(pd.PeriodIndex.from_ordinals(ordinals, freq=period[1]))
+    return columns
 
 
 def _column(column: Any) -> pd.Series | None:

@@ -1,4 +1,4 @@
-"""Dates as people write them. Times with a zone become UTC; the machine's own zone never matters.
+"""Dates as people write them. A time is the clock as written, whatever its zone or the machine's.
 
 PyArrow, pandas and dateutil parse. This module says what counts as a date, since they would also take "1.2.3" or "May",
 and keeps both readings of a cell such as 01/02/2024, of which they would silently pick one.
@@ -7,7 +7,9 @@ and keeps both readings of a cell such as 01/02/2024, of which they would silent
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import date, datetime
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -18,15 +20,26 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from mercer.tables.cells import spell
+from mercer.tables.values.periods import first_day
+
 _IN_NUMBERS = re.compile(
     r"\d{4}([-/.])\d\d?\1\d\d?|\d{4}-\d\d"  # the year first
     r"|(?![\d.]{,7}$)\d\d?([-/.]) ?\d\d?\2 ?(\d\d|\d{4})",  # the year last, but 1.2.24 is a version
     re.ASCII,
 )
 _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? ")
-# A zone's name is left out: dateutil would look it up on the machine, and would read UTC+2 as two hours behind UTC.
-_TIME = re.compile(r"(?:,? +|t)(\d\d?:\d\d[\d:.,]* ?(?:[ap]m)?) ?(?:z|utc|gmt)?([-+]\d\d:?(?:\d\d)?)?$", re.ASCII)
-_MOMENT = "datetime64[us]"
+_TIME = re.compile(
+    r"(?:,? +|t)(?P<clock>\d\d?:\d\d[\d:.,]* ?(?:[ap]m)?)"
+    r" ?(?:(?P<utc>z|utc|gmt)|[a-z]{2,3}t)? ?(?P<offset>[-+]\d\d?(?::?\d\d)?)?(?:\[[\w/+-]+\])?$",
+    re.ASCII,
+)
+_EAST_ASIAN = re.compile(  # 2021年3月5日(金) 8時30分, and likewise in Korean
+    r"(\d{4}) ?[年년] ?(\d\d?) ?[月월](?: ?(\d\d?) ?[日일号])?(?: ?\(.\))?"
+    r"(?: ?(\d\d?) ?[時时点시:](?: ?(\d\d?) ?[分분:]?(?: ?(\d\d?) ?[秒초]?)?)?)?"
+)
+_MOMENT, _OFFSET = "datetime64[us]", "timedelta64[us]"
+_YEARS = range(1500, 2300)  # of a bare number that is taken for a date
 _SPREADSHEET_EPOCH = np.datetime64("1899-12-30", "us")
 
 
@@ -35,6 +48,8 @@ class Datings(NamedTuple):
 
     dmy: np.ndarray
     mdy: np.ndarray
+    offsets: np.ndarray
+    """How far each clock is ahead of UTC, or NaT where a cell does not say."""
 
     @property
     def read(self) -> np.ndarray:
@@ -60,59 +75,121 @@ class Datings(NamedTuple):
 
 def looks_like_date(cell: Any) -> bool:
     """Tell whether a cell is a date, or is written like one."""
-    return isinstance(cell, date) or _day_and_time(cell) is not None
+    return isinstance(cell, date) or _parts(cell) is not None
 
 
-def iso_dates(strings: Any) -> np.ndarray | None:
+def typed_dates(column: pd.Series) -> Datings:
+    """Read a column that pandas holds as dates or periods."""
+    if isinstance(column.dtype, pd.PeriodDtype):
+        column = column.dt.start_time
+    if isinstance(column.dtype, pd.ArrowDtype):
+        column = pa.array(column).to_pandas(date_as_object=False)
+    if column.dt.tz is None:
+        return _settled(column.to_numpy(_MOMENT))
+    return _settled(column.dt.tz_localize(None).to_numpy(_MOMENT), column.dt.tz_convert(None).to_numpy(_MOMENT))
+
+
+def iso_dates(strings: Any) -> Datings | None:
     """Convert a column quickly if it is in ISO 8601 throughout, with or without zones. Any other gives None."""
-    for zone in (None, "UTC"):
-        try:
-            return pc.cast(strings, pa.timestamp("us", zone)).to_numpy(zero_copy_only=False).copy()
-        except pa.ArrowInvalid:
-            continue
+    with suppress(pa.ArrowInvalid):
+        return _settled(_cast(strings, None))
+    with suppress(pa.ArrowInvalid):
+        in_utc = _cast(strings, "UTC")
+        return _settled(_cast(pc.replace_substring_regex(strings, r"(Z|[-+]\d\d:?(\d\d)?)$", ""), None), in_utc)
     return None
+
+
+def _cast(strings: Any, zone: str | None) -> np.ndarray:
+    return pc.cast(strings, pa.timestamp("us", zone)).to_numpy(zero_copy_only=False).copy()
+
+
+def _settled(clocks: np.ndarray, in_utc: np.ndarray | None = None) -> Datings:
+    """Dates that leave no doubt of their order."""
+    return Datings(clocks, clocks, np.full(len(clocks), "NaT", _OFFSET) if in_utc is None else clocks - in_utc)
 
 
 def read_dates(cells: Sequence[Any]) -> Datings:
     """Read each cell in both orders. A cell that is no date is NaT in both."""
-    dmy = np.full(len(cells), "NaT", _MOMENT)
+    dmy, offsets = np.full(len(cells), "NaT", _MOMENT), np.full(len(cells), "NaT", _OFFSET)
+    for place, cell in enumerate(cells):
+        if isinstance(cell, datetime) and cell is not pd.NaT:
+            dmy[place], offsets[place] = cell.replace(tzinfo=None), cell.utcoffset()
+        elif isinstance(cell, pd.Period):
+            dmy[place] = cell.start_time
+        elif isinstance(cell, date | np.datetime64) and cell is not pd.NaT:
+            dmy[place] = cell
     mdy = dmy.copy()
-    typed = [place for place, cell in enumerate(cells) if isinstance(cell, date)]
-    if typed:
-        dmy[typed] = mdy[typed] = _converted([cells[place] for place in typed], None)
-    written = {place: parts for place, parts in enumerate(map(_day_and_time, cells)) if parts}
+    written = {place: parts for place, parts in enumerate(map(_parts, cells)) if parts}
     if written:
         # Days and times recur far more often than whole cells do, so they are parsed apart.
-        days = _days([day for day, _ in written.values()])
-        times = _times([time for _, time in written.values()])
-        dmy[list(written)] = days.dmy + times
-        mdy[list(written)] = days.mdy + times
-    return Datings(dmy, mdy)
+        days, times, zones = map(list, zip(*written.values(), strict=True))
+        day_first, month_first = _days(days)
+        places, clocks = list(written), _times(times)
+        dmy[places], mdy[places], offsets[places] = day_first + clocks, month_first + clocks, _offsets(zones)
+    return Datings(dmy, mdy, offsets)
 
 
-def dates_of_numbers(numbers: np.ndarray) -> np.ndarray:
-    """Give the dates that a spreadsheet's serial numbers, or numbers like 20240131, stand for."""
+def dates_in_format(cells: Sequence[Any], form: str) -> Datings:
+    """Read cells in a format of `strptime`. Those that it does not fit are NaT."""
+    return read_dates([parsed_in_format(cell, form) for cell in cells])
+
+
+def parsed_in_format(cell: Any, form: str) -> datetime | None:
+    """One cell's date in a format of `strptime`, if that fits it."""
+    text = spell(cell)
+    is_number = bool(re.fullmatch(r"[\d.]+", text, re.ASCII)) and text.count(".") < 2 and text != "."
+    if is_number and re.fullmatch(r"(%[YymdjHMS])+(\.%[md])?", form):
+        # As a number it may have lost zeros, and without all its places 12345 would pass for May of 1234.
+        full = datetime(2000, 10, 10).strftime(form)
+        if "." not in form and "." in text:
+            return None
+        if not (isinstance(cell, str) and "." in text):
+            text = f"{float(text):0{len(full)}.{len(full.partition('.')[2])}f}"
+    try:
+        # Of the zones' names, Python knows only the machine's own.
+        moment = pd.to_datetime(text, format=form) if "%Z" in form else datetime.strptime(text, form)
+    except ValueError:
+        return None
+    return None if moment is pd.NaT or (is_number and moment.year not in _YEARS) else moment
+
+
+def packed_dates(numbers: np.ndarray) -> np.ndarray:
+    """Give the dates that numbers like 201503 and 20240131 stand for. Any other is NaT."""
     moments = np.full(len(numbers), "NaT", _MOMENT)
-    serial = (numbers >= 10_000) & (numbers < 80_000)
-    packed = (numbers > 1e7) & (numbers < 3e7)
-    moments[serial] = _SPREADSHEET_EPOCH + np.round(numbers[serial] * 86_400).astype("timedelta64[s]")
-    moments[packed] = _converted([f"{number:.15g}" for number in numbers[packed]], "%Y%m%d")
+    for form, year in (("%Y%m", 100), ("%Y%m%d", 10_000)):
+        fits = (numbers >= _YEARS.start * year) & (numbers < _YEARS.stop * year)
+        moments[fits] = _converted([f"{number:.15g}" for number in numbers[fits]], form)
     return moments
 
 
-def _day_and_time(cell: Any) -> tuple[str, str] | None:
-    """Cut a cell into its day and its time, or give None if it is not written like a date."""
-    if not isinstance(cell, str) or not 6 <= len(cell) <= 60:
+def are_packed_dates(numbers: np.ndarray) -> bool:
+    """Whether there are numbers, and every one is like 201503 or 20150331."""
+    return len(numbers) > 0 and not np.isnat(packed_dates(np.unique(numbers))).any()
+
+
+def serial_dates(numbers: np.ndarray) -> np.ndarray:
+    """Give the dates that a spreadsheet's serial numbers stand for. Any other number is NaT."""
+    moments = np.full(len(numbers), "NaT", _MOMENT)
+    serial = (numbers >= 10_000) & (numbers < 80_000)
+    moments[serial] = _SPREADSHEET_EPOCH + np.round(numbers[serial] * 86_400).astype("timedelta64[s]")
+    return moments
+
+
+def _parts(cell: Any) -> tuple[str, str, str] | None:
+    """Cut a cell into its day, its time and its zone's offset, or give None if it is not written like a date."""
+    if not isinstance(cell, str) or not 6 <= len(cell) <= 70:
         return None
-    day = _WEEKDAY.sub("", cell.strip().lower())
-    time = "0:00"
+    if not cell.isascii() and (match := _EAST_ASIAN.fullmatch(unicodedata.normalize("NFKC", cell).strip())):
+        year, month, day, *clock = match.groups()
+        return f"{year}-{month}-{day or 1}", ":".join(f"{int(part or 0):02}" for part in clock), ""
+    day, time, offset = _WEEKDAY.sub("", cell.strip().lower()), "0:00", ""
     if match := _TIME.search(day):
-        day = day[: match.start()]
-        time = match[1] + (match[2] or "")
+        day, time = day[: match.start()], match["clock"]
+        offset = match["offset"] or ("+00" if match["utc"] else "")
     if _IN_NUMBERS.fullmatch(day):
-        return day, time
-    if named := _day_with_named_month(day):
-        return named.isoformat(), time
+        return day, time, offset
+    if named := first_day(day) or _day_with_named_month(day):
+        return named.isoformat(), time, offset
     return None
 
 
@@ -149,15 +226,15 @@ def _day_with_named_month(text: str) -> date | None:
     return moment.date()
 
 
-def _days(texts: list[str]) -> Datings:
-    """Read days that are written in numbers, in both orders."""
+def _days(texts: list[str]) -> tuple[np.ndarray, np.ndarray]:
+    """Read days that are written in numbers: with the day first, and with the month first."""
     codes, days = pd.factorize(np.array(texts, object))
     spaced = np.array([re.sub(r"\D+", " ", day) for day in days], object)
     dmy = _first_fitting(spaced, ["%Y %m %d", "%Y %m", "%d %m %Y", "%d %m %y"])
     mdy = _first_fitting(spaced, ["%Y %m %d", "%Y %m", "%m %d %Y", "%m %d %y"])
     with_points = np.array(["." in day for day in days])  # these are only written with the day first
     mdy[with_points] = dmy[with_points]
-    return Datings(dmy[codes], mdy[codes])
+    return dmy[codes], mdy[codes]
 
 
 def _first_fitting(texts: np.ndarray, formats: list[str]) -> np.ndarray:
@@ -171,10 +248,20 @@ def _first_fitting(texts: np.ndarray, formats: list[str]) -> np.ndarray:
 
 
 def _times(texts: list[str]) -> np.ndarray:
-    """Give how long after midnight in UTC each time is."""
+    """Give how long after midnight each time is."""
     codes, times = pd.factorize(np.array(texts, object))
     moments = _converted([_on_a_day(time) for time in times], "mixed")
     return (moments - np.datetime64("2000-01-01"))[codes]
+
+
+def _offsets(zones: list[str]) -> np.ndarray:
+    """Read zones such as +01:00, -0530 and +1. The empty string is NaT."""
+    codes, distinct_zones = pd.factorize(np.array(zones, object))
+    offsets = np.full(len(distinct_zones), "NaT", _OFFSET)
+    for place, zone in enumerate(distinct_zones):
+        if match := re.fullmatch(r"([-+])(\d\d?):?(\d\d)?", zone):
+            offsets[place] = np.timedelta64(int(f"{match[1]}{60 * int(match[2]) + int(match[3] or 0)}"), "m")
+    return offsets[codes]
 
 
 def _on_a_day(time: str) -> str:
@@ -186,6 +273,6 @@ def _on_a_day(time: str) -> str:
     return f"2000-01-01 {time}"
 
 
-def _converted(cells: Any, form: str | None) -> np.ndarray:
-    """Let pandas convert cells to moments in UTC. Those that it cannot read become NaT."""
-    return pd.to_datetime(cells, format=form, errors="coerce", utc=True).tz_localize(None).to_numpy(_MOMENT)
+def _converted(cells: Any, form: str) -> np.ndarray:
+    """Let pandas convert cells to moments. Those that it cannot read become NaT."""
+    return pd.to_datetime(cells, format=form, errors="coerce").to_numpy(_MOMENT)

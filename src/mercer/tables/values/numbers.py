@@ -6,6 +6,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable
+from datetime import time, timedelta
 from decimal import Decimal
 from typing import Any, NamedTuple
 
@@ -13,13 +14,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from mercer.tables.values.durations import hours_of_object, hours_of_text
+
+DURATION = "h:mm"
+"""The unit of durations and times of day, which are read as hours."""
+
 _CURRENCY = r"(?:[A-Z]{0,2}\$|[€£¥₹₩₽₺₪]|(?:USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|CNY|Rs\.?|kr\.?) )"
 _NUMBER = re.compile(
     rf"(?P<sign>[-+]?) ?(?P<before>{_CURRENCY})? ?(?P<inner>-?)(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?\.?)"
     r"(?P<exponent>[eE][-+]?[0-9]+)?(?P<trailing>-?) ?"
     r"(?P<after>[%‰$€£¥₹₩₽₺₪]|°?[^\W\d_]{0,7}[23]?(?:/[^\W\d_]{1,4}[23]?)?)"
 )
-_DURATION = re.compile(r"([0-9]{1,3}):([0-5][0-9])(?::([0-5][0-9](?:\.[0-9]+)?))?")
 _SIGNS = str.maketrans({"−": "-", "–": "-", "’": "'"})
 
 
@@ -68,6 +73,8 @@ def plain_numbers(strings: Any, decimal: str | None) -> tuple[np.ndarray | None,
 def read_number(cell: Any) -> Reading | None:
     """The forms that PyArrow does not know, and what each proves. None if the cell is no finite number."""
     if not isinstance(cell, str):
+        if isinstance(cell, timedelta | np.timedelta64 | time):
+            return _duration(hours_of_object(cell))
         real = isinstance(cell, int | float | Decimal | np.integer | np.floating) and not isinstance(cell, bool)
         return Reading(float(cell), float(cell)) if real and cell == cell and abs(cell) < 1e308 else None
     if len(cell) > 400:
@@ -77,7 +84,9 @@ def read_number(cell: Any) -> Reading | None:
         text = text[1:-1].strip()
     match = _NUMBER.fullmatch(text)
     if not match:
-        return _hours(text)
+        return _duration(hours_of_text(text)) if text[:1] in "0123456789-P" else None
+    if match["after"].lower() in ("am", "pm") and (clock := _duration(hours_of_text(text))):
+        return clock
     minuses = bracketed + (match["sign"] + match["inner"] + match["trailing"]).count("-")
     point, comma = (_value(form, match["digits"], match["exponent"] or "") for form in _FORMS)
     value = comma if point is None else point
@@ -94,12 +103,8 @@ def _value(form: re.Pattern[str], digits: str, exponent: str) -> float | None:
     return match and float(f"0{re.sub('[^0-9]', '', match['whole'])}.{match['fraction'] or ''}{exponent}")
 
 
-def _hours(text: str) -> Reading | None:
-    match = _DURATION.fullmatch(text)
-    if not match:
-        return None
-    hours = int(match[1]) + int(match[2]) / 60 + float(match[3] or 0) / 3600
-    return Reading(hours, hours)
+def _duration(hours: float | None) -> Reading | None:
+    return None if hours is None else Reading(hours, hours, unit=DURATION)
 
 
 def proven_mark(cells: Iterable[Any]) -> str:

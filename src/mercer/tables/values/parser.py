@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from itertools import compress
 from typing import Any
 
@@ -16,12 +16,17 @@ from mercer.arguments import argument
 from mercer.tables.cells import MISSING, NO_NUMBER, as_strings, distinct, first_distinct, sampled_counts, spell, spelled
 from mercer.tables.notices import Notes, counted, shown
 from mercer.tables.options import Expected, ReadOptions
-from mercer.tables.values.dates import dates_of_numbers, iso_dates, read_dates
-from mercer.tables.values.numbers import Reading, plain_numbers, proven_mark, read_number
+from mercer.tables.values import dates
+from mercer.tables.values.flags import read_flag
+from mercer.tables.values.numbers import DURATION, Reading, plain_numbers, proven_mark, read_number
+from mercer.tables.values.units import column_unit, in_unit
 
 _SAMPLE = 2000  # cells that decide a column's type
 _SAMPLE_ROWS, _FEW = 100_000, 100
 _PADDED_CODE = re.compile(r"0[0-9]{3,}|[0-9]{17,}")  # as a number it would lose its zeros or its last digits
+
+Trained = Mapping[str, Any]
+"""What training recorded of a column, such as its `levels` and its `unit`. It is empty if there was no training."""
 
 
 class Parser:
@@ -35,55 +40,71 @@ class Parser:
         self.blanks = MISSING if options.missing is None else frozenset(map(spell, options.missing))
         self.missing = frozenset() if has_nulls and options.missing is None else self.blanks
         self.decimal, self.date_order = options.decimal, options.date_order
+        self.spellings: dict[Any, dict[str, Any]] = {}
+        """How each column was written: the `unit` of numbers, and the `format` and the `offsets` from UTC of dates."""
 
-    def typed(
-        self, cells: pd.DataFrame, kinds: Mapping[Any, str], levels: Mapping[Any, Iterable[Any]] | None = None
-    ) -> pd.DataFrame:
-        """Columns of float64, datetime64 or text. A kind other than "number" or "date" asks for text.
+    def column(self, cells: pd.DataFrame, name: Any, kind: str | None, trained: Trained | None = None) -> np.ndarray:
+        """A column as float64, datetime64 or text. A kind other than "number" or "date" asks for text.
 
-        What is among a column's `levels` is a category, even if it is spelled like a missing value.
+        What is among its trained `levels` is a category, even if it is spelled like a missing value.
         """
-        columns = {name: self.column(cells, name, kinds.get(name), (levels or {}).get(name, ())) for name in cells}
-        return pd.DataFrame(columns, index=cells.index, copy=False)
-
-    def column(self, cells: pd.DataFrame, name: Any, kind: str | None, levels: Iterable[Any] = ()) -> np.ndarray:
-        column = cells[name]
+        column, trained = cells[name], trained or {}
         if kind is None and (numbers := self._fractions(column)) is not None:
             return self._without_given_codes(numbers)
         kind = kind or self.kind_of(column)
         if kind == "number":
-            return self._without_given_codes(self._numbers(column, cells))
+            return self._without_given_codes(self._numbers(column, cells, trained))
         if kind == "date":
-            return self._dates(column, cells)
-        missing = self.missing if self.options.missing is not None else self.missing.difference(levels)
-        texts = spelled(column, missing)
+            return self._dates(column, cells, trained)
+        levels = trained.get("levels", ()) if self.options.missing is None else ()
+        texts = spelled(column, self.missing.difference(levels))
         texts[texts == ""] = None
         return texts
 
-    def series(self, cells: pd.DataFrame, name: Any, kind: str | None = "number") -> pd.Series:
+    def series(
+        self, cells: pd.DataFrame, name: Any, kind: str | None = "number", trained: Trained | None = None
+    ) -> pd.Series:
         """A parsed column under its name, by its lines."""
-        return pd.Series(self.column(cells, name, kind), cells.index, name=name)
+        return pd.Series(self.column(cells, name, kind, trained), cells.index, name=name)
 
     def kind_of(self, column: pd.Series) -> str:
         """Whether a column is of "number", "date" or "text". A few stray words do not make it text."""
         if types.is_bool_dtype(column) or isinstance(column.dtype, pd.CategoricalDtype):
             return "text"
+        if _is_typed_as_dates(column) or self._fits_date_format(column):
+            return "date"
         if types.is_numeric_dtype(column):
             return "text" if _floats_would_merge(column) else "number"
-        if types.is_datetime64_any_dtype(column):
-            return "date"
         cells = self._sample(column.iloc[:: len(column) // _SAMPLE_ROWS + 1])
         if len(cells) <= _FEW and len(column) >= _SAMPLE_ROWS:  # a few values are quickly counted, and each matters
             cells = self._sample(column)
-        if _mostly(cells, set(compress(cells, read_dates(list(map(_tidied, cells))).read))):
+        if _mostly(cells, set(compress(cells, dates.read_dates(list(map(_tidied, cells))).read))):
             return "date"
         readings = [read_number(_tidied(cell)) for cell in cells]
-        unit = _shared_unit(readings, cells.values())
-        numbers = {cell for cell, r in zip(cells, readings, strict=True) if r and r.unit in ("", unit)}
+        unit = column_unit(readings, cells.values())
+        numbers = {cell for cell, reading in zip(cells, readings, strict=True) if in_unit(reading, unit)}
         padded = all(str(cell).strip().isdigit() for cell in numbers) and any(
             _PADDED_CODE.fullmatch(spell(cell)) for cell in numbers
         )
         return "number" if _mostly(cells, numbers) and not padded else "text"
+
+    def _fits_date_format(self, column: pd.Series) -> bool:
+        """Whether a column holds dates in the user's format. Any number that does not fit shows that it does not."""
+        if self.options.date_format is None:
+            return False
+        cells = self._sample(column)
+        fitting = {cell for cell in cells if dates.parsed_in_format(cell, self.options.date_format)}
+        return _mostly(cells, fitting) and not any(read_number(cell) for cell in cells if cell not in fitting)
+
+    def holds_packed_dates(self, column: pd.Series) -> bool:
+        """Whether every value is a number such as 201503 or 20150331."""
+        return dates.are_packed_dates(_as_numbers(list(self._sample(column))))
+
+    def note_unused_date_format(self) -> None:
+        """Tell, once all columns are parsed, if the user's format was of none of them."""
+        form = self.options.date_format
+        if form and not any(spelling.get("format") for spelling in self.spellings.values()):
+            self.notes.add(f"no column holds dates that fit {argument('date_format', form)}")
 
     def _sample(self, column: pd.Series) -> dict[Any, int]:
         return {cell: n for cell, n in sampled_counts(column, _SAMPLE).items() if not self.is_blank(cell)}
@@ -93,23 +114,39 @@ class Parser:
         text = spell(cell)
         return not text or text in self.blanks or text.casefold() in NO_NUMBER
 
-    def _numbers(self, column: pd.Series, cells: pd.DataFrame) -> np.ndarray:
-        numbers = self._plain_numbers(column)
-        if numbers is None:
-            codes, values = distinct(column)
-            readings = [None if self.is_blank(value) else read_number(_tidied(value)) for value in values]
-            unit = _shared_unit(readings, np.bincount(codes, minlength=len(values)))
-            readings = [r if r and r.unit in ("", unit) else None for r in readings]
-            if unit:
+    def _numbers(self, column: pd.Series, cells: pd.DataFrame, trained: Trained) -> np.ndarray:
+        if (numbers := self._plain_numbers(column)) is not None:
+            return numbers
+        codes, values = distinct(column)
+        readings = [None if self.is_blank(value) else read_number(_tidied(value)) for value in values]
+        readings = self._in_one_unit(column, codes, _with_flags(readings, values, trained), trained)
+        doubtful = next((place for place, r in enumerate(readings) if r and r.ambiguous), None)
+        marks = Counter(reading.mark for reading in readings if reading and reading.mark)
+        proven = max(marks, key=marks.__getitem__, default="")
+        self.decimal = self.decimal or proven or None
+        mark = "." if doubtful is None else self._mark(proven, column.iloc[[np.argmax(codes == doubtful)]], cells)
+        self._report_strays(column, codes, values, [r is not None for r in readings], "number")
+        return np.array([np.nan if r is None else r.comma if mark == "," else r.point for r in readings])[codes]
+
+    def _in_one_unit(
+        self, column: pd.Series, codes: np.ndarray, readings: list[Reading | None], trained: Trained
+    ) -> list[Reading | None]:
+        """The readings that are in the column's unit. Where training had a unit, any other is an error."""
+        name, unit = shown(column.name), trained.get("unit")
+        if unit:
+            for place, reading in enumerate(readings):
+                if reading and not in_unit(reading, unit):
+                    cause = f"column {name} is in {shown(reading.unit)} here, but was in {shown(unit)} in training"
+                    raise self.notes.error(f"{cause}. Convert it first", column.index[np.argmax(codes == place)])
+        else:
+            # A model that has no record of its unit may have been trained on minutes.
+            joins_times = not trained or "unit" in trained
+            unit = column_unit(readings, np.bincount(codes, minlength=len(readings)), joins_times)
+            if unit and unit != DURATION:
                 meaning = "read as fractions" if unit in "%‰" else "read without it"
-                self.notes.add(f"numbers in column {shown(column.name)} carry {shown(unit)}, and are {meaning}")
-            doubtful = next((place for place, r in enumerate(readings) if r and r.ambiguous), None)
-            proven = _commonest((r.mark, 1) for r in readings if r and r.mark)
-            self.decimal = self.decimal or proven or None
-            mark = "." if doubtful is None else self._mark(proven, column.iloc[[np.argmax(codes == doubtful)]], cells)
-            numbers = np.array([np.nan if r is None else r.comma if mark == "," else r.point for r in readings])[codes]
-            self._report_strays(column, codes, values, [r is not None for r in readings], "number")
-        return numbers
+                self.notes.add(f"numbers in column {name} carry {shown(unit)}, and are {meaning}")
+        self.spellings[column.name] = {"unit": unit}
+        return [in_unit(reading, unit) for reading in readings]
 
     def _without_given_codes(self, numbers: np.ndarray) -> np.ndarray:
         codes_given = [reading.point for text in self.options.missing or () if (reading := read_number(text))]
@@ -117,7 +154,7 @@ class Parser:
 
     def _fractions(self, column: pd.Series) -> np.ndarray | None:
         """Plain numbers that are not all whole cannot be codes, and need no judging cell by cell."""
-        if not isinstance(column.dtype, pd.StringDtype) or not read_number(column.iloc[0]):
+        if not isinstance(column.dtype, pd.StringDtype) or self.options.date_format or not read_number(column.iloc[0]):
             return None
         numbers = self._plain_numbers(column)
         return numbers if numbers is not None and (numbers % 1 > 0).any() else None
@@ -157,18 +194,40 @@ class Parser:
     def _spells_numbers(self, column: pd.Series) -> bool:
         return not types.is_numeric_dtype(column) and self.kind_of(column.iloc[:_SAMPLE]) == "number"
 
-    def _dates(self, column: pd.Series, cells: pd.DataFrame) -> np.ndarray:
-        if types.is_datetime64_any_dtype(column):
-            return (column.dt.tz_convert(None) if column.dt.tz else column).to_numpy("datetime64[us]")
-        strings = as_strings(column, self.blanks)
-        if strings is not None and (moments := iso_dates(strings)) is not None:
-            return moments
+    def _dates(self, column: pd.Series, cells: pd.DataFrame, trained: Trained) -> np.ndarray:
+        """The clocks as they are written, or in UTC for a model that was trained so."""
+        self.spellings[column.name] = {}
+        form, datings = self.options.date_format or trained.get("format"), None
+        if _is_typed_as_dates(column):
+            datings = dates.typed_dates(column)
+        elif form is None and (strings := as_strings(column, self.blanks)) is not None:
+            datings = dates.iso_dates(strings)
+        moments, offsets = (datings.dmy, datings.offsets) if datings else self._written_dates(column, cells, form)
+        has_zone = ~np.isnat(offsets)
+        if trained.get("in_utc"):
+            return np.where(has_zone, moments - offsets, moments)
+        hours = np.unique(offsets[has_zone] / np.timedelta64(1, "h")).tolist()
+        self.spellings[column.name]["offsets"] = hours
+        earlier = trained.get("offsets")
+        if earlier and hours and [0] in (earlier, hours) and set(earlier).isdisjoint(hours):
+            zones = f"is at UTC{hours[0]:+g} here, and was at UTC{earlier[0]:+g} in training"
+            self.notes.add(f"column {shown(column.name)} {zones}; hours and weekdays come from the clock as written")
+        return moments
+
+    def _written_dates(self, column: pd.Series, cells: pd.DataFrame, form: str | None) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's clock and its offset from UTC. A format holds unless more cells can be read without it."""
         codes, values = distinct(column)
-        datings = read_dates([None if self.is_blank(value) else _tidied(value) for value in values])
+        filled = [None if self.is_blank(value) else _tidied(value) for value in values]
+        datings = dates.read_dates(filled)
         unread = np.flatnonzero(~datings.read)
-        serial = dates_of_numbers(np.array([r.point if (r := read_number(values[i])) else np.nan for i in unread]))
-        if not np.isnat(serial).all():
-            datings.dmy[unread] = datings.mdy[unread] = serial
+        numbers = _as_numbers([filled[place] for place in unread])
+        serial = dates.serial_dates(numbers)
+        datings.dmy[unread] = datings.mdy[unread] = np.where(np.isnat(serial), dates.packed_dates(numbers), serial)
+        in_format = dates.dates_in_format(filled, form) if form else None
+        if in_format and in_format.read.sum() >= max(datings.read.sum(), 1):
+            self.spellings[column.name]["format"] = form
+            datings = in_format
+        elif not np.isnat(serial).all():
             self.notes.add(f"column {shown(column.name)} has numbers for dates, read as a spreadsheet reads them")
         order = self.options.date_order or datings.order or self.date_order
         if not order and datings.ambiguous.any():
@@ -176,11 +235,11 @@ class Parser:
         self.date_order = self.date_order or order
         moments = datings.mdy if order == "mdy" else datings.dmy
         self._report_strays(column, codes, values, (~np.isnat(moments)).tolist(), "date")
-        return moments[codes]
+        return moments[codes], datings.offsets[codes]
 
     def _order(self, doubtful: pd.Series, cells: pd.DataFrame) -> str:
         """The order by which to read a cell like 01/02/2024, in a column that does not settle it."""
-        orders = (read_dates(list(map(spell, first_distinct(cells[name], _SAMPLE)))).order for name in cells)
+        orders = (dates.read_dates(list(map(spell, first_distinct(cells[name], _SAMPLE)))).order for name in cells)
         if order := next(filter(None, orders), None):
             return order
         subject = f"{shown(doubtful.iloc[0])} in column {shown(doubtful.name)} could have the day or the month first"
@@ -198,7 +257,8 @@ class Parser:
         line = column.index[strays[0]]
         subject = f"{shown(values[codes[strays[0]]])} in column {shown(column.name)} is not a {noun}"
         if len(strays) > 2 and not any(read):
-            raise self.notes.error(f"{subject}, and nor is any other value there", line)
+            cure = f". {argument('date_format')} names another spelling" if noun == "date" else ""
+            raise self.notes.error(f"{subject}, and nor is any other value there{cure}", line)
         lines = ", ".join(map(str, column.index[strays[1:6]])) + (", …" if len(strays) > 6 else "")
         others = f", as do {counted(len(strays) - 1, 'other')} ({self.notes.unit} {lines})" if lines else ""
         self.notes.add(f"{subject} and counts as missing{others}", line)
@@ -215,17 +275,26 @@ def _tidied(cell: Any) -> Any:
     return spell(cell) if isinstance(cell, str) else cell
 
 
-def _shared_unit(readings: list[Reading | None], counts: Iterable[int]) -> str:
-    """The unit that a column's numbers carry. Letters after a few of them, as in 12k, may change their meaning."""
-    units = [(reading.unit, n) for reading, n in zip(readings, counts, strict=True) if reading]
-    return _commonest(units) or _commonest((unit, n) for unit, n in units if unit and not unit[-1].isalnum())
+def _is_typed_as_dates(column: pd.Series) -> bool:
+    return column.dtype.kind == "M" or isinstance(column.dtype, pd.PeriodDtype)
 
 
-def _commonest(weighted: Iterable[tuple[str, int]]) -> str:
-    totals: Counter[str] = Counter()
-    for key, weight in weighted:
-        totals[key] += weight
-    return totals.most_common(1)[0][0] if totals else ""
+def _as_numbers(cells: list[Any]) -> np.ndarray:
+    """The cells' bare numbers, with NaN for any other cell."""
+    readings = map(read_number, cells)
+    return np.array([reading.point if reading and not reading.unit else np.nan for reading in readings])
+
+
+def _with_flags(readings: list[Reading | None], cells: list[Any], trained: Trained) -> list[Reading | None]:
+    """Words such as yes and False as 1 and 0, in a column that has and had no other numbers."""
+    numbers = {reading.point for reading in readings if reading}.union(trained.get("range", ()))
+    if not numbers <= {0, 1}:
+        return readings
+    flags = map(read_flag, cells)
+    return [
+        reading if flag is None else Reading(float(flag), float(flag))
+        for reading, flag in zip(readings, flags, strict=True)
+    ]
 
 
 def _mostly(counts: Mapping[Any, int], good: set[Any]) -> bool:
