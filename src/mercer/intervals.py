@@ -3,6 +3,8 @@
 Each error is divided by a *scale* for its row, and the ranks of these scores give an interval at any level. The scale
 is a first guess, times a factor along the prediction, times one along each column that the errors' sizes clearly
 follow. The guess is the machine's own standard deviation if it has one, and otherwise its likelihood's spread.
+
+The methods of `Intervals` are also called on an ONNX graph's symbols, so they keep to what `export/symbols.py` records.
 """
 
 from __future__ import annotations
@@ -129,12 +131,21 @@ class Intervals:
 
 def first_guess(machine: Any, X: Any, likelihood: NormalLikelihood) -> tuple[np.ndarray, np.ndarray]:
     """A machine's predictions in the target's units, and a guess at the size of their errors."""
-    kind = machine_tags(machine).std
-    latent, std = machine.predict(X, return_std=True) if kind else (machine.predict(X), 1.0)
-    if kind == "function":
+    latent, std = machine.predict(X, return_std=True) if machine_tags(machine).std else (machine.predict(X), 1.0)
+    return guess_from(machine, latent, std, likelihood)
+
+
+def guess_from(machine: Any, latent: Any, std: Any, likelihood: NormalLikelihood) -> tuple[Any, Any]:
+    """The same from what the machine has predicted, as arrays or as an ONNX graph's symbols."""
+    if machine_tags(machine).std == "function":
         std = np.sqrt(std**2 + machine.noise_)
     mean = likelihood.mean(latent)
     return mean, np.maximum(likelihood.spread(mean, std), np.finfo(np.float64).tiny)
+
+
+def own_intervals(machine: Any) -> Intervals:
+    """Those that a machine has calibrated itself, or else normal ones."""
+    return getattr(machine, "_intervals", None) or Intervals()
 
 
 def predict_distribution(
@@ -149,7 +160,7 @@ def predict_distribution(
 
     Without `intervals`, the machine's own serve.
     """
-    intervals = intervals or getattr(machine, "_intervals", None) or Intervals()
+    intervals = intervals or own_intervals(machine)
     mean, guess = first_guess(machine, X, likelihood)
     columns = None
     if intervals.needs_columns:

@@ -1,23 +1,25 @@
-"""An ONNX graph that is built by NumPy's operators and ufuncs. Numbers are float64."""
+"""An ONNX graph as it is recorded. What is asked for twice is held once, and what no output needs is left out."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+import hashlib
+import math
+from collections.abc import Iterator, Sequence
 from itertools import count
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
-from numpy.lib.mixins import NDArrayOperatorsMixin
-from numpy.polynomial import Chebyshev, Polynomial
-from onnx import TensorProto, helper, numpy_helper
-from scipy import special
+from onnx import helper, numpy_helper
+from scipy import sparse
 
-OPSETS, IR_VERSION = {"": 18, "ai.onnx.ml": 2}, 8
-DOUBLE, INTEGER, STRING, BOOL = TensorProto.DOUBLE, TensorProto.INT64, TensorProto.STRING, TensorProto.BOOL
+from mercer.export.symbols import INTEGER, NUMBER, TEXT, TRUTH, Symbol, Value, node
 
-Value = Any
-"""A `Symbol`, for which NumPy's annotations have no place."""
+_ROWS = "rows"
+_OPSET, _ML_OPSET, _IR_VERSION = 18, 2, 8
+_SLAB_VALUES, _MOST_ROWS = 1 << 21, 4096  # of a slab: in its largest tensor, and in all
+MOST_VALUES = 250_000_000
+"""An ONNX file holds at most 2 GB."""
 
 
 class UnexportableError(ValueError):
@@ -25,188 +27,168 @@ class UnexportableError(ValueError):
         super().__init__(f"{what} cannot be exported to ONNX.")
 
 
+class _Node(NamedTuple):
+    proto: onnx.NodeProto
+    needs: set[str]
+    """The names of its inputs, and of all that a loop's body reads from outside."""
+
+
 class Graph:
-    """The body of a loop is a graph of its own, whose constants lie in its `outer` one."""
+    """The outermost graph, or the body of a loop. All constants lie in the outermost."""
 
     def __init__(self, outer: Graph | None = None) -> None:
-        self.nodes: list[Any] = []
-        self.inputs: list[Any] = []
-        self.outputs: list[Any] = []
-        self.constants: list[Any] = outer.constants if outer else []
-        self._numbers: Iterator[int] = outer._numbers if outer else count()
-        self._is_inner = outer is not None
+        self.root: Graph = outer.root if outer else self
+        self.depth: int = outer.depth + 1 if outer else 0
+        self.inputs: dict[str, Value] = {}
+        self._outputs: dict[str, Value] = {}
+        self._nodes: list[_Node] = []
+        self._known: dict[Any, Any] = {}
+        self._constants: dict[str, np.ndarray] = {}
+        self._numbers: Iterator[int] = count()
+        self._largest = 1
+        """The most values that a tensor holds for one row."""
 
     def _name(self) -> str:
-        return f"mercer/{next(self._numbers)}"
+        return f"mercer/{next(self.root._numbers)}"
 
-    def input(self, name: str, kind: int, shape: Sequence[Any]) -> Value:
-        self.inputs.append(helper.make_tensor_value_info(name, kind, shape))
-        return Symbol(self, name, kind == BOOL)
+    def input(self, name: str, dtype: np.dtype, shape: tuple[int, ...]) -> Value:
+        found = self.inputs.setdefault(name, Symbol(self, name, shape, dtype, varies=True))
+        if (found.dtype, found.shape) != (dtype, shape):
+            raise UnexportableError(f"A model whose parts read {name!r} in different ways")
+        return found
 
-    def output(self, name: str, value: Value, kind: int, shape: Sequence[Any]) -> None:
-        while any(each.name == name for each in self.inputs):
+    def output(self, name: str, value: Value) -> None:
+        while name in self.inputs:
             name += "_"
-        self.nodes.append(helper.make_node("Identity", [value.name], [name]))
-        self.outputs.append(helper.make_tensor_value_info(name, kind, shape))
+        self._nodes.append(_Node(helper.make_node("Identity", [value.name], [name]), {value.name}))
+        self._outputs[name] = value
 
-    def constant(self, values: Any, dtype: Any = np.float64) -> Value:
-        self.constants.append(numpy_helper.from_array(np.asarray(values, dtype), name := self._name()))
-        return Symbol(self, name, np.dtype(dtype).kind == "b")
+    def constant(self, values: Any, dtype: Any = NUMBER) -> Value:
+        """A sparse matrix is stored as its entries, and written out as the graph is loaded."""
+        if sparse.issparse(values):
+            return self._written_out(sparse.coo_array(values))
+        root, array = self.root, np.asarray(values, dtype, order="C")
+        content = repr(array.tolist()).encode() if array.dtype == TEXT else array.ravel().data
+        key = array.dtype, array.shape, hashlib.sha256(content).digest()
+        if key not in root._known:
+            root._constants[name := self._name()] = array
+            root._known[key] = Symbol(root, name, array.shape, array.dtype, varies=False)
+        return root._known[key]
 
-    def node(self, operator: str, *inputs: Value, is_truth: bool = False, **attributes: Any) -> Value:
-        self.nodes.append(
-            helper.make_node(operator, [each.name for each in inputs], [name := self._name()], **attributes)
-        )
-        return Symbol(self, name, is_truth)
+    def _written_out(self, matrix: sparse.coo_array) -> Value:
+        n, width = matrix.shape
+        if n * width > MOST_VALUES:
+            raise UnexportableError(f"A model of {n:,} rows × {width:,} columns, which is over 2 GB,")
+        if 2 * matrix.nnz >= n * width:
+            return self.constant(matrix.toarray())
+        matrix.sum_duplicates()
+        zeros = node("Expand", self.constant(0), self.constant([n * width], INTEGER), shape=(n * width,))
+        places = self.constant(matrix.row * width + matrix.col, np.int32)
+        return node("ScatterElements", zeros, places, self.constant(matrix.data)).reshape(n, width)
 
-    def number(self, value: Any) -> Value:
-        if not isinstance(value, Symbol):
-            return self.constant(value)
-        return self.node("Cast", value, to=DOUBLE) if value.is_truth else Symbol(self, value.name)
+    def part(self, whole: Value) -> Value:
+        """A symbol as this graph's nodes see it."""
+        return whole
 
-    def truth(self, value: Any) -> Value:
-        return value if getattr(value, "is_truth", False) else np.not_equal(self.number(value), 0)
+    def add(self, operator: str, inputs: Sequence[Value], results: Sequence[Any], attributes: Any) -> list[Value]:
+        """Record a node, whose `results` have those shapes and types."""
+        return self._recorded(operator, [self.part(each) for each in inputs], results, attributes)
 
-    def where(self, condition: Any, chosen: Any, other: Any) -> Value:
-        return self.node("Where", self.truth(condition), self.number(chosen), self.number(other))
+    def _recorded(self, operator: str, inputs: Sequence[Value], results: Sequence[Any], attributes: Any) -> list[Value]:
+        names = [each.name for each in inputs]
+        key = operator, tuple(names), repr(attributes)
+        if key not in self._known:
+            varies = any(each.varies for each in inputs)
+            made = [Symbol(self, self._name(), shape, np.dtype(dtype), varies) for shape, dtype in results]
+            proto = helper.make_node(operator, names, [each.name for each in made], **attributes)
+            self._nodes.append(_Node(proto, set(names)))
+            self._known[key] = made
+            if varies:
+                self._largest = max(self._largest, *(math.prod(each.shape) for each in made))
+        return self._known[key]
 
-    def hstack(self, parts: Sequence[Any]) -> Value:
-        return self.node("Concat", *map(self.number, parts), axis=1)
-
-    def in_slabs(self, rows: Sequence[Value], size: int, width: int, work: Callable[..., Value]) -> Value:
-        """`work` on so many rows of each at a time, so that its memory does not grow with their number."""
-        body, whole = Graph(self), self.node("Shape", rows[0], end=1)
-        kinds: Any = (INTEGER, []), (BOOL, []), (DOUBLE, [None, width])
-        number, goes_on, done = (body.input(self._name(), *each) for each in kinds)
-        step, axes = self.constant([size], np.int64), self.constant([0], np.int64)
-        first = body.node("Mul", number, step)
-        result = work(*(body.node("Slice", each, first, body.node("Add", first, step), axes) for each in rows))
-        body.output(self._name(), goes_on, *kinds[1])
-        body.output(self._name(), body.node("Concat", done, result, axis=0), *kinds[2])
-        turns = self.node("Div", self.node("Add", whole, self.constant([size - 1], np.int64)), step).reshape()
-        return self.node(
-            "Loop", turns, self.constant(True, bool), self.constant(np.empty((0, width))), body=body.proto()
-        )
-
-    def proto(self) -> Any:
-        constants = [] if self._is_inner else self.constants
-        return helper.make_graph(self.nodes, self._name(), self.inputs, self.outputs, constants)
+    def _pruned(self) -> tuple[list[onnx.NodeProto], set[str]]:
+        """The nodes that the outputs depend on, and the names of all that they read."""
+        kept, needed = [], set(self._outputs)
+        for proto, needs in reversed(self._nodes):
+            if not needed.isdisjoint(proto.output):
+                kept.append(proto)
+                needed |= needs
+        return kept[::-1], needed
 
     def model(self, version: str) -> onnx.ModelProto:
-        used = {node.domain for node in self.nodes} | {""}
-        opsets = [helper.make_opsetid(domain, number) for domain, number in OPSETS.items() if domain in used]
+        kept, needed = self._pruned()
+        constants = {name: array for name, array in self._constants.items() if name in needed}
+        if sum(array.nbytes for array in constants.values()) > 8 * MOST_VALUES:
+            raise UnexportableError("A model of over 2 GB")
+        tensors = [numpy_helper.from_array(array, name) for name, array in constants.items()]
+        graph = helper.make_graph(
+            kept, "mercer", _declared(self.inputs, _ROWS), _declared(self._outputs, _ROWS), tensors
+        )
+        opsets = [helper.make_opsetid("", _OPSET)]
+        if any(each.domain for each in _all_nodes(graph)):
+            opsets.append(helper.make_opsetid("ai.onnx.ml", _ML_OPSET))
         return helper.make_model(
-            self.proto(), opset_imports=opsets, ir_version=IR_VERSION, producer_name="mercer", producer_version=version
+            graph, opset_imports=opsets, ir_version=_IR_VERSION, producer_name="mercer", producer_version=version
         )
 
 
-class Symbol(NDArrayOperatorsMixin):
-    def __init__(self, graph: Graph, name: str, is_truth: bool = False) -> None:
-        self.graph, self.name, self.is_truth = graph, name, is_truth
+class Slabs(Graph):
+    """The body of a loop over slabs of rows, which keeps the memory from growing with their number.
 
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Value:
-        graph = self.graph
-        if ufunc in _LOGICAL:
-            return graph.node(_LOGICAL[ufunc], *map(graph.truth, inputs), is_truth=True)
-        numbers = list(map(graph.number, inputs))
-        if ufunc in _OPERATORS or ufunc in _COMPARISONS:
-            return graph.node((_OPERATORS | _COMPARISONS)[ufunc], *numbers, is_truth=ufunc in _COMPARISONS)
-        if ufunc in _IN_FLOAT32:
-            return graph.node("Cast", graph.node(_IN_FLOAT32[ufunc], numbers[0].cast(TensorProto.FLOAT)), to=DOUBLE)
-        return _COMPOSED[ufunc](*numbers)
+    Whatever is computed from a `part` is computed in the loop, and `joined` ends it. Without a `size`, a slab has as
+    many rows as the largest tensor allows.
+    """
 
-    def __array_function__(self, function: Any, types: Any, arguments: Any, options: Any) -> Value:
-        own: dict[Any, Any] = {np.where: self.graph.where, np.hstack: self.graph.hstack, np.interp: _interpolated}
-        if function is np.clip:
-            return np.minimum(np.maximum(arguments[0], arguments[1]), arguments[2])
-        return own[function](*arguments)
+    def __init__(self, outer: Graph, size: int | None = None) -> None:
+        super().__init__(outer)
+        self._outer, self._size = outer, size
+        self._turn, self._goes_on = self.input(self._name(), INTEGER, ()), self.input(self._name(), TRUTH, ())
+        self._step = Symbol(self.root, self._name(), (1,), INTEGER, varies=False)  # its value is known at the end
+        self._rows: Value = None
 
-    def _integers(self, values: Any) -> Value:
-        return values if isinstance(values, Symbol) else self.graph.constant(values, np.int64)
+    def part(self, whole: Value) -> Value:
+        if whole.graph is self or not whole.varies:
+            return whole
+        self._rows = whole = self._outer.part(whole)
+        first = node("Mul", self._turn, self._step, shape=(1,))
+        span = first, node("Add", first, self._step), self.constant([0], INTEGER)
+        return self._recorded("Slice", [whole, *span], [(whole.shape, whole.dtype)], {})[0]
 
-    def cast(self, kind: int) -> Value:
-        return self.graph.node("Cast", self, to=kind)
+    def joined(self, results: Sequence[Value]) -> list[Value]:
+        """The results of all slabs, one below the other."""
+        outer, size = self._outer, self._size or int(np.clip(_SLAB_VALUES // self._largest, 1, _MOST_ROWS))
+        self.root._constants[self._step.name] = np.array([size], INTEGER)
+        self.output(self._name(), self._goes_on)
+        for result in results:
+            so_far = self.input(self._name(), result.dtype, result.shape)
+            self.output(self._name(), node("Concat", so_far, result, axis=0))
+        kept, needed = self._pruned()
+        body = helper.make_graph(kept, self._name(), _declared(self.inputs, None), _declared(self._outputs, None))
 
-    def reshape(self, *shape: int) -> Value:
-        """0 keeps an axis as it is."""
-        return self.graph.node("Reshape", self, self._integers(shape))
-
-    def take(self, places: Any, axis: int = 1) -> Value:
-        return self.graph.node("Gather", self, self._integers(places), axis=axis)
-
-    def sum(self, axis: int = 1, keepdims: bool = True) -> Value:
-        return self.graph.node("ReduceSum", self.graph.number(self), self._integers([axis]), keepdims=keepdims)
-
-    def max(self) -> Value:
-        return self.graph.node("ReduceMax", self, self._integers([1]))
-
-    def argmax(self) -> Value:
-        return self.graph.node("ArgMax", self, axis=1, keepdims=0)
-
-    def softmax(self) -> Value:
-        return self.graph.node("Softmax", self, axis=1)
+        n_rows = node("Shape", self._rows, shape=(1,), dtype=INTEGER, end=1)
+        turns = node("Div", node("Add", n_rows, self.constant([size - 1], INTEGER)), self._step).reshape()
+        empty = [self.constant(np.empty((0, *each.shape[1:])), each.dtype) for each in results]
+        names = [each.name for each in (turns, self.constant(True, TRUTH), *empty)]
+        made = [Symbol(outer, self._name(), each.shape, each.dtype, varies=True) for each in results]
+        loop = helper.make_node("Loop", names, [each.name for each in made], body=body)
+        outer._nodes.append(_Node(loop, needed | set(names)))
+        outer._largest = max(outer._largest, *(math.prod(each.shape) for each in made))
+        return made
 
 
-def _interpolated(x: Value, knots: np.ndarray, values: np.ndarray) -> Value:
-    """NumPy's `interp`, by a binary search that is written out."""
-    depth = (len(knots) - 1).bit_length()
-    padded = x.graph.constant(np.pad(np.asarray(knots, np.float64), (0, 2**depth - len(knots)), constant_values=np.inf))
-    x = np.clip(x, knots[0], knots[-1])
-    below = 0 * np.isnan(x)
-    for stride in 2 ** np.arange(depth)[::-1]:
-        below = below + stride * (padded.take((below + stride).cast(INTEGER), 0) <= x)
-    below, slopes = below.cast(INTEGER), np.append(np.diff(values) / np.diff(knots), 0)
-    return x.graph.constant(values).take(below, 0) + x.graph.constant(slopes).take(below, 0) * (
-        x - padded.take(below, 0)
-    )
+def _declared(values: dict[str, Value], rows: str | None) -> list[onnx.ValueInfoProto]:
+    """Inputs or outputs, with a name or none for the length of their first axis."""
+    return [
+        helper.make_tensor_value_info(
+            name, helper.np_dtype_to_tensor_dtype(value.dtype), [rows, *value.shape[1:]] if value.shape else []
+        )
+        for name, value in values.items()
+    ]
 
 
-def _erfc(x: Any) -> Any:
-    """ONNX Runtime has it in float32 alone, and not for the tails. Less its Gaussian factor, it is smooth in t."""
-    fitted = Chebyshev.interpolate(lambda t: special.erfcx(2 / t - 2) / t, 18, [0, 1]).convert(kind=Polynomial)
-    t = 2 / (2 + abs(x))
-    total: Any = 0.0
-    for coefficient in fitted.coef[::-1]:
-        total = total * t + coefficient
-    tail = t * total * np.exp(-x * x)
-    return np.where(x < 0, 2 - tail, tail)
-
-
-_OPERATORS: dict[Any, str] = {
-    **{np.add: "Add", np.subtract: "Sub", np.multiply: "Mul", np.divide: "Div", np.power: "Pow", np.matmul: "MatMul"},
-    **{np.negative: "Neg", np.positive: "Identity", np.absolute: "Abs", np.fabs: "Abs", np.sqrt: "Sqrt"},
-    **{np.exp: "Exp", np.log: "Log", np.sin: "Sin", np.tanh: "Tanh", np.maximum: "Max", np.minimum: "Min"},
-    **{np.sign: "Sign", np.reciprocal: "Reciprocal", np.floor: "Floor", np.ceil: "Ceil", np.rint: "Round"},
-}
-_COMPARISONS: dict[Any, str] = {
-    **{np.less: "Less", np.less_equal: "LessOrEqual", np.greater: "Greater", np.greater_equal: "GreaterOrEqual"},
-    **{np.equal: "Equal", np.isnan: "IsNaN"},
-}
-_LOGICAL: dict[Any, str] = {
-    **{np.logical_and: "And", np.logical_or: "Or", np.logical_not: "Not", np.logical_xor: "Xor"},
-    **{np.bitwise_and: "And", np.bitwise_or: "Or", np.invert: "Not"},
-}
-_IN_FLOAT32: dict[Any, str] = {np.arcsin: "Asin", np.arccos: "Acos", np.arctan: "Atan", np.arcsinh: "Asinh"}
-_COMPOSED: dict[Any, Callable[..., Any]] = {
-    np.not_equal: lambda a, b: ~np.equal(a, b),
-    np.isfinite: lambda a: abs(a) < np.inf,
-    np.square: lambda a: a * a,
-    np.cbrt: lambda a: np.sign(a) * abs(a) ** (1 / 3),
-    np.hypot: lambda a, b: np.sqrt(a * a + b * b),
-    np.cos: lambda a: np.sin(a + np.pi / 2),
-    np.tan: lambda a: np.sin(a) / np.cos(a),
-    np.sinh: lambda a: (np.exp(a) - np.exp(-a)) / 2,
-    np.cosh: lambda a: (np.exp(a) + np.exp(-a)) / 2,
-    np.exp2: lambda a: np.exp(np.log(2) * a),
-    np.expm1: lambda a: np.exp(a) - 1,
-    np.log2: lambda a: np.log(a) / np.log(2),
-    np.log10: lambda a: np.log(a) / np.log(10),
-    np.log1p: lambda a: np.where(abs(a) < 1e-6, a - a * a / 2, np.log(1 + a)),
-    np.logaddexp: lambda a, b: np.maximum(a, b) + np.log1p(np.exp(-abs(a - b))),
-    special.expit: lambda a: 1 / (1 + np.exp(-a)),
-    special.erfc: _erfc,
-    special.erf: lambda a: 1 - _erfc(a),
-    special.ndtr: lambda a: _erfc(-a / np.sqrt(2)) / 2,
-}
-FUNCTIONS = {*_OPERATORS, *_COMPARISONS, *_LOGICAL, *_IN_FLOAT32, *_COMPOSED, np.where}
-"""Those that a `Symbol` takes."""
+def _all_nodes(graph: onnx.GraphProto) -> Iterator[onnx.NodeProto]:
+    for each in graph.node:
+        yield each
+        if each.op_type == "Loop":
+            yield from _all_nodes(each.attribute[0].g)

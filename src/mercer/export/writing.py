@@ -8,7 +8,7 @@ from typing import Any
 from mercer.files import PathLike, atomic_output
 
 
-def to_onnx(model: Any, path: PathLike | None = None) -> Any:
+def to_onnx(model: Any, path: PathLike | None = None, *, level: float | None = None) -> Any:
     """A fitted model as an ONNX graph of standard operators, which needs neither Python nor Mercer to run.
 
     A model on arrays has one input, `X`. One that reads tables has an input of rows × 1 for each column, under its
@@ -21,6 +21,8 @@ def to_onnx(model: Any, path: PathLike | None = None) -> Any:
         One of Mercer's machines, alone, in a search, behind scalers, or from `mercer.train`.
     path : str or path, optional
         A file to write it to.
+    level : float, optional
+        For a regression: add the outputs `lower` and `upper`, between which this share of new rows lies.
 
     Returns
     -------
@@ -44,7 +46,7 @@ def to_onnx(model: Any, path: PathLike | None = None) -> Any:
         )
     from mercer.export.model import exported
 
-    graph = exported(model)
+    graph = exported(model, level)
     if path is not None:
         with atomic_output(path) as stream:
             stream.write(graph.SerializeToString())

@@ -119,7 +119,10 @@ class LearnedKernelClassifier(ClassifierMixin, LearnedKernelMachine):
         return self.classes_[self._likelihood.scores(latent).argmax(axis=1)]
 
     def _exported(self, tracer: Tracer) -> Answers:
-        return likeliest(self.classes_, self._likelihood.scores(self._exported_latent(tracer)).softmax())
+        scores = self._likelihood.scores(self._exported_latent(tracer))
+        probabilities = scores.softmax()
+        decisions = scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else np.log(probabilities)
+        return likeliest(self.classes_, probabilities, decisions)
 
     def _check_parameters(self) -> None:
         super()._check_parameters()

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import linalg
@@ -14,6 +16,7 @@ from mercer.gram.expansion import Expansion
 from mercer.gram.tiled import bind
 from mercer.kernels import Kernel
 from mercer.learned.training_rows import TrainingRows
+from mercer.machines.exported import Tracer
 from mercer.runtime.threads import threaded_blas
 from mercer.samples import Samples, as_dense, take
 from mercer.saved import fields
@@ -44,9 +47,8 @@ class TrainingRange:
         numbers = _numbers(X, columns)
         return cls(columns, np.fmin.reduce(numbers), np.fmax.reduce(numbers), importances, variance)
 
-    def variance_beyond(self, X: Samples) -> np.ndarray:
-        """The variance to add for how far each row lies outside the range."""
-        numbers = _numbers(X, self.columns)
+    def variance_beyond(self, numbers: Any) -> Any:
+        """The variance to add for how far each row's `numbers` in those columns lie outside the range."""
         distances = np.nan_to_num(np.abs(numbers - np.clip(numbers, self.lows, self.highs)))
         in_ranges = np.minimum(distances / np.where(self.highs > self.lows, self.highs - self.lows, np.inf), 1e6)
         return -self.variance * np.expm1(-12 * in_ranges**2 @ self.importances)  # a range is √12 deviations
@@ -72,10 +74,19 @@ class DeviationModel:
     _saved = fields()
 
     def __call__(self, X: Samples, mean: np.ndarray) -> np.ndarray:
+        return self._deviations(mean, self.size(X)[:, 0], _unexplained(self.explained, X), partial(_numbers, X))
+
+    def exported(self, tracer: Tracer, mean: Any) -> Any:
+        """The same as symbols, with the mean and the result as columns."""
+        sizes, unexplained = tracer.functions(self.size), tracer.variance(self.explained, None)
+        return self._deviations(mean[:, 0], sizes[:, 0], unexplained[:, 0], tracer.columns)[:, None]
+
+    def _deviations(self, mean: Any, sizes: Any, unexplained: Any, numbers: Callable[[np.ndarray], Any]) -> Any:
+        """`numbers` gives the rows' values in some columns."""
         scales = _scales(mean / self.unit, self.power)
-        variances = scales**2 * (_terms(self.size, self.explained, X, mean / self.unit / scales) @ self.coefficients)
+        variances = scales**2 * (_terms(sizes, unexplained, mean / self.unit / scales) @ self.coefficients)
         if self.training_range:
-            variances += self.training_range.variance_beyond(X)
+            variances += self.training_range.variance_beyond(numbers(self.training_range.columns))
         return self.unit * np.sqrt(variances)
 
 
@@ -106,7 +117,7 @@ def fit_deviation(
     functions = (axes * np.sqrt(np.maximum(values, 0))).T.copy()
     explained = Expansion(kernel, take(rows.X, slice(_KNOWN_ROWS)), functions, np.zeros(len(corner)))
 
-    terms = _terms(size, explained, rows.X, mean / unit / scales)
+    terms = _terms(size(rows.X)[:, 0], _unexplained(explained, rows.X), mean / unit / scales)
     # The rows that these two were fitted to get the values that they would have had otherwise.
     terms[: len(covariance), 1] = np.maximum(sizes_left_out + sizes.mean(), 0) ** 2
     terms[: len(corner), 2] = np.maximum(1 / process.precisions[:, 0] - noises, 0)
@@ -120,12 +131,13 @@ def _scales(mean: np.ndarray, power: float) -> np.ndarray:
     return np.maximum(mean, _LEAST_ERROR) ** (power / 2)
 
 
-def _terms(size: Expansion, explained: Expansion, X: Samples, mean: np.ndarray) -> np.ndarray:
-    def unexplained(values: np.ndarray) -> np.ndarray:
-        return np.maximum(values[-1] - np.sum(values[:-1] ** 2, axis=0), 0)
+def _unexplained(explained: Expansion, X: Samples) -> np.ndarray:
+    """The kernel's variance at each row, less what the data explains."""
+    return explained(X, lambda values: np.maximum(values[-1] - np.sum(values[:-1] ** 2, axis=0), 0), diagonal=True)
 
-    sizes = np.maximum(size(X)[:, 0], 0)
-    return np.column_stack([np.ones(len(mean)), sizes**2, explained(X, unexplained, diagonal=True), mean**2])
+
+def _terms(sizes: Any, unexplained: Any, mean: Any) -> Any:
+    return np.column_stack([mean**0, np.maximum(sizes, 0) ** 2, unexplained, mean**2])
 
 
 def _best_ridge(covariance: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

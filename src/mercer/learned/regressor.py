@@ -148,11 +148,21 @@ class LearnedKernelRegressor(RegressorMixin, LearnedKernelMachine):
         return coded_columns(self.encoder_, X.shape[1])[place]["name"]
 
     def _exported(self, tracer: Tracer) -> Answers:
-        mean = self._likelihood.mean(self._exported_latent(tracer))
-        if self._exposure_column is not None:
-            exposure = tracer.column(self._exposure_column)
-            mean = mean * np.where(exposure >= 0, exposure, np.nan)
-        return Answers(mean, is_vector=True)
+        rates = self._likelihood.mean(self._exported_latent(tracer))
+        return Answers(self._exported_exposure(tracer) * rates, is_vector=True)
+
+    def _exported_std(self, tracer: Tracer) -> Any:
+        """As a column."""
+        rates = self._likelihood.mean(self._exported_latent(tracer))
+        widening = self._paths.exported_widening(tracer) if self._paths else 1.0
+        return np.sqrt(self._exported_exposure(tracer)) * widening * self._deviation.exported(tracer, rates)
+
+    def _exported_exposure(self, tracer: Tracer) -> Any:
+        """A graph cannot refuse a negative one, so it gives NaN."""
+        if self._exposure_column is None:
+            return 1.0
+        exposure = tracer.column(self._exposure_column)
+        return np.where(exposure >= 0, exposure, np.nan)
 
     # The targets and their likelihood
 

@@ -1,7 +1,7 @@
 """How a machine says what it computes, so that it can be exported without knowing the format.
 
 Its `_exported` method is given a `Tracer`, whose values are symbols with a row for each sample. NumPy's operators and
-ufuncs on them are recorded, and not computed.
+ufuncs on them are recorded, and not computed. A machine that has error bars also has `_exported_std`.
 """
 
 from __future__ import annotations
@@ -19,8 +19,14 @@ class Tracer(Protocol):
     def functions(self, expansion: Expansion) -> Any:
         """Samples × the expansion's functions."""
 
-    def features(self, transform: Any) -> Any:
-        """Samples × what one of a formula's transforms makes of them."""
+    def diagonal(self, expansion: Expansion) -> Any:
+        """k(x, x) under the expansion's kernel: a column, or one number for all samples."""
+
+    def features(self, ramps: Any) -> Any:
+        """Samples × the features that a learned kernel's ramps make of them."""
+
+    def columns(self, places: Any) -> Any:
+        """Some of the samples' columns."""
 
     def column(self, place: int) -> Any:
         """One of the samples' columns, as a column."""
@@ -43,10 +49,11 @@ class Answers(NamedTuple):
     labels: np.ndarray | None = None
     probabilities: Any = None
     score: Any = None
+    """What `decision_function` gives. A machine with labels has this or probabilities, which carry any NaN."""
     is_vector: bool = False
     """Whether the one column of `values` is to be delivered flat."""
 
 
-def likeliest(labels: np.ndarray, probabilities: Any) -> Answers:
+def likeliest(labels: np.ndarray, probabilities: Any, score: Any = None) -> Answers:
     """The answers of a classifier that predicts its most probable class."""
-    return Answers(probabilities.argmax(), labels, probabilities)
+    return Answers(probabilities.argmax(), labels, probabilities, score)

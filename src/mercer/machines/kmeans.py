@@ -122,7 +122,9 @@ class KernelKMeans(KeepsFloat32, ClassNamePrefixFeaturesOutMixin, TransformerMix
         return -float(validate_weights(sample_weight, len(distances)) @ distances**2)
 
     def _exported(self, tracer: Tracer) -> Answers:
-        return Answers((-tracer.functions(self._expansion)).argmax(), np.arange(self.n_clusters))
+        nearness = -tracer.functions(self._expansion)
+        score = np.minimum(nearness.max() - tracer.diagonal(self._expansion), 0) + (nearness - nearness).sum()
+        return Answers(nearness.argmax(), np.arange(self.n_clusters), score=score[:, 0])
 
     def _distances(self, X: Any) -> np.ndarray:
         return self._evaluate(X, lambda values: np.sqrt(np.maximum(values[:-1] + values[-1], 0)).T, diagonal=True)

@@ -13,6 +13,9 @@ from mercer.outputs import check_is_file, check_outputs
 def export(
     model: flags.Model,
     output: Annotated[str, Option("--output", "-o", metavar="FILE", help="The ONNX file to write.")],
+    level: Annotated[
+        float | None, Option(metavar="SHARE", help="Add a regression's intervals, which cover this share of new rows.")
+    ] = None,
 ) -> None:
     """Write a model as an ONNX graph, which runs without Python or Mercer.
 
@@ -23,6 +26,6 @@ def export(
     with progress("Exporting"):
         import mercer
 
-        graph = mercer.io.to_onnx(mercer.load(model), output).graph
+        graph = mercer.io.to_onnx(mercer.load(model), output, level=level).graph
     names = [some([each.name for each in side]) for side in (graph.input, graph.output)]
     say(*labelled([("Inputs", names[0]), ("Outputs", names[1]), ("Saved", output)]))

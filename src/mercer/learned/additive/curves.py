@@ -60,14 +60,12 @@ class Curves:
 
     def exported(self, tracer: Any) -> Any:
         """The same as symbols."""
-        total = tracer.zeros() + self.table[-2]
         if not len(self.columns):
-            return total
+            return self.table[-2]
         positions = tracer.features(self.ramps) * (np.diff(self.edges) - 1) + self.edges[:-1]
         below = np.floor(positions)
-        shares = (positions - below).reshape(0, 0, 1)
-        values = (1 - shares) * tracer.entries(self.table, below) + shares * tracer.entries(self.table, below + 1)
-        return total + values.sum(1, False)
+        climbs = (positions - below)[:, :, None] * tracer.entries(np.diff(self.table, axis=0), below)
+        return np.sum(tracer.entries(self.table, below) + climbs, axis=1) + self.table[-2]
 
     def transformed(self, factor: float, shift: np.ndarray) -> Curves:
         """factor · these + shift."""

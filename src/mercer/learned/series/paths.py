@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -42,9 +43,7 @@ class Paths:
 
     def __call__(self, X: Samples) -> np.ndarray:
         """Rows × 1."""
-        return self._values(
-            lambda place: coded_column(X, place)[:, None], lambda table, places: table[places.astype(int)]
-        )
+        return self._values(partial(_column, X), _entries)
 
     def exported(self, tracer: Any) -> Any:
         """The same as symbols."""
@@ -77,17 +76,33 @@ class Paths:
 
     def widening(self, X: Samples) -> np.ndarray:
         """The standard deviation of each row's latent value and noise, which grows with the time ahead."""
-        series, steps = self.timeline.locate(X)
-        moves = self.dynamics.moves(np.clip(steps - self.lasts[series], 0, 1e12)).T
-        ahead, covariances = moves[kalman.GAP], self.covariances[series]
-        factors = np.column_stack([np.ones(len(ahead)), ahead, moves[kalman.CLIMB], moves[kalman.WOBBLE_KEPT]])
-        known = np.einsum("ni,nij,nj->n", factors, covariances[:, :-1].reshape(-1, 4, 4), factors) + covariances[:, -1]
+        return self._widening(partial(_column, X), _entries)[:, 0]
+
+    def exported_widening(self, tracer: Any) -> Any:
+        """The same as a column of symbols."""
+        return self._widening(tracer.column, tracer.entries)
+
+    def _widening(self, column: Callable[[int], Any], entries: Callable[[np.ndarray, Any], Any]) -> Any:
+        series, steps = self.timeline.series(column)[:, 0], self.timeline.steps(column)[:, 0]
+        moves = self.dynamics.moves(np.clip(steps - entries(self.lasts, series), 0, 1e12))
+        ahead, covariances = moves[:, kalman.GAP], entries(self.covariances, series)
+        factors = np.column_stack([ahead**0, ahead, moves[:, kalman.CLIMB], moves[:, kalman.WOBBLE_KEPT]])
+        products = (factors[:, :, None] * factors[:, None]).reshape(-1, kalman.SEASONS**2)
+        known = np.sum(products * covariances[:, :-1], axis=1) + covariances[:, -1]
         new = (
-            moves[kalman.LEVEL_NOISE]
-            + moves[kalman.WOBBLE_NOISE]
+            moves[:, kalman.LEVEL_NOISE]
+            + moves[:, kalman.WOBBLE_NOISE]
             + ahead * self.dynamics.season_variances()[1].sum() / 2
         )
-        return np.sqrt(self.scales[series] * (np.maximum(known, 0) + new + self.dynamics.noise))
+        return np.sqrt(entries(self.scales, series) * (np.maximum(known, 0) + new + self.dynamics.noise))[:, None]
+
+
+def _column(X: Samples, place: int) -> np.ndarray:
+    return coded_column(X, place)[:, None]
+
+
+def _entries(table: np.ndarray, places: np.ndarray) -> np.ndarray:
+    return table[places.astype(int)]
 
 
 def damped(ahead: Any, damping: float) -> Any:

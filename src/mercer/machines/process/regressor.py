@@ -240,6 +240,10 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, GaussianProcess
     def _exported(self, tracer: Tracer) -> Answers:
         return Answers(tracer.functions(self._expansion), is_vector=np.ndim(self.intercept_) == 0)
 
+    def _exported_std(self, tracer: Tracer) -> Any:
+        """As a column, for one target."""
+        return np.sqrt(tracer.variance(self._explained, self._noisy)) * self._scales
+
     def _shaped(self, values: np.ndarray) -> np.ndarray:
         return values[0] if np.ndim(self.intercept_) == 0 else values.T
 

@@ -137,8 +137,16 @@ class Classifier(ClassifierMixin, SupportVectorMachine):
     def _exported(self, tracer: Tracer) -> Answers:
         values, n_classes = tracer.functions(self._expansion), len(self.classes_)
         if self._speaks_in_probabilities:
-            return likeliest(self.classes_, exported_pairs.coupled(values, n_classes, self.probA_, self.probB_))
-        return Answers(exported_pairs.elected(values, n_classes, self.break_ties), self.classes_)
+            odds = -self.probA_ * values + (self.probB_ if n_classes == 2 else -self.probB_)
+            probabilities = exported_pairs.coupled(odds, n_classes)
+            found = likeliest(self.classes_, probabilities, odds if n_classes == 2 else np.log(probabilities))
+        elif n_classes == 2:
+            found = Answers(values[:, 0] >= 0, self.classes_, score=values)
+        else:
+            votes, scores = exported_pairs.votes_and_scores(values, n_classes)
+            found = Answers((scores if self.break_ties else votes).argmax(), self.classes_, score=scores)
+        score = values if self.decision_function_shape == "ovo" else found.score
+        return found._replace(score=score[:, 0] if n_classes == 2 else score)
 
     def _check_parameters(self) -> None:
         super()._check_parameters()

@@ -20,7 +20,7 @@ _NEWTON_STEPS, _HALVINGS = 100, 30  # limits that a convex fit of two parameters
 _SETTLED = 1e-9  # of the weight: a step that would lower the loss by less is not taken
 _ROUNDING = 1e-12  # a spread, a curvature or a rise in the mean loss that is smaller counts as none
 LEAST_PROBABILITY = 1e-7  # in a pair, as in LIBSVM: certainty would make the coupling singular
-_LEAST_SHARE = 1e-15  # so that every class has a finite log-probability
+LEAST_SHARE = 1e-15  # so that every class has a finite log-probability
 
 
 def assign_folds(labels: np.ndarray, weights: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -128,5 +128,5 @@ def couple(log_odds: np.ndarray, pairs: np.ndarray, n_classes: int) -> np.ndarra
     system = -wins * wins.transpose(0, 2, 1)
     system[:, range(n_classes), range(n_classes)] = np.sum(wins**2, axis=1)
     # Adding 11' changes nothing on the simplex, and makes the system regular.
-    shares = np.maximum(np.linalg.solve(system + 1, np.ones((len(wins), n_classes, 1)))[..., 0], _LEAST_SHARE)
+    shares = np.maximum(np.linalg.solve(system + 1, np.ones((len(wins), n_classes, 1)))[..., 0], LEAST_SHARE)
     return shares / shares.sum(axis=1, keepdims=True)
