@@ -12,13 +12,13 @@ from mercer.kernels import Kernel
 from mercer.learned.blend import LeftOut
 from mercer.learned.deviation import DeviationModel, fit_deviation
 from mercer.learned.optimiser import KernelOptimiser
-from mercer.learned.series.fitting import RECENCY
 from mercer.learned.starting_kernel import mean_variance
 from mercer.learned.validation import BATCH_ROWS
 from mercer.likelihoods.values import HuberLikelihood, ValueLikelihood
 from mercer.machines.dependence import N_FOLDS
 
 _OPTIMISM_ROWS = 2 * BATCH_ROWS
+_RECENCY = 2.0  # how much more a period's forecast errors count than those of the period before
 _FORECAST_OPTIMISM = 1.1  # past forecasts have few origins, and the dynamics were learned from their rows too
 
 
@@ -54,7 +54,7 @@ def _forecast_optimism(left_out: LeftOut, widening: np.ndarray) -> float:
         return _FORECAST_OPTIMISM
     errors = (rows.targets - rows.constant - left_out.parts[0])[:, 0] / widening
     return max(
-        _FORECAST_OPTIMISM, 1 / max(float(np.sqrt(np.average(errors**2, weights=RECENCY**rows.unseen_by))), 1e-3)
+        _FORECAST_OPTIMISM, 1 / max(float(np.sqrt(np.average(errors**2, weights=_RECENCY**rows.unseen_by))), 1e-3)
     )
 
 
@@ -74,7 +74,7 @@ def fit_error_bars(
     if series:
         widening = optimiser.rows.unseen(series.widening)[left_out.positions]
         factors *= widening
-        rows = replace(rows, weights=rows.weights * RECENCY**left_out.rows.unseen_by)
+        rows = replace(rows, weights=rows.weights * _RECENCY**left_out.rows.unseen_by)
         runs = series.paths.timeline.locate(rows.X)[0] * len(series.widening) + left_out.rows.unseen_by
         optimism *= _forecast_optimism(left_out, widening) ** min(N_FOLDS / len(np.unique(runs)), 1)
 

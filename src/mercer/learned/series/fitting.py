@@ -45,17 +45,14 @@ class _Tuning:
     """The most rows that they are learned on, and the most for those times the squared size of a state."""
     longest_step: float = 3.0
     hessian_rows: int = 15_000
-    renewals: tuple[float, ...] = (0.0, 0.3, 1.5)
-    """That the shortest season may have: see `Dynamics.renewal`."""
-    slack: float = 0.05
-    """Real seasons mostly do change, so the fastest renewal is kept whose loss is within this share of the least."""
+    renewal: float = 5.0
+    renewed_share: float = 1 / 3
+    """That a path with such a `Dynamics.renewal`, whose season is mostly the last one, has in the forecasts."""
     dampings: tuple[float, ...] = (1e4, 1 / 2, 1 / 8)
     """The times in which a drift may fade, as multiples of the training rows' span."""
 
 
 _TUNING = _Tuning()
-RECENCY = 2.0
-"""How much more a period's forecast errors count than those of the period before."""
 
 
 class SeriesFit(NamedTuple):
@@ -76,12 +73,24 @@ class _Solution(NamedTuple):
     """For one step, and shared by all series: it is the additive part's first coefficient."""
     rows: SeriesRows
 
+    def course(self, dynamics: Dynamics) -> tuple[np.ndarray, np.ndarray]:
+        """The paths at the rows, and each series' last state.
+
+        The likelihood looks one step ahead, and so cannot judge how fast the seasons change. Nor can a few past
+        forecasts. A mean of the learned path and one whose season changes fast errs less than a choice between them.
+        """
+        signal, states = np.zeros(1), np.zeros(1)
+        for share, renewal in (1 - _TUNING.renewed_share, 0.0), (_TUNING.renewed_share, _TUNING.renewal):
+            process = Filter(replace(dynamics, renewal=renewal), self.rows)
+            signal = signal + share * process.signal(self.residuals)
+            states = states + share * process.innovations(self.residuals)[1][:, :, 0]
+        return signal, states
+
     def latent(self, dynamics: Dynamics, dampings: Sequence[float]) -> list[np.ndarray]:
         """The additive part plus the paths, for each time in which the drifts may fade."""
-        process, ahead = Filter(dynamics, self.rows), _ahead(self.rows)
-        states, undamped = process.innovations(self.residuals)[1], self.additive + process.signal(self.residuals)
-        drifts = self.drift + states[self.rows.begins.cumsum() - 1, kalman.DRIFT, 0]
-        return [undamped + (drifts * (damped(ahead, damping) - ahead))[:, None] for damping in dampings]
+        (signal, states), ahead = self.course(dynamics), _ahead(self.rows)
+        drifts = self.drift + states[self.rows.begins.cumsum() - 1, kalman.DRIFT]
+        return [self.additive + signal + (drifts * (damped(ahead, time) - ahead))[:, None] for time in dampings]
 
 
 def fit_series(
@@ -121,8 +130,8 @@ def fit_series(
 
     earlier = [weighted._replace(weights=weighted.weights * np.isin(order, seen)) for seen, _ in folds]
     solutions = [_solve(ridge, dynamics, own, scales, working, coef, timeline, learns=False) for own in earlier]
-    unseen = [sorted_rows.weights * np.isin(order, fold[1]) * RECENCY**number for number, fold in enumerate(folds)]
-    dynamics, damping = _best_forecasts(dynamics, solutions, unseen, partial(likelihood.loss, targets), timeline)
+    unseen = [sorted_rows.weights * np.isin(order, later) for _, later in folds]
+    damping = _best_damping(dynamics, solutions, unseen, partial(likelihood.loss, targets), timeline)
 
     back = np.argsort(order)
     fits = np.array([own.latent(dynamics, [damping])[0][back] for own in (solution, *solutions)])
@@ -168,24 +177,22 @@ def _solve(
     return _Solution(coef, additive, working - additive, rise * coef[0, 0], rise**2 * ridge.inverses[0, 0, 0], rows)
 
 
-def _best_forecasts(
+def _best_damping(
     dynamics: Dynamics,
     solutions: Sequence[_Solution],
     unseen: Sequence[np.ndarray],
     loss: Callable[[np.ndarray], np.ndarray],
     timeline: Timeline,
-) -> tuple[Dynamics, float]:
-    """The seasons' renewal and the drifts' damping, which the likelihood cannot judge from one step ahead.
+) -> float:
+    """The time in which the drifts fade, which the likelihood cannot judge from one step ahead.
 
     `unseen` has, for each solution, the weights of the rows that it is to forecast.
     """
-    tried = [replace(dynamics, renewal=renewal) for renewal in _TUNING.renewals[: None if timeline.periods else 1]]
     dampings = [share * max(timeline.n_steps, 1) for share in _TUNING.dampings]
-    losses = np.zeros((len(tried), len(dampings)))
+    losses = np.zeros(len(dampings))
     for solution, weights in zip(solutions, unseen, strict=True):
-        losses += [[weights @ loss(latent) for latent in solution.latent(each, dampings)] for each in tried]
-    chosen = np.flatnonzero(losses.min(axis=1) <= (1 + _TUNING.slack) * losses.min())[-1] if solutions else 0
-    return tried[chosen], dampings[losses[chosen].argmin()]
+        losses += [weights @ loss(latent) for latent in solution.latent(dynamics, dampings)]
+    return dampings[losses.argmin()]
 
 
 def _recent(process: Filter, residuals: np.ndarray, scales: np.ndarray) -> np.ndarray:
@@ -220,7 +227,7 @@ def _paths(
     firsts, lasts = np.zeros(n_series + 1), np.full(n_series + 1, timeline.n_steps)
     firsts[present], lasts[present] = rows.steps[rows.begins], rows.steps[ends]
     states = np.zeros((n_series + 1, process.gains.shape[1]))
-    states[present] = process.innovations(solution.residuals)[1][:, :, 0]
+    signal, states[present] = solution.course(dynamics)
     spreads = np.hstack([np.var(states[present, kalman.LEVEL]), dynamics.prior()[1 : kalman.SEASONS]])
     states[:, kalman.LEVEL] += start + solution.drift * lasts
     states[:, kalman.DRIFT] += solution.drift
@@ -231,6 +238,6 @@ def _paths(
     absent = np.setdiff1d(np.arange(n_series + 1), present).repeat(2)
     bounds = np.tile([0, timeline.n_steps], len(absent) // 2)
     moments = laid_end_to_end(timeline, np.append(rows.series, absent), np.append(rows.steps, bounds))
-    values = np.append(line + process.signal(solution.residuals), start + solution.drift * bounds)
+    values = np.append(line + signal, start + solution.drift * bounds)
     moments, places = np.unique(moments, return_index=True)
     return Paths(timeline, dynamics, damping, firsts, lasts, moments, values[places], states, covariances, scales)
