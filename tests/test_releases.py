@@ -18,7 +18,8 @@ WITHDRAWN = {
     ),
     # A table model's own scaling of the target, which no doc showed. It is now in `likelihood_`.
     "table-values": ("centre_", "scale_"),
-    "trained-": ("centre_", "scale_", "limits_"),
+    # And `examples_`, its copy of the training table.
+    "trained-": ("centre_", "scale_", "limits_", "examples_"),
 }
 
 

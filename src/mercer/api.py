@@ -15,7 +15,7 @@ from mercer.checks import check_flag, check_number, refuse
 from mercer.files import PathLike
 from mercer.inference.batches import open_rows
 from mercer.inference.evaluation import evaluate_rows
-from mercer.inference.explanation.explain import explain_rows
+from mercer.inference.explanation.explain import explain_table
 from mercer.inference.prediction_table import predict_in_batches
 from mercer.outputs import check_is_file, check_outputs
 from mercer.persistence.file import save
@@ -338,6 +338,7 @@ def explain(
     y: Any = None,
     *,
     row: int | None = None,
+    training: Any = None,
     target: str | None = None,
     weight: Any = None,
     positive: Any = None,
@@ -366,6 +367,9 @@ def explain(
         The truth. For a model from `train`, by default the target's column in X, if it is there.
     row : int, optional
         The position of a row whose prediction is to be taken apart.
+    training : path, data frame, array, sparse matrix or list, optional
+        The table that the model learned from, unless X is that table. The `similar` rows come from it, and it stands
+        in for an X of under 30 rows.
     target : str, optional
         The column of X that holds the truth, if it is not the model's own.
     weight : str or array-like, optional
@@ -395,8 +399,10 @@ def explain(
     reading = _reading(locals())
     if row is not None:
         check_number("row", row, whole=True)
-    with on_device(device), open_rows(model, X, reading, target, names_a_column(weight)) as rows:
-        return explain_rows(rows, y=y, weight=weight, row=row, positive=positive, first=0)
+    with on_device(device):
+        return explain_table(
+            model, X, reading, y=y, target=target, weight=weight, training=training, row=row, positive=positive, first=0
+        )
 
 
 def _reading(arguments: Mapping[str, Any]) -> ReadOptions:

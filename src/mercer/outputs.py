@@ -19,6 +19,7 @@ def check_outputs(outputs: Iterable[PathLike | None], inputs: Iterable[Any]) -> 
     Standard input and output, and inputs that are in memory, are passed over.
     """
     taken = [Path(name) for name in inputs if _is_file_name(name)]
+    taken += [member for path in taken if path.is_dir() for member in path.rglob("*")]  # a table may be a folder
     for name in outputs:
         if name is None or not _is_file_name(name):
             continue

@@ -74,10 +74,19 @@ def test_a_rows_contributions_add_up_and_its_likes_are_found(run, model):
 
 def test_one_new_row_is_held_against_the_training_rows(run):
     RENTS[:1].assign(area=125.0).drop(columns="rent").to_csv("one.csv", index=False)
-    found = run.json("explain ridge one.csv --row 1")
+    found = run.json("explain ridge one.csv --row 1 --training rents.csv")
     assert "score_drop" not in found and "training rows stand in" in run.errors
     assert found["contributions"]["area"] == pytest.approx(10 * (125 - RENTS.area.mean()), rel=0.1)
+    assert all(each["values"]["area"] == RENTS.area[each["row"] - 1] for each in found["similar"][:1])
+    assert "as --training" in run.error("explain ridge one.csv --row 1")
     assert "no row 2" in run.error("explain ridge one.csv --row 2")
+
+
+def test_similar_rows_need_the_training_table(run):
+    RENTS[50:].to_csv("some.csv", index=False)
+    assert run.json("explain ridge some.csv --row 1")["similar"] == [] and "as --training" in run.errors
+    nearest = mercer.explain("ridge", RENTS[50:], row=0, training=RENTS)["similar"][0]
+    assert (nearest["row"], nearest["target"]) == (50, RENTS.rent[50])
 
 
 def test_a_probability_is_explained(run, models, plants):
@@ -125,7 +134,8 @@ def test_wide_sparse_rows_strings_and_libsvm_files(run):
     assert list(found["importance"]) == ["column1"] and found["label"] == "1"
     write_libsvm("rows", X, Y)
     run("train rows -o rows.model --model ridge --kernel linear --alpha 0.1")
-    assert next(iter(run.json("explain rows.model rows --row 1")["importance"])) == "column3"
+    found = run.json("explain rows.model rows --row 1")
+    assert next(iter(found["importance"])) == "column3" and found["similar"][0]["row"] == 1
 
 
 def test_only_a_prediction_can_be_explained():

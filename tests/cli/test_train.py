@@ -191,3 +191,17 @@ def test_a_process_classifies_labels_and_regresses_on_numbers(run, plants):
     train = "train coded.csv -o model --target species --model gp"
     assert run.json(train)["task"] == "regression"
     assert run.json(f"{train} --task classification --group plot --landmarks 20")["held_out"]["log_loss"] < 0.6
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        ("--monotone sun=up --monotone sun=down", "'sun' cannot be both up and down"),
+        ("--monotone sun=up --monotone SUN=down", "'sun' cannot be both up and down"),
+        ("--kind sun=number --kind 4=category", "'sun' cannot be both number and category"),
+        ("--model gp --scoring accuracy", "--scoring does not apply to --model gp"),
+        ("--model gp --time-budget 5", "--time-budget does not apply to --model gp"),
+    ],
+)
+def test_no_flag_is_silently_dropped(run, flags, cause):
+    assert cause in run.error(f"train plants.csv -o model {flags}", 2)

@@ -70,7 +70,7 @@ def test_weights_are_told_of(rows, read, line):
 
 def test_an_undeclared_level_is_told_of(rows, read):
     assert rows("{p,q}", "1,p", "2,r").v.tolist() == ["p", "r"]
-    assert "line 6: column 'v' has 'r', which its @attribute line does not list" in read.notices
+    assert "line 6: column 'v' has 1 value that its @attribute line does not list" in read.notices
 
 
 @pytest.mark.parametrize(

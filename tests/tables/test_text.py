@@ -56,7 +56,7 @@ def test_as_people_save_it(read, form):
         ("Sales in 2024\n\n" + CLEAN, "line 1: 'Sales in 2024' skipped above"),
         ("Sales,,\nExported:,today,\n\n" + CLEAN, "and 1 more row skipped above"),
         (f"{NAMES}\n(m),,(kg)\n{ROWS}", "line 2: .* row of units"),
-        (CLEAN + "Total,,18\n", "line 6: 'Total 18' skipped below"),
+        (CLEAN + "Total,,18\n", "line 6: 'Total' skipped below"),
         (CLEAN + "Source: our own count\n", "line 6: .* skipped below"),
         (CLEAN.replace("4.5,", NAMES + "\n4.5,"), "line 5: skipped a repeat of the names"),
         (CLEAN.replace("4.5,", "# checked\n4.5,"), "line 5: skipped a comment"),
@@ -174,6 +174,7 @@ EAST_ASIAN = {
     [
         *(("cp1252", before, [word]) for word in ["café", "don’t", "µg", "in €"] for before in [0, 3000]),
         *(("cp1252", 0, [word]) for word in ["Ærø", "in £"]),
+        *(("utf-8", 0, [word]) for word in ["é", "España", "°C", "Київ", "😀"]),
         ("cp1250", 0, ["Łódź"]),
         ("cp1251", 0, ["Москва"]),
         *((name, before, ["Zürich", "東京"]) for name in UNICODE for before in [0, 3000]),
@@ -254,7 +255,7 @@ LONG = ["n,word,x", *(f'{n},"a, ""{n % 3}""",{n / 8}' for n in range(700))]
         (500, "---,---,---", ""),
         (500, "n,word,x", "line 501: skipped a repeat"),
         (500, "# checked", "line 501: skipped a comment"),
-        (701, "Total,,5", "line 702: 'Total 5' skipped below"),
+        (701, "Total,,5", "line 702: 'Total' skipped below"),
         (701, "Source: our count,,", "line 702: .* skipped below"),
     ],
 )

@@ -120,7 +120,12 @@ def kinds_of(pairs: list[str] | None) -> dict[str, str]:
 
 def choices_by_column(pairs: list[str] | None, flag: str, word: str, choices: Sequence[str]) -> dict[str, str]:
     """The values of a repeatable flag of the form COLUMN=CHOICE, as a dictionary."""
-    chosen = {name: choice.strip().lower() for name, _, choice in (pair.rpartition("=") for pair in pairs or [])}
-    if any(not name or choice not in choices for name, choice in chosen.items()):
-        raise BadParameter(f"expected COLUMN={word}, with one of {', '.join(choices)}.", param_hint=flag)
+    chosen: dict[str, str] = {}
+    for pair in pairs or []:
+        name, _, choice = pair.rpartition("=")
+        choice = choice.strip().lower()
+        if not name or choice not in choices:
+            raise BadParameter(f"expected COLUMN={word}, with one of {', '.join(choices)}.", param_hint=flag)
+        if chosen.setdefault(name, choice) != choice:
+            raise BadParameter(f"{name!r} cannot be both {chosen[name]} and {choice}.", param_hint=flag)
     return chosen

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import zlib
 from typing import Any, Self
 
 import numpy as np
@@ -67,16 +68,15 @@ class TableModel(BaseEstimator):
         For regression, what its conformal intervals come from.
     summary_ : dict
         What training read, decided and scored.
-    examples_ : dict
-        Training rows as they were read, to explain predictions by.
     """
 
     _saved = fields("encoder_", "machine_", "likelihood_", "classes_", "spellings_")
-    _saved |= fields("calibration_", "summary_", "examples_")
+    _saved |= fields("calibration_", "summary_", checksum="_checksum")
     encoder_: Encoder
     machine_: Any
     calibration_: Intervals
-    examples_: dict[str, Any]
+    _checksum: int | None = None
+    """Of the training table, by which `explain` knows it again. The model holds no copy of it."""
 
     def __init__(
         self,
@@ -181,6 +181,19 @@ class TableModel(BaseEstimator):
     @property
     def _is_learned(self) -> bool:
         return machine_tags(self.machine).takes_tables
+
+    def _was_trained_on(self, X: Any) -> bool:
+        return self._checksum == self._checksum_of(X)
+
+    def _checksum_of(self, X: Any) -> int:
+        """One number for the values of all the rows, however they were written."""
+        schema = schema_of(self.encoder_)
+        if schema is None:
+            rows = sparse.csr_array(X)
+            return zlib.crc32(rows.data[rows.data != 0].astype(np.float64).tobytes())
+        table = schema.transform(X, self.layout, self.target)
+        strings = "".join(string for column in table.strings.values() for string in column)
+        return zlib.crc32(np.nan_to_num(table.numbers).tobytes() + strings.encode(errors="replace"))
 
     def _encoded(self, X: Any) -> Any:
         """The rows as the machine takes them."""

@@ -75,6 +75,7 @@ def _encoder_from_2(name: str, fields: Fields) -> Record:
 
 
 def _table_model_from_2(fields: Fields) -> None:
+    fields.pop("examples_", None)  # a copy of the training table, which saving the model again would hand on
     log = fields.pop("log", None)
     if log:
         fields["likelihood"] = Record("LogNormalLikelihood", {"shift": log[0], "factor": log[1]})

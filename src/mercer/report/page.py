@@ -19,6 +19,7 @@ from mercer.plot.style import short
 from mercer.report.effects_section import effects_section
 from mercer.report.errors_section import errors_section
 from mercer.report.markup import Html, element, facts, image, page, table
+from mercer.tables.encoding.columns import STRINGS
 from mercer.training.pipeline import TrainingRun
 
 _MOST_COLUMNS, _MOST_CANDIDATES = 200, 5
@@ -54,7 +55,10 @@ def _model_lines(known: dict[str, Any], *labels: str) -> Html:
 
 
 def _data_section(training: TrainingRun, notices: list[str]) -> Iterator[Html]:
-    """Of a column that was left out, which may hold names or addresses, the page has only the name."""
+    """Of a column that was left out, which may hold names or addresses, the page has only the name.
+
+    Nor does it quote a text or a sequence, which would be one row's own.
+    """
     data = training.dataset.table
     yield element("h2", "The data as read")
     yield facts(data.lines())
@@ -66,10 +70,10 @@ def _data_section(training: TrainingRun, notices: list[str]) -> Iterator[Html]:
     kinds = data.schema.kinds_ if data.schema else {}
     X = ModelParts(training.model).without_codes(data.parsed)
     for name, kind in list(kinds.items())[:_MOST_COLUMNS]:
-        if name == data.roles.weight:
-            rows.append([name, "weight", *_summary(pd.Series(data.weights))])
-        elif kind == "ignore":
-            rows.append([name, "left out", "", ""])
+        if kind == "ignore":
+            rows.append([name, "weight" if name == data.roles.weight else "left out", "", ""])
+        elif kind in STRINGS:
+            rows.append([name, kind, number(int(X[name].isna().sum())), f"{X[name].nunique():,} different"])
         else:
             rows.append([name, kind, *_summary(X[name])])
     if rows:

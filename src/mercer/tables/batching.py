@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from mercer.arguments import argument
 from mercer.tables.cells import default_names, distinct, distinct_names, spell
-from mercer.tables.data_rows import data_rows, is_blank, note_skipped, noting_gaps
+from mercer.tables.data_rows import data_rows, is_blank, note_skipped, note_titles, noting_gaps
 from mercer.tables.header import find_start, without_comment_mark
 from mercer.tables.line_splitting import MAX_COLUMNS, Row, Run
 from mercer.tables.notices import Notes
@@ -37,7 +37,7 @@ def batches(
     if not head:
         raise notes.error("the file is empty")
     start = find_start(head, options.header, expected)
-    note_skipped(head[: start.data if start.header is None else start.header], "above the table", notes)
+    note_titles(head[: start.data if start.header is None else start.header], start.header is not None, notes)
     names: list[Any] | None = None
     width = start.width
     if start.header is not None:

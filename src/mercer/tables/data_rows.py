@@ -28,11 +28,17 @@ def is_blank(cells: list[Any]) -> bool:
     return all(isinstance(cell, str) and _RULE.fullmatch(cell) for cell in cells)
 
 
-def note_skipped(rows: list[Row], why: str, notes: Notes) -> None:
+def note_skipped(rows: list[Row], why: str, notes: Notes, quoted: str | None = None) -> None:
+    """A row may hold cells of columns that are to stay out of any output, so only what is `quoted` of it is shown."""
     if rows:
-        text = shown(" ".join(filter(None, map(spell, rows[0][1]))))
         more = f" and {counted(len(rows) - 1, 'more row')}" if len(rows) > 1 else ""
-        notes.add(f"{text}{more} skipped {why}", rows[0][0])
+        notes.add(f"{shown(quoted) if quoted else 'this row'}{more} skipped {why}", rows[0][0])
+
+
+def note_titles(rows: list[Row], has_header: bool, notes: Notes) -> None:
+    """A lone text above the names belongs to no column."""
+    texts = list(filter(None, map(spell, rows[0][1]))) if rows and has_header else []
+    note_skipped(rows, "above the table", notes, texts[0] if len(texts) == 1 else None)
 
 
 def data_rows(
@@ -66,7 +72,8 @@ def data_rows(
             yield from (_fitted(row, width, notes) for row in held)
             held.clear()
         yield (line, cells) if len(cells) == width else _fitted((line, cells), width, notes)
-    note_skipped(held, "below the table, as a total or a note", notes)
+    word = _TOTAL.fullmatch(_first_text(held[0][1])) if held else None
+    note_skipped(held, "below the table, as a total or a note", notes, word[0] if word else None)
 
 
 def _screened(items: Iterable[Row | Run], width: int, header: list[Any] | None) -> Iterator[Row | Run]:

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import difflib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from mercer.arguments import argument
+from mercer.arguments import UsageError, argument
 from mercer.tables.cells import are_positions, default_names, name_key
 from mercer.tables.notices import Notes, counted, listed, shown
 
@@ -52,6 +52,16 @@ def find_column(names: Sequence[str], wanted: Any, given_as: str, notes: Notes) 
         return names[int(wanted) - 1]
     hint = _hint(wanted, names) or f". The columns are {listed(names, 20)}"
     raise notes.error(f"{argument(given_as)} asks for column {shown(wanted)}, which is not there{hint}")
+
+
+def find_choices(names: Sequence[str], wanted: Mapping[Any, str], given_as: str, notes: Notes) -> dict[str, str]:
+    """An argument's choice for each column that it names. Two names for one column must not disagree."""
+    chosen: dict[str, str] = {}
+    for spelling, choice in wanted.items():
+        name = find_column(names, spelling, given_as, notes)
+        if chosen.setdefault(name, choice) != choice:
+            raise UsageError(f"{argument(given_as)}: {shown(name)} cannot be both {chosen[name]} and {choice}.")
+    return chosen
 
 
 def _by_name(given: list[Any], wanted: Sequence[str]) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from mercer.arguments import argument
 from mercer.tables.cells import spelled
 from mercer.tables.encoding.columns import as_days_or_numbers
 from mercer.tables.encoding.levels import unify
-from mercer.tables.notices import counted, shown
+from mercer.tables.notices import Notes, counted, shown
 from mercer.tables.source import Source
 
 _LEAST_EFFECTIVE_SHARE = 0.05  # of the rows
@@ -79,9 +79,13 @@ def note_uneven_weights(source: Source, weights: pd.Series) -> None:
 
 
 def read_groups(source: Source, cells: pd.Series) -> np.ndarray:
-    """A number for each row's subject. A row that names none is a subject of its own."""
-    name = shown(cells.name)
-    texts = unify(spelled(cells, source.parser.missing), cells.name, source.notes)
+    """A number for each row's subject. A row that names none is a subject of its own. No notice quotes a subject."""
+    name, written = shown(cells.name), spelled(cells, source.parser.missing)
+    texts = unify(written, cells.name, Notes())
+    if (respelled := texts != written).any():
+        rows = counted(int(respelled.sum()), "row")
+        text = f"{name} has another spelling of a group in {rows}, taken to be the same group"
+        source.notes.add(text, cells.index[respelled.argmax()])
     groups, absent = pd.factorize(texts)[0], texts == ""
     if len(np.unique(groups[~absent])) < 2:
         fault = "is empty" if absent.all() else f"has only the group {shown(texts[~absent][0])}"

@@ -23,6 +23,7 @@ from mercer.tables.formats.base import Source as Source
 from mercer.tables.notices import Notes, listed
 from mercer.tables.options import Expected, ReadOptions
 from mercer.tables.sequence_labels import with_labels
+from mercer.tables.values.parser import Parser
 
 
 @contextmanager
@@ -54,12 +55,11 @@ def open_table(
         yield source if options.labels is None else with_labels(source, partial(_labels, options.labels, options))
 
 
-def _labels(path: PathLike, options: ReadOptions, header: bool | None) -> tuple[pd.DataFrame, Notes]:
+def _labels(path: PathLike, options: ReadOptions, header: bool | None) -> tuple[pd.DataFrame, Parser]:
     with open_table(path, ReadOptions(header=header, missing=options.missing), whole=True) as source:
         if source.blocks is not None:
             raise source.notes.error("these are LIBSVM rows, where a table of identifiers and labels was expected")
-        cells = next(source.frames)
-        return cells.astype(object).mask(cells.isin(source.parser.missing), ""), source.notes
+        return next(source.frames), source.parser
 
 
 def _what_it_is(file: Input) -> str:

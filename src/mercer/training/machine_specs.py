@@ -22,6 +22,11 @@ class MachineSpec:
     landmarks: int = 2000
     defaults: dict[str, Any] = field(default_factory=dict)
 
+    @property
+    def is_searched(self) -> bool:
+        """One class has no score to search by, and a Gaussian process and a learned kernel learn their parameters."""
+        return self.task != ONE_CLASS and self.model not in (LEARNED, "gp")
+
 
 LEARNED = "learned"
 SPECS = [

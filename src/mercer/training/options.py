@@ -85,6 +85,7 @@ class Options:
         if self.model and self.task and self.task not in [spec.task for spec in specs_named(self.model)]:
             raise UsageError(f"{argument('model', self.model)} is not for {self.task}.")
         self._check_learning()
+        self._check_search()
         if self.parsed_kernel == "precomputed":
             raise ValueError(
                 "A table holds features, so the kernel cannot be precomputed. mercer-svm-train -t 4 takes one."
@@ -106,6 +107,13 @@ class Options:
         if self.task and self._task_of_the_loss not in (None, self.task):
             given = argument("loss", self.loss) if self.loss else argument("exposure")
             raise UsageError(f"{given} is not for {self.task}.")
+
+    def _check_search(self) -> None:
+        """Refuse what steers a search, for a model that has none."""
+        if self.model and not specs_named(self.model)[0].is_searched:
+            for name in self.given(("scoring", "time_budget")):
+                cause = f"{argument(name)} does not apply to {argument('model', self.model)}"
+                raise UsageError(f"{cause}, which needs no search.")
 
     def _check_values(self) -> None:
         if self.loss is not None:

@@ -10,17 +10,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-import pandas as pd
-
 from mercer.inference.metrics import score_predictions
 from mercer.inference.predictor import Predictor
 from mercer.inference.table_model import TableModel
-from mercer.samples import take
 from mercer.tables.targets import CLASSIFICATION, REGRESSION
 from mercer.training.baselines import score_baselines, warn_if_beaten
 from mercer.training.candidate import Candidate, StageListener, Unseen, without_warnings
-from mercer.training.dataset import Dataset, TrainingTable
+from mercer.training.dataset import Dataset
 from mercer.training.leaks import warn_of_leaks
 from mercer.training.learned_candidate import LearnedCandidate, needs_learning, suits_learning
 from mercer.training.machine_specs import spec_for, svm_spec
@@ -31,7 +27,6 @@ from mercer.training.tuned_candidate import TunedCandidate
 _RIVAL_ROWS = 1500  # that an SVM is tuned on, to compare it with the learned kernel
 _CLEAR_LEAD = 0.8  # of the learned kernel's error: the SVM's is no sure guide, and says nothing of its probabilities
 _ENOUGH_HELD_OUT = 2000  # rows, beside which cross-validating would cost much and tell little
-_MOST_EXAMPLE_CELLS, _FEWEST_EXAMPLES = 500_000, 200
 
 
 @dataclass
@@ -74,7 +69,7 @@ def train_model(dataset: Dataset, options: Options, progress: StageListener | No
     begin("Fitting on all rows")
     model = candidate.fit(dataset)
     model.summary_ = summary | model.summary_
-    model.examples_ = _examples(table)
+    model._checksum = model._checksum_of(table.coded)
     training = TrainingRun(dataset, candidate, model, held_out)
     if table.task == REGRESSION and (intervals := candidate.intervals(model, lambda: training.unseen)):
         model.calibration_ = intervals
@@ -118,17 +113,3 @@ def _score(candidate: Candidate, kept: Dataset, held: Dataset) -> tuple[Unseen, 
         figures["baselines"] = score_baselines(predictor, kept, held)
         warn_if_beaten(figures, candidate.options.loss, candidate.options.balanced)
     return Unseen(held, predictions), figures
-
-
-def _examples(table: TrainingTable) -> dict[str, Any]:
-    """What a model keeps to explain predictions by: some parsed rows, their targets and their places in the file."""
-    n = table.parsed.shape[0]
-    count = max(round(_MOST_EXAMPLE_CELLS * n / max(table.parsed.size, 1)), _FEWEST_EXAMPLES)
-    rows = np.sort(np.random.default_rng(0).permutation(n)[:count])
-    X, y = take(table.parsed, rows), None
-    if table.schema:  # categories are far quicker to save and load than text
-        X = X.astype({column["name"]: "category" for column in table.schema.strings}).reset_index(drop=True)
-    if table.target:
-        y = pd.Series(table.target.values.to_numpy()[rows], dtype="category" if table.classes else np.float64)
-    examples = {"X": X, "y": y, "rows": table.positions[rows]}
-    return examples if table.weights is None else examples | {"weights": table.weights[rows]}

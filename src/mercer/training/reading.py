@@ -21,7 +21,7 @@ from mercer.machines.dependence import INDEPENDENT, Dependence
 from mercer.tables.cells import folded
 from mercer.tables.encoding.schema import as_cells, learn_schema
 from mercer.tables.frames import frame_source, is_path
-from mercer.tables.matching import find_column
+from mercer.tables.matching import find_choices, find_column
 from mercer.tables.notices import shown
 from mercer.tables.reading import LIBSVM_LABEL
 from mercer.tables.roles import RowWeights, names_a_column, note_uneven_weights, read_groups, read_times, time_kind
@@ -42,7 +42,7 @@ def read_dataset(data: Any, options: Options, keep: Sequence[str] = ()) -> Datas
     names, notes = list(cells.columns), source.notes
     kinds = _given_kinds(source, names, options)
     roles = _find_roles(source, names, kinds, options, is_libsvm=libsvm is not None)
-    monotone = {find_column(names, name, "monotone", notes): way for name, way in options.monotone.items()}
+    monotone = find_choices(names, options.monotone, "monotone", notes)
     for name in (roles.exposure, *monotone):  # one that is constant or counts the rows would be left out if judged
         if name and (name == roles.exposure or source.parser.kind_of(cells[name]) == "number"):
             kinds.setdefault(name, source.declared.get(name, "number"))
@@ -102,7 +102,7 @@ def _given_kinds(source: Source, names: list[str], options: Options) -> dict[str
     if options.asked_task != ONE_CLASS and options.target is None and len(kinds) == len(names):
         cure = f"Give a table of them with {argument('labels')}, or a folder with a file for each class"
         raise source.notes.error(f"sequences have no labels. {cure}")
-    kinds |= {find_column(names, name, "kind", source.notes): kind for name, kind in options.kind.items()}
+    kinds |= find_choices(names, options.kind, "kind", source.notes)
     return kinds | {find_column(names, name, "ignore", source.notes): "ignore" for name in options.ignore}
 
 

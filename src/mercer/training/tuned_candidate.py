@@ -52,7 +52,7 @@ class TunedCandidate(Candidate):
 
     def __init__(self, spec: MachineSpec, n_rows: int, options: Options, progress: StageListener | None) -> None:
         super().__init__(options, progress)
-        self.machine = bare_machine(spec, options)
+        self.spec, self.machine = spec, bare_machine(spec, options)
         self.finds_anomalies = spec.task == ONE_CLASS and not options.shapes_kernel
         """Whether the one-class SVM has its defaults for ranking. It is then fitted on a sample."""
         if not self.finds_anomalies and (n_landmarks := landmark_count(spec, n_rows, options)):
@@ -141,9 +141,9 @@ class TunedCandidate(Candidate):
     # Choosing
 
     def _searched(self, variant: _Variant, dataset: Dataset) -> _Variant:
-        """One class has no score to search by, and a Gaussian process learns its own parameters."""
+        """The variant with the best parameters, for a model that has a search."""
         model = self._unfitted(variant, dataset)
-        if dataset.task == ONE_CLASS or machine_tags(model.machine).learns_kernel:
+        if not self.spec.is_searched:
             return variant
         return replace(variant, found=search_parameters(model, dataset, self.options, self.progress is not None))
 

@@ -21,6 +21,9 @@ def explain(
     row: Annotated[
         int | None, Option(metavar="N", min=1, help="Also take this row's prediction apart, from 1.")
     ] = None,
+    training: Annotated[
+        str | None, Option(metavar="FILE", help="The training table, for similar rows, unless DATA is that table.")
+    ] = None,
     target: flags.Truth = None,
     weight: flags.Weight = None,
     positive: flags.Positive = None,
@@ -30,14 +33,15 @@ def explain(
 ) -> None:
     """Show which columns matter to a model, and how its prediction moves along them.
 
-    With --row, also what each column contributes to that row's prediction, and the most similar training rows.
+    With --row, also what each column contributes to that row's prediction, and the most similar training rows. A
+    model holds no copy of its table, so those need that table as DATA or as --training.
     """
     with progress("Explaining"):
-        from mercer.inference.batches import open_rows
-        from mercer.inference.explanation.explain import explain_rows
+        from mercer.inference.explanation.explain import explain_table
 
-        with open_rows(model, data, reading, target) as rows:
-            found = explain_rows(rows, weight=weight, row=row, positive=positive, first=1)
+        found = explain_table(
+            model, data, reading, target=target, weight=weight, training=training, row=row, positive=positive, first=1
+        )
     if as_json:
         say_json(found | {"notices": notices})
         return

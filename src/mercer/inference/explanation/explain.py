@@ -11,69 +11,100 @@ from scipy import sparse
 
 from mercer.arguments import argument
 from mercer.importance import swap_columns
-from mercer.inference.batches import NewRows
+from mercer.inference.batches import Batch, NewRows, open_rows
 from mercer.inference.description import by_size
 from mercer.inference.explanation.contributions import contributions
 from mercer.inference.explanation.effects import effect, has_effect
 from mercer.inference.explanation.probe import Probe, column_names, row_values
 from mercer.inference.explanation.score_drops import score_drops
-from mercer.inference.explanation.similar_rows import similar_rows
+from mercer.inference.explanation.similar_rows import KnownRows, similar_rows
 from mercer.inference.model_parts import ModelParts
 from mercer.inference.predictor import Predictor
+from mercer.inference.table_model import TableModel
 from mercer.inference.truth import TruthReader
 from mercer.samples import Samples, take
+from mercer.tables.frames import is_path
 from mercer.tables.notices import counted
+from mercer.tables.options import ReadOptions
 from mercer.tables.roles import names_a_column
 from mercer.tables.targets import CLASSIFICATION, ONE_CLASS, REGRESSION
 
-_FEWEST_ROWS = 30  # with fewer, the training rows stand in
+_FEWEST_ROWS = 30  # with fewer, the training rows stand in if they are given
 _MOST_ROWS = 4000
 _IMPORTANCE_PREDICTIONS = 60_000
 _EFFECTS = 6
 
 
-def explain_rows(
-    rows: NewRows, *, y: Any = None, weight: Any, row: int | None, positive: Any, first: int
+def explain_table(
+    model: Any,
+    data: Any,
+    reading: ReadOptions,
+    *,
+    y: Any = None,
+    target: Any,
+    weight: Any,
+    training: Any,
+    row: int | None,
+    positive: Any,
+    first: int,
 ) -> dict[str, Any]:
-    """Explain a model on a table, and one `row` of it if that is given. Rows are numbered from `first`."""
-    task, notes = ModelParts(rows.model).task, rows.source.notes
-    if task not in (CLASSIFICATION, REGRESSION, ONE_CLASS):
-        raise ValueError(f"This model is for {task}, so it has no prediction to explain.")
-    predictor = Predictor(rows.model, None if task == ONE_CLASS else positive)
-    batch = rows.whole()
-    X, n, chosen = batch.X, batch.X.shape[0], None
-    if row is not None:
-        if not first <= row < first + n:
-            raise notes.error(f"there is no row {row}: the {counted(n, 'row')} are numbered from {first}")
-        chosen = take(X, slice(row - first, row - first + 1))
+    """Explain a model on a table, and one `row` of it if that is given. Rows are numbered from `first`.
 
-    values = weights = None
-    if n < _FEWEST_ROWS and hasattr(rows.model, "examples_"):
-        warnings.warn(f"the table has only {counted(n, 'row')}, so the training rows stand in", stacklevel=2)
-        X = _stacked(take(X, slice(0)), rows.model.examples_["X"])
-        if not (names_a_column(weight) and weight == ""):
-            weights = rows.model.examples_.get("weights")
-    elif n < 2:
-        raise notes.error(f"one row has no others to be compared with. Give more, and choose with {argument('row')}")
-    else:
-        reader = TruthReader(rows, y, weight)
-        reader.collect(batch)
-        if batch.target and batch.cells[batch.target].replace("", None).isna().all():  # it waits to be filled in
-            reader.target_column = None
-        truth = reader.read(task, positive)
-        X = take(X, truth.rows)
-        if truth.values is not None:
-            values = truth.values.to_numpy()
-        if truth.anomaly_labels:
-            values = np.where(values == truth.anomaly_labels[0], *predictor.labels)
-        if truth.weights is not None:
-            weights = truth.weights.to_numpy()
+    `training` is the table that the model learned from, of which it holds no copy.
+    """
+    with open_rows(model, data, reading, target, names_a_column(weight)) as rows:
+        task, notes = ModelParts(rows.model).task, rows.source.notes
+        if task not in (CLASSIFICATION, REGRESSION, ONE_CLASS):
+            raise ValueError(f"This model is for {task}, so it has no prediction to explain.")
+        predictor = Predictor(rows.model, None if task == ONE_CLASS else positive)
+        batch = rows.whole()
+        n, chosen = batch.X.shape[0], None
+        if row is not None:
+            if not first <= row < first + n:
+                raise notes.error(f"there is no row {row}: the {counted(n, 'row')} are numbered from {first}")
+            chosen = take(batch.X, slice(row - first, row - first + 1))
+        known = None if training is None else _read_training(predictor, training, reading, weight)
+        if n < _FEWEST_ROWS and known:
+            notes.add(f"the table has only {counted(n, 'row')}, so the training rows stand in")
+            own = known._replace(truth=None)  # a score on them would flatter the model
+        elif n < 2:
+            cure = f"Give more and choose with {argument('row')}, or give the training table as {argument('training')}"
+            raise notes.error(f"one row has no others to be compared with. {cure}")
+        else:
+            own = _counting_rows(predictor, rows, batch, y, weight, positive)
 
-    found = explain_model(predictor, X, values, weights, chosen)
+    found = explain_model(predictor, own.X, own.truth, own.weights, chosen)
     if chosen is None:
         return found
     with warnings.catch_warnings(action="ignore", category=UserWarning):
-        return found | {"row": row, "similar": similar_rows(predictor.parts, chosen, first)}
+        if known is None and isinstance(rows.model, TableModel) and rows.model._was_trained_on(own.X):
+            known = own
+        similar = similar_rows(predictor.parts, chosen, known, first)
+    if known is None and isinstance(rows.model, TableModel):
+        warnings.warn(f"to see similar training rows, give their table as {argument('training')}", stacklevel=2)
+    return found | {"row": row, "similar": similar}
+
+
+def _read_training(predictor: Predictor, training: Any, reading: ReadOptions, weight: Any) -> KnownRows:
+    """The training table has the model's own target and weights, whichever the other table has."""
+    reading = reading if is_path(training) else reading.of_values()
+    with open_rows(predictor.model, training, reading) as rows:
+        is_unweighted = names_a_column(weight) and weight == ""
+        return _counting_rows(predictor, rows, rows.whole(), None, "" if is_unweighted else None, None)
+
+
+def _counting_rows(predictor: Predictor, rows: NewRows, batch: Batch, y: Any, weight: Any, positive: Any) -> KnownRows:
+    """The rows that have a weight above 0 and, if any row has, a true value."""
+    reader = TruthReader(rows, y, weight)
+    reader.collect(batch)
+    if batch.target and batch.cells[batch.target].replace("", None).isna().all():  # it waits to be filled in
+        reader.target_column = None
+    truth = reader.read(predictor.task, positive)
+    values = None if truth.values is None else truth.values.to_numpy()
+    if truth.anomaly_labels:
+        values = np.where(values == truth.anomaly_labels[0], *predictor.labels)
+    weights = None if truth.weights is None else truth.weights.to_numpy()
+    return KnownRows(take(batch.X, truth.rows), truth.rows, values, weights)
 
 
 def explain_model(

@@ -13,7 +13,7 @@ from mercer.tables.cells import distinct_names
 from mercer.tables.decoding import Line, lines_of
 from mercer.tables.formats.arff_header import QUOTED, Attribute, read_attributes, split_values, split_words, unquoted
 from mercer.tables.formats.base import MAX_DENSE_CELLS, Input, Source
-from mercer.tables.notices import Notes, counted, listed, shown
+from mercer.tables.notices import Notes, counted, shown
 from mercer.tables.values.dates import parsed_in_format
 
 _QUOTED_WORD = rf"(?<![^\s,{{])(?:{QUOTED})"
@@ -109,5 +109,6 @@ def _dates(texts: pd.Series, form: str) -> pd.Series:
 
 def _note_undeclared(values: pd.Series, levels: frozenset[str], notes: Notes) -> None:
     if len(others := values[~values.isin([*levels, ""])]):
-        subject = f"column {shown(values.name)} has {listed(others.unique())}"
-        notes.add(f"{subject}, which its @attribute line does not list", others.index[0])
+        # The values are not quoted, since the column may be one that is to stay out of any output.
+        subject = f"column {shown(values.name)} has {counted(others.nunique(), 'value')}"
+        notes.add(f"{subject} that its @attribute line does not list", others.index[0])
