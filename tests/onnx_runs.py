@@ -3,6 +3,7 @@
 import numpy as np
 import onnx
 import onnxruntime
+import pandas as pd
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import is_classifier
 
@@ -15,14 +16,19 @@ def run(exported, rows):
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(exported.SerializeToString(), options)
-    if [each.name for each in session.get_inputs()] == ["X"]:
-        return session.run(None, {"X": np.asarray(rows, float)})
-    columns = {each.name: (rows[[each.name]], "string" in each.type) for each in session.get_inputs()}
-    feed = {
-        name: cells.fillna("").to_numpy(object) if text else cells.to_numpy(float)
-        for name, (cells, text) in columns.items()
-    }
-    return session.run(None, feed)
+    return session.run(None, {each.name: _fed(each, rows) for each in session.get_inputs()})
+
+
+def _fed(given, rows):
+    """The values for one input, in the form that the manual gives."""
+    if given.name == "X":
+        return np.asarray(rows, object if "string" in given.type else float).reshape(-1, given.shape[1])
+    cells = rows[given.name]
+    if "string" in given.type:
+        return cells.astype(object).fillna("").to_numpy(object)[:, None]
+    if cells.dtype.kind == "M":
+        cells = (cells.dt.tz_localize(None) - pd.Timestamp(0)).dt.total_seconds()
+    return cells.to_numpy(float)[:, None]
 
 
 def assert_same(model, rows):

@@ -76,7 +76,7 @@ REFUSED = {
 def test_every_kernel_is_exported_or_refused_by_name(name, tmp_path):
     kernel, _, data = CASES[name]
     model = mercer.KernelRidge(kernel=kernel, alpha=30).fit(samples(data, 30), VALUES[:30])
-    if data in ("numbers", "histograms") and name not in REFUSED:
+    if data in ("numbers", "histograms", "words") and name not in REFUSED:
         assert_same(model, samples(data, 9, seed=1))
     else:
         with pytest.raises(ValueError, match=r"The kernel [A-Z]\w+, which .* cannot be exported"):

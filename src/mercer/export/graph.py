@@ -16,7 +16,8 @@ from scipy import sparse
 from mercer.export.symbols import INTEGER, NUMBER, TEXT, TRUTH, Symbol, Value, node
 
 _ROWS = "rows"
-_OPSET, _ML_OPSET, _IR_VERSION = 18, 2, 8
+_USUAL_VERSIONS, _TEXT_VERSIONS = (18, 8), (20, 9)  # of the operators and of the file, which are the oldest that serve
+_ML_OPSET = 2
 _SLAB_VALUES, _MOST_ROWS = 1 << 21, 4096  # of a slab: in its largest tensor, and in all
 MOST_VALUES = 250_000_000
 """An ONNX file holds at most 2 GB."""
@@ -125,11 +126,13 @@ class Graph:
         graph = helper.make_graph(
             kept, "mercer", _declared(self.inputs, _ROWS), _declared(self._outputs, _ROWS), tensors
         )
-        opsets = [helper.make_opsetid("", _OPSET)]
+        splits_text = any(each.op_type == "StringSplit" for each in _all_nodes(graph))
+        opset, ir_version = _TEXT_VERSIONS if splits_text else _USUAL_VERSIONS
+        opsets = [helper.make_opsetid("", opset)]
         if any(each.domain for each in _all_nodes(graph)):
             opsets.append(helper.make_opsetid("ai.onnx.ml", _ML_OPSET))
         return helper.make_model(
-            graph, opset_imports=opsets, ir_version=_IR_VERSION, producer_name="mercer", producer_version=version
+            graph, opset_imports=opsets, ir_version=ir_version, producer_name="mercer", producer_version=version
         )
 
 

@@ -43,7 +43,7 @@ def _obstacle(kernel: Kernel) -> str | None:
     for part in in_order(diagonal(_in_operators(kernel._formula()))):
         views = getattr(part, "view", ())
         if isinstance(part, Opaque) or not all(map(is_exportable, views)):
-            return "is not a formula of numeric columns"
+            return "is not a formula of numbers or of words"
         if isinstance(part, Apply) and part.value is None and part.function not in FUNCTIONS:
             return f"needs {getattr(part.function, '__name__', 'a function')} that ONNX lacks"
     return None

@@ -15,8 +15,10 @@ from scipy import sparse
 from mercer.export.columns import Table
 from mercer.export.ramps import Hats
 from mercer.export.symbols import Value, node
+from mercer.export.words import word_counts
 from mercer.formula import leaves
 from mercer.formula.views import Columns, Mapped, Shift, Transform, seen
+from mercer.kernels import BagOfWords
 from mercer.kernels.table.in_days import Stretch
 from mercer.kernels.table.ramped import Ramps
 from mercer.kernels.vector.dot import unit_rows
@@ -29,7 +31,21 @@ SQUARED = (leaves.SquaredDistance, leaves.MixedDistance, leaves.SquaredChord)
 
 
 def is_exportable(transform: Transform) -> bool:
-    return isinstance(transform, Columns | Shift | Stretch | Ramps) or transform == _UNIT_ROWS
+    return (
+        isinstance(transform, Columns | Shift | Stretch | Ramps) or transform == _UNIT_ROWS or _counts_words(transform)
+    )
+
+
+def _counts_words(transform: Transform) -> bool:
+    return type(getattr(transform, "kernel", None)) is BagOfWords
+
+
+def _counted(transform: Any, basis: Samples, table: Table) -> tuple[Value, sparse.csr_array]:
+    """The word counts of the new rows and of the basis, with a last column for the words that the basis lacks."""
+    counts, vocabulary = transform(basis)
+    words = vocabulary.tokens.texts()
+    counts.resize((counts.shape[0], len(words) + 1))
+    return word_counts(table.texts(), words, transform.kernel.binary), counts
 
 
 def transformed(transform: Any, X: Value) -> Value:
@@ -56,7 +72,11 @@ class Comparison:
         if self._is_ramped:  # any text comes after the columns that it reads
             places = list(range(view[0].columns.max() + 1))  # type: ignore[attr-defined]
             basis, table = Columns(places)(basis)[0], table[places]
-        self._view, self._given, self._stored = tuple(view), table.numbers(), as_numbers(basis, checked=False)
+        if view and _counts_words(view[0]):
+            self._given, basis = _counted(view.pop(0), basis, table)
+        else:
+            self._given = table.numbers()
+        self._view, self._stored = tuple(view), as_numbers(basis, checked=False)
 
         features = seen(self._view, self._stored)[0]
         self._parameters, self._centre = leaf.parameters(features.shape[1]), 0.0
@@ -109,11 +129,11 @@ class Comparison:
         if by_differences or not isinstance(self.leaf, (*SQUARED, leaves.Dot)):
             return self._by_coordinate(self.rows[:, None], _among(self.basis, members))
         if isinstance(self.leaf, leaves.Dot):
-            return self._products(members)
+            return self._products(1, members)
         if members is None and (by_hats := self._by_hats()) is not None:
             return by_hats
         squares = self.rows.sum_of_squares() + self.basis_squares(members)
-        return np.maximum(squares - 2 * self._products(members), 0)
+        return np.maximum(squares + self._products(-2, members), 0)
 
     def basis_squares(self, members: Value | None) -> Value:
         """A vector of the basis's squared lengths."""
@@ -128,12 +148,15 @@ class Comparison:
             return (np.square(x - z) / np.maximum(x + z, _TINY)).sum(2, keepdims=False)
         return (x - z).sum_of_squares(2, keepdims=False)
 
-    def _products(self, members: Value | None) -> Value:
+    def _products(self, factor: float, members: Value | None) -> Value:
+        """The factor goes into the basis, where it costs a new row nothing."""
         if self._sparse is not None:
-            return _among(self.rows @ self._sparse.T, members, axis=1)
+            return _among(self.rows @ (factor * self._sparse.T), members, axis=1)
         if members is None:
-            return self.rows @ self.basis.T
-        return node("Gemm", self.rows, _among(self.basis, members), shape=(1, *members.shape), transB=1)
+            return self.rows @ (factor * self.basis).T
+        return node(
+            "Gemm", self.rows, self.basis.take(members, 0), shape=(1, *members.shape), transB=1, alpha=1.0 * factor
+        )
 
     def _by_hats(self) -> Value | None:
         """The squared distances of ramps, if they have few hats for their number.

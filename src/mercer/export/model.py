@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import onnx
+import pandas as pd
 from sklearn.base import is_regressor
 
 import mercer
@@ -60,15 +61,20 @@ def _machine_rows(parts: ModelParts, inputs: Inputs) -> Table:
         if steps_after or (parts.steps and isinstance(encoder, TableEncoder)):
             raise UnexportableError("A learned kernel that is given a data frame by an earlier step")
         encoder = machine.encoder_  # it has the same columns as any schema before it, and may have scales too
-    table = encoded(encoder, inputs) if encoder else inputs.matrix(_width(parts.first))
+    table = encoded(encoder, inputs) if encoder else _unencoded(parts.first, inputs)
     for step in steps_after:
         table = steps.transformed(step, table)
     return table
 
 
-def _width(first: Any) -> int:
-    """A model from LIBSVM has only its support vectors to tell by."""
-    return int(getattr(first, "n_features_in_", None) or first._expansion.basis.shape[1])
+def _unencoded(first: Any, inputs: Inputs) -> Table:
+    basis = getattr(getattr(first, "_expansion", None), "basis", None)
+    if isinstance(basis, pd.DataFrame) and basis.select_dtypes("number").shape != basis.shape:
+        return inputs.by_name(basis.columns)
+    if isinstance(basis, np.ndarray) and basis.size and isinstance(basis.flat[0], str):
+        return inputs.matrix(basis[0].size if basis.ndim == 2 else 1, TEXT)
+    # A model from LIBSVM has only its support vectors to tell by.
+    return inputs.matrix(int(getattr(first, "n_features_in_", None) or first._expansion.basis.shape[1]))
 
 
 def _bounds(parts: ModelParts, tracer: KernelTracer, values: Value, level: float) -> tuple[Value, Value]:

@@ -119,6 +119,9 @@ class Symbol(NDArrayOperatorsMixin):
         shape = self.shape[:axis] + (1,) * keepdims + self.shape[axis + 1 :]
         return node(operator, self.number(self), self.integers([axis]), shape=shape, keepdims=keepdims)
 
+    def round(self, decimals: int) -> Value:
+        return np.rint(self * 10.0**decimals) / 10.0**decimals
+
     def argmax(self) -> Value:
         return node("ArgMax", self.number(self), shape=self.shape[:1], dtype=INTEGER, axis=1, keepdims=0)
 
@@ -261,6 +264,7 @@ _IN_FLOAT32: dict[Any, str] = {np.arcsin: "Asin", np.arccos: "Acos", np.arctan: 
 _COMPOSED: dict[Any, Callable[..., Any]] = {
     np.not_equal: lambda a, b: ~np.equal(a, b),
     np.isfinite: lambda a: abs(a) < np.inf,
+    np.floor_divide: lambda a, b: np.floor(a / b),
     np.remainder: lambda a, b: a - b * np.floor(a / b),
     np.square: lambda a: a * a,
     np.cbrt: lambda a: np.sign(a) * abs(a) ** (1 / 3),

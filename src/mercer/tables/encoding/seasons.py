@@ -16,6 +16,7 @@ SEASONS = HOUR, WEEKDAY, YEAR = "hour", "weekday", "day of year"
 WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _LENGTHS = {HOUR: 24.0, YEAR: 365.25}
 _LEAST_SPANS = {HOUR: 1.9, WEEKDAY: 13, YEAR: 330}  # two turns; but one year, of monthly rows too, is common
+_START_OF_2001, _FOUR_CENTURIES, _CENTURY, _FOUR_YEARS = 11_323, 146_097, 36_524, 1461
 _MONTH = 27  # days: dates that are never closer fall on arbitrary weekdays
 
 
@@ -38,8 +39,15 @@ def places(season: str, days: np.ndarray) -> np.ndarray:
     whole = np.floor(days)
     if season == WEEKDAY:
         return (whole + 3) % 7
-    years = np.nan_to_num(whole).astype(np.int64).astype("datetime64[D]").astype("datetime64[Y]")
-    return whole - years.astype("datetime64[D]").astype(np.int64) + 1
+    return _day_of_year(whole)
+
+
+def _day_of_year(days: np.ndarray) -> np.ndarray:
+    """In plain arithmetic, which an ONNX graph can follow too. From 2001 on, each cycle ends on its leap day."""
+    days = (days - _START_OF_2001) % _FOUR_CENTURIES
+    days = days - _CENTURY * np.minimum(days // _CENTURY, 3)
+    days = days % _FOUR_YEARS
+    return days - 365 * np.minimum(days // 365, 3) + 1
 
 
 def endings(season: str) -> list[str]:
