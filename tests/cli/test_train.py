@@ -205,3 +205,7 @@ def test_a_process_classifies_labels_and_regresses_on_numbers(run, plants):
 )
 def test_no_flag_is_silently_dropped(run, flags, cause):
     assert cause in run.error(f"train plants.csv -o model {flags}", 2)
+
+
+def test_text_as_the_default_target_of_a_regression_is_named(run):
+    assert "target of a regression; choose another with --target" in run.error("train plants.csv -o m --model ridge")

@@ -43,6 +43,12 @@ def test_flags_in_files_and_as_the_truth(tmp_path):
     assert mercer.evaluate(model, path) == mercer.evaluate(model, table)
 
 
+def test_a_full_stop_after_a_category():
+    encoder = fitted(["Graz", "Graz.", "Graz", "Linz", "Linz", "A.1", "A.1.", "A.1"])
+    assert encoder.columns_[0]["levels"] == ["A.1", "A.1.", "Graz", "Linz"]
+    assert encoder.transform(pd.DataFrame({"x": ["Graz.", "linz."]})).argmax(axis=1).tolist() == [2, 3]
+
+
 def test_other_words_and_numbers_are_no_flags():
     assert "not seen in training" in notices(fitted(["yes", "no", "maybe"] * 3), [1])
     assert "'yes' in column 'x' is not a number" in notices(fitted(NORMAL), ["yes"])

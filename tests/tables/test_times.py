@@ -143,6 +143,15 @@ def test_a_model_reads_new_times_as_it_read_its_own(form, options, tmp_path):
     np.testing.assert_allclose(model.predict(pd.read_csv(path)), expected)
 
 
+@pytest.mark.filterwarnings("ignore:.*as a spreadsheet reads them")
+def test_numbers_under_the_name_of_a_date():
+    table = pd.DataFrame({"order_date": [20240103, 20240201], "day": [45294, 45323], "income": [45294, 45323]})
+    np.testing.assert_array_equal(
+        codes(TableEncoder().fit(table), table)[:, :3], [[19725, 19725, 45294], [19754, 19754, 45323]]
+    )
+    assert TableEncoder().fit(pd.DataFrame({"day": [3, 45294]})).kinds_ == {"day": "number"}
+
+
 def test_an_estimator_takes_months_as_numbers(few_steps):
     X = pd.DataFrame({"month": MONTHS.strftime("%Y%m").astype(int)})
     model = mercer.LearnedKernelRegressor(time="month").fit(X[:48], np.arange(48.0))

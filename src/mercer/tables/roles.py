@@ -103,7 +103,7 @@ def time_kind(source: Source, cells: pd.Series, given: str | None) -> str:
     parser, declared = source.parser, source.declared.get(cells.name)
     if isinstance(cells.dtype, pd.CategoricalDtype):
         cells = cells.astype(object)
-    if declared == "date" or parser.holds_packed_dates(cells):
+    if declared == "date" or parser.holds_dates_as_numbers(cells, is_time=True):
         return "date"
     if (kind := parser.kind_of(cells)) != "text":
         return kind

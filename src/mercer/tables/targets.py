@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from mercer.arguments import argument
+from mercer.files import DataError
 from mercer.tables.cells import folded, name_words, spell, spelled
 from mercer.tables.encoding.levels import lookalike, positions, unify
 from mercer.tables.notices import counted, listed, shown
@@ -54,7 +55,7 @@ def read_target(source: Source, cells: pd.DataFrame, name: str, task: str | None
         values = pd.Series(unify(labels.to_numpy(object), name, notes), labels.index, object, name)
         _check_classes(values, cells, source)
     else:
-        values = _present_numbers(source, source.parser.series(cells, name) if numbers is None else numbers)
+        values = _present_numbers(source, _as_numbers(source, cells, name) if numbers is None else numbers)
     if values.nunique() < 2:
         cause = f"the target {shown(name)} is {shown(values.iloc[0])} in every row, so there is nothing to tell apart"
         raise notes.error(f"{cause}. Choose another with {argument('target')}, or give {argument('model', ONE_CLASS)}")
@@ -94,6 +95,17 @@ def _without_absent(source: Source, values: pd.Series, absent: np.ndarray, cure:
         rows = counted(int(absent.sum()), "row")
         source.notes.add(f"{subject} is missing; {rows} like this left out{cure}", values.index[absent.argmax()])
     return values[~absent]
+
+
+def _as_numbers(source: Source, cells: pd.DataFrame, name: str) -> pd.Series:
+    """The target of a regression that was asked for. If it holds text, it is likely the wrong column."""
+    try:
+        return source.parser.series(cells, name)
+    except DataError as error:
+        if source.parser.kind_of(cells[name]) == "number":
+            raise
+        cure = f"It is the target of a regression; choose another with {argument('target')}"
+        raise DataError(f"{error}. {cure}") from None
 
 
 def _numbers_if_any(source: Source, cells: pd.DataFrame, name: str) -> pd.Series | None:

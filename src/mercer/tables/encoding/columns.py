@@ -11,7 +11,14 @@ import pandas as pd
 
 from mercer.kernels import BagOfWords, Kernel, Spectrum, WeightedDegree
 from mercer.tables.encoding import ranges, seasons
-from mercer.tables.encoding.levels import case_matters, lookalike, positions, unify
+from mercer.tables.encoding.levels import (
+    case_matters,
+    lookalike,
+    positions,
+    unify,
+    without_full_stop,
+    without_full_stops,
+)
 from mercer.tables.notices import Notes, counted, listed, shown
 from mercer.tables.values.codes import find_code
 from mercer.tables.values.parser import Parser
@@ -46,7 +53,7 @@ def learn_column(name: str, kind: str, role: str | None, values: pd.Series, pars
 
 
 def _learn_levels(name: str, texts: np.ndarray, notes: Notes) -> Column:
-    counts = Counter(unify(texts, name, notes))
+    counts = without_full_stops(Counter(unify(texts, name, notes)), name, notes)
     levels = sorted(counts)
     for rare in sorted(levels, key=counts.__getitem__)[:20]:
         other = lookalike(rare, levels)
@@ -99,6 +106,9 @@ def code_levels(column: Column, values: Any, lines: pd.Index, notes: Notes) -> n
     rows, spellings = pd.factorize(values)
     spellings = np.asarray(spellings, object)
     places = positions(spellings, column["levels"], column["fold_case"])
+    if (places < 0).any():
+        bare = np.array([without_full_stop(text) for text in spellings[places < 0]], object)
+        places[places < 0] = positions(bare, column["levels"], column["fold_case"])
     codes = np.append(places, -1)[rows]
     unseen = (codes < 0) & (rows >= 0)
     if unseen.any() and column["complete"]:

@@ -30,6 +30,23 @@ def unify(texts: np.ndarray, column: Any, notes: Notes) -> np.ndarray:
     return np.array([changes.get(text, text) for text in texts], object) if changes else texts
 
 
+def without_full_stop(text: str) -> str:
+    """A word without the full stop that may have been typed after it. That of a code such as 1.2. is part of it."""
+    return re.sub(r"(?<=[^\W\d_]{2})\.$", "", text)
+
+
+def without_full_stops(counts: Counter[str], column: Any, notes: Notes) -> Counter[str]:
+    """The counts of categories, in which "Graz." has joined "Graz"."""
+    joined: Counter[str] = Counter()
+    for text, count in counts.items():
+        bare = without_full_stop(text)
+        if bare != text and bare in counts:
+            subject = f"{shown(text)} in column {shown(column)}"
+            notes.add_once(("full stop", column), f"{subject} is taken to be {shown(bare)}")
+        joined[bare if bare in counts else text] += count
+    return joined
+
+
 def case_matters(counts: Mapping[str, int]) -> bool:
     """Whether two codes differ only in case, as AA and Aa or mW and MW do, and neither is a mere slip."""
     return any(

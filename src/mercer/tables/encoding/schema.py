@@ -180,7 +180,9 @@ def learn_schema(
 
 
 def _parsed(cells: pd.DataFrame, name: str, kind: str | None, parser: Parser) -> pd.Series:
-    """Each level of a pandas categorical is a category, even NA."""
+    """A training column. Each level of a pandas categorical is a category, even NA."""
+    if kind is None and parser.holds_dates_as_numbers(cells[name]):
+        kind = "date"
     is_categorical = isinstance(cells[name].dtype, pd.CategoricalDtype)
     values = parser.column(cells, name, kind, {"levels": cells[name].cat.categories} if is_categorical else None)
     return pd.Series(values, cells.index, values.dtype, copy=False)

@@ -175,6 +175,11 @@ def serial_dates(numbers: np.ndarray) -> np.ndarray:
     return moments
 
 
+def are_recent_serials(numbers: np.ndarray) -> bool:
+    """Whether there are numbers, and to a spreadsheet every one is a day from 1980 to 2060."""
+    return len(numbers) > 0 and bool(((numbers >= 29_221) & (numbers < 58_807)).all())
+
+
 def _parts(cell: Any) -> tuple[str, str, str] | None:
     """Cut a cell into its day, its time and its zone's offset, or give None if it is not written like a date."""
     if not isinstance(cell, str) or not 6 <= len(cell) <= 70:

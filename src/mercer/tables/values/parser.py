@@ -13,7 +13,17 @@ import pandas as pd
 from pandas.api import types
 
 from mercer.arguments import argument
-from mercer.tables.cells import MISSING, NO_NUMBER, as_strings, distinct, first_distinct, sampled_counts, spell, spelled
+from mercer.tables.cells import (
+    MISSING,
+    NO_NUMBER,
+    as_strings,
+    distinct,
+    first_distinct,
+    name_words,
+    sampled_counts,
+    spell,
+    spelled,
+)
 from mercer.tables.notices import Notes, counted, shown
 from mercer.tables.options import Expected, ReadOptions
 from mercer.tables.values import dates
@@ -24,6 +34,7 @@ from mercer.tables.values.units import column_unit, in_unit
 _SAMPLE = 2000  # cells that decide a column's type
 _SAMPLE_ROWS, _FEW = 100_000, 100
 _PADDED_CODE = re.compile(r"0[0-9]{3,}|[0-9]{17,}")  # as a number it would lose its zeros or its last digits
+_DATE_NAME = re.compile(r"(.* )?(date|datum|datetime|timestamp)( .*)?|day|month|year ?month|period")
 
 Trained = Mapping[str, Any]
 """What training recorded of a column, such as its `levels` and its `unit`. It is empty if there was no training."""
@@ -96,9 +107,13 @@ class Parser:
         fitting = {cell for cell in cells if dates.parsed_in_format(cell, self.options.date_format)}
         return _mostly(cells, fitting) and not any(read_number(cell) for cell in cells if cell not in fitting)
 
-    def holds_packed_dates(self, column: pd.Series) -> bool:
-        """Whether every value is a number such as 201503 or 20150331."""
-        return dates.are_packed_dates(_as_numbers(list(self._sample(column))))
+    def holds_dates_as_numbers(self, column: pd.Series, is_time: bool = False) -> bool:
+        """Whether a column of times, or one named like a date, has only numbers such as 201503 or a spreadsheet's."""
+        is_named = bool(_DATE_NAME.fullmatch(name_words(column.name)))
+        if not (is_time or is_named):
+            return False
+        numbers = _as_numbers(list(self._sample(column)))
+        return dates.are_packed_dates(numbers) or (is_named and dates.are_recent_serials(numbers))
 
     def note_unused_date_format(self) -> None:
         """Tell, once all columns are parsed, if the user's format was of none of them."""
