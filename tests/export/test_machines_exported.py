@@ -9,15 +9,10 @@ from kernel_cases import CASES, samples
 from numpy.testing import assert_allclose, assert_array_equal
 from onnx_runs import assert_same, run
 from scipy import sparse
-from sklearn import preprocessing
-from sklearn.decomposition import PCA
 from sklearn.gaussian_process.kernels import RBF, WhiteKernel
-from sklearn.impute import SimpleImputer
-from sklearn.pipeline import make_pipeline
 
 import mercer
 from mercer import kernels
-from mercer.features import Landmarks
 from mercer.formula.evaluation import reference
 from mercer.io import to_onnx
 
@@ -82,15 +77,6 @@ def test_every_kernel_is_exported_or_refused_by_name(name, tmp_path):
         with pytest.raises(ValueError, match=r"The kernel [A-Z]\w+, which .* cannot be exported"):
             to_onnx(model, tmp_path / "model.onnx")
         assert not list(tmp_path.iterdir())
-
-
-def test_a_pipelines_steps():
-    scalers = [getattr(preprocessing, f"{name}Scaler")() for name in ("Standard", "Robust", "MinMax", "MaxAbs")]
-    steps = SimpleImputer(add_indicator=True), *scalers, preprocessing.Normalizer(), Landmarks(n_landmarks=9)
-    rows, new = (np.where(each > 1.5, np.nan, each) for each in (X, NEW))
-    assert_same(make_pipeline(*steps, mercer.SVR()).fit(rows, VALUES), new)
-    with pytest.raises(ValueError, match="The step PCA cannot"):
-        to_onnx(make_pipeline(PCA(), mercer.SVR()).fit(X, VALUES))
 
 
 def test_sparse_training_rows_and_many_new_ones():

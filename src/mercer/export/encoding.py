@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mercer.export.columns import Inputs, Table, level_codes
+from mercer.export.columns import Table, level_codes
 from mercer.export.graph import UnexportableError
 from mercer.export.symbols import Value
 from mercer.tables.encoding import seasons
@@ -21,14 +21,14 @@ _FLAGS = ("0", "1", "false", "true", "no", "yes")
 _SECONDS_A_DAY = 86_400
 
 
-def encoded(encoder: Encoder, inputs: Inputs) -> Table:
-    """The encoder's output, from an input for each column that it uses. A schema alone gives the codes."""
+def encoded(encoder: Encoder, cells: Table) -> Table:
+    """The encoder's output for a table with the columns that it was fitted on. A schema alone gives the codes."""
     if isinstance(encoder, TableEncoder) and (state := encoder.sparse_):
-        X = inputs.matrix(encoder.n_features_in_)[state["used"]].numbers()
+        X = cells[state["used"]].numbers()
         return Table.of((X if state["centre"] is None else X - state["centre"]) / state["scale"])
     schema = schema_of(encoder)
     assert schema
-    codes = _codes(schema, inputs.by_name(list(schema.kinds_)))
+    codes = _codes(schema, cells)
     if not isinstance(encoder, TableEncoder):
         return codes
     return Table.of(_features(schema.numeric, codes), codes[len(schema.numeric) :])

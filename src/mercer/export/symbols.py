@@ -230,14 +230,19 @@ def _interpolated(x: Value, knots: Any, values: Any) -> Value:
     return x.number(values).take(below, 0) + x.number(slopes).take(below, 0) * (inside - padded.take(below, 0))
 
 
+def horner(coefficients: np.ndarray, x: Value) -> Value:
+    """A polynomial, from its constant term up."""
+    total: Any = 0.0
+    for coefficient in coefficients[::-1]:
+        total = total * x + coefficient
+    return total
+
+
 def _erfc(x: Any) -> Any:
     """ONNX Runtime has it in float32 alone, and not for the tails. Less its Gaussian factor, it is smooth in t."""
     fitted = Chebyshev.interpolate(lambda t: special.erfcx(2 / t - 2) / t, 18, [0, 1]).convert(kind=Polynomial)
     t = 2 / (2 + abs(x))
-    total: Any = 0.0
-    for coefficient in fitted.coef[::-1]:
-        total = total * t + coefficient
-    tail = t * total * np.exp(-x * x)
+    tail = t * horner(fitted.coef, t) * np.exp(-x * x)
     return np.where(x < 0, 2 - tail, tail)
 
 

@@ -28,29 +28,52 @@ _PLACES = (
     "mercer.inference.table_model",
 )
 _BORROWED = {
-    "sklearn.pipeline": "Pipeline",
-    "sklearn.preprocessing": "FunctionTransformer MaxAbsScaler MinMaxScaler Normalizer OneHotEncoder OrdinalEncoder "
-    "RobustScaler StandardScaler",
-    "sklearn.impute": "SimpleImputer",
+    "sklearn.pipeline": "FeatureUnion Pipeline",
     "sklearn.compose": "ColumnTransformer TransformedTargetRegressor make_column_selector",
-    "sklearn.model_selection": "GroupKFold GroupShuffleSplit KFold LeaveOneGroupOut LeaveOneOut PredefinedSplit "
-    "RepeatedKFold RepeatedStratifiedKFold ShuffleSplit StratifiedGroupKFold StratifiedKFold StratifiedShuffleSplit "
-    "TimeSeriesSplit",
+    "sklearn.preprocessing": "Binarizer FunctionTransformer LabelBinarizer LabelEncoder MaxAbsScaler MinMaxScaler "
+    "Normalizer OneHotEncoder OrdinalEncoder PolynomialFeatures PowerTransformer QuantileTransformer RobustScaler "
+    "StandardScaler TargetEncoder",
+    "sklearn.impute": "KNNImputer MissingIndicator SimpleImputer",
+    "sklearn.decomposition": "FastICA IncrementalPCA PCA TruncatedSVD",
+    "sklearn.discriminant_analysis": "LinearDiscriminantAnalysis",
+    "sklearn.feature_selection": "RFE RFECV SelectFdr SelectFpr SelectFromModel SelectFwe SelectKBest SelectPercentile "
+    "SequentialFeatureSelector VarianceThreshold",
+    "sklearn.feature_extraction.text": "CountVectorizer HashingVectorizer TfidfTransformer TfidfVectorizer",
+    "sklearn.calibration": "CalibratedClassifierCV CalibratedFold SigmoidCalibration TemperatureCalibration",
+    "sklearn.isotonic": "IsotonicRegression",
+    "sklearn.frozen": "FrozenEstimator",
+    "sklearn.multiclass": "ConstantPredictor OneVsOneClassifier OneVsRestClassifier",
+    "sklearn.multioutput": "ClassifierChain MultiOutputClassifier MultiOutputRegressor RegressorChain",
+    "sklearn.ensemble": "AdaBoostClassifier AdaBoostRegressor BaggingClassifier BaggingRegressor StackingClassifier "
+    "StackingRegressor VotingClassifier VotingRegressor",
+    # These come after a feature map, choose features, or stack machines.
+    "sklearn.linear_model": "Lasso LinearRegression LogisticRegression Ridge RidgeCV",
+    "sklearn.model_selection": "FixedThresholdClassifier GridSearchCV RandomizedSearchCV TunedThresholdClassifierCV "
+    "GroupKFold GroupShuffleSplit KFold LeaveOneGroupOut LeaveOneOut PredefinedSplit RepeatedKFold "
+    "RepeatedStratifiedKFold ShuffleSplit StratifiedGroupKFold StratifiedKFold StratifiedShuffleSplit TimeSeriesSplit",
     # Several of these have the names of Mercer's own kernels.
     scikit_learn.MODULE: "gp.CompoundKernel gp.ConstantKernel gp.DotProduct gp.Exponentiation gp.ExpSineSquared "
     "gp.Matern gp.Product gp.RationalQuadratic gp.RBF gp.Sum gp.WhiteKernel",
 }
 BORROWED = {name: module for module, names in _BORROWED.items() for name in names.split()}
+_UNPUBLISHED = {
+    "CalibratedFold": "_CalibratedClassifier",
+    "SigmoidCalibration": "_SigmoidCalibration",
+    "TemperatureCalibration": "_TemperatureScaling",
+    "ConstantPredictor": "_ConstantPredictor",
+}
+"""Classes that scikit-learn's public attributes hold, but that it keeps private. A file has its own names for them."""
 
 
 def name_of(kind: type) -> str:
-    return "gp." * (kind.__module__ == scikit_learn.MODULE) + kind.__name__
+    name = next((own for own, theirs in _UNPUBLISHED.items() if theirs == kind.__name__), kind.__name__)
+    return "gp." * (kind.__module__ == scikit_learn.MODULE) + name
 
 
 def find_class(name: str) -> Any:
     """The class of that name, or None if a file cannot name it."""
     if name in BORROWED:
-        return getattr(import_module(BORROWED[name]), name.removeprefix("gp."))
+        return getattr(import_module(BORROWED[name]), _UNPUBLISHED.get(name, name.removeprefix("gp.")), None)
     if kernel := Kernel._built_in.get(name):
         return None if _is_base(kernel) or "function" in parameters(kernel) else kernel
     for module in map(import_module, _PLACES):

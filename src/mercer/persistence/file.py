@@ -19,7 +19,7 @@ def save(model: Any, path: PathLike) -> None:
     Parameters
     ----------
     model : estimator
-        A pipeline may hold Mercer's transformers and scikit-learn's scalers, imputer, encoders and composers.
+        It may have scikit-learn's usual steps and wrappers around it, such as `PCA` or `CalibratedClassifierCV`.
     path : str or path
         The file to write.
 

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import datetime
+import inspect
 import sys
 from collections.abc import Callable
+from importlib import import_module
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
+from sklearn.utils import Bunch
 
 from mercer.gram.expansion import Expansion
 from mercer.gram.piecewise import Cells
@@ -137,7 +140,52 @@ def _one_of(known: dict[str, Any]) -> Form:
     return Form(lambda value: id(value) in names, lambda value: {"name": names[id(value)]}, lambda name: known[name])
 
 
+_SCORE_FUNCTIONS = (
+    "chi2",
+    "f_classif",
+    "f_regression",
+    "mutual_info_classif",
+    "mutual_info_regression",
+    "r_regression",
+)
+
+
+def _score_function(name: str) -> Any:
+    """One by which scikit-learn selects features."""
+    if name not in _SCORE_FUNCTIONS:
+        raise ValueError(f"{name!r} is no function that scores features")
+    return getattr(import_module("sklearn.feature_selection"), name)
+
+
+def _is_score_function(value: Any) -> bool:
+    return inspect.isfunction(value) and value.__name__ in _SCORE_FUNCTIONS and _score_function(value.__name__) is value
+
+
+def _is_distribution(value: Any) -> bool:
+    """Whether it is one of SciPy's, with its parameters, as a random search draws from."""
+    stats = sys.modules.get("scipy.stats")
+    if not (stats and isinstance(value, stats.distributions.rv_frozen)):
+        return False
+    return type(value.dist) is type(getattr(stats, value.dist.name, None))
+
+
+def _distribution(name: str, args: list[Any], kwds: dict[str, Any]) -> Any:
+    from scipy import stats
+
+    family = getattr(stats, name, None)
+    if not isinstance(family, stats.rv_continuous | stats.rv_discrete):
+        raise ValueError(f"{name!r} is no distribution")
+    return family(*args, **kwds)
+
+
 VALUES = {
+    "score_function": Form(_is_score_function, lambda value: {"name": value.__name__}, _score_function),
+    "distribution": Form(
+        _is_distribution,
+        lambda value: {"name": value.dist.name, "args": list(value.args), "kwds": value.kwds},
+        _distribution,
+    ),
+    "bunch": Form(_exactly(Bunch), lambda value: {"items": dict(value)}, lambda items: Bunch(**items)),
     "type": _one_of(_TYPES),
     "ufunc": _one_of(FUNCTIONS),
     "float": Form(_exactly(float), lambda value: {"text": repr(value)}, lambda text: float(text)),
