@@ -144,9 +144,12 @@ def test_a_trained_model_is_refitted_and_explained_with_weights():
     model = mercer.train(VALUES, weight="w", **QUICK)
     refitted = clone(model).fit(VALUES.drop(columns="value"), VALUES.value, sample_weight=VALUES.w)
     np.testing.assert_allclose(refitted.predict(NEW), model.predict(NEW))
-    shifted = mercer.train(VALUES.assign(x=VALUES.x + 5 * (VALUES.w > 1)), weight="w", **QUICK)
+    table = VALUES.assign(x=VALUES.x + 5 * (VALUES.w > 1))
+    shifted = mercer.train(table, weight="w", **QUICK)
     with pytest.warns(UserWarning, match="training rows stand in"):
-        weighted, plain = (mercer.explain(shifted, NEW, weight=weight)["effects"]["x"] for weight in (None, ""))
+        weighted, plain = (
+            mercer.explain(shifted, NEW, weight=weight, training=table)["effects"]["x"] for weight in (None, "")
+        )
     assert np.median(weighted["values"]) > 4 > np.quantile(plain["values"], 0.3)
 
 
