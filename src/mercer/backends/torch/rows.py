@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import torch
 from scipy import sparse
 
 from mercer.arrays import Array, host
-from mercer.backends.cpu.vectors import CANCELLED, reach_of
+from mercer.backends.cpu.vectors import reach_of
+from mercer.backends.torch import column_sums
 from mercer.backends.torch.array import DeviceArray
 from mercer.formula.opaque import Index, Rows
-from mercer.runtime.spans import spans
 from mercer.samples import Samples, as_numbers, check_same_width, refuse_non_finite
 
 _DENSE_SHARE, _MOST_DENSE_COLUMNS = 1 / 16, 4096  # of the memory: sparse rows within both are made dense once
@@ -25,7 +23,7 @@ _SHARE = 4  # a leaf's own temporaries take at most the tile's bytes over this
 @dataclass(eq=False)
 class DeviceRows(Rows):
     values: Array
-    """On the device; or a CSR matrix on the host, which is made dense there by tiles."""
+    """On the device; or a CSR matrix on the host, whose entries are sent for each tile."""
     half_norms: np.ndarray
     reach: float
     centre: Array
@@ -46,6 +44,7 @@ class DeviceRows(Rows):
             stays_sparse = sparse.issparse(like.values)
         if stays_sparse:
             values, centre = sparse.csr_array(refuse_non_finite(X), copy=True), None
+            values.sum_duplicates()
             if widths is not None:
                 values.data /= widths[values.indices] if widths.ndim else widths
             half_norms = (values * values).sum(axis=1) / 2
@@ -85,62 +84,26 @@ class DeviceRows(Rows):
     def matrix(self) -> Array:
         return self.device.place(self.values)
 
-    # Each comparison is a sum over the columns.
-
     def products(self, other: DeviceRows) -> DeviceArray:
-        return self._summed(other, lambda a, b: a @ b.T)
+        return self._summed(column_sums.PRODUCTS, other, careful=False)
 
     def squared_distances(self, other: DeviceRows, careful: bool = True) -> DeviceArray:
-        return self._summed(other, lambda a, b: _squared_distances(a, b, self._room if careful else 0))
+        distances = self._summed(column_sums.SQUARED_DISTANCES, other, careful)
+        if not careful:
+            distances.tensor.clamp_(min=0)
+        return distances
 
     def distances(self, other: DeviceRows, chi_squared: bool = False) -> DeviceArray:
-        return self._summed(other, lambda a, b: _by_coordinate(a, b, chi_squared, self._room))
+        kind = column_sums.CHI_SQUARED_DISTANCES if chi_squared else column_sums.L1_DISTANCES
+        return self._summed(kind, other, careful=True)
 
-    @property
-    def _room(self) -> int:
-        """Numbers that a temporary may hold."""
-        return self.device.tile_bytes // (8 * _SHARE)
-
-    def _summed(self, other: DeviceRows, compare: Callable[[torch.Tensor, torch.Tensor], torch.Tensor]) -> DeviceArray:
-        parts = (compare(a.tensor, b.tensor) for a, b in self._dense_pairs(other))
-        total = next(parts)
-        for part in parts:
-            total += part
-        return DeviceArray(total, self.device)
-
-    def _dense_pairs(self, other: DeviceRows) -> Iterator[tuple[DeviceArray, DeviceArray]]:
-        if not sparse.issparse(self.values):
-            yield self.values, other.values
-            return
-        used = np.unique(np.concatenate([[0], self.values.indices, other.values.indices]))
-        sides = [
-            sparse.csr_array((X.data, np.searchsorted(used, X.indices), X.indptr), (X.shape[0], len(used))).tocsc()
-            for X in (self.values, other.values)
-        ]
-        for span in spans(len(used), self._room // (len(self) + len(other) + 1) + 1):
-            yield self.device.place(sides[0][:, span]), self.device.place(sides[1][:, span])
-
-
-def _squared_distances(a: torch.Tensor, b: torch.Tensor, room: int) -> torch.Tensor:
-    """With `room`, those that have cancelled too many digits are taken again directly."""
-    own, theirs = a.square().sum(1, keepdim=True), b.square().sum(1)
-    tile = torch.addmm(theirs, a, b.T, alpha=-2).add_(own)
-    if not room:
-        return tile.clamp_(min=0)
-    rows, columns = (tile < CANCELLED[np.dtype(f"f{a.itemsize}")] * (own + theirs)).nonzero(as_tuple=True)
-    for span in spans(len(rows), room // (a.shape[1] + 1) + 1):
-        tile[rows[span], columns[span]] = (a[rows[span]] - b[columns[span]]).square_().sum(1)
-    return tile
-
-
-def _by_coordinate(a: torch.Tensor, b: torch.Tensor, chi_squared: bool, room: int) -> torch.Tensor:
-    tile, a, b = a.new_zeros(len(a), len(b)), a.T[:, :, None], b.T.contiguous()[:, None]
-    for span in spans(len(a), room // (tile.numel() + 1) + 1):
-        gaps = (a[span] - b[span]).abs_()
-        if chi_squared:
-            gaps *= gaps / (a[span] + b[span]).clamp_(min=torch.finfo(a.dtype).tiny)
-        tile += gaps.sum(0) if len(gaps) > 1 else gaps[0]
-    return tile
+    def _summed(self, kind: column_sums.ColumnSum, other: DeviceRows, careful: bool) -> DeviceArray:
+        room = self.device.tile_bytes // (8 * _SHARE)  # numbers that a temporary may hold
+        if sparse.issparse(self.values):
+            tile = column_sums.sparse_tile(kind, self.values, other.values, room, careful, self.device)
+        else:
+            tile = column_sums.dense_tile(kind, self.values.tensor, other.values.tensor, room, careful)
+        return DeviceArray(tile, self.device)
 
 
 class RowMaker:
