@@ -1,8 +1,11 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
+UV := build/uv/bin/uv
+# In the files' own order: xdist would leave those with a few long tests for last, and one core idle.
+PYTEST_FLAGS := -q -rsfE -n auto --dist loadfile --no-loadscope-reorder
 
-.PHONY: demo test test-scikit-learn lint docs benchmark
+.PHONY: demo test test-scikit-learn test-lowest test-windows lint docs benchmark
 
 # Train, evaluate and predict on the breast cancer data that scikit-learn ships.
 demo: $(VENV)/.with-base
@@ -16,13 +19,16 @@ demo: $(VENV)/.with-base
 	cd build/demo && $(BIN)/mercer predict cancer.mercer test.csv --proba --keep diagnosis -o predictions.csv
 	head -n 5 build/demo/predictions.csv
 
-# In the files' own order: xdist would leave those with a few long tests for last, and one core idle.
 test: $(VENV)/.with-test
-	$(BIN)/pytest -q -rs -n auto --dist loadfile --no-loadscope-reorder
+	$(BIN)/pytest $(PYTEST_FLAGS) $(ARGS)
 
 # scikit-learn's own tests, with Mercer's classes in place of its own.
 test-scikit-learn: $(VENV)/.with-test
 	$(BIN)/pytest -q conformance
+
+# The tests on Python for Windows, under Wine. The script says what it needs.
+test-windows: $(UV)
+	PATH="$(abspath $(dir $(UV))):$$PATH" scripts/test-windows $(PYTEST_FLAGS) $(ARGS)
 
 lint: $(VENV)/.with-lint
 	$(BIN)/ruff check .
@@ -40,3 +46,7 @@ $(VENV)/.with-%: pyproject.toml
 	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet --editable '.$(if $(filter base,$*),,[$*])'
 	touch $@
+
+$(UV):
+	$(PYTHON) -m venv build/uv
+	build/uv/bin/pip install --quiet uv

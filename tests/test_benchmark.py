@@ -9,6 +9,8 @@ import pytest
 from scipy import sparse
 from sklearn.svm import SVC, SVR, OneClassSVM
 
+pytest.importorskip("resource", reason="The benchmark measures with POSIX's timers and gauges.")
+
 ROOT = Path(__file__).parents[1]
 sys.path.insert(0, str(ROOT))  # the benchmark is not installed with the library
 

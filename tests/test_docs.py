@@ -34,6 +34,8 @@ def run_line(line, monkeypatch):
         return
     words, output = (words[:-2], words[-1]) if words[-2:-1] == [">"] else (words, os.devnull)
     if words[0] not in PROGRAMS or {"|", "<", ">", ">>", "2>", "&&"} & set(words):
+        if os.name != "posix":
+            pytest.skip("The rest of the page needs a POSIX shell.")
         path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
         subprocess.run(["bash", "-eo", "pipefail", "-c", line], check=True, env=os.environ | {"PATH": path})
         return

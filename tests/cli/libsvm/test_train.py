@@ -1,4 +1,5 @@
 import re
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -151,7 +152,7 @@ def test_saving_loses_nothing(ours):
 
 
 def test_heart_scale(ours, data):
-    Path("heart").symlink_to(data / "libsvm/heart_scale")
+    shutil.copy(data / "libsvm/heart_scale", "heart")
     _, (_, objective, rho, n_support, n_bounded, total) = figures(ours("train", "heart"))
     assert (objective, rho) == pytest.approx((-100.877288, 0.424462), abs=1e-3)
     assert (n_support, n_bounded, total) == (132, 107, 132)
@@ -160,7 +161,7 @@ def test_heart_scale(ours, data):
 
 def test_the_practical_guide_from_scaling_to_prediction(ours, data):
     for name in ("svmguide1", "svmguide1.t", "svmguide1.java.model"):
-        Path(name).symlink_to(data / "libsvm" / name)
+        shutil.copy(data / "libsvm" / name, name)
     assert "66.925%" in ours("predict", "svmguide1.t svmguide1.java.model out")
     Path("scaled").write_text(ours("scale", "-s ranges svmguide1"))
     Path("scaled.t").write_text(ours("scale", "-r ranges svmguide1.t"))
