@@ -22,7 +22,7 @@ from mercer.kernels import (
     Spectrum,
 )
 from mercer.machines.process.evidence import Values
-from mercer.machines.process.prior import Prior
+from mercer.machines.process.formula_prior import FormulaPrior
 
 rng = np.random.default_rng(0)
 X, NEW = rng.uniform(-2, 2, (70, 3)), rng.uniform(-2, 2, (8, 3))
@@ -65,7 +65,7 @@ def test_learns_what_scikit_learn_learns():
 )
 def test_gradients_agree_with_finite_differences(kernel):
     many = np.random.default_rng(1).uniform(-2, 2, (270, 3))  # more than one tile
-    prior = Prior(kernel._resolved(many), [0.2])
+    prior = FormulaPrior(kernel._resolved(many), [0.2])
     likelihood, start = (
         Values(prior, many, np.sin(many[:, :2]), np.linspace(0, 0.1, 270)).value_and_gradient,
         prior.start,

@@ -105,11 +105,10 @@ def test_an_optimizer_of_ones_own():
     assert found.log_marginal_likelihood_value_ == pytest.approx(expected.log_marginal_likelihood_value_, abs=0.01)
 
 
-def test_a_kernel_with_no_like_is_used_but_not_learned():
+def test_a_kernel_with_no_like_is_learned():
     kernel = 1.0 * PairwiseKernel(0.5, metric="laplacian") + WhiteKernel()
-    with pytest.warns(UserWarning, match="not learned"):
-        model = ours.GaussianProcessRegressor(kernel).fit(X, Y[:, 0])
-    assert model.kernel_.k1.k2.gamma == 0.5 and model.kernel_.k2.noise_level < 0.1
+    model, _ = assert_as_likely("GaussianProcessRegressor", kernel, X, Y[:, 0])
+    assert model.kernel_.k1.k2.gamma < 0.1 and model.kernel_.k2.noise_level < 0.1
     assert_same_answers(model, theirs.GaussianProcessRegressor(model.kernel_, optimizer=None).fit(X, Y[:, 0]))
 
 

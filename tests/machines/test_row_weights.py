@@ -14,7 +14,7 @@ from mercer.kernels import Gaussian
 from mercer.machines.dependence import INDEPENDENT, Dependence
 from mercer.machines.process import classifier
 from mercer.machines.process.evidence import Labels, Values
-from mercer.machines.process.prior import Prior
+from mercer.machines.process.formula_prior import FormulaPrior
 from mercer.machines.svm.one_class import _lower_quantile
 
 rng = np.random.default_rng(0)
@@ -154,11 +154,13 @@ def test_the_targets_scale_and_the_default_kernel_are_weighted(form):
 @pytest.mark.parametrize(("noises", "groups"), [([0.3], None), ([0.3, 0.1], GROUPS)], ids=["rows", "groups"])
 def test_the_gradient_of_the_evidence_for_values(noises, groups):
     targets = np.column_stack([VALUES, X[:, 0]])
-    assert_gradient_is_right(Values(Prior(KERNEL._resolved(X), noises), X, targets, np.full(N, 0.02), groups, WEIGHTS))
+    assert_gradient_is_right(
+        Values(FormulaPrior(KERNEL._resolved(X), noises), X, targets, np.full(N, 0.02), groups, WEIGHTS)
+    )
 
 
 def test_the_evidence_on_some_rows_keeps_their_weights():
-    prior, rows = Prior(KERNEL._resolved(X), [0.3]), np.arange(0, N, 2)
+    prior, rows = FormulaPrior(KERNEL._resolved(X), [0.3]), np.arange(0, N, 2)
     evidence = Values(prior, X, VALUES[:, None], np.zeros(N), weights=WEIGHTS).on(rows)
     y, weights = VALUES[rows], WEIGHTS[rows]
     covariance = KERNEL(X[rows]) + np.diag(0.3 / weights)
@@ -197,7 +199,7 @@ def test_whole_weights_learn_the_kernel_of_repeated_rows():
 
 
 def test_the_evidence_for_labels():
-    marks, prior = np.eye(3)[LABELS], Prior(KERNEL._resolved(X))
+    marks, prior = np.eye(3)[LABELS], FormulaPrior(KERNEL._resolved(X))
     assert_gradient_is_right(Labels(prior, X, marks, 100, WEIGHTS))
     weighted = Labels(prior, X, marks, 100, COUNTS.astype(float)).on(np.arange(N))
     assert weighted.without_signal() == pytest.approx(Labels(prior, X[REPEATED], marks[REPEATED], 100).without_signal())

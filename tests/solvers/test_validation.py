@@ -5,7 +5,7 @@ import pytest
 
 from mercer.kernels import Gaussian
 from mercer.machines.process.evidence import Values
-from mercer.machines.process.prior import Prior
+from mercer.machines.process.formula_prior import FormulaPrior
 from mercer.solvers.process.leave_one_out import LeaveGroupOut, LeaveLaterOut
 
 rng = np.random.default_rng(0)
@@ -33,7 +33,7 @@ def test_the_sensitivity_is_the_derivative(kind, allowed):
 
 
 def test_the_likelihoods_gradient_with_noise_that_groups_share():
-    likelihood = Values(Prior((1.0 * Gaussian())._resolved(X), [0.3, 0.15]), X, TARGETS, np.zeros(30), BLOCKS)
+    likelihood = Values(FormulaPrior((1.0 * Gaussian())._resolved(X), [0.3, 0.15]), X, TARGETS, np.zeros(30), BLOCKS)
     point, moves = likelihood.prior.start, np.exp(1e-5 * np.eye(4))
     numeric = [(likelihood.value(point * move) - likelihood.value(point / move)) / 2e-5 for move in moves]
     np.testing.assert_allclose(likelihood.value_and_gradient(point)[1], numeric, rtol=1e-5)

@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -116,9 +116,13 @@ def leaves(root: Node) -> Iterator[Leaf]:
 
 def through(root: Node, transform: Transform) -> Node:
     """The same formula on transformed samples."""
-    moved = {leaf: leaf.through((transform,)) for leaf in leaves(root)}
+    return with_leaves(root, {leaf: leaf.through((transform,)) for leaf in leaves(root)})
+
+
+def with_leaves(root: Node, new: Mapping[Leaf, Leaf]) -> Node:
+    """The same formula with some leaves replaced, also inside an `Outer`."""
 
     def replace(node: Any) -> Node:
-        return Outer(node.function, rewrite(node.own, replace)) if isinstance(node, Outer) else moved.get(node, node)
+        return Outer(node.function, rewrite(node.own, replace)) if isinstance(node, Outer) else new.get(node, node)
 
     return rewrite(root, replace)

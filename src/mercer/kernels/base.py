@@ -14,7 +14,7 @@ import numpy as np
 
 from mercer.backends.base import Points
 from mercer.backends.choice import prepare
-from mercer.checks import ParameterError
+from mercer.checks import ParameterError, refuse
 from mercer.formula.expression import Node, Parameter
 from mercer.formula.metric import squared_metric
 from mercer.formula.shape import linear_terms
@@ -118,6 +118,29 @@ class Kernel(ABC):
     def is_psd(self) -> bool:
         """Whether the kernel is positive semi-definite by construction. False means that it need not be."""
         return False
+
+    @property
+    def theta(self) -> Any:
+        """The logarithms of the parameters that a Gaussian process learns, as with scikit-learn's kernels.
+
+        They come in the order of the written kernel, with each height first.
+        """
+        if "theta" in vars(self):
+            return vars(self)["theta"]
+        return np.log(np.hstack([[], *(np.ravel(getattr(owner, name)) for _, owner, name, _ in self._learnable())]))
+
+    @theta.setter
+    def theta(self, theta: Any) -> None:
+        if Kernel._built_in.get(type(self).__name__) is not type(self):  # a user's class may mean its own by that name
+            vars(self)["theta"] = theta
+            return
+        if np.shape(theta) != (len(self.theta),):
+            raise refuse("theta", theta, f"the logarithms of {len(self.theta)} parameters")
+        values = np.exp(theta)
+        for _, owner, name, _ in self._learnable():
+            shape = np.shape(getattr(owner, name))
+            own, values = np.split(values, [np.prod(shape, dtype=int)])
+            setattr(owner, name, own.reshape(shape) if shape else float(own[0]))
 
     # The engine's side
 

@@ -9,6 +9,7 @@ from functools import partial
 import numpy as np
 
 from mercer.backends.choice import prepare
+from mercer.formula.expression import Node
 from mercer.gram.tiled import TiledGram, tiled
 from mercer.kernels import Kernel
 from mercer.samples import Samples
@@ -28,8 +29,13 @@ class Hyperparameters:
         for entry, value, piece in zip(self.entries, self.values, np.split(point, self.edges[1:]), strict=False):
             setattr(entry.owner, entry.name, piece.reshape(value.shape).copy() if value.ndim else float(piece[0]))
 
-    def bind(self, X: Samples) -> tuple[TiledGram, Callable[[np.ndarray], np.ndarray]]:
-        """The Gram matrix, and a function from the upper triangle of a symmetric W to the vector Σ W ∘ ∂K/∂θ."""
+    def bind(
+        self, X: Samples, rewritten: Callable[[Node], Node] | None = None
+    ) -> tuple[TiledGram, Callable[[np.ndarray], np.ndarray]]:
+        """The Gram matrix, and a function from the upper triangle of a symmetric W to the vector Σ W ∘ ∂K/∂θ.
+
+        `rewritten` may turn the kernel's formula into one that gives the same values faster.
+        """
         formula, parameters = self.kernel._differentiable(self.signed)
-        gram = tiled(prepare(formula, X), 0)
+        gram = tiled(prepare(rewritten(formula) if rewritten else formula, X), 0)
         return gram, partial(gram.gradient, parameters)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from mercer.checks import check_number, refuse
+from mercer.checks import ParameterError, check_number, refuse
 from mercer.kernels import (
     AdditiveChiSquared,
     ChiSquared,
@@ -57,6 +57,8 @@ KERNEL_NAMES = (*_WITH_GAMMA, *_WITHOUT_GAMMA)
 def check_kernel_parameters(kernel: Any, gamma: Any, degree: Any, coef0: Any) -> None:
     if isinstance(kernel, type) or not (callable(kernel) or (isinstance(kernel, str) and kernel in KERNEL_NAMES)):
         raise refuse("kernel", kernel, f"a kernel object, a function, or one of {', '.join(map(repr, KERNEL_NAMES))}")
+    if scikit_learn.is_compound(kernel):
+        raise ParameterError("The kernel cannot be a CompoundKernel, which only lists several. Give one of them.")
     if isinstance(gamma, str):
         if gamma not in GAMMA_RULES:
             raise refuse("gamma", gamma, f"a number or one of {', '.join(map(repr, GAMMA_RULES))}")
@@ -80,8 +82,10 @@ def selects_columns(kernel: Any) -> bool:
 
 
 def takes_numbers(kernel: Any) -> bool:
+    if scikit_learn.is_compound(kernel):
+        return takes_numbers(kernel.kernels[0])
     if scikit_learn.is_theirs(kernel):
-        return scikit_learn.converted(getattr(kernel, "kernels", [kernel])[0])._numeric
+        return scikit_learn.converted(kernel)._numeric
     return kernel._numeric if isinstance(kernel, Kernel) else isinstance(kernel, str)
 
 

@@ -30,10 +30,12 @@ class BlockFunction(Kernel):
         return copy.copy(self)
 
     def _formula(self) -> Node:
-        return _Blocks(self.function)
+        return Blocks(self.function)
 
 
-class _Blocks(Opaque):
+class Blocks(Opaque):
+    """The leaf of a function of two sets of samples."""
+
     def __init__(self, function: Callable[[Any, Any], Any]) -> None:
         super().__init__()
         self.call = function
@@ -106,3 +108,14 @@ class _Lookups(Opaque):
         if A.matrix is None or not A.training:
             raise ValueError("This needs k(x, x) for new points, which precomputed input lacks. Use a kernel object.")
         return A.matrix[A.rows, A.rows].astype(np.float64)
+
+
+class Stored(_Lookups):
+    """A leaf whose matrix on the samples is at hand. It serves those very samples, in their order, and no others."""
+
+    def __init__(self, matrix: np.ndarray) -> None:
+        super().__init__()
+        self.matrix = matrix
+
+    def prepare(self, X: Samples, like: Lookup | None = None) -> Lookup:
+        return super().prepare(self.matrix)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +14,10 @@ from mercer.kernels import Kernel, scikit_learn
 from mercer.machines.base import KernelMachine
 from mercer.machines.inputs import validate_weights
 from mercer.machines.named_kernels import resolve_kernel
+from mercer.machines.process.evidence import Evidence
+from mercer.machines.process.foreign_prior import ForeignPrior
+from mercer.machines.process.formula_prior import FormulaPrior
+from mercer.machines.process.learning import at_theta
 from mercer.machines.process.prior import Prior
 from mercer.samples import Samples, take
 
@@ -25,6 +30,20 @@ class Spread(NamedTuple):
     """The squares of its functions add up to the variance that the data explains."""
     noisy: Expansion | None
     """Its diagonal is the prior variance, if a `WhiteKernel` adds to that."""
+    shares: np.ndarray | None = None
+    """Targets × functions: how much each square counts, if the targets have noises of their own."""
+
+
+class Fit(NamedTuple):
+    """A regression's posterior, by the coefficients of its functions on a basis."""
+
+    log_likelihood: float
+    coef: np.ndarray
+    """Basis × targets, for the mean."""
+    explained: np.ndarray
+    """Functions × basis. Like `shares`, it is for a `Spread`."""
+    shares: np.ndarray | None
+    jitter: float
 
 
 class GaussianProcess(KernelMachine):
@@ -54,12 +73,19 @@ class GaussianProcess(KernelMachine):
         check_flag("copy_X_train", self.copy_X_train)
 
     def _prior(self, kernel: Any, X: Samples, noises: Sequence[float] = (), weights: np.ndarray | None = None) -> Prior:
-        theirs = kernel if scikit_learn.is_theirs(kernel) else None
-        kernel = kernel if theirs is None else scikit_learn.converted(theirs)
-        weights = validate_weights(weights, X.shape[0])
-        prior = Prior(resolve_kernel(kernel, self.gamma, self.degree, self.coef0, X, weights), noises, theirs)
-        prior.restrict(self.bounds or {})
-        return prior
+        """The prior for any kind of kernel, with no limits but those that one of scikit-learn's brings."""
+        if not scikit_learn.is_theirs(kernel):
+            weights = validate_weights(weights, X.shape[0])
+            return FormulaPrior(resolve_kernel(kernel, self.gamma, self.degree, self.coef0, X, weights), noises)
+        if scikit_learn.is_convertible(kernel):
+            return FormulaPrior(scikit_learn.converted(kernel)._resolved(X), noises, kernel)
+        return ForeignPrior(kernel, noises)
+
+    def _likelihood_at(self, evidence: Evidence, theta: Any, with_gradient: bool, clone_kernel: bool) -> Any:
+        found = at_theta(evidence, theta, with_gradient)
+        if not clone_kernel and scikit_learn.is_theirs(self.kernel_):
+            self.kernel_.theta = np.asarray(theta)
+        return found
 
     def _own_likelihood(self, with_gradient: bool) -> float:
         self._require_fit()
@@ -80,10 +106,11 @@ class GaussianProcess(KernelMachine):
         return self._expansion.basis
 
     def _variance(self, X: Any, spread: Spread) -> Any:
+        """The posterior's variance, as samples × 1, or with shares as samples × targets."""
         if spread.noisy is None:
-            return self._evaluate(X, _unexplained, spread.explained, diagonal=True)
-        left = self._evaluate(X, _last, spread.noisy, diagonal=True) - self._evaluate(X, _squares, spread.explained)
-        return np.maximum(left, 0)
+            return self._evaluate(X, partial(_unexplained, spread.shares), spread.explained, diagonal=True)
+        prior = self._evaluate(X, _last, spread.noisy, diagonal=True)
+        return np.maximum(prior - self._evaluate(X, partial(_squares, spread.shares), spread.explained), 0)
 
 
 def noisy_diagonal(kernel: Kernel | None, basis: Samples) -> Expansion | None:
@@ -91,12 +118,14 @@ def noisy_diagonal(kernel: Kernel | None, basis: Samples) -> Expansion | None:
 
 
 def _last(values: np.ndarray) -> np.ndarray:
-    return values[-1]
+    return values[-1:].T
 
 
-def _squares(values: np.ndarray) -> np.ndarray:
-    return np.einsum("ij,ij->j", values, values)
+def _squares(shares: np.ndarray | None, values: np.ndarray) -> np.ndarray:
+    if shares is None:
+        return np.einsum("ij,ij->j", values, values)[:, None]
+    return (shares @ values**2).T
 
 
-def _unexplained(values: np.ndarray) -> np.ndarray:
-    return np.maximum(values[-1] - _squares(values[:-1]), 0)
+def _unexplained(shares: np.ndarray | None, values: np.ndarray) -> np.ndarray:
+    return np.maximum(_last(values) - _squares(shares, values[:-1]), 0)

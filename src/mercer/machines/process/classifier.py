@@ -21,12 +21,17 @@ from mercer.machines.dependence import INDEPENDENT, Dependence
 from mercer.machines.docstrings import with_shared_text
 from mercer.machines.exported import Answers, Tracer, likeliest
 from mercer.machines.inputs import validate_weights
-from mercer.machines.process.base import LEARNING_ROWS, GaussianProcess, Spread, noisy_diagonal
+from mercer.machines.process import one_vs_one
+from mercer.machines.process.base import LEARNING_ROWS, Spread, noisy_diagonal
+from mercer.machines.process.binary_models import OfBinaryModels
 from mercer.machines.process.evidence import Labels
-from mercer.machines.process.learning import at_theta, learn
+from mercer.machines.process.learning import learn
 from mercer.machines.process.prior import Prior
 from mercer.machines.process.starts import default_kernel
+from mercer.machines.process.stored_leaves import NOTHING_STORED, StoredLeaves
 from mercer.machines.scored import ClassifierMixin
+from mercer.machines.svm import exported_pairs
+from mercer.machines.svm.pairs import class_pairs
 from mercer.machines.tags import MachineTags
 from mercer.runtime.memory import require_matrices
 from mercer.samples import Samples, take
@@ -35,6 +40,7 @@ from mercer.solvers.linalg.factors import triangular_inverse
 from mercer.solvers.process import laplace
 from mercer.solvers.process.logistic import fit_coefficients
 from mercer.solvers.process.marginal_likelihood import IndefiniteError
+from mercer.solvers.svm.calibration import couple
 
 _WIDTH_PRECISION = 2.0  # of the prior that holds the default kernel's widths together: labels say little of each
 _SHARPNESS_PRECISION, _SHARPNESS_RANGE = 4.0, (0.05, 5.0)
@@ -42,10 +48,10 @@ _SAMPLED_OF_A_CLASS = 20  # rows, at least
 
 
 @with_shared_text
-class GaussianProcessClassifier(ClassifierMixin, GaussianProcess):
+class GaussianProcessClassifier(ClassifierMixin, OfBinaryModels):
     """Calibrated probabilities for two or more classes, with a kernel that is learned by the marginal likelihood.
 
-    Each class is fitted against the rest, by Laplace's method with the logistic likelihood.
+    By default each class is fitted against the rest, by Laplace's method with the logistic likelihood.
 
     Parameters
     ----------
@@ -61,7 +67,8 @@ class GaussianProcessClassifier(ClassifierMixin, GaussianProcess):
     warm_start : bool, default=False
         Accepted for scikit-learn's sake. While learning, each mode starts from the last in any case.
     multi_class : {"one_vs_rest", "one_vs_one"}, default="one_vs_rest"
-        Accepted for scikit-learn's sake. Each class is always fitted against the rest.
+        With "one_vs_one", each pair of classes has a process and a kernel of its own. Their votes decide `predict`,
+        and their probabilities are coupled for `predict_proba`.
     {random_state}
     {resources}
     {device}
@@ -74,11 +81,14 @@ class GaussianProcessClassifier(ClassifierMixin, GaussianProcess):
     n_classes_ : int
         How many there are.
     kernel_ : Kernel, or one of scikit-learn's
-        What was learned, of the kind that was given. Several of scikit-learn's make a `CompoundKernel`.
+        What was learned, of the kind that was given. Several, of classes or pairs, make a `CompoundKernel`.
+    base_estimator_ : classifier
+        With two classes the model itself, which then has scikit-learn's `X_train_`, `pi_`, `W_sr_` and `L_`. With more,
+        a `OneVsRestClassifier` or `OneVsOneClassifier`, whose `estimators_` are such models.
     log_marginal_likelihood_value_ : float
-        With more than two classes, the mean over them.
+        With more than two classes, the mean over them, or over their pairs.
     sharpness_ : float
-        The factor on the log-probabilities that calibrates them; 1 with ``optimizer=None``.
+        The factor on the log-probabilities that calibrates them; 1 with ``optimizer=None``. Pairs have their own.
     y_train_ : ndarray
         Each training row's place among the classes. A model on landmarks has none.
     {landmarks_}
@@ -99,7 +109,7 @@ class GaussianProcessClassifier(ClassifierMixin, GaussianProcess):
     _given_sharpness = 1.0
     """For a fit that learns nothing."""
     _saved = fields("classes_", "n_classes_", "log_marginal_likelihood_value_", "sharpness_", "y_train_")
-    _saved |= fields(outputs="_outputs")
+    _saved |= fields(outputs="_outputs", likelihoods="_likelihoods", pairs="_pairs")
 
     def __init__(
         self,
@@ -131,6 +141,9 @@ class GaussianProcessClassifier(ClassifierMixin, GaussianProcess):
             return map_rows(self.predict, X, self.classes_[:1])
         if self.n_classes_ == 2:  # the variance cannot change the side
             return self.classes_[(self._evaluate(X)[:, 0] > 0).astype(np.intp)]
+        if self._pairs:
+            scores = one_vs_one.scores(expit(-self._pair_log_odds(X)), self.n_classes_)
+            return self.classes_[scores.argmax(axis=1)]
         return self.classes_[self.predict_log_proba(X).argmax(axis=1)]
 
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -142,10 +155,15 @@ class GaussianProcessClassifier(ClassifierMixin, GaussianProcess):
         self._require_fit()
         if is_lazy(X):
             return map_rows(self.predict_log_proba, X, np.zeros((1, self.n_classes_)))
+        if self._pairs:
+            return np.log(couple(self._pair_log_odds(X).T, class_pairs(self.n_classes_), self.n_classes_))
         return log_softmax(self.sharpness_ * _log_probabilities(*self._latent(X)), axis=1)
 
     def latent_mean_and_variance(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
-        """Of the log-odds before calibration: for two classes those of the second, and for more a column for each."""
+        """Of the log-odds before calibration: for two classes those of the second, and for more a column for each.
+
+        With "one_vs_one", each pair has a column, for its later class.
+        """
         mean, variance = self._latent(X)
         return (mean[:, 0], variance[:, 0]) if self.n_classes_ == 2 else (mean, variance)
 
@@ -155,35 +173,54 @@ class GaussianProcessClassifier(ClassifierMixin, GaussianProcess):
         Parameters
         ----------
         theta : array, optional
-            As for `GaussianProcessRegressor`, with no noise. It may be that of one kernel, for all classes, or that of
-            a `CompoundKernel`.
+            As ``kernel_.theta``. That of one kernel serves all the parts of a `CompoundKernel`.
         eval_gradient : bool, default=False
             Also return the gradient by `theta`.
         clone_kernel : bool, default=True
-            Accepted for scikit-learn's sake. `kernel_` never changes.
+            With False, `theta` is left in a `kernel_` of scikit-learn's. The predictions never change.
         """
         if theta is None:
             return self._own_likelihood(eval_gradient)
-        X, marks = self._training_rows(), _marks(np.arange(self.n_classes_), self.y_train_)
-        kernels = getattr(self.kernel_, "kernels", [self.kernel_])
-        is_shared = len(kernels) == 1 or len(theta) == kernels[0].n_dims
-        thetas = [theta] * len(kernels) if is_shared else np.array_split(theta, len(kernels))
-        with self._working():
-            found = [
-                at_theta(Labels(self._prior(kernel, X), X, own, self.max_iter_predict), part, eval_gradient)
-                for kernel, own, part in zip(kernels, np.hsplit(marks, len(kernels)), thetas, strict=True)
-            ]
+        X = self._training_rows()
+        if self.n_classes_ == 2:
+            with self._working():
+                marks = self.y_train_[:, None] * 1.0
+                evidence = Labels(self._prior(self.kernel_, X), X, marks, self.max_iter_predict)
+                return self._likelihood_at(evidence, theta, eval_gradient, clone_kernel)
+        models = self._binary_models()
+        is_shared = len(theta) != len(models) * len(models[0].kernel_.theta)
+        thetas = [theta] * len(models) if is_shared else np.array_split(theta, len(models))
+        found = [
+            model.log_marginal_likelihood(own, eval_gradient, clone_kernel)
+            for model, own in zip(models, thetas, strict=True)
+        ]
         if not eval_gradient:
-            return sum(found) / marks.shape[1]
+            return np.mean(found)
         values, gradients = zip(*found, strict=True)
-        return sum(values) / marks.shape[1], (sum(gradients) if is_shared else np.hstack(gradients)) / marks.shape[1]
+        return np.mean(values), (sum(gradients) if is_shared else np.hstack(gradients)) / len(models)
 
     def _latent(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
         self._require_fit()
-        means = [self._evaluate(X, expansion=mean)[:, 0] for mean, *_ in self._outputs]
-        return np.column_stack(means), np.column_stack([self._variance(X, Spread(*rest)) for _, *rest in self._outputs])
+        if self._pairs:
+            X = self._new_samples(X)
+            means, variances = zip(
+                *(pair[0]._latent(one_vs_one.as_seen_by(pair, X)) for pair in self._pairs), strict=True
+            )
+            return np.hstack(means), np.hstack(variances)
+        functions = [self._evaluate(X, expansion=mean) for mean, *_ in self._outputs]
+        return np.hstack(functions), np.hstack([self._variance(X, Spread(*rest)) for _, *rest in self._outputs])
+
+    def _pair_log_odds(self, X: Any) -> np.ndarray:
+        """Samples × pairs, for the earlier class of each."""
+        X = self._new_samples(X)
+        logs = [pair[0].predict_log_proba(one_vs_one.as_seen_by(pair, X)) for pair in self._pairs]
+        return np.column_stack([each[:, 0] - each[:, 1] for each in logs])
 
     def _exported(self, tracer: Tracer) -> Answers:
+        if self._pairs:
+            later: Any = np.hstack([model._exported(tracer).probabilities.take([1]) for model, _ in self._pairs])
+            probabilities = exported_pairs.coupled(np.log(1 - later) - np.log(later), self.n_classes_)
+            return Answers(one_vs_one.scores(later, self.n_classes_).argmax(), self.classes_, probabilities)
         means: Any = np.hstack([tracer.functions(mean) for mean, _, _ in self._outputs])
         variances: Any = np.hstack([tracer.variance(explained, noisy) for _, explained, noisy in self._outputs])
         if self.n_classes_ == 2:
@@ -226,19 +263,26 @@ class GaussianProcessClassifier(ClassifierMixin, GaussianProcess):
                 labels = np.unique(np.concatenate(source.total(lambda part: ([np.unique(part.y)],))[0]))
             self.classes_ = weigh_classes(labels, np.ones(len(labels)), None).labels
             self.n_classes_ = len(self.classes_)
+            self._pairs = []
+            if self.multi_class == "one_vs_one" and self.n_classes_ > 2:
+                if source is not None:
+                    X, y = self._in_memory(X, y)
+                self._fit_pairs(X, np.searchsorted(self.classes_, y), dependence, sample_weight)
+                return self
             marks = _marks(self.classes_, sample.y)
             if source is None:
                 require_matrices(len(marks), 2 + 2 * marks.shape[1], self.cache_size)
-            priors = self._learned(sample.take(self._learning_rows(sample, dependence)))
-            self._outputs: list[tuple[Any, ...]] = []
+            priors, stored = self._learned(sample, self._learning_rows(sample, dependence))
+            self._outputs = []
             found = [
-                self._fit_exact(prior, X, marks[:, outputs], sample.weights)
+                self._fit_exact(prior, stored, X, marks[:, outputs], sample.weights)
                 if source is None
                 else self._fit_on_landmarks(prior, source, sample, outputs)
                 for prior, outputs in zip(priors, np.split(np.arange(marks.shape[1]), len(priors)), strict=True)
             ]
             values, means, variances = (np.hstack(each) for each in zip(*found, strict=True))
             self._expansion, self.log_marginal_likelihood_value_ = self._outputs[0][0], float(values.mean())
+            self._likelihoods = values
             places = np.searchsorted(self.classes_, sample.y)
             self.sharpness_ = self._given_sharpness
             if source is None and (sample.weights == 1).all():  # see `_training_rows`
@@ -248,6 +292,21 @@ class GaussianProcessClassifier(ClassifierMixin, GaussianProcess):
             elif self.optimizer:
                 self.sharpness_ = _sharpness(_log_probabilities(means, variances), places, sample.weights)
         return self
+
+    def _in_memory(self, X: Any, y: Any) -> tuple[Samples, np.ndarray]:
+        if is_lazy(X):
+            raise ValueError('"one_vs_one" needs its rows in memory. For a Dask collection, use "one_vs_rest".')
+        X = self._training_samples(X)
+        return X, self._check_targets(y, X.shape[0])
+
+    def _fit_pairs(self, X: Samples, places: np.ndarray, dependence: Dependence, sample_weight: Any) -> None:
+        self._pairs = one_vs_one.fit_pairs(self, X, places, dependence, validate_weights(sample_weight, len(places)))
+        models = [model for model, _ in self._pairs]
+        self.kernel_, self.sharpness_, self._outputs = _compound([model.kernel_ for model in models]), 1.0, []
+        self._kernel, self._expansion = models[0]._kernel, models[0]._expansion
+        self.log_marginal_likelihood_value_ = float(np.mean([model.log_marginal_likelihood() for model in models]))
+        if hasattr(models[0], "y_train_"):
+            self.y_train_ = places
 
     def _learning_rows(self, sample: Part, dependence: Dependence) -> np.ndarray:
         """With landmarks they are few, and a rare class is not lost."""
@@ -259,26 +318,29 @@ class GaussianProcessClassifier(ClassifierMixin, GaussianProcess):
             rows = np.concatenate([rows[: int(LEARNING_ROWS / np.cbrt(self.n_classes_))], *rare])
         return np.unique(rows)
 
-    def _learned(self, rows: Part) -> list[Prior]:
-        """One prior, or one for each output."""
-        marks, priors = _marks(self.classes_, rows.y), []
+    def _learned(self, sample: Part, chosen: np.ndarray) -> tuple[list[Prior], StoredLeaves]:
+        """Learn one prior, or one for each output, on the `chosen` rows. If those are all, what is stored serves on."""
+        rows, priors = sample.take(chosen), []
+        marks = _marks(self.classes_, rows.y)
         kernel = default_kernel(rows.X, rows.weights, Labels.variance) + 1.0 if self.kernel is None else self.kernel
         for own in np.hsplit(marks, marks.shape[1] if self._is_theirs else 1):
             priors.append(prior := self._prior(kernel, rows.X, weights=rows.weights))
+            prior.restrict(self.bounds or {})
+            stored = prior.store_leaves(rows.X, self.cache_size)
             if self.optimizer:
                 evidence, ties = Labels(prior, rows.X, own, self.max_iter_predict, rows.weights), None
+                evidence.stored = stored
                 if self.kernel is None:
                     widths = ~prior.is_height * 1.0
                     ties = _WIDTH_PRECISION * (np.diag(widths) - np.outer(widths, widths) / widths.sum())
                 learn(evidence, self.optimizer, self.n_restarts_optimizer, self._generator(), ties)
-        self.kernel_ = priors[0].published()
-        if len(priors) > 1:
-            from sklearn.gaussian_process.kernels import CompoundKernel
+        kernels = [prior.published() for prior in priors]
+        self.kernel_ = kernels[0] if len(kernels) == 1 else _compound(kernels)
+        return priors, stored if len(chosen) == len(sample.y) else NOTHING_STORED
 
-            self.kernel_ = CompoundKernel([prior.published() for prior in priors])
-        return priors
-
-    def _fit_exact(self, prior: Prior, X: Samples, marks: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, ...]:
+    def _fit_exact(
+        self, prior: Prior, stored: StoredLeaves, X: Samples, marks: np.ndarray, weights: np.ndarray
+    ) -> tuple[np.ndarray, ...]:
         """Fit each output. Return its log marginal likelihood, and the rows' leave-one-out means and variances."""
         self._kernel = prior.kernel
         basis = self._outputs[0][0].basis if self._outputs else self._basis(X, np.arange(len(marks)))
@@ -290,7 +352,7 @@ class GaussianProcessClassifier(ClassifierMixin, GaussianProcess):
             left_out = laplace.left_out(mode.latent, mode.coef, variances, weights)
             return mode.coef, inverse, mode.log_likelihood, *left_out
 
-        found = Labels(prior, X, marks, self.max_iter_predict, weights).each_mode(prior.bind(X), finish)
+        found = Labels(prior, X, marks, self.max_iter_predict, weights).each_mode(prior.bind(X, stored), finish)
         coef, explained, values, means, variances = zip(*found, strict=True)
         self._adopt(prior, basis, coef, explained)
         return np.array(values), np.column_stack(means), np.column_stack(variances)
@@ -310,7 +372,7 @@ class GaussianProcessClassifier(ClassifierMixin, GaussianProcess):
         variances = np.column_stack([(features @ own) ** 2 @ (1 / size) for size, own in zip(sizes, axes, strict=True)])
         weights = sample.weights[:, None]
         means, variances = laplace.left_out(latent, weights * (marks_of(sample.y) - expit(latent)), variances, weights)
-        missed = prior.bind(sample.X).gram.diag() - np.sum(features**2, axis=1)
+        missed = prior.kernel.diag(sample.X) - np.sum(features**2, axis=1)
         return values, means, variances + np.maximum(missed, 0)[:, None]
 
     def _adopt(self, prior: Prior, basis: Samples, coef: Any, explained: Any) -> None:
@@ -333,6 +395,12 @@ class GaussianProcessClassifier(ClassifierMixin, GaussianProcess):
         tested = np.concatenate([test for _, test in folds])
         places = np.searchsorted(self.classes_, sample.y[tested])
         self.sharpness_ = _sharpness(np.vstack(logs), places, sample.weights[tested])
+
+
+def _compound(kernels: list[Any]) -> Any:
+    from sklearn.gaussian_process.kernels import CompoundKernel  # slow to import
+
+    return CompoundKernel(kernels)
 
 
 def _marks(classes: np.ndarray, labels: np.ndarray, outputs: np.ndarray | slice = slice(None)) -> np.ndarray:

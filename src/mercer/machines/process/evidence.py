@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+import copy
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from mercer.arrays import Array, host
+from mercer.arrays import Array, host, placed
 from mercer.kernels.user.given import Precomputed
 from mercer.machines.process.prior import Bound, Prior
+from mercer.machines.process.stored_leaves import NOTHING_STORED, StoredLeaves
 from mercer.runtime.threads import threaded_blas
 from mercer.samples import Samples, take
 from mercer.solvers.linalg.factors import cho_solve
-from mercer.solvers.process import laplace
+from mercer.solvers.process import laplace, separate_noises
 from mercer.solvers.process.marginal_likelihood import Posterior, posterior, sensitivity
 
 _NUDGE, _PERIOD_NUDGE = 1e-4, 1e-6  # of a number, for differences that only shape the steps
@@ -40,13 +43,20 @@ class Evidence(ABC):
 
     variance: float
     """How tall a kernel should be."""
+    stored: StoredLeaves = NOTHING_STORED
+    """What has been computed of the kernel on X."""
 
     def __init__(self, prior: Prior, X: Samples, targets: np.ndarray, weights: np.ndarray | None) -> None:
         self.prior, self.X, self.targets, self.n = prior, X, targets, len(targets)
         self.weights = np.ones(self.n) if weights is None else weights
 
-    @abstractmethod
-    def on(self, rows: np.ndarray) -> Evidence: ...
+    def on(self, rows: np.ndarray | slice) -> Self:
+        """The evidence of some of the rows."""
+        part = copy.copy(self)
+        part.X = self.X[rows][:, rows] if isinstance(self.prior.kernel, Precomputed) else take(self.X, rows)
+        part.targets, part.weights, part.stored = self.targets[rows], self.weights[rows], self.stored[rows]
+        part.n = len(part.targets)
+        return part
 
     @abstractmethod
     def value(self, point: np.ndarray) -> float: ...
@@ -58,15 +68,12 @@ class Evidence(ABC):
     def without_signal(self) -> float:
         """The value if the rows said nothing of the targets."""
 
-    def _samples(self, rows: np.ndarray | slice) -> Samples:
-        return self.X[rows][:, rows] if isinstance(self.prior.kernel, Precomputed) else take(self.X, rows)
-
     def _bound(self, point: np.ndarray) -> Bound:
         self.prior.move_to(point)
-        return self.prior.bind(self.X)
+        return self.prior.bind(self.X, self.stored)
 
     def _information(
-        self, point: np.ndarray, coef: np.ndarray, solves: list[Callable[[np.ndarray], Any]]
+        self, point: np.ndarray, coef: np.ndarray, solves: Sequence[Callable[[np.ndarray], Any]]
     ) -> np.ndarray:
         """The average information (Gilmour, Thompson and Cullis, 1995), from one product for each free number.
 
@@ -74,7 +81,7 @@ class Evidence(ABC):
         """
         moves, base = np.zeros((len(point), *coef.shape)), self._product(point, coef)
         nudges = np.diag(np.where(self.prior.is_period, _PERIOD_NUDGE, _NUDGE))
-        for place in np.flatnonzero(self.prior.limits[0] != self.prior.limits[1]):
+        for place in np.flatnonzero(self.prior.is_free):
             moves[place] = (self._product(point * (1 + nudges[place]), coef) - base) / nudges[place, place]
         self.prior.move_to(point)
         return np.sum([own.T @ host(solve(own)) for own, solve in zip(moves.T, solves, strict=True)], axis=0) / 2
@@ -100,15 +107,16 @@ class Values(Evidence):
         weights: np.ndarray | None = None,
     ) -> None:
         super().__init__(prior, X, targets, weights)
-        self.row_noise, self.groups = row_noise, groups
+        self.row_noise = row_noise
         self.variance = mean_square(targets, self.weights) or 1.0
         self.same_group = None if groups is None else groups[:, None] == groups
 
-    def on(self, rows: np.ndarray | slice) -> Values:
-        groups = None if self.groups is None else self.groups[rows]
-        return Values(
-            self.prior, self._samples(rows), self.targets[rows], self.row_noise[rows], groups, self.weights[rows]
-        )
+    def on(self, rows: np.ndarray | slice) -> Self:
+        part = super().on(rows)
+        part.row_noise, part.variance = self.row_noise[rows], mean_square(part.targets, part.weights) or 1.0
+        if self.same_group is not None:
+            part.same_group = self.same_group[rows][:, rows]
+        return part
 
     def _posterior(self, bound: Bound) -> Posterior:
         shared = None if self.same_group is None else self.prior.noises[1] * self.same_group
@@ -132,15 +140,47 @@ class Values(Evidence):
         return ValueAndGradient(fitted.log_likelihood, gradient, information)
 
     def _product(self, point: np.ndarray, coef: np.ndarray) -> np.ndarray:
-        product = super()._product(point, coef) + self.prior.noises[0] / self.weights[:, None] * coef
-        return product if self.same_group is None else product + self.prior.noises[1] * (self.same_group @ coef)
+        product, weighted = super()._product(point, coef), coef / self.weights[:, None]
+        if self.same_group is None:
+            return product + self.prior.noises * weighted
+        return product + self.prior.noises[0] * weighted + self.prior.noises[1] * (self.same_group @ coef)
 
     def without_signal(self) -> float:
-        deviations = self.targets - np.average(self.targets, axis=0, weights=self.weights)
-        noise = np.mean(self.weights[:, None] * deviations**2)
-        if not noise:
-            return -np.inf
-        return float(-self.targets.size / 2 * (np.log(2 * np.pi * noise) - np.log(self.weights).mean() + 1))
+        return _as_noise(self.targets, self.weights)
+
+
+class ValuesWithOwnNoises(Values):
+    """The same for several targets, where the prior has a noise for each. Their rows are in no groups."""
+
+    def _posteriors(self, bound: Bound) -> separate_noises.Posteriors:
+        common = self.row_noise + bound.white
+        return separate_noises.posteriors(bound.gram, self.targets, common, self.prior.noises, self.weights)
+
+    def value(self, point: np.ndarray) -> float:
+        return self._posteriors(self._bound(point)).log_likelihood
+
+    def value_and_gradient(self, point: np.ndarray, informed: bool = False) -> ValueAndGradient:
+        bound, information = self._bound(point), None
+        fitted = self._posteriors(bound)
+        if informed:
+            solves = [partial(fitted.solve, target) for target in range(self.targets.shape[1])]
+            information = self._information(point, fitted.coef, solves)
+        by_covariance, by_noises = separate_noises.sensitivities(fitted, self.weights)
+        by_kernel = bound.gradient(placed(by_covariance, bound.gram.device))
+        return ValueAndGradient(fitted.log_likelihood, point * np.append(by_kernel, by_noises), information)
+
+    def without_signal(self) -> float:
+        columns = np.hsplit(self.targets, self.targets.shape[1])
+        return sum(_as_noise(column, self.weights) for column in columns)
+
+
+def _as_noise(targets: np.ndarray, weights: np.ndarray) -> float:
+    """The log likelihood of the targets as their means plus one noise."""
+    deviations = targets - np.average(targets, axis=0, weights=weights)
+    noise = np.mean(weights[:, None] * deviations**2)
+    if not noise:
+        return -np.inf
+    return float(-targets.size / 2 * (np.log(2 * np.pi * noise) - np.log(weights).mean() + 1))
 
 
 class Labels(Evidence):
@@ -157,8 +197,10 @@ class Labels(Evidence):
         super().__init__(prior, X, targets, weights)
         self.max_steps, self.latent = max_steps, np.zeros(targets.shape)
 
-    def on(self, rows: np.ndarray) -> Labels:
-        return Labels(self.prior, self._samples(rows), self.targets[rows], self.max_steps, self.weights[rows])
+    def on(self, rows: np.ndarray | slice) -> Self:
+        part = super().on(rows)
+        part.latent = np.zeros(part.targets.shape)
+        return part
 
     def each_mode(self, bound: Bound, finish: Callable[[Array, laplace.Mode], Any]) -> list[Any]:
         """What `finish` makes of the covariance and each output's mode."""

@@ -10,6 +10,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from mercer.kernels.user.given import BlockFunction
+from mercer.machines.process.bounds import warn_of_bounds
 from mercer.machines.process.evidence import Evidence
 from mercer.machines.process.starts import Starts
 from mercer.solvers.process.ascent import MOST_STEPS, ascend
@@ -17,7 +18,7 @@ from mercer.solvers.process.marginal_likelihood import IndefiniteError
 
 _FEW_ROWS, _SAMPLE_ROWS, _SAMPLE_SHARE = 700, 400, 0.2  # with more than few, the starts compete on a sample
 _RESTART_RANGE = 30.0
-_TOL, _SAMPLE_TOL = 3e-7, 3e-5  # of a step's gain, for each target
+_TOL, _SAMPLE_TOL, _FINISHING_TOL = 3e-7, 3e-5, 1e-12  # of a step's gain, for each target
 _TIE = 0.01  # by which another start must beat the user's own
 _BETTER_INFORMED = 10.0  # by which that may lead at the outset, for the other to be worth following
 _LEAST_SIGNAL = 2.0  # in the log likelihood, over a model in which all is noise
@@ -32,10 +33,10 @@ def learn(
     `ties` is the precision matrix of a normal prior on the logarithms, about their start.
     """
     prior = evidence.prior
-    if any(isinstance(part, BlockFunction) for part in prior.full.kernel._walk()):
-        message = "The kernel is or holds a function that Mercer cannot convert, so that part is used, but not learned."
+    if prior.theirs is None and isinstance(prior.kernel, BlockFunction):
+        message = "The kernel is a plain function, so it is used, but not learned."
         warnings.warn(message, stacklevel=5)
-    if (prior.limits[0] == prior.limits[1]).all():
+    if not prior.is_free.any():
         return prior.start
     if callable(optimizer):
         point = _by_user(evidence, optimizer, n_restarts, rng)
@@ -48,12 +49,18 @@ def learn(
             )
             warnings.warn(message, ConvergenceWarning, stacklevel=5)
     prior.move_to(point)
+    warn_of_bounds(prior, point)
     return point
 
 
 def _in_stages(evidence: Evidence, n_restarts: int, rng: np.random.Generator, ties: Any) -> tuple[np.ndarray, float]:
     if evidence.n <= _FEW_ROWS:
-        return _from_all_starts(evidence, n_restarts, rng, ties, _TOL)
+        point, value = _from_all_starts(evidence, n_restarts, rng, ties, _TOL)
+        if evidence.prior.theirs is None:
+            return point, value
+        # Programs for scikit-learn expect a gradient of 0 at its kernels, and with few rows that costs little.
+        box = evidence.prior.box([evidence.prior.start, point], evidence.variance)
+        return _climbed(evidence, point, box, ties, _FINISHING_TOL, finishing=True)
     sample = evidence.on(np.sort(rng.permutation(evidence.n)[: max(_SAMPLE_ROWS, int(_SAMPLE_SHARE * evidence.n))]))
     rough = _from_all_starts(sample, n_restarts, rng, ties, _SAMPLE_TOL)[0]
     start = Starts(evidence).promoted(rough, sample.n)
@@ -86,10 +93,13 @@ def _drawn(centre: np.ndarray, box: np.ndarray, anywhere: bool, rng: np.random.G
     return low ** (shares := rng.random(len(centre))) * high ** (1 - shares)
 
 
-def _climbed(evidence: Evidence, start: np.ndarray, box: np.ndarray, ties: Any, tol: float) -> tuple[np.ndarray, float]:
+def _climbed(
+    evidence: Evidence, start: np.ndarray, box: np.ndarray, ties: Any, tol: float, finishing: bool = False
+) -> tuple[np.ndarray, float]:
     point, free = np.clip(start, *box), box[0] < box[1]
     ties = np.zeros((free.sum(),) * 2) if ties is None else ties[np.ix_(free, free)]
     origin = np.log(np.clip(evidence.prior.start, *box)[free])
+    log_box = np.log(box[:, free])
 
     def objective(logs: np.ndarray, informed: bool) -> tuple[float, np.ndarray, np.ndarray | None]:
         point[free] = np.clip(np.exp(logs), *box[:, free])
@@ -101,27 +111,33 @@ def _climbed(evidence: Evidence, start: np.ndarray, box: np.ndarray, ties: Any, 
         information = None if information is None else information[np.ix_(free, free)] + ties
         return value + prior_gradient @ (logs - origin) / 2, gradient[free] + prior_gradient, information
 
-    logs, value, rests = ascend(objective, np.log(point[free]), np.log(box[:, free]), tol * evidence.targets.size)
-    if not rests:
+    logs, value, rests = ascend(objective, np.log(point[free]), log_box, tol * evidence.targets.size, finishing)
+    if not (rests or finishing):
         message = f"The likelihood was still rising after {MOST_STEPS} steps. Fit again, starting from kernel_."
         warnings.warn(message, ConvergenceWarning, stacklevel=8)
-    point[free] = np.clip(np.exp(logs), *box[:, free])
+    point[free] = np.select([logs <= log_box[0], logs >= log_box[1]], box[:, free], np.exp(logs))
     return point, value
 
 
 def at_theta(evidence: Evidence, theta: Any, with_gradient: bool) -> Any:
-    """The evidence at `theta`, in the form that scikit-learn's `log_marginal_likelihood` returns."""
+    """The evidence at `theta`, in the form that scikit-learn's `log_marginal_likelihood` returns.
+
+    A theta that ends with the kernel's numbers leaves the noises as they are.
+    """
     matrix = evidence.prior.theta()
-    if np.shape(theta) != matrix.shape[1:]:
-        raise ValueError(f"theta must hold the logarithms of {matrix.shape[1]} parameters, but is {np.shape(theta)}.")
+    of_kernel = int(np.sum(~matrix[evidence.prior.size :].any(axis=0)))
+    if np.shape(theta) not in ((of_kernel,), matrix.shape[1:]):
+        noises = f", and perhaps {matrix.shape[1] - of_kernel} for the noise" * (matrix.shape[1] > of_kernel)
+        raise ValueError(f"theta must hold the logarithms of {of_kernel} parameters{noises}, but is {np.shape(theta)}.")
+    matrix = matrix[:, : len(theta)]
     point = _point(evidence, matrix, theta)
     try:
         if not with_gradient:
-            return evidence.value(point)
+            return np.float64(evidence.value(point))
         value, gradient, _ = evidence.value_and_gradient(point)
     except IndefiniteError:
         value, gradient = -np.inf, np.zeros(len(point))
-    return (value, gradient @ matrix) if with_gradient else value
+    return (np.float64(value), gradient @ matrix) if with_gradient else np.float64(value)
 
 
 def _point(evidence: Evidence, matrix: np.ndarray, theta: np.ndarray) -> np.ndarray:

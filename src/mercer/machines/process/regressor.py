@@ -15,7 +15,6 @@ from sklearn.utils import Tags, check_random_state
 from mercer.arrays import host
 from mercer.checks import check_flag, check_number, refuse
 from mercer.gram.expansion import Expansion
-from mercer.gram.landmarks import Tile
 from mercer.gram.partitions import is_lazy
 from mercer.gram.source import Part
 from mercer.kernels import Gaussian
@@ -24,12 +23,14 @@ from mercer.machines.dependence import INDEPENDENT, Dependence
 from mercer.machines.docstrings import with_shared_text
 from mercer.machines.exported import Answers, Tracer
 from mercer.machines.inputs import random_generator, validate_noise, validate_targets, validate_weights
-from mercer.machines.landmarks import Landmarked, target_moments
-from mercer.machines.process.base import LEARNING_ROWS, GaussianProcess, Spread, noisy_diagonal
-from mercer.machines.process.evidence import Values, mean_square
-from mercer.machines.process.learning import at_theta, learn
-from mercer.machines.process.prior import Prior
+from mercer.machines.landmarks import target_moments
+from mercer.machines.process.base import LEARNING_ROWS, Fit, GaussianProcess, Spread, noisy_diagonal
+from mercer.machines.process.evidence import Values, ValuesWithOwnNoises, mean_square
+from mercer.machines.process.fitc import fit_on_landmarks
+from mercer.machines.process.learning import learn
+from mercer.machines.process.prior import Bound, Prior
 from mercer.machines.process.starts import default_kernel
+from mercer.machines.process.stored_leaves import StoredLeaves
 from mercer.machines.scored import RegressorMixin
 from mercer.machines.tags import MachineTags
 from mercer.runtime.memory import require_matrices
@@ -37,11 +38,12 @@ from mercer.runtime.threads import threaded_blas
 from mercer.samples import Samples, as_samples
 from mercer.saved import fields
 from mercer.solvers.linalg.factors import triangular_inverse
-from mercer.solvers.linalg.moments import moments
-from mercer.solvers.process.marginal_likelihood import IndefiniteError, posterior
+from mercer.solvers.process.marginal_likelihood import posterior
+from mercer.solvers.process.separate_noises import posteriors
 
 _NOISE_SHARE = 0.1  # of the targets' variance, to start from
 _THEIR_ALPHA = 1e-10
+_EIGEN_MATRICES = 4  # at once, where one eigendecomposition serves the noises of several targets
 
 
 @with_shared_text
@@ -57,7 +59,8 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, GaussianProcess
         The prior covariance, whose continuous parameters are learned. Write ``1.0 * kernel`` to learn a height too.
         By default a Gaussian with a height and widths taken from the data.
     noise : float, optional
-        The noise variance to start learning from; 0 stays 0. By default a tenth of the targets' variance, but 0 if
+        The noise variance to start learning from; 0 stays 0. Each target learns its own.
+        By default a tenth of the targets' variance, but 0 if
         the noise is known, by `alpha` or in `fit`, or the kernel is scikit-learn's.
     alpha : float or array of shape (n_samples,), optional
         A known noise variance, for all rows or for each. By default 0, or 1e-10 with one of scikit-learn's kernels.
@@ -80,7 +83,7 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, GaussianProcess
     ----------
     kernel_ : Kernel, or one of scikit-learn's
         The covariance that was learned, of the kind that was given.
-    noise_ : float, or one for each target if they have scales of their own
+    noise_ : float, or one for each target if they have scales or noises of their own
         The noise variance that was learned, in the units of the targets.
     intercept_ : float, or one for each target
         The prior mean.
@@ -90,7 +93,7 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, GaussianProcess
         The variance that had to be added to factorise the covariance; a warning reports it.
     y_train_ : ndarray
         The targets less `intercept_`, and scaled. Like `X_train_`, `alpha_` and `L_`, it is as in scikit-learn, and is
-        lacking with landmarks.
+        lacking with landmarks. Targets that have learned noises of their own have an `L_` each, in one array.
     {landmarks_}
     {input_}
 
@@ -114,8 +117,10 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, GaussianProcess
     _scales: Any = 1.0
     """Of the targets, which are divided by them before the kernel describes them."""
     _noisy: Expansion | None = None
+    _shares: np.ndarray | None = None
+    """Those of a `Spread`."""
     _saved = fields("noise_", "intercept_", "jitter_", "log_marginal_likelihood_value_", "y_train_")
-    _saved |= fields(explained="_explained", scales="_scales", noisy="_noisy", row_noise="_row_noise")
+    _saved |= fields(explained="_explained", scales="_scales", noisy="_noisy", row_noise="_row_noise", shares="_shares")
 
     def __init__(
         self,
@@ -162,13 +167,13 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, GaussianProcess
         if not (return_std or return_cov):
             return mean
         if return_cov:
-            spread = self._covariance(X)
+            spread = self._covariances(X)
         elif is_fitted:
-            spread = np.sqrt(self._variance(X, Spread(self._explained, self._noisy)))
+            spread = np.sqrt(self._variance(X, Spread(self._explained, self._noisy, self._shares)))
         else:
-            spread = np.sqrt(self._before(X, whole=False))
+            spread = np.sqrt(self._before(X, whole=False))[:, None]
         scales = (self._scales * np.ones(mean.shape[1:] or 1)) ** (1 + return_cov)
-        return mean, spread * scales[0] if mean.ndim == 1 else spread[..., None] * scales
+        return mean, spread[..., 0] * scales[0] if mean.ndim == 1 else spread * scales
 
     def sample_y(self, X: Any, n_samples: int = 1, random_state: Any = 0) -> np.ndarray:
         """Draw functions from the posterior, or before `fit` the prior: samples × (targets ×) draws.
@@ -183,16 +188,21 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, GaussianProcess
             Seeds the draws. None gives new ones each time.
         """
         check_number("n_samples", n_samples, least=1, whole=True)
-        mean, covariance = self.predict(X), self._covariance(X)
+        mean, covariances = self.predict(X), np.moveaxis(self._covariances(X), 2, 0)
         means, scales = mean.reshape(len(mean), -1).T, self._scales * np.ones(mean.shape[1:] or 1)
+        shape = len(means), len(mean), len(mean)
         if self._is_theirs and not isinstance(random_state, np.random.Generator):  # the very draws that it would give
             draw = partial(check_random_state(random_state).multivariate_normal, size=n_samples)
-            found = [draw(own, covariance * scale**2).T for own, scale in zip(means, scales, strict=True)]
+            targets = zip(means, np.broadcast_to(covariances, shape), scales, strict=True)
+            found = [draw(own, covariance * scale**2).T for own, covariance, scale in targets]
             return np.stack(found, axis=1).reshape(*mean.shape, n_samples)
-        values, vectors = linalg.eigh(covariance)
+        roots = np.array(
+            [vectors * np.sqrt(np.maximum(values, 0)) for values, vectors in map(linalg.eigh, covariances)]
+        )
         rng = np.random.default_rng() if random_state is None else random_generator(random_state)
-        draws = rng.standard_normal((*mean.shape, n_samples)) * scales[:, None]
-        return mean[..., None] + np.tensordot(vectors * np.sqrt(np.maximum(values, 0)), draws, 1)
+        draws = rng.standard_normal((len(mean), len(means), n_samples)) * scales[:, None]
+        deviations = (roots @ draws.swapaxes(0, 1)).swapaxes(0, 1)
+        return mean[..., None] + deviations.reshape(*mean.shape, n_samples)
 
     def log_marginal_likelihood(self, theta: Any = None, eval_gradient: bool = False, clone_kernel: bool = True) -> Any:
         """The log marginal likelihood at other parameters.
@@ -200,21 +210,21 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, GaussianProcess
         Parameters
         ----------
         theta : array, optional
-            As ``kernel_.theta`` of scikit-learn's kernels. For Mercer's, the logarithms of the parameters that are not
-            fixed, in the order of the written kernel with each height first, and then of the noise.
+            As ``kernel_.theta``. With one of Mercer's kernels, the logarithm of the noise may follow: one for each
+            target, if they have learned their own. Otherwise the noise stays as it was learned.
         eval_gradient : bool, default=False
             Also return the gradient by `theta`.
         clone_kernel : bool, default=True
-            Accepted for scikit-learn's sake. `kernel_` never changes.
+            With False, `theta` is left in a `kernel_` of scikit-learn's. The predictions never change.
         """
         if theta is None:
             return self._own_likelihood(eval_gradient)
         X = self._training_rows()
         with self._working():
-            prior = self._prior(self.kernel_, X, [self._scaled_noise])
-            return at_theta(
-                Values(prior, X, self.y_train_.reshape(X.shape[0], -1), self._row_noise), theta, eval_gradient
-            )
+            prior = self._prior(self.kernel_, X, self._scaled_noises)
+            kind = Values if self._shares is None else ValuesWithOwnNoises
+            evidence = kind(prior, X, self.y_train_.reshape(X.shape[0], -1), self._row_noise)
+            return self._likelihood_at(evidence, theta, eval_gradient, clone_kernel)
 
     @property
     def X_train_(self) -> Samples:
@@ -222,11 +232,16 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, GaussianProcess
 
     @property
     def alpha_(self) -> np.ndarray:
-        return self._shaped(self._if_exact(self._expansion).coef) / self._scales
+        coef = self._shaped(self._if_exact(self._expansion).coef) / self._scales
+        return coef.reshape(getattr(self, "y_train_", coef).shape)
 
     @property
     def L_(self) -> np.ndarray:
-        return linalg.lapack.dtrtri(self._if_exact(self._explained).coef, lower=True)[0]
+        functions = self._if_exact(self._explained).coef
+        if self._shares is None:
+            return linalg.lapack.dtrtri(functions, lower=True)[0]
+        inverse = np.linalg.inv(functions)
+        return np.array([np.linalg.cholesky(inverse / shares @ inverse.T) for shares in self._shares])
 
     def _if_exact(self, expansion: Expansion) -> Expansion:
         if hasattr(self, "landmark_indices_"):
@@ -234,8 +249,10 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, GaussianProcess
         return expansion
 
     @property
-    def _scaled_noise(self) -> float:
-        return float(np.mean(self.noise_ / self._scales**2))
+    def _scaled_noises(self) -> list[float]:
+        """The noise in the kernel's units: one for all targets, or one for each."""
+        noises = np.atleast_1d(self.noise_ / self._scales**2)
+        return [float(noises.mean())] if self._shares is None else noises.tolist()
 
     def _exported(self, tracer: Tracer) -> Answers:
         return Answers(tracer.functions(self._expansion), is_vector=np.ndim(self.intercept_) == 0)
@@ -251,24 +268,33 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, GaussianProcess
         """The prior's covariance, or only its diagonal."""
         self._check_parameters()
         with self._working():
-            gram, white, _ = self._prior(Gaussian() if self.kernel is None else self.kernel, X, [0.0]).bind(X)
-            return gram.dense() + np.diag(white) if whole else gram.diag() + white
+            prior = self._prior(Gaussian() if self.kernel is None else self.kernel, X)
+            if not whole:
+                return (prior.noisy_kernel or prior.kernel).diag(X)
+            gram, white, _ = prior.bind(X)
+            return gram.dense() + np.diag(white)
 
-    def _covariance(self, X: Any) -> np.ndarray:
+    def _covariances(self, X: Any) -> np.ndarray:
+        """Samples × samples × 1, or × targets if those have noises of their own."""
         if is_lazy(X) or self._precomputed:
             raise ValueError("A covariance needs the samples themselves, in memory. Use return_std=True.")
         if not self.__sklearn_is_fitted__():
-            return self._before(as_samples(X), True)
+            return self._before(as_samples(X), True)[..., None]
         X = self._new_samples(X)
-        require_matrices(X.shape[0], 2, None)
+        require_matrices(X.shape[0], 2 * len(self._scaled_noises), None)
         with self._working():
             explained, covariance = self._explained(X), self._gram(X).dense()
             if self._noisy:
                 np.fill_diagonal(covariance, self._noisy(X, diagonal=True)[:, -1])
             with threaded_blas(explained.shape):
-                covariance -= explained @ explained.T
-        np.fill_diagonal(covariance, np.maximum(covariance.diagonal(), 0))
-        return covariance
+                if self._shares is None:
+                    covariance -= explained @ explained.T
+                    covariances = covariance[..., None]
+                else:
+                    covariances = np.dstack([covariance - explained * shares @ explained.T for shares in self._shares])
+        diagonal = np.diag_indices(len(covariances))
+        covariances[diagonal] = np.maximum(covariances[diagonal], 0)
+        return covariances
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
@@ -295,7 +321,8 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, GaussianProcess
         return self._fit_rows(X, y, None, dependence, sample_weight)
 
     def _settled(self) -> Self:
-        return clone(self).set_params(kernel=self.kernel_, noise=self._scaled_noise, bounds=None, optimizer=None)
+        noise = float(np.mean(self._scaled_noises))
+        return clone(self).set_params(kernel=self.kernel_, noise=noise, bounds=None, optimizer=None)
 
     # Fitting
 
@@ -317,12 +344,16 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, GaussianProcess
                 rows = rows._replace(noise=rows.noise + alpha[rows.numbers])
             mean = self._standardise(*spreads, is_known)
             targets = (rows.y.reshape(len(rows.y), -1) - mean) / self._scales
-            prior = self._learned(rows, targets, is_known, dependence[rows.numbers].groups)
-            white = prior.bind(rows.X).white
+            prior, stored, noises = self._learned(rows, targets, is_known, dependence[rows.numbers].groups)
+            self.noise_ = (noises if len(noises) > 1 else float(noises[0])) * self._scales**2
             if self.n_landmarks is None:
-                self._fit_exact(rows, targets, white, mean)
+                fitted = self._fit_exact(rows, targets, prior.bind(rows.X, stored), noises)
+                basis = self._basis(rows.X, rows.numbers)
             else:
-                self._fit_on_landmarks(self._landmarked(source, sample), alpha, float(white.mean()), mean)
+                landmarked, white = self._landmarked(source, sample), float(prior.white(rows.X).mean())
+                fitted = fit_on_landmarks(landmarked, mean, self._scales, noises, alpha, white)
+                basis = landmarked.span.basis
+            self._adopt(basis, fitted, mean)
             self._noisy = noisy_diagonal(prior.noisy_kernel, self._expansion.basis)
         return self
 
@@ -337,71 +368,60 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, GaussianProcess
             self._scales = np.where(varies, sizes / np.exp(np.log(sizes[varies]).mean()), 1.0)
         return mean * is_centred
 
-    def _learned(self, rows: Part, targets: np.ndarray, is_known: bool, groups: Any) -> Prior:
-        """Set the kernel and the noise."""
-        X, weights = rows.X, rows.weights
+    def _learned(
+        self, rows: Part, targets: np.ndarray, is_known: bool, groups: Any
+    ) -> tuple[Prior, StoredLeaves, np.ndarray]:
+        """Set the kernel. Return its prior, what is stored of it, and the noise: one for all targets, or one each."""
+        X, weights, bounds = rows.X, rows.weights, self.bounds or {}
         variance = mean_square(targets, weights) or 1.0
         groups = groups if self.optimizer else None
         noise = self.noise if self.noise is not None else 0.0 if is_known else _NOISE_SHARE * variance
+        is_fixed = isinstance(bounds.get("noise"), str)
+        # A target that is all 0 has no noise to learn, and would draw the kernel towards 0.
+        speaks = np.count_nonzero(targets, axis=0) > 0
+        is_each_learned = bool(self.optimizer and noise and not is_fixed and groups is None and speaks.sum() > 1)
+        kind: type[Values]
+        if is_each_learned:
+            require_matrices(len(targets), _EIGEN_MATRICES, self.cache_size if self.n_landmarks is None else None)
+            kind, targets, n_noises = ValuesWithOwnNoises, targets[:, speaks], int(speaks.sum())
+        else:
+            kind, n_noises = Values, 1 if groups is None else 2
         kernel = default_kernel(X, weights, variance) if self.kernel is None else self.kernel
-        prior = self._prior(kernel, X, [float(noise)] * (1 if groups is None else 2), weights)
+        prior = self._prior(kernel, X, [float(noise)] * n_noises, weights)
+        prior.restrict(bounds)
+        stored = prior.store_leaves(X, self.cache_size)
         if self.optimizer:
-            evidence = Values(prior, X, targets, rows.noise, groups, weights)
+            evidence = kind(prior, X, targets, rows.noise, groups, weights)
+            evidence.stored = stored
             evidence = evidence if self._is_theirs or not noise else evidence.on(first_copies(X, targets))
             learn(evidence, self.optimizer, self.n_restarts_optimizer, self._generator())
         self.kernel_, self._kernel = prior.published(), prior.kernel
-        self.noise_ = float(prior.noises.sum()) * self._scales**2
-        return prior
+        if not is_each_learned:
+            return prior, stored, prior.noises.sum(keepdims=True)
+        noises = np.full(speaks.shape, prior.noises.min())
+        noises[speaks] = prior.noises
+        return prior, stored, noises
 
-    def _fit_exact(self, rows: Part, targets: np.ndarray, white: np.ndarray, mean: np.ndarray) -> None:
-        fitted = posterior(self._gram(rows.X), targets, self._scaled_noise / rows.weights + rows.noise + white)
-        inverse = host(triangular_inverse(fitted.factor))
-        self.log_marginal_likelihood_value_ = fitted.log_likelihood
+    def _fit_exact(self, rows: Part, targets: np.ndarray, bound: Bound, noises: np.ndarray) -> Fit:
         if (rows.weights == 1).all():  # see `_training_rows`
             self.y_train_, self._row_noise = targets.reshape(rows.y.shape), rows.noise
-        self._adopt(self._basis(rows.X, rows.numbers), fitted.coef, inverse, mean, rows.y, fitted.jitter)
+        if len(noises) > 1:
+            each = posteriors(bound.gram, targets, rows.noise + bound.white, noises, rows.weights)
+            return Fit(each.log_likelihood, each.coef, each.axes.T, each.precisions.T, jitter=0.0)
+        fitted = posterior(bound.gram, targets, noises[0] / rows.weights + rows.noise + bound.white)
+        return Fit(fitted.log_likelihood, fitted.coef, host(triangular_inverse(fitted.factor)), None, fitted.jitter)
 
-    def _fit_on_landmarks(self, landmarked: Landmarked, alpha: np.ndarray, white: float, mean: np.ndarray) -> None:
-        """Fit by the FITC approximation: what the landmarks miss of a row counts as that row's noise."""
-        if not landmarked.definite:
-            raise IndefiniteError
-        source, span, sample = landmarked[:3]
-        size, noise = span.size, self._scaled_noise
-        (least_noises,) = source.total(lambda part: ([np.min(noise / part.weights + part.noise)],))
-        jitter = max(1e-8 * float(np.mean(span.factor**2)) * size - white - alpha.min() - min(least_noises), 0.0)
-        weigh = partial(_precisions, noise, white + jitter, alpha if np.ptp(alpha) else alpha[:1])
-        second, _, log_precisions = moments(span, source, mean, weigh=weigh)
-        second[size + 1 :] /= np.reshape(self._scales, (-1, 1))
-        second[:, size + 1 :] /= self._scales
-        with threaded_blas((size, size)):
-            values, axes = linalg.eigh(second[:size, :size], driver="evd")
-            values = np.maximum(values, 0)
-            projected = axes.T @ second[:size, size + 1 :]
-            weights = axes @ (projected / (1 + values[:, None]))
-            explained = span.coefficients(axes * np.sqrt(values / (1 + values))).T
-        misfit = second[size + 1 :, size + 1 :].trace() - np.sum(projected**2 / (1 + values[:, None]))
-        volume = np.log1p(values).sum() - log_precisions + source.n * np.log(2 * np.pi)
-        self.log_marginal_likelihood_value_ = float(-(misfit + len(mean) * volume) / 2)
-        self._adopt(span.basis, span.coefficients(weights), explained, mean, sample.y, jitter)
-
-    def _adopt(
-        self, basis: Samples, coef: np.ndarray, explained: np.ndarray, mean: np.ndarray, y: np.ndarray, jitter: float
-    ) -> None:
-        self._expansion = Expansion(self._kernel, basis, (coef * self._scales).T.copy(), mean)
-        self._explained = Expansion(self._kernel, basis, explained, np.zeros(len(explained)))
-        is_single = y.ndim == 1 or (self._is_theirs and y.shape[1] == 1)  # scikit-learn flattens a lone column
-        self.intercept_, self.jitter_ = float(mean[0]) if is_single else mean.copy(), float(jitter)
-        if jitter and not (self.optimizer and self._scaled_noise):  # a noise that was learned has merely met its floor
+    def _adopt(self, basis: Samples, fitted: Fit, mean: np.ndarray) -> None:
+        self._expansion = Expansion(self._kernel, basis, (fitted.coef * self._scales).T.copy(), mean)
+        self._explained = Expansion(self._kernel, basis, fitted.explained, np.zeros(len(fitted.explained)))
+        self._shares, self.log_marginal_likelihood_value_ = fitted.shares, fitted.log_likelihood
+        self.intercept_ = float(mean[0]) if len(mean) == 1 else mean.copy()  # scikit-learn flattens a lone column
+        self.jitter_ = jitter = float(fitted.jitter)
+        if jitter and not (self.optimizer and np.any(self.noise_)):  # a noise that was learned has merely met its floor
             message = f"The covariance is singular to rounding, so a jitter of {jitter:.3g} was added to the noise."
-            warnings.warn(message, stacklevel=5)
+            warnings.warn(message, stacklevel=4)
 
 
 def _mean_and_variance(y: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     mean = np.average(y, axis=0, weights=weights)
     return mean, np.average((y - mean) ** 2, axis=0, weights=weights)
-
-
-def _precisions(noise: float, nugget: float, alpha: np.ndarray, tile: Tile, features: np.ndarray) -> np.ndarray:
-    """One over each row's variance given the landmarks. `noise` is divided by the row's weight, and `nugget` is not."""
-    missed = np.maximum(tile.diagonal() - host(np.einsum("ij,ij->j", features, features)), 0)
-    return 1 / (noise / tile.weights + nugget + alpha.take(tile.numbers, mode="clip") + tile.noise + missed)

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from mercer.gram.tiled import bind
 from mercer.kernels import Gaussian, Kernel
 from mercer.machines.process.evidence import Evidence
 from mercer.samples import Samples, as_dense, as_numbers, take
@@ -48,21 +47,18 @@ def default_kernel(X: Samples, weights: np.ndarray, variance: float) -> Kernel:
 class Starts:
     def __init__(self, evidence: Evidence) -> None:
         self.evidence, self.prior = evidence, evidence.prior
-        seen: dict[int, Samples] = {}
-        self.prior.full.kernel._each(evidence.X, lambda part, rows: (seen.setdefault(id(part), rows), part)[1])
         self.widths: list[tuple[slice, np.ndarray, int]] = []
         """For each, its numbers, their natural values, and the columns that it is for."""
         self.periods: list[tuple[slice, Samples]] = []
-        for entry, span in zip(self.prior.full.entries, self.prior.spans, strict=True):
-            rows = seen.get(id(entry.owner))
-            if rows is None or not entry.owner._numeric or (self.prior.limits[0] == self.prior.limits[1])[span].all():
+        for span, rows, is_period in self.prior.lengths(evidence.X):
+            if not self.prior.is_free[span].any():
                 continue
-            if entry.name == "period":
+            if is_period:
                 self.periods.append((span, rows))
-            elif entry.name == "sigma" and not hasattr(entry.owner, "period"):
-                natural = natural_widths(rows, evidence.weights, span.stop - span.start > 1)
-                if natural.size == span.stop - span.start:
-                    self.widths.append((span, natural, rows.shape[1]))
+                continue
+            natural = natural_widths(rows, evidence.weights, span.stop - span.start > 1)
+            if natural.size == span.stop - span.start:
+                self.widths.append((span, natural, rows.shape[1]))
 
     def scanned(self) -> np.ndarray:
         """Each period and width in turn at the likeliest of several. From one that is far off there is no gradient."""
@@ -103,7 +99,7 @@ class Starts:
         return int(np.log(n) / np.log(3) / columns)
 
     def _likeliest(self, points: list[np.ndarray]) -> np.ndarray:
-        has_noise = (self.prior.is_noise & (self.prior.limits[0] != self.prior.limits[1])).any()
+        has_noise = (self.prior.is_noise & self.prior.is_free).any()
         shares = _NOISE_SHARES if has_noise else _NOISE_SHARES[:1]
         return max((self._scaled(point, share) for point in points for share in shares), key=self.value)
 
@@ -120,7 +116,8 @@ class Starts:
 
     def _height(self, point: np.ndarray) -> float:
         self.prior.move_to(point)
-        return float(bind(self.prior.kernel, take(self.evidence.X, slice(_HEIGHT_ROWS)), 0).diag().mean())
+        rows = slice(_HEIGHT_ROWS)
+        return float(self.prior.bind(take(self.evidence.X, rows), self.evidence.stored[rows]).gram.diag().mean())
 
     def _peaks(self, rows: Samples) -> Iterator[float]:
         """The strongest periods along a lone column, once a trend is taken out."""

@@ -11,6 +11,7 @@ from collections.abc import Callable
 import numpy as np
 
 MOST_STEPS = 500
+_FINISHING_STEPS = 20
 _FIRST_RADIUS, _RADIUS_RANGE = 1.5, (1e-7, 3.0)
 _MOST_INFORMED = 64  # parameters: the information costs a product for each
 _PARAMETERS_PER_STEP = 4  # so many products cost a small part of a step
@@ -21,13 +22,19 @@ Objective = Callable[[np.ndarray, bool], tuple[float, np.ndarray, np.ndarray | N
 """The value, the gradient and, if asked, an estimate of minus the Hessian. Outside its domain the value is −∞."""
 
 
-def ascend(objective: Objective, point: np.ndarray, box: np.ndarray, tol: float) -> tuple[np.ndarray, float, bool]:
-    """The point, its value, and whether no step is left that promises a gain of `tol`."""
+def ascend(
+    objective: Objective, point: np.ndarray, box: np.ndarray, tol: float, finishing: bool = False
+) -> tuple[np.ndarray, float, bool]:
+    """The point, its value, and whether no step is left that promises a gain of `tol`.
+
+    A `finishing` climb starts near the top and takes few steps. There the updates find the true curvature, which a
+    fresh estimate would spoil.
+    """
     size, radius = len(point), _FIRST_RADIUS
     every = size // _PARAMETERS_PER_STEP + 1 if size <= _MOST_INFORMED else 0
     value, gradient, curvature = objective(point, bool(every))
     curvature = np.eye(size) * max(np.abs(gradient).max(), 1.0) if curvature is None else curvature
-    for number in range(1, MOST_STEPS):
+    for number in range(1, _FINISHING_STEPS if finishing else MOST_STEPS):
         free = ~((point <= box[0]) & (gradient <= 0) | (point >= box[1]) & (gradient >= 0))
         if value == -np.inf or not free.any() or radius < _RADIUS_RANGE[0]:
             return point, value, True
@@ -36,7 +43,7 @@ def ascend(objective: Objective, point: np.ndarray, box: np.ndarray, tol: float)
         if 0 <= promised < tol:
             return point, value, True
         trial = np.clip(point + step, *box)
-        found, new_gradient, fresh = objective(trial, bool(every) and number % every == 0)
+        found, new_gradient, fresh = objective(trial, bool(every) and not finishing and number % every == 0)
         gain, length = found - value, float(np.linalg.norm(step))
         if found > -np.inf:
             curvature = fresh if fresh is not None and gain > 0 else _updated(curvature, step, gradient - new_gradient)

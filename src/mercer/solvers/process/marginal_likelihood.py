@@ -14,8 +14,8 @@ _JITTERS = (0.0, 1e-12, 1e-10, 1e-8, 1e-6, 1e-4)  # of the mean variance
 _LEAST_PIVOT = 1e-14  # likewise: a factor with a smaller one is mostly rounding
 
 
-class IndefiniteError(ValueError):
-    """No small jitter makes the covariance positive definite."""
+class IndefiniteError(np.linalg.LinAlgError):
+    """No small jitter makes the covariance positive definite. It is a `ValueError`, of the kind scikit-learn raises."""
 
     def __str__(self) -> str:
         return (
