@@ -1,0 +1,1 @@
+from sklearn.tests.test_kernel_ridge import *  # noqa: F403

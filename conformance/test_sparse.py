@@ -1,0 +1,1 @@
+from sklearn.svm.tests.test_sparse import *  # noqa: F403

@@ -1,0 +1,1 @@
+from sklearn.svm.tests.test_svm import *  # noqa: F403
