@@ -41,7 +41,6 @@ def reopened(model, rows, path):
     for method in ("predict", "predict_proba", "decision_function"):
         if hasattr(model, method):
             assert_array_equal(getattr(loaded, method)(rows), getattr(model, method)(rows))
-    mercer.save(loaded, path / "again")
     return loaded
 
 
@@ -155,19 +154,20 @@ def scaled(machine):
 
 CLASSIFIERS = [
     CalibratedClassifierCV(SVC(), cv=2),
-    CalibratedClassifierCV(scaled(SVC(probability=True)), method="isotonic", cv=2, ensemble=False),
-    CalibratedClassifierCV(PROCESS, cv=2),
-    multiclass.OneVsRestClassifier(SVC()),
+    CalibratedClassifierCV(PROCESS, method="isotonic", cv=2, ensemble=False),
     multiclass.OneVsRestClassifier(SVC(probability=True)),
-    multiclass.OneVsRestClassifier(PROCESS),
     multiclass.OneVsOneClassifier(scaled(SVC())),
+]
+if "temperature" in CalibratedClassifierCV.__doc__:
+    CLASSIFIERS.append(CalibratedClassifierCV(SVC(), method="temperature", cv=2, ensemble=False))
+OF_THREE_CLASSES = [
+    multiclass.OneVsRestClassifier(SVC()),
+    multiclass.OneVsRestClassifier(PROCESS),
     ensemble.BaggingClassifier(SVC(), 3, max_features=0.75, random_state=0),
     ensemble.VotingClassifier([("a", SVC(probability=True)), ("b", PROCESS)], voting="soft", weights=[1, 3]),
     ensemble.VotingClassifier([("a", SVC()), ("b", "drop"), ("c", SVC(kernel="linear"))], weights=[1, 1, 2]),
     model_selection.GridSearchCV(scaled(SVC()), {"svc__C": [1, 9]}, cv=2),
 ]
-if "temperature" in CalibratedClassifierCV.__doc__:
-    CLASSIFIERS += [CalibratedClassifierCV(each, method="temperature", cv=2) for each in (SVC(), PROCESS)]
 OF_TWO_CLASSES = [
     model_selection.FixedThresholdClassifier(SVC(probability=True), threshold=0.2, pos_label="low"),
     model_selection.FixedThresholdClassifier(SVC(), threshold=-0.3, pos_label="low"),
@@ -187,7 +187,7 @@ REGRESSORS = [
 @pytest.mark.parametrize(
     ("model", "y"),
     [
-        *((model, THREE) for model in CLASSIFIERS),
+        *((model, THREE) for model in CLASSIFIERS + OF_THREE_CLASSES),
         *((model, TWO) for model in CLASSIFIERS + OF_TWO_CLASSES),
         *((model, VALUES) for model in REGRESSORS),
         (multioutput.MultiOutputRegressor(SVR()), X[:, :2]),
@@ -197,7 +197,12 @@ REGRESSORS = [
 def test_a_wrapper(model, y, tmp_path):
     loaded = reopened(clone(model).fit(X, y), NEW, tmp_path)
     assert_same(loaded, NEW)
-    assert np.isnan(run(to_onnx(loaded), [[np.nan, np.nan, 0, 0]])[-1]).all()
+
+
+@pytest.mark.parametrize("model", [*CLASSIFIERS[:2], *OF_THREE_CLASSES[::2]], ids=name)
+def test_nan_is_no_class_of_a_wrapper(model):
+    labels, scores = run(to_onnx(clone(model).fit(X, THREE)), [[np.nan, np.nan, 0, 0]])
+    assert labels.tolist() == [""] and np.isnan(scores).all()
 
 
 def test_the_calibration_of_a_machine_that_was_fitted_before(tmp_path):

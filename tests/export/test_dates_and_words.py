@@ -37,7 +37,7 @@ def visits(n, seed, first="2019-06-01", days=700):
 )
 @pytest.mark.usefixtures("few_steps")
 def test_dates_with_their_seasons(options):
-    model = mercer.train(visits(100, 0), "y", **options)
+    model = mercer.train(visits(60, 0), "y", **options)
     assert model.encoder_.columns_[0]["seasons"] == list(seasons.SEASONS)
     assert_same_bounds(model, visits(200, 1, "2019-01-01", 1500).drop(columns="y"), 0.9)
 

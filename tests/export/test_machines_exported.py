@@ -150,7 +150,14 @@ def test_the_size_follows_the_model_among_many_classes(probability, tmp_path):
 
 
 def test_a_wide_sparse_basis_stays_sparse():
-    rows = sparse.random_array((80, 20_000), density=0.001, rng=0, format="csr")
+    rows = sparse.random_array((80, 20_000), density=0.001, random_state=0, format="csr")
     model = mercer.SVR(kernel=kernels.Gaussian(3.0) + kernels.Linear()).fit(rows, VALUES[:80])
     assert to_onnx(model).ByteSize() < 100 * rows.nnz
     assert_same(model, (rows[:5] + rows[5:10]).toarray())
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array], ids=["dense", "sparse"])
+def test_rows_whose_features_a_runtime_would_not_prepare_are_refused(form, monkeypatch):
+    monkeypatch.setattr("mercer.export.graph._MOST_FOLDED_VALUES", 200)
+    with pytest.raises(ValueError, match="90 × 3 features of its rows, which take over 1 GB"):
+        to_onnx(mercer.KernelRidge(kernel="laplacian").fit(form(X), VALUES))

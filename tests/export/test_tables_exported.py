@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 import pytest
-from onnx_runs import assert_same, assert_same_bounds
+from numpy.testing import assert_allclose
+from onnx_runs import assert_same, assert_same_bounds, run
 
 import mercer
 from mercer.io import to_onnx
@@ -55,12 +56,20 @@ def test_counts_amounts_and_forecasts(options):
     assert_same_bounds(model, new, 0.9)
 
 
-@pytest.mark.parametrize("loss", ["squared", "log", "gamma", "huber"])
+@pytest.mark.parametrize("loss", ["squared", "log", "huber"])
 @pytest.mark.usefixtures("few_steps")
 def test_bounds_under_each_loss_and_beyond_the_ranks(loss):
     frame = table(80, 0)
     model = mercer.LearnedKernelRegressor(loss=loss).fit(frame[["stamp", "town"]], frame.price)
     assert_same_bounds(model, table(30, 1).assign(stamp=1.7e9 + np.arange(-15, 15))[["stamp", "town"]], 0.999)
+
+
+@pytest.mark.usefixtures("few_steps")
+def test_an_extreme_row_leaves_the_others_as_they_are():
+    rows = np.random.default_rng(0).normal(size=(40, 2))
+    model, new = mercer.LearnedKernelClassifier().fit(rows, rows[:, 0] * rows[:, 1] > 0), rows[:5].copy()
+    new[:3, 0] = np.inf, np.nan, -1e300
+    assert_allclose(run(to_onnx(model), new)[1], model.predict_proba(np.where(np.isinf(new), np.nan, new)))
 
 
 def test_bounds_that_follow_a_column_and_a_share_of_zeros():

@@ -115,6 +115,8 @@ MOVED = {
     "state.calibration": lambda model: model._likelihood.calibration,
 }
 """Where a migration has put the fields that are no longer attributes."""
+DROPPED = {"examples_"}
+"""The fields that a migration leaves out: a model no longer holds a copy of its table."""
 
 
 def holds(found, node):
@@ -132,6 +134,7 @@ def test_files_of_every_format_open_whole(version):
         if hasattr(kind := type(model), "_saved"):
             with zipfile.ZipFile(file) as archive:
                 stored = json.loads(archive.read("model.json"))["fields"]
+            stored = {name: node for name, node in stored.items() if name not in DROPPED}
             for name in stored.keys() & MOVED.keys():
                 assert holds(MOVED[name](model), stored.pop(name)), (file.name, name)
             known = {*parameters(kind), *declared(kind).values(), *getattr(kind, "_not_saved", ())}

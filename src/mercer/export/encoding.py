@@ -63,8 +63,13 @@ def _number_codes(columns: Sequence[Column], values: Value) -> Value:
     """Numbers, and dates in days. NaN replaces infinity, and what stands for a gap in its column, such as −999."""
     codes = np.array([column["code"] for column in columns], np.float64)
     units = [_SECONDS_A_DAY if column["kind"] == "date" else 1 for column in columns]
-    values = (values + (values - values)) / units
+    values = without_infinity(values) / units
     return values if np.isnan(codes).all() else np.where(np.equal(values, codes), np.nan, values)
+
+
+def without_infinity(values: Value) -> Value:
+    """NaN in its place, in two nodes."""
+    return values + (values - values)
 
 
 def _spellings(column: Column) -> dict[str, int]:

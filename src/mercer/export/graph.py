@@ -19,8 +19,8 @@ _ROWS = "rows"
 _USUAL_VERSIONS, _TEXT_VERSIONS = (18, 8), (20, 9)  # of the operators and of the file, which are the oldest that serve
 _ML_OPSET = 2
 _SLAB_VALUES, _MOST_ROWS = 1 << 21, 4096  # of a slab: in its largest tensor, and in all
-MOST_VALUES = 250_000_000
-"""An ONNX file holds at most 2 GB."""
+_MOST_BYTES = 2_000_000_000  # of an ONNX file
+_MOST_FOLDED_VALUES = 1 << 27  # ONNX Runtime would compute a larger constant anew for each prediction
 
 
 class UnexportableError(ValueError):
@@ -78,8 +78,7 @@ class Graph:
 
     def _written_out(self, matrix: sparse.coo_array) -> Value:
         n, width = matrix.shape
-        if n * width > MOST_VALUES:
-            raise UnexportableError(f"A model of {n:,} rows × {width:,} columns, which is over 2 GB,")
+        _check_foldable(matrix.shape)
         if 2 * matrix.nnz >= n * width:
             return self.constant(matrix.toarray())
         matrix.sum_duplicates()
@@ -106,6 +105,8 @@ class Graph:
             self._known[key] = made
             if varies:
                 self._largest = max(self._largest, *(math.prod(each.shape) for each in made))
+            else:
+                _check_foldable(made[0].shape)
         return self._known[key]
 
     def _pruned(self) -> tuple[list[onnx.NodeProto], set[str]]:
@@ -120,7 +121,7 @@ class Graph:
     def model(self, version: str) -> onnx.ModelProto:
         kept, needed = self._pruned()
         constants = {name: array for name, array in self._constants.items() if name in needed}
-        if sum(array.nbytes for array in constants.values()) > 8 * MOST_VALUES:
+        if sum(array.nbytes for array in constants.values()) > _MOST_BYTES:
             raise UnexportableError("A model of over 2 GB")
         tensors = [numpy_helper.from_array(array, name) for name, array in constants.items()]
         graph = helper.make_graph(
@@ -178,6 +179,12 @@ class Slabs(Graph):
         outer._nodes.append(_Node(loop, needed | set(names)))
         outer._largest = max(outer._largest, *(math.prod(each.shape) for each in made))
         return made
+
+
+def _check_foldable(shape: tuple[int, ...]) -> None:
+    if math.prod(shape) > _MOST_FOLDED_VALUES:
+        size = " × ".join(f"{length:,}" for length in shape)
+        raise UnexportableError(f"A model with {size} features of its rows, which take over 1 GB,")
 
 
 def _declared(values: dict[str, Value], rows: str | None) -> list[onnx.ValueInfoProto]:

@@ -14,7 +14,7 @@ from scipy import sparse
 
 from mercer.export.columns import Table
 from mercer.export.ramps import Hats
-from mercer.export.symbols import Value, node
+from mercer.export.symbols import TRUTH, Value, node
 from mercer.export.words import word_counts
 from mercer.formula import leaves
 from mercer.formula.views import Columns, Mapped, Shift, Transform, seen
@@ -170,7 +170,7 @@ class Comparison:
         if hats.weights.shape[0] > 2 * hats.weights.shape[1]:
             return None
         shares, weights = hats(self._given), self._placed(self._given.number(hats.weights))
-        is_used = shares.max(axis=0, keepdims=False) > 0
+        is_used = shares.sum(axis=0, keepdims=False).astype(TRUTH)
         shares, products = shares.compress(is_used, 1), (-2 * weights) @ self.basis.T
         squares = (shares @ weights.compress(is_used, 0)).sum_of_squares() + self.basis_squares(None)
         return np.maximum(squares + shares @ products.compress(is_used, 0), 0)

@@ -9,7 +9,8 @@ import onnx
 from sklearn.base import is_regressor
 
 import mercer
-from mercer.export.columns import Inputs
+from mercer.export.columns import Inputs, Table
+from mercer.export.encoding import without_infinity
 from mercer.export.graph import Graph, Slabs, UnexportableError
 from mercer.export.kernels import KernelTracer, check_kernel
 from mercer.export.steps import Rows, table_for, transformed
@@ -67,7 +68,10 @@ def _tracer(parts: ModelParts, rows: Rows) -> KernelTracer:
         steps = [*(step for step in steps if not isinstance(step, Schema)), encoder]
     rows = _prepared(steps, rows)
     check_kernel(machine._kernel)
-    return KernelTracer(table_for(machine, rows))
+    table = table_for(machine, rows)
+    if parts.tags.takes_tables and machine.kernel is None and not encoder:  # infinity is a gap, as it is in a table
+        table = Table.of(without_infinity(table.numbers()))
+    return KernelTracer(table)
 
 
 def _values(found: Answers, are_predictions: bool) -> dict[str, Value]:

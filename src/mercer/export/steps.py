@@ -36,7 +36,7 @@ def table_for(reader: Any, rows: Rows) -> Table:
     if isinstance(reader, Encoder) and (schema := schema_of(reader)):
         return rows.by_name(list(schema.kinds_))
     is_text, names = categories.text_columns(reader), getattr(reader, "feature_names_in_", None)
-    basis = getattr(getattr(reader, "_expansion", None), "basis", None)
+    basis: Any = getattr(getattr(reader, "_expansion", None), "basis", None)
     if basis is not None and basis.shape[0] and isinstance(basis, np.ndarray | pd.DataFrame):
         is_text = [isinstance(cell, str) for cell in np.ravel(basis[:1])]
     if names is not None and (any(is_text) or isinstance(reader, ColumnTransformer)):
@@ -44,7 +44,7 @@ def table_for(reader: Any, rows: Rows) -> Table:
     if is_text and all(is_text):
         return rows.matrix(len(is_text), TEXT)
     # A model from LIBSVM has only its support vectors to tell by.
-    return rows.matrix(int(getattr(reader, "n_features_in_", None) or np.shape(basis)[1]))
+    return rows.matrix(int(getattr(reader, "n_features_in_", None) or basis.shape[1]))
 
 
 def transformed(step: Any, rows: Rows) -> Rows:

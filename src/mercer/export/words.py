@@ -58,7 +58,8 @@ def _split(pieces: Value, separator: str) -> Value:
 @cache
 def _unfit_texts() -> str:
     """An RE2 pattern for a text with another separator, a letter to fold that is not ASCII, or an accent to compose."""
-    changed, bases = list(map(chr, _JOINING_JAMO)), defaultdict(list)
+    changed = list(map(chr, _JOINING_JAMO))
+    bases: dict[str, list[str]] = defaultdict(list)
     for char in map(chr, range(0x80, _CASED_OR_COMPOSED)):
         if unicodedata.normalize("NFC", char.casefold()) != char:
             changed.append(char)

@@ -122,8 +122,8 @@ def _at_threshold(model: Any, rows: Rows, ask: Ask) -> Answers:
 
 def _ballot(found: Answers, classes: np.ndarray) -> Value:
     """A mark for the predicted class, or NaN where the scores are."""
-    scores = _confidences(found)
-    marks = np.equal(found.values[:, None], np.arange(np.size(found.labels))) + 0 * scores.sum()
+    assert found.labels is not None
+    marks = np.equal(found.values[:, None], np.arange(len(found.labels))) + 0 * _confidences(found).sum()
     return marks @ _places(found.labels, classes)
 
 

@@ -12,13 +12,17 @@ def to_onnx(model: Any, path: PathLike | None = None, *, level: float | None = N
     """A fitted model as an ONNX graph of standard operators, which needs neither Python nor Mercer to run.
 
     A model on arrays has one input, `X`. One that reads tables has an input of rows × 1 for each column, under its
-    name. Numbers are float64, with NaN where they are missing, and categories are strings. The outputs are the
-    `label` or `prediction`, and then any `probabilities`. It needs the extra ``[onnx]``.
+    name. Numbers are float64, with NaN where they are missing. So are dates, in seconds since 1970 by the clock as
+    written. Categories and texts are strings. The outputs are the `label` with its `probabilities` or `score`, or the
+    `prediction`. It needs the extra ``[onnx]``.
+
+    The graph holds the training rows that the model predicts from: its support vectors, or all rows. `mercer inspect`
+    tells how many those are, and a model from `mercer.compress` has none.
 
     Parameters
     ----------
     model : estimator
-        One of Mercer's machines, alone, in a search, behind scalers, or from `mercer.train`.
+        One of Mercer's machines, alone, from `mercer.train`, or among scikit-learn's usual steps and wrappers.
     path : str or path, optional
         A file to write it to.
     level : float, optional
@@ -31,7 +35,7 @@ def to_onnx(model: Any, path: PathLike | None = None, *, level: float | None = N
     Raises
     ------
     ValueError
-        It names the part that cannot be exported, such as a string kernel. No file is written.
+        It names the part that cannot be exported, such as a kernel on sequences. No file is written.
 
     Examples
     --------

@@ -19,7 +19,8 @@ def export(
 ) -> None:
     """Write a model as an ONNX graph, which runs without Python or Mercer.
 
-    A model from train takes an input for each column: float64 numbers, with NaN for a missing one, or strings.
+    A model from train takes an input for each column: a string for a category or a text, and otherwise a float64,
+    with NaN for a missing one. A date is in seconds since 1970, by the clock as written.
     """
     check_is_file(output, "a graph")
     check_outputs([output], [model])
