@@ -10,7 +10,6 @@ import numpy as np
 from sklearn.base import clone
 
 from mercer.machines.process.base import GaussianProcess
-from mercer.machines.process.one_vs_one import Pair
 from mercer.samples import Samples
 from mercer.solvers.linalg.factors import triangular_inverse
 from mercer.solvers.process import laplace
@@ -27,8 +26,8 @@ class OfBinaryModels(GaussianProcess):
     """For each latent function, the expansion of its mean, and the two of its `Spread`."""
     _likelihoods: np.ndarray | None = None
     """Each output's log marginal likelihood."""
-    _pairs: Sequence[Pair] = ()
-    """With "one_vs_one" and more than two classes, these take the place of the outputs."""
+    _pairs: Sequence[Any] = ()
+    """With "one_vs_one" and more than two classes, a model for each pair takes the place of the outputs."""
 
     @property
     def base_estimator_(self) -> Any:
@@ -39,7 +38,7 @@ class OfBinaryModels(GaussianProcess):
             return self
         if self._pairs:
             ensemble = OneVsOneClassifier(clone(self))
-            ensemble.pairwise_indices_ = [rows for _, rows in self._pairs] if self._precomputed else None
+            ensemble.pairwise_indices_ = None
         else:
             ensemble = OneVsRestClassifier(clone(self))
             ensemble.label_binarizer_ = LabelBinarizer(sparse_output=True).fit(self.classes_)
@@ -70,7 +69,7 @@ class OfBinaryModels(GaussianProcess):
     def _binary_models(self) -> list[Self]:
         """With more than two classes, a model for each pair, or for each class against the rest. They share arrays."""
         if self._pairs:
-            return [model for model, _ in self._pairs]
+            return list(self._pairs)
         kernels = getattr(self.kernel_, "kernels", [self.kernel_] * self.n_classes_)
         models = []
         for place, output in enumerate(self._outputs):

@@ -15,7 +15,7 @@ from mercer.arrays import Array, host
 from mercer.checks import check_choice, check_flag, check_number
 from mercer.gram.expansion import Expansion
 from mercer.gram.partitions import is_lazy, map_rows
-from mercer.gram.source import Part, Source
+from mercer.gram.source import Part, Source, stack
 from mercer.machines.classes import validate_labels, weigh_classes
 from mercer.machines.dependence import INDEPENDENT, Dependence
 from mercer.machines.docstrings import with_shared_text
@@ -203,9 +203,7 @@ class GaussianProcessClassifier(ClassifierMixin, OfBinaryModels):
         self._require_fit()
         if self._pairs:
             X = self._new_samples(X)
-            means, variances = zip(
-                *(pair[0]._latent(one_vs_one.as_seen_by(pair, X)) for pair in self._pairs), strict=True
-            )
+            means, variances = zip(*(model._latent(X) for model in self._pairs), strict=True)
             return np.hstack(means), np.hstack(variances)
         functions = [self._evaluate(X, expansion=mean) for mean, *_ in self._outputs]
         return np.hstack(functions), np.hstack([self._variance(X, Spread(*rest)) for _, *rest in self._outputs])
@@ -213,12 +211,12 @@ class GaussianProcessClassifier(ClassifierMixin, OfBinaryModels):
     def _pair_log_odds(self, X: Any) -> np.ndarray:
         """Samples × pairs, for the earlier class of each."""
         X = self._new_samples(X)
-        logs = [pair[0].predict_log_proba(one_vs_one.as_seen_by(pair, X)) for pair in self._pairs]
+        logs = [model.predict_log_proba(X) for model in self._pairs]
         return np.column_stack([each[:, 0] - each[:, 1] for each in logs])
 
     def _exported(self, tracer: Tracer) -> Answers:
         if self._pairs:
-            later: Any = np.hstack([model._exported(tracer).probabilities.take([1]) for model, _ in self._pairs])
+            later: Any = np.hstack([model._exported(tracer).probabilities.take([1]) for model in self._pairs])
             probabilities = exported_pairs.coupled(np.log(1 - later) - np.log(later), self.n_classes_)
             return Answers(one_vs_one.scores(later, self.n_classes_).argmax(), self.classes_, probabilities)
         means: Any = np.hstack([tracer.functions(mean) for mean, _, _ in self._outputs])
@@ -300,10 +298,13 @@ class GaussianProcessClassifier(ClassifierMixin, OfBinaryModels):
         return X, self._check_targets(y, X.shape[0])
 
     def _fit_pairs(self, X: Samples, places: np.ndarray, dependence: Dependence, sample_weight: Any) -> None:
-        self._pairs = one_vs_one.fit_pairs(self, X, places, dependence, validate_weights(sample_weight, len(places)))
-        models = [model for model, _ in self._pairs]
+        weights = validate_weights(sample_weight, len(places))
+        self._pairs = models = one_vs_one.fit_pairs(self, X, places, dependence, weights)
         self.kernel_, self.sharpness_, self._outputs = _compound([model.kernel_ for model in models]), 1.0, []
-        self._kernel, self._expansion = models[0]._kernel, models[0]._expansion
+        # It has no function of its own, but its basis tells which training rows the pairs hold.
+        held = stack([model._expansion.basis for model in models]) if self.n_landmarks else X.copy()
+        self._kernel = models[0]._kernel
+        self._expansion = Expansion(self._kernel, held, np.zeros((1, held.shape[0])), np.zeros(1))
         self.log_marginal_likelihood_value_ = float(np.mean([model.log_marginal_likelihood() for model in models]))
         if hasattr(models[0], "y_train_"):
             self.y_train_ = places

@@ -11,25 +11,20 @@ from mercer.machines.dependence import Dependence
 from mercer.machines.svm.pairs import class_pairs
 from mercer.samples import Samples, take
 
-Pair = tuple[Any, np.ndarray]
-"""A fitted classifier, whose class 1 is the later of its two, and the numbers of its training rows."""
 
+def fit_pairs(machine: Any, X: Samples, places: np.ndarray, dependence: Dependence, weights: np.ndarray) -> list[Any]:
+    """Fit a copy of the machine on the rows of each pair, whose later class is its class 1.
 
-def fit_pairs(machine: Any, X: Samples, places: np.ndarray, dependence: Dependence, weights: np.ndarray) -> list[Pair]:
-    """Fit a copy of the machine on the rows of each pair. `places` has each row's class, by number."""
-    pairs = []
+    `places` has each row's class, by number.
+    """
+    if machine._precomputed:
+        raise ValueError('"one_vs_one" needs k(x, x) for new points, which "precomputed" lacks. Use a kernel object.')
+    models = []
     for earlier, later in class_pairs(machine.n_classes_):
         rows = np.flatnonzero((places == earlier) | (places == later))
-        own = X[rows][:, rows] if machine._precomputed else take(X, rows)
         marks = (places[rows] == later).astype(np.int64)
-        pairs.append((clone(machine)._fit_dependent(own, marks, dependence[rows], weights[rows]), rows))
-    return pairs
-
-
-def as_seen_by(pair: Pair, X: Samples) -> Samples:
-    """New samples for one pair's classifier. Of precomputed values, it takes those with its own training rows."""
-    model, rows = pair
-    return X[:, rows] if model._precomputed else X
+        models.append(clone(machine)._fit_dependent(take(X, rows), marks, dependence[rows], weights[rows]))
+    return models
 
 
 def scores(probabilities: Any, n_classes: int) -> Any:
