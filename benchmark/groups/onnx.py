@@ -1,6 +1,7 @@
 """The time for one row in ONNX Runtime, beside the model's own in Python."""
 
 import warnings
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -11,7 +12,7 @@ from benchmark.case import MERCER, Case, Figures, Group, Record, Settings
 from benchmark.fitting import create
 from benchmark.measuring import MEGABYTE, Repeats, median_time
 
-_REPEATS = Repeats(runs=300)
+REPEATS = Repeats(runs=300)
 
 
 def _latency(name: str, target: str, model: str, settings: Settings) -> Figures:
@@ -20,15 +21,18 @@ def _latency(name: str, target: str, model: str, settings: Settings) -> Figures:
         table = table.sample(settings.rows(len(table)), random_state=0)
         fitted = create("mercer.train", table, target, model=model)
     content, row = create("mercer.io.to_onnx", fitted).SerializeToString(), table[:1].drop(columns=target)
-    session = create("onnxruntime.InferenceSession", content)
-    feed: dict[str, Any] = {
-        each.name: row[[each.name]].to_numpy(object if "string" in each.type else np.float64)
+    exported, own = (median_time(ask, REPEATS)[0] for ask in (asking(content, row), partial(fitted.predict, row)))
+    return {"rows": len(table), "fit": exported, "predict": own, "file_mb": len(content) / MEGABYTE}
+
+
+def asking(graph: bytes, rows: Any) -> Callable[[], Any]:
+    """A function that has ONNX Runtime answer for the rows of a data frame."""
+    session = create("onnxruntime.InferenceSession", graph)
+    feed = {
+        each.name: rows[[each.name]].to_numpy(object if "string" in each.type else np.float64)
         for each in session.get_inputs()
     }
-    exported, own = (
-        median_time(ask, _REPEATS)[0] for ask in (partial(session.run, None, feed), partial(fitted.predict, row))
-    )
-    return {"rows": len(table), "fit": exported, "predict": own, "file_mb": len(content) / MEGABYTE}
+    return partial(session.run, None, feed)
 
 
 def _row(record: Record) -> list[str]:

@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from mercer.api import explain as explain
     from mercer.api import predict as predict
     from mercer.api import train as train
+    from mercer.compression.model import compress as compress
     from mercer.learned.classifier import LearnedKernelClassifier as LearnedKernelClassifier
     from mercer.learned.regressor import LearnedKernelRegressor as LearnedKernelRegressor
     from mercer.machines.kmeans import KernelKMeans as KernelKMeans
@@ -45,6 +46,7 @@ _HOMES = {
     "predict": "api",
     "evaluate": "api",
     "explain": "api",
+    "compress": "compression.model",
     "save": "persistence.file",
     "load": "persistence.file",
 }

@@ -72,7 +72,7 @@ class Landmarks(KeepsFloat32, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
 
     @property
     def _n_features_out(self) -> int:
-        return len(self.landmark_indices_)
+        return len(self._expansion.offsets)
 
     def _fit_landmarks(self, landmarked: Landmarked) -> None:
         span = landmarked.span

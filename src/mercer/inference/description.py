@@ -5,8 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
 from mercer.inference.model_parts import EMBEDDING, ModelParts
+from mercer.machines.base import KernelMachine
 from mercer.tables.targets import CLASSIFICATION
 
 _PARAMETERS = ("C", "nu", "epsilon", "alpha", "class_weight", "n_components", "n_clusters", "n_landmarks")
@@ -49,7 +51,28 @@ def describe(model: Any) -> dict[str, Any]:
     for name, combine in FIT_FIGURES.items():
         if getattr(machine, f"{name}_", None) is not None:
             facts[name] = combine(getattr(machine, f"{name}_")).item()
+    facts["training_rows_held"] = training_rows_held(model)
+    if hasattr(machine, "compression_"):
+        facts["compression"] = machine.compression_
     return facts
+
+
+def training_rows_held(model: Any) -> int:
+    """How many training rows the machines in a model hold. A row counts again for each machine that has it."""
+    seen: set[int] = set()
+
+    def held(part: Any) -> int:
+        if id(part) in seen:
+            return 0
+        seen.add(id(part))
+        if isinstance(part, KernelMachine):
+            return part._n_rows_held if part.__sklearn_is_fitted__() else 0
+        if isinstance(part, list | tuple) or (isinstance(part, np.ndarray) and part.dtype == object):
+            return sum(map(held, part))
+        is_composed = isinstance(part, BaseEstimator) or type(part).__module__.startswith("sklearn.")
+        return sum(map(held, getattr(part, "__dict__", {}).values())) if is_composed else 0
+
+    return held(model)
 
 
 def describe_search(search: Any, scoring: str) -> dict[str, Any]:

@@ -29,6 +29,7 @@ from mercer.learned.table_machine import TableMachine
 from mercer.learned.training_rows import TrainingRows
 from mercer.learned.validation import LEAST_NOISE
 from mercer.likelihoods.base import Likelihood, Validation
+from mercer.machines.compressed import Compressor
 from mercer.machines.dependence import INDEPENDENT, Dependence
 from mercer.machines.exported import Tracer
 from mercer.machines.named_kernels import resolve_kernel, takes_numbers
@@ -38,6 +39,8 @@ from mercer.samples import Samples, take
 from mercer.saved import fields
 from mercer.tables.encoding.columns import Column
 from mercer.tables.encoding.encoder import Encoder, TableEncoder
+from mercer.tables.encoding.schema import Schema
+from mercer.tables.encoding.seasons import WEEKDAY
 
 _STARTING_ROWS = 20_000  # that the features' knots and the starting widths come from
 _IMPORTANCE_PREDICTIONS = 6000
@@ -272,3 +275,12 @@ class LearnedKernelMachine(TableMachine):
 
     def _kept_rows(self) -> tuple[Samples, np.ndarray]:
         return self._expansion.basis, self._positions
+
+    def _level_columns(self) -> np.ndarray:
+        if not isinstance(self.encoder_, Schema):
+            return super()._level_columns()
+        return np.flatnonzero([column["kind"] in ("category", WEEKDAY) for column in self.encoder_.numeric])
+
+    def _compress(self, compressor: Compressor) -> None:
+        super()._compress(compressor)
+        self._positions = self.landmark_indices_

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -16,6 +16,7 @@ from mercer.gram.expansion import Expansion
 from mercer.gram.tiled import bind
 from mercer.kernels import Kernel
 from mercer.learned.training_rows import TrainingRows
+from mercer.machines.compressed import Compressor
 from mercer.machines.exported import Tracer
 from mercer.runtime.threads import threaded_blas
 from mercer.samples import Samples, as_dense, take
@@ -24,6 +25,7 @@ from mercer.solvers.process.leave_one_out import LeaveOneOut
 
 _SIZE_ROWS = 1200  # that the errors' sizes are regressed on
 _KNOWN_ROWS = 256  # that stand for the data, in telling how far a new row lies from it
+_CENTRES = 100  # that stand for either, in a compressed model
 _LEAST_ERROR = 1e-12  # in the target's unit: that of rounding
 _EVEN_ROWS = 20  # as if so many more had shown errors of one size: few rows show a pattern by chance
 _PENALTIES = np.logspace(-4, 2, 13)
@@ -80,6 +82,17 @@ class DeviationModel:
         """The same as symbols, with the mean and the result as columns."""
         sizes, unexplained = tracer.functions(self.size), tracer.variance(self.explained, None)
         return self._deviations(mean[:, 0], sizes[:, 0], unexplained[:, 0], tracer.columns)[:, None]
+
+    def compressed(self, compressor: Compressor) -> DeviationModel:
+        """Without training rows. Fewer centres explain less, so each term is scaled back to the mean that it had."""
+        size, explained = compressor.functions(self.size, _CENTRES), compressor.explained(self.explained, _CENTRES)
+        X = take(compressor.rows, slice(_SIZE_ROWS))
+        before, after = (
+            _terms(sizes(X)[:, 0], _unexplained(known, X), np.ones(X.shape[0])).mean(axis=0)
+            for sizes, known in ((self.size, self.explained), (size, explained))
+        )
+        factors = np.divide(before, after, out=np.ones(len(after)), where=after > 0)
+        return replace(self, size=size, explained=explained, coefficients=self.coefficients * factors)
 
     def _deviations(self, mean: Any, sizes: Any, unexplained: Any, numbers: Callable[[np.ndarray], Any]) -> Any:
         """`numbers` gives the rows' values in some columns."""

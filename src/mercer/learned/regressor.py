@@ -25,6 +25,7 @@ from mercer.learned.validation import BATCH_ROWS
 from mercer.likelihoods.base import Validation
 from mercer.likelihoods.choice import VALUE_LOSSES, choose_likelihood, loss_name, named_likelihood, suited_likelihoods
 from mercer.likelihoods.values import ValueLikelihood
+from mercer.machines.compressed import CompressionError, Compressor
 from mercer.machines.docstrings import with_shared_text
 from mercer.machines.exported import Answers, Tracer
 from mercer.machines.inputs import validate_targets
@@ -163,6 +164,16 @@ class LearnedKernelRegressor(RegressorMixin, LearnedKernelMachine):
             return 1.0
         exposure = tracer.column(self._exposure_column)
         return np.where(exposure >= 0, exposure, np.nan)
+
+    def _sensitivities(self, X: Samples) -> np.ndarray | None:
+        """On a log scale, those of Poisson's deviance. They lie between the relative and the squared error's."""
+        return self._likelihood.mean(self._latent(X)[:, 0]) if self._likelihood.variance_power else None
+
+    def _compress(self, compressor: Compressor) -> None:
+        if self._paths:
+            raise CompressionError("a forecast goes on from each series' past, and that is its training data")
+        super()._compress(compressor)
+        self._deviation = self._deviation.compressed(compressor)
 
     # The targets and their likelihood
 

@@ -23,6 +23,7 @@ from mercer.kernels import Kernel, Pairwise
 from mercer.kernels.user.callables import kernel_of_function
 from mercer.kernels.user.given import BlockFunction, Precomputed
 from mercer.kernels.vector.centred import centred
+from mercer.machines.compressed import Compressor
 from mercer.machines.dependence import Dependence
 from mercer.machines.exported import Answers, Tracer
 from mercer.machines.inputs import (
@@ -86,6 +87,8 @@ class KernelMachine(BaseEstimator):
     _kernel: Kernel
     _expansion: Expansion
     _known: KnownRows | None = None
+    _of_rows: tuple[str, ...] = ()
+    """The attributes that have an entry for each training row, or for each of the basis."""
     _takes_function_of_pair = False
     """Whether scikit-learn's like of this machine calls a plain function with one pair of samples, and not two sets."""
     _saved = fields(
@@ -94,6 +97,7 @@ class KernelMachine(BaseEstimator):
         "feature_names_in_",
         "landmark_indices_",
         "landmark_coverage_",
+        "compression_",
         working_kernel="_kernel",
         expansion="_expansion",
     )
@@ -272,6 +276,27 @@ class KernelMachine(BaseEstimator):
         """The training rows that the model holds, as its working kernel takes them, and their positions."""
         basis = self._expansion.basis
         return basis, getattr(self, "landmark_indices_", getattr(self, "support_", np.arange(basis.shape[0])))
+
+    # Compressing
+
+    @property
+    def _n_rows_held(self) -> int:
+        return 0 if self._precomputed else len(self._kept_rows()[1])
+
+    def _level_columns(self) -> np.ndarray:
+        """The places of the basis' columns that hold codes of categories, which have no mean."""
+        return np.empty(0, np.int64)
+
+    def _sensitivities(self, X: Samples) -> np.ndarray | None:
+        """How much a change in the functions matters at each of these rows, if that varies."""
+        return None
+
+    def _compress(self, compressor: Compressor) -> None:
+        """Become a model on landmarks, none of which is a training row. A shallow copy's original stays whole."""
+        self._expansion = compressor.functions(self._expansion, weights=self._sensitivities(compressor.rows))
+        for name in (*self._of_rows, "landmark_coverage_"):
+            vars(self).pop(name, None)
+        self.landmark_indices_ = np.empty(0, np.int64)
 
     # Predicting
 

@@ -93,6 +93,8 @@ encoder_ : object or None
     What read the table. Its `kinds_` has each column's kind.
 n_iter_ : int
     The steps of learning.
+compression_ : dict
+    Only on a model from `mercer.compress`: what that has lost.
 n_features_in_ : int
     The number of columns in X, if it was a table.
 feature_names_in_ : ndarray of str
@@ -100,6 +102,8 @@ feature_names_in_ : ndarray of str
 [kernel_]
 kernel_ : Kernel
     The kernel in use, with all that it reads from the data settled, such as `gamma`.
+compression_ : dict
+    Only on a model from `mercer.compress`: what that has lost.
 [input_]
 n_features_in_ : int
     The number of columns in X, if it was a table.

@@ -80,6 +80,7 @@ class KernelKMeans(KeepsFloat32, ClassNamePrefixFeaturesOutMixin, TransformerMix
     n_init: int
     max_iter: int
     _saved = fields("labels_", "inertia_", "medoid_indices_", "n_iter_")
+    _of_rows = ("labels_",)
 
     def __init__(
         self,

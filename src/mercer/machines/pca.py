@@ -16,6 +16,7 @@ from mercer.gram.base import Gram, check_finite
 from mercer.gram.expansion import Expansion
 from mercer.gram.partitions import is_lazy, map_rows
 from mercer.machines.base import KernelMachine, Task
+from mercer.machines.compressed import CompressionError, Compressor
 from mercer.machines.docstrings import with_shared_text
 from mercer.machines.inputs import is_symmetric
 from mercer.machines.landmarks import Landmarked
@@ -114,6 +115,7 @@ class KernelPCA(KeepsFloat32, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
         "dual_coef_",
         preimage="_preimage",
     )
+    _of_rows = ("eigenvectors_", "X_fit_")
 
     def __init__(
         self,
@@ -173,6 +175,11 @@ class KernelPCA(KeepsFloat32, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
             return map_rows(self.inverse_transform, X, like_input(np.empty((0, self.n_features_in_)), X))
         with self._working():
             return like_input(self._preimage(X.astype(np.float64, copy=False)), X)
+
+    def _compress(self, compressor: Compressor) -> None:
+        if hasattr(self, "_preimage"):
+            raise CompressionError("its inverse_transform is made to give the training rows back")
+        super()._compress(compressor)
 
     @property
     def _n_features_out(self) -> int:

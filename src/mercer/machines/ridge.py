@@ -13,6 +13,7 @@ from mercer.checks import check_flag, refuse
 from mercer.gram.base import Gram
 from mercer.gram.expansion import Expansion
 from mercer.machines.base import KernelMachine, Task
+from mercer.machines.compressed import Compressor
 from mercer.machines.docstrings import with_shared_text
 from mercer.machines.exported import Answers, Tracer
 from mercer.machines.inputs import validate_targets
@@ -77,6 +78,7 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelMachine):
         alphas="_alphas",
         has_intercept="_has_intercept",
     )
+    _of_rows = ("X_fit_", "_targets", "_weights")
 
     def __init__(
         self,
@@ -127,6 +129,11 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelMachine):
 
     def _exported(self, tracer: Tracer) -> Answers:
         return Answers(tracer.functions(self._expansion), is_vector=self.dual_coef_.ndim == 1)
+
+    def _compress(self, compressor: Compressor) -> None:
+        super()._compress(compressor)
+        functions = self._expansion
+        self._adopt(functions.basis, functions.coef.T, functions.offsets, self.dual_coef_.ndim)
 
     def _shaped(self, values: np.ndarray) -> np.ndarray:
         return values[0] if self.dual_coef_.ndim == 1 else values.T

@@ -2,6 +2,7 @@
 
 from mercer import formatting
 from mercer.cli import flags
+from mercer.cli.holding import holding_lines
 from mercer.cli.terminal import labelled, say, say_json
 
 _KIND_LABELS = {"category": "Categories", "ignore": "Left out", "given": "Columns"}
@@ -29,4 +30,5 @@ def inspect(model: flags.Model, as_json: flags.Json = False) -> None:
     if not facts["columns"] and facts["features"]:
         lines.append(("Columns", formatting.number(facts["features"])))
     lines += [(name.title(), formatting.some(facts[name], 30)) for name in ("classes", "steps") if name in facts]
-    say(*labelled(lines + formatting.model_lines(facts) + formatting.fit_lines(facts, FIT_FIGURES)))
+    lines += formatting.model_lines(facts) + formatting.fit_lines(facts, FIT_FIGURES)
+    say(*labelled(lines + holding_lines(facts)))

@@ -12,6 +12,7 @@ from mercer.checks import check_choice, check_flag, check_number, refuse
 from mercer.gram.expansion import Expansion
 from mercer.kernels import Kernel, scikit_learn
 from mercer.machines.base import KernelMachine
+from mercer.machines.compressed import Compressor
 from mercer.machines.inputs import validate_weights
 from mercer.machines.named_kernels import resolve_kernel
 from mercer.machines.process.evidence import Evidence
@@ -33,6 +34,10 @@ class Spread(NamedTuple):
     shares: np.ndarray | None = None
     """Targets × functions: how much each square counts, if the targets have noises of their own."""
 
+    def compressed(self, compressor: Compressor) -> Spread:
+        explained = compressor.explained(self.explained, merges=self.shares is None)
+        return Spread(explained, noisy_diagonal(self.noisy and self.noisy.kernel, explained.basis), self.shares)
+
 
 class Fit(NamedTuple):
     """A regression's posterior, by the coefficients of its functions on a basis."""
@@ -53,6 +58,7 @@ class GaussianProcess(KernelMachine):
     n_restarts_optimizer: int
     copy_X_train: bool
     log_marginal_likelihood_value_: float
+    _of_rows = ("y_train_", "_row_noise")
 
     @property
     def _given_kernel(self) -> Any:

@@ -17,6 +17,7 @@ from mercer.gram.expansion import Expansion
 from mercer.gram.partitions import is_lazy, map_rows
 from mercer.gram.source import Part, Source, stack
 from mercer.machines.classes import validate_labels, weigh_classes
+from mercer.machines.compressed import CompressionError, Compressor
 from mercer.machines.dependence import INDEPENDENT, Dependence
 from mercer.machines.docstrings import with_shared_text
 from mercer.machines.exported import Answers, Tracer, likeliest
@@ -227,6 +228,18 @@ class GaussianProcessClassifier(ClassifierMixin, OfBinaryModels):
         by_probit = ndtr(means.reshape(0, 0, 1) / np.sqrt(variances.reshape(0, 0, 1) + scales**2))
         against_rest = np.maximum((by_probit * weights).sum(2, keepdims=False), np.finfo(np.float64).tiny)
         return likeliest(self.classes_, (np.log(against_rest) * self.sharpness_).softmax())
+
+    @property
+    def _n_rows_held(self) -> int:
+        return sum(model._n_rows_held for model, _ in self._pairs) if self._pairs else super()._n_rows_held
+
+    def _compress(self, compressor: Compressor) -> None:
+        if self._pairs:
+            raise CompressionError('it has a process for each pair of classes. Fit it with multi_class="one_vs_rest"')
+        super()._compress(compressor)
+        means = [self._expansion, *(compressor.functions(mean) for mean, *_ in self._outputs[1:])]
+        spreads = [Spread(*rest).compressed(compressor) for _, *rest in self._outputs]
+        self._outputs = [(mean, own.explained, own.noisy) for mean, own in zip(means, spreads, strict=True)]
 
     def _check_parameters(self) -> None:
         super()._check_parameters()

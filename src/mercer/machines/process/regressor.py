@@ -18,6 +18,7 @@ from mercer.gram.expansion import Expansion
 from mercer.gram.partitions import is_lazy
 from mercer.gram.source import Part
 from mercer.kernels import Gaussian
+from mercer.machines.compressed import Compressor
 from mercer.machines.copies import first_copies
 from mercer.machines.dependence import INDEPENDENT, Dependence
 from mercer.machines.docstrings import with_shared_text
@@ -260,6 +261,10 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, GaussianProcess
     def _exported_std(self, tracer: Tracer) -> Any:
         """As a column, for one target."""
         return np.sqrt(tracer.variance(self._explained, self._noisy)) * self._scales
+
+    def _compress(self, compressor: Compressor) -> None:
+        super()._compress(compressor)
+        self._explained, self._noisy, _ = Spread(self._explained, self._noisy, self._shares).compressed(compressor)
 
     def _shaped(self, values: np.ndarray) -> np.ndarray:
         return values[0] if np.ndim(self.intercept_) == 0 else values.T

@@ -34,6 +34,7 @@ class SupportVectorMachine(KernelMachine):
     slack_: np.ndarray
     _saved = fields("support_", "support_vectors_", "n_support_", "dual_coef_", "intercept_", "slack_", "shape_fit_")
     _saved |= fields("converged_", "kkt_violation_", "duality_gap_", "margin_", "fit_status_", "n_iter_")
+    _of_rows = ("support_", "support_vectors_", "n_support_", "dual_coef_", "slack_")
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit the model. A row's weight counts as that many copies of the row."""
