@@ -38,7 +38,7 @@ def write_reference(app: Sphinx) -> None:
     REFERENCE.mkdir()
     for module in map(import_module, MODULES):
         names = [f"{module.__name__}.{name}" for name in module.__all__]
-        entries = "".join(f"   ~{name}\n" for name in names)
+        entries = "".join(f"   {name}\n" for name in module.__all__)
         write_page(module.__name__, f".. automodule:: {module.__name__}\n\n.. autosummary::\n   :toctree:\n\n{entries}")
         for name, value in zip(names, (getattr(module, name) for name in module.__all__), strict=True):
             if inspect.isclass(value):

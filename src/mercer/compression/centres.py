@@ -78,7 +78,7 @@ class Centres:
         centres, factor = take(candidates, pivots), factor[pivots]
         coordinates = linalg.solve_triangular(factor, expansion(centres), lower=True)
         if merges:  # a rotation keeps the sum of their squares
-            coordinates = np.linalg.qr(coordinates.T, mode="r").T
+            coordinates = linalg.qr(coordinates.T, mode="economic")[1].T
         coef = linalg.solve_triangular(factor, coordinates, lower=True, trans="T").T
         return Expansion(expansion.kernel, centres, coef.copy(), np.zeros(len(coef)))
 

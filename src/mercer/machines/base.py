@@ -295,7 +295,7 @@ class KernelMachine(BaseEstimator):
         """Become a model on landmarks, none of which is a training row. A shallow copy's original stays whole."""
         self._expansion = compressor.functions(self._expansion, weights=self._sensitivities(compressor.rows))
         for name in (*self._of_rows, "landmark_coverage_"):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         self.landmark_indices_ = np.empty(0, np.int64)
 
     # Predicting

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Protocol
 
+import numpy as np
+
 from mercer.gram.expansion import Expansion
 from mercer.samples import Samples
 

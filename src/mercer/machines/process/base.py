@@ -36,7 +36,8 @@ class Spread(NamedTuple):
 
     def compressed(self, compressor: Compressor) -> Spread:
         explained = compressor.explained(self.explained, merges=self.shares is None)
-        return Spread(explained, noisy_diagonal(self.noisy and self.noisy.kernel, explained.basis), self.shares)
+        noisy = noisy_diagonal(self.noisy.kernel if self.noisy else None, explained.basis)
+        return Spread(explained, noisy, self.shares)
 
 
 class Fit(NamedTuple):

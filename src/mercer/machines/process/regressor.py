@@ -117,6 +117,7 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, GaussianProcess
     n_targets: int | None
     _scales: Any = 1.0
     """Of the targets, which are divided by them before the kernel describes them."""
+    _explained: Expansion
     _noisy: Expansion | None = None
     _shares: np.ndarray | None = None
     """Those of a `Spread`."""
