@@ -5,6 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from mercer.cli import flags
+from mercer.cli.holding import held_line
 from mercer.cli.terminal import labelled, progress, say
 from mercer.formatting import some
 from mercer.outputs import check_is_file, check_outputs
@@ -26,7 +27,9 @@ def export(
     check_outputs([output], [model])
     with progress("Exporting"):
         import mercer
+        from mercer.inference.description import training_rows_held
 
-        graph = mercer.io.to_onnx(mercer.load(model), output, level=level).graph
-    names = [some([each.name for each in side]) for side in (graph.input, graph.output)]
-    say(*labelled([("Inputs", names[0]), ("Outputs", names[1]), ("Saved", output)]))
+        fitted = mercer.load(model)
+        graph = mercer.io.to_onnx(fitted, output, level=level).graph
+    inputs, outputs = (some([each.name for each in side]) for side in (graph.input, graph.output))
+    say(*labelled([("Inputs", inputs), ("Outputs", outputs), held_line(training_rows_held(fitted)), ("Saved", output)]))
