@@ -44,5 +44,5 @@ def test_hats_add_up_to_the_ramps(features):
     columns, knots, fills = zip(*features, strict=True)
     ramps = Ramps.of(columns, list(map(sorted, knots)), fills)
     values = np.array([*np.arange(-5, 5, 0.5), np.nan, 1e200, -1e200])
-    rows, hats = np.column_stack([values, values[::-1]]), Hats(ramps)
-    assert_allclose(recorded(lambda X: hats(X) @ hats.weights, rows), ramps(rows)[0], atol=1e-12)
+    rows, hats = np.column_stack([values, values[::-1]]), Hats([ramps, Ramps.of([0, 1], [[-3, 0.5], [7]], [0, 0])])
+    assert_allclose(recorded(lambda X: hats(X) @ hats.weights(ramps), rows), ramps(rows)[0], atol=1e-12)

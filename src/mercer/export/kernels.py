@@ -8,7 +8,8 @@ import numpy as np
 
 from mercer.export.columns import Table
 from mercer.export.graph import Slabs, UnexportableError
-from mercer.export.leaves import SQUARED, Comparison, is_exportable, transformed
+from mercer.export.leaves import SQUARED, Comparison, RampComparison, compared_ramps, is_exportable
+from mercer.export.ramps import Hats
 from mercer.export.symbols import FUNCTIONS, Symbol, Value, node
 from mercer.formula import leaves
 from mercer.formula.evaluation import evaluate
@@ -21,7 +22,7 @@ from mercer.kernels import Kernel
 from mercer.kernels.algebra.normalized import INVERSE_LENGTH
 from mercer.kernels.table.ramped import Ramps
 from mercer.kernels.user.given import Precomputed
-from mercer.samples import Samples
+from mercer.samples import Samples, as_dense
 
 _CANCELLED = 8 * np.finfo(np.float64).eps  # the error of a small squared distance from products, per squared length
 _UNFELT = 1e-10  # of the kernel's size. Coefficients of a thousand times the prediction's size are common
@@ -59,12 +60,17 @@ def check_kernel(kernel: Kernel) -> None:
 
 
 class Comparer:
-    """A kernel between new rows and a basis."""
+    """A kernel between new rows and a basis. Any `hats` have those of the kernel's ramps among them."""
 
-    def __init__(self, kernel: Kernel, basis: Samples, table: Table) -> None:
+    def __init__(self, kernel: Kernel, basis: Samples, table: Table, hats: Hats | None) -> None:
         check_kernel(kernel)
         self._formula, self._table, self._n = _in_operators(share_leaves(kernel._formula())), table, basis.shape[0]
-        self._comparisons = {leaf: Comparison(leaf, basis, table) for leaf in leaves.leaves(self._formula)}
+        self._comparisons = {
+            leaf: RampComparison(leaf, basis, table, hats)
+            if hats and compared_ramps(leaf)
+            else Comparison(leaf, basis, table)
+            for leaf in leaves.leaves(self._formula)
+        }
 
     @property
     def unknown(self) -> Any:
@@ -117,9 +123,9 @@ def _own_values(formula: Node, squares: dict[leaves.Leaf, Any]) -> Any:
     return evaluate(formula, lambda leaf: squares[leaf] if isinstance(leaf, leaves.Dot) else np.float64(0))
 
 
-def _in_cells(cells: Cells, router: Value, table: Table) -> Value:
+def _in_cells(cells: Cells, router: Value, table: Table, hats: Hats | None) -> Value:
     """One row at a time, each against the rows of its own cell."""
-    landmarks, local = (Comparer(cells.kernel, rows, table) for rows in (cells.landmarks, cells.basis))
+    landmarks, local = (Comparer(cells.kernel, rows, table, hats) for rows in (cells.landmarks, cells.basis))
     loop, starts = Slabs(router.graph, size=1), router.integers(cells.starts)
     cell, largest = loop.part(router.argmax()), int(np.diff(cells.starts).max())
     span = starts.take(cell, 0), starts.take(cell + 1, 0)
@@ -135,27 +141,39 @@ class KernelTracer:
 
     def __init__(self, table: Table) -> None:
         self.table = table
+        self._hats: Hats | None = None
         self._in_cells: dict[Cells, Value] = {}  # a graph merges equal nodes, but not equal loops
+
+    def share_ramps(self, kernel: Kernel, ramps: Ramps) -> None:
+        of_kernel = filter(None, map(compared_ramps, leaves.leaves(kernel._formula())))
+        self._hats = Hats([ramps, *of_kernel])
 
     def functions(self, expansion: Expansion | Cells) -> Value:
         if isinstance(expansion, Cells):
             if expansion not in self._in_cells:
-                self._in_cells[expansion] = _in_cells(expansion, self.functions(expansion.router), self.table)
+                self._in_cells[expansion] = _in_cells(
+                    expansion, self.functions(expansion.router), self.table, self._hats
+                )
             return self._in_cells[expansion]
         if not expansion.basis.shape[0]:
             X = self.table.numbers()
             return (X - X).sum() + expansion.offsets
-        comparer = Comparer(expansion.kernel, expansion.basis, self.table)
-        return comparer.block() @ expansion.coef.T + expansion.offsets + comparer.unknown
+        comparer = Comparer(expansion.kernel, expansion.basis, self.table, self._hats)
+        if len(expansion.offsets) == 1:  # ONNX Runtime's product with a single column is slow
+            sums = (comparer.block() * as_dense(expansion.coef)).sum()
+        else:
+            sums = comparer.block() @ expansion.coef.T
+        return sums + expansion.offsets + comparer.unknown
 
     def diagonal(self, expansion: Expansion) -> Value | float:
-        return Comparer(expansion.kernel, expansion.basis, self.table).diagonal()
+        return Comparer(expansion.kernel, expansion.basis, self.table, self._hats).diagonal()
 
     def variance(self, explained: Expansion, noisy: Expansion | None) -> Value:
         return np.maximum(self.diagonal(noisy or explained) - self.functions(explained).sum_of_squares(), 0)
 
-    def features(self, ramps: Ramps) -> Value:
-        return transformed(ramps, self.columns(np.arange(ramps.columns.max() + 1)))
+    def ramp_sums(self, ramps: Ramps, coef: np.ndarray) -> Value:
+        hats = self._hats or Hats([ramps])
+        return hats(self.columns(slice(hats.width))) @ (hats.weights(ramps) @ coef)
 
     def columns(self, places: Any) -> Value:
         return self.table[places].numbers()
@@ -165,6 +183,3 @@ class KernelTracer:
 
     def entries(self, table: np.ndarray, places: Value) -> Value:
         return places.number(table).take(places, 0)
-
-    def zeros(self) -> Value:
-        return self.table.zeros()

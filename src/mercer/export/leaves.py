@@ -53,8 +53,8 @@ def transformed(transform: Any, X: Value) -> Value:
     if isinstance(transform, Columns):
         return X.take(transform.positions(np.empty((0, X.shape[1]))))
     if isinstance(transform, Ramps):
-        hats = Hats(transform)
-        return hats(X) @ hats.weights
+        hats = Hats([transform])
+        return hats(X) @ hats.weights(transform)
     if transform == _UNIT_ROWS:
         return X / np.maximum(np.sqrt(X.sum_of_squares()), _TINY)
     return X - transform.centre if isinstance(transform, Shift) else X * transform.factors
@@ -130,8 +130,6 @@ class Comparison:
             return self._by_coordinate(self.rows[:, None], _among(self.basis, members))
         if isinstance(self.leaf, leaves.Dot):
             return self._products(1, members)
-        if members is None and (by_hats := self._by_hats()) is not None:
-            return by_hats
         squares = self.rows.sum_of_squares() + self.basis_squares(members)
         return np.maximum(squares + self._products(-2, members), 0)
 
@@ -158,22 +156,44 @@ class Comparison:
             "Gemm", self.rows, self.basis.take(members, 0), shape=(1, *members.shape), transB=1, alpha=1.0 * factor
         )
 
-    def _by_hats(self) -> Value | None:
-        """The squared distances of ramps, if they have few hats for their number.
 
-        One row's time goes into reading the basis's features. Of the hats' products with those, it need read only the
-        two for each column that it has a share in.
+class RampComparison(Comparison):
+    """A distance between the features of a learned kernel. New rows get those from hats that the whole model shares."""
+
+    def __init__(self, leaf: leaves.Leaf, basis: Samples, table: Table, shared: Hats) -> None:
+        super().__init__(leaf, basis, table)
+        self._ramps: Any = leaf.view[0]
+        self._table, self._shared = table, shared
+        self.rows = self._shares(shared) @ self._weights(shared)
+
+    def _shares(self, hats: Hats) -> Value:
+        return hats(self._table[: hats.width].numbers())
+
+    def _weights(self, hats: Hats) -> sparse.csr_array:
+        """From the hats to the coordinates in which the leaf has no parameters."""
+        return hats.weights(self._ramps) @ sparse.csr_array(self._placed(np.eye(len(self._ramps.columns))))
+
+    def values(self, members: Value | None, by_differences: bool) -> Value:
+        """One row's time goes into reading the basis's features.
+
+        Of the hats' products with those, it need read only the two for each column that it has a share in. That pays
+        unless the hats are many more than the features.
         """
-        if not (self._is_ramped and len(self._view) == 1):
-            return None
-        hats = Hats(self._view[0])  # type: ignore[arg-type]
-        if hats.weights.shape[0] > 2 * hats.weights.shape[1]:
-            return None
-        shares, weights = hats(self._given), self._placed(self._given.number(hats.weights))
+        most = 2 * len(self._ramps.columns)
+        hats = self._shared if self._shared.count <= most else Hats([self._ramps])
+        if members is not None or by_differences or hats.count > most:
+            return super().values(members, by_differences)
+        shares, weights = self._shares(hats), self.rows.number(self._weights(hats))
         is_used = shares.sum(axis=0, keepdims=False).astype(TRUTH)
         shares, products = shares.compress(is_used, 1), (-2 * weights) @ self.basis.T
         squares = (shares @ weights.compress(is_used, 0)).sum_of_squares() + self.basis_squares(None)
         return np.maximum(squares + shares @ products.compress(is_used, 0), 0)
+
+
+def compared_ramps(leaf: leaves.Leaf) -> Ramps | None:
+    """Those of a leaf that is a distance between ramps of the table's own columns."""
+    is_distance = isinstance(leaf, leaves.SquaredDistance | leaves.MixedDistance)
+    return leaf.view[0] if is_distance and len(leaf.view) == 1 and isinstance(leaf.view[0], Ramps) else None
 
 
 def _among(values: Value, members: Value | None, axis: int = 0) -> Value:

@@ -1,12 +1,14 @@
-"""A learned kernel's features, as a product of hat functions and a constant matrix.
+"""A learned model's features, as a product of hat functions and a constant matrix.
 
 A *hat* is 1 at one knot of a column, and falls to 0 at the knots beside it. Ramps and ranks are straight between the
-knots, so each is a weighted sum of its column's hats; and in any row, only two of those are not 0.
+knots, so each is a weighted sum of its column's hats; and in any row, only two of those are not 0. A mark is a hat that
+is too steep to reach another value.
 """
 
 from __future__ import annotations
 
-from typing import Any
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 from scipy import sparse
@@ -14,49 +16,60 @@ from scipy import sparse
 from mercer.export.symbols import Value
 from mercer.kernels.table.ramped import Ramps
 
-_STEEP = 1e300  # the slope of a hat that marks one value
-_MISSING = np.finfo(np.float64).max  # what stands in for NaN before a mark
+_STEEP = 1e300  # the slope of a mark
+_MISSING = float(np.finfo(np.float64).max)  # what stands in for NaN before a mark
+
+_Group = tuple[int, float]
+"""A column, and what stands in for its NaN."""
 
 
 class Hats:
-    """`self(X) @ self.weights` is what the ramps make of X."""
+    """Those that some ramps are all made of. `self(X) @ self.weights(ramps)` is what any of them makes of X."""
 
-    def __init__(self, ramps: Ramps) -> None:
-        knots = np.split(ramps.knots, ramps.starts[1:-1])
-        groups: dict[tuple[int, float], list[int]] = {}
-        for feature, own in enumerate(knots):
-            fill = float(ramps.fills[feature]) if len(own) > 1 else _MISSING
-            groups.setdefault((int(ramps.columns[feature]), fill), []).append(feature)
-
-        hats: list[np.ndarray] = []
-        blocks, order = [], []
-        for (column, fill), features in sorted(groups.items()):
-            own_knots = [knots[feature] for feature in features]
-            peaks, rises, falls, weights = _marks(own_knots) if fill == _MISSING else _slopes(own_knots)
-            hats.append(np.array(np.broadcast_arrays(column, fill, peaks, rises, falls)))
-            blocks.append(sparse.csr_array(weights))
-            order += features
-        columns, self._fills, self._peaks, self._rises, self._falls = np.hstack(hats)
-        self._columns = columns.astype(np.int64)
-        self.weights = sparse.csc_array(sparse.block_diag(blocks))[:, np.argsort(order)]
-        """Hats × features."""
+    def __init__(self, all_ramps: Iterable[Ramps]) -> None:
+        found: dict[_Group, set[float]] = defaultdict(set)
+        for ramps in all_ramps:
+            for group, knots in _features(ramps):
+                found[group].update(knots.tolist())
+        self._peaks = {group: np.array(sorted(found[group])) for group in sorted(found)}
+        edges = np.cumsum([0, *map(len, self._peaks.values())]).tolist()
+        self._firsts, self.count = dict(zip(self._peaks, edges, strict=False)), edges[-1]
+        self.width = max(column for column, _ in found) + 1
+        """The number of leading columns that hold all those in use."""
 
     def __call__(self, X: Value) -> Value:
         """Rows × hats."""
-        values = X.take(self._columns)
-        offsets = np.where(np.isnan(values), self._fills, values) - self._peaks
-        return np.maximum(1 - np.maximum(offsets * self._falls, offsets * -self._rises), 0)
+        parts = [np.broadcast_arrays(*group, peaks, *_slopes(group, peaks)) for group, peaks in self._peaks.items()]
+        columns, fills, peaks, rises, falls = np.hstack(parts)
+        values = X.take(columns.astype(np.int64))
+        offsets = np.where(np.isnan(values), fills, values) - peaks
+        return np.maximum(1 - np.maximum(offsets * falls, offsets * -rises), 0)
+
+    def weights(self, ramps: Ramps) -> sparse.csc_array:
+        """Hats × features."""
+        places, values = [], []
+        for group, knots in _features(ramps):
+            peaks = self._peaks[group]
+            if group[1] == _MISSING:
+                own, heights = np.searchsorted(peaks, knots), np.ones(1)
+            else:
+                own = np.flatnonzero(peaks > knots[0])
+                heights = np.interp(peaks[own], knots, np.linspace(0, 1, len(knots)))
+            places.append(self._firsts[group] + own)
+            values.append(heights)
+        starts = np.cumsum([0, *map(len, places)])
+        return sparse.csc_array((np.hstack(values), np.hstack(places), starts), shape=(self.count, len(places)))
 
 
-def _marks(knots: list[np.ndarray]) -> tuple[Any, ...]:
-    """The peaks, rises, falls and weights of the hats for features that mark one value, or NaN if they have none."""
-    peaks = np.array([own[0] if len(own) else _MISSING for own in knots])
-    return peaks, _STEEP, _STEEP, np.eye(len(peaks))
+def _features(ramps: Ramps) -> Iterator[tuple[_Group, np.ndarray]]:
+    """Each feature's group and knots. One that marks NaN has the stand-in as its knot."""
+    for column, fill, knots in zip(ramps.columns, ramps.fills, np.split(ramps.knots, ramps.starts[1:-1]), strict=True):
+        yield (int(column), float(fill) if len(knots) > 1 else _MISSING), knots if len(knots) else np.array([_MISSING])
 
 
-def _slopes(knots: list[np.ndarray]) -> tuple[Any, ...]:
-    """The same for features that climb from 0 to 1. The first and the last hat stay at 1 beyond their peaks."""
-    peaks = np.unique(np.concatenate(knots))
+def _slopes(group: _Group, peaks: np.ndarray) -> tuple[np.ndarray | float, np.ndarray | float]:
+    """By which each hat rises and falls. The first and the last of a number stay at 1 beyond their peaks."""
+    if group[1] == _MISSING:
+        return _STEEP, _STEEP
     slopes = 1 / np.diff(peaks)
-    weights = np.column_stack([np.interp(peaks, own, np.linspace(0, 1, len(own))) for own in knots])
-    return peaks, np.append(0, slopes), np.append(slopes, 0), weights
+    return np.append(0, slopes), np.append(slopes, 0)

@@ -256,11 +256,9 @@ class LearnedKernelMachine(TableMachine):
 
     def _exported_latent(self, tracer: Tracer) -> Any:
         """The same as symbols."""
-        latent = tracer.functions(self._expansion)
-        for part in (self._additive, self._paths):
-            if part:
-                latent = latent + part.exported(tracer)
-        return latent
+        latent = self._additive.exported(tracer, self._kernel) if self._additive else 0
+        latent = latent + tracer.functions(self._expansion)
+        return latent + self._paths.exported(tracer) if self._paths else latent
 
     def _predicted(self, X: Any, finish: Callable[[np.ndarray, Samples], np.ndarray]) -> Any:
         """What `finish` makes of new samples' latent values, and of the samples; a lazy array for a Dask collection."""

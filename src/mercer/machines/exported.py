@@ -22,8 +22,11 @@ class Tracer(Protocol):
     def diagonal(self, expansion: Expansion) -> Any:
         """k(x, x) under the expansion's kernel: a column, or one number for all samples."""
 
-    def features(self, ramps: Any) -> Any:
-        """Samples × the features that a learned kernel's ramps make of them."""
+    def share_ramps(self, kernel: Any, ramps: Any) -> None:
+        """Compute these ramps and the kernel's together. All that is asked afterwards must keep to them."""
+
+    def ramp_sums(self, ramps: Any, coef: np.ndarray) -> Any:
+        """The ramps' features of the samples, times `coef`."""
 
     def columns(self, places: Any) -> Any:
         """Some of the samples' columns."""
@@ -33,9 +36,6 @@ class Tracer(Protocol):
 
     def entries(self, table: np.ndarray, places: Any) -> Any:
         """table[places], for symbols that are whole numbers."""
-
-    def zeros(self) -> Any:
-        """A column of them."""
 
     def variance(self, explained: Expansion, noisy: Expansion | None) -> Any:
         """A column: the prior's variance, less the squares of the functions that explain it."""

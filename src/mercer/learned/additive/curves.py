@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -58,14 +59,29 @@ class Curves:
         """Rows × outputs."""
         return interpolated_sums(self.positions(X), self.table)
 
-    def exported(self, tracer: Any) -> Any:
-        """The same as symbols."""
-        if not len(self.columns):
-            return self.table[-2]
-        positions = tracer.features(self.ramps) * (np.diff(self.edges) - 1) + self.edges[:-1]
-        below = np.floor(positions)
-        climbs = (positions - below)[:, :, None] * tracer.entries(np.diff(self.table, axis=0), below)
-        return np.sum(tracer.entries(self.table, below) + climbs, axis=1) + self.table[-2]
+    def exported(self, tracer: Any, kernel: Any) -> Any:
+        """The same as symbols: a constant, plus a ramp between each two knots and a mark for each level or for NaN.
+
+        The model's `kernel` has nearly the same features, and gets them from the same nodes.
+        """
+        constant, columns, knots, fills, coef = self.table[-2], [], [], [], []
+        for term, own in enumerate(np.split(self.knots, self.starts[1:])[:-1]):
+            values = self.table[self.edges[term] : self.edges[term + 1]]
+            constant = constant + values[0]
+            if len(own) == len(values):
+                features, heights = list(pairwise(own)), np.diff(values, axis=0)
+            else:
+                features = [(code,) for code in np.arange(own[0], own[1]) + 1] if len(own) else [()]
+                heights = values[1:] - values[0]
+            columns += [self.columns[term]] * len(features)
+            fills += [self.fills[term]] * len(features)
+            knots += features
+            coef += list(heights)
+        if not columns:
+            return constant
+        ramps = Ramps.of(columns, knots, fills)
+        tracer.share_ramps(kernel, ramps)
+        return tracer.ramp_sums(ramps, np.array(coef)) + constant
 
     def transformed(self, factor: float, shift: np.ndarray) -> Curves:
         """factor · these + shift."""
