@@ -72,7 +72,8 @@ def sparse_tile(kind: ColumnSum, a: Any, b: Any, room: int, careful: bool, devic
     tile = _rare_tile(kind, left[:, ~is_common], right[:, ~is_common], room, device)
     common = np.flatnonzero(is_common)
     for span in spans(len(common), room // (a.shape[0] + b.shape[0]) + 1):
-        tile += kind.dense(*(device.place(rows[:, common[span]]).tensor for rows in (left, right)), room)
+        own, theirs = (device.place(rows[:, common[span]]).tensor for rows in (left, right))
+        tile += kind.dense(own, theirs, room)
     if careful:
         rows, columns = _cancelled(tile, _row_sums(kind, left, device), _row_sums(kind, right, device))
         longest = sum(np.diff(each.indptr).max() for each in (a, b))
