@@ -2,6 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 UV := build/uv/bin/uv
+WITH_UV := PATH="$(abspath $(dir $(UV))):$$PATH"
 # In the files' own order: xdist would leave those with a few long tests for last, and one core idle.
 PYTEST_FLAGS := -q -rsfE -n auto --dist loadfile --no-loadscope-reorder
 
@@ -26,9 +27,17 @@ test: $(VENV)/.with-test
 test-scikit-learn: $(VENV)/.with-test
 	$(BIN)/pytest -q conformance
 
+# Tests that between them use every dependency, on the lowest versions that pyproject.toml allows.
+LOWEST_TESTS := tests/tables tests/test_dask.py tests/cli/test_running.py tests/cli/test_learned.py \
+	tests/export/test_dates_and_words.py tests/plot/test_plot_command.py tests/machines/test_process_sklearn.py \
+	tests/machines/test_svm_scale.py tests/runtime/test_blas.py tests/runtime/test_compile_cache.py \
+	tests/runtime/test_memory.py tests/runtime/test_numba_internals.py
+test-lowest: $(UV)
+	$(WITH_UV) scripts/test-lowest $(PYTEST_FLAGS) $(LOWEST_TESTS) $(ARGS)
+
 # The tests on Python for Windows, under Wine. The script says what it needs.
 test-windows: $(UV)
-	PATH="$(abspath $(dir $(UV))):$$PATH" scripts/test-windows $(PYTEST_FLAGS) $(ARGS)
+	$(WITH_UV) scripts/test-windows $(PYTEST_FLAGS) $(ARGS)
 
 lint: $(VENV)/.with-lint
 	$(BIN)/ruff check .

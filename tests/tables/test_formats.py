@@ -1,4 +1,5 @@
 import io
+import os
 import tarfile
 import zipfile
 from functools import cache
@@ -138,4 +139,4 @@ def test_damaged_files_are_read_or_refused_with_their_name(read, kind, edits):
     try:
         assert len(read(content))
     except DataError as error:
-        assert "/table" in str(error).partition(": ")[0]
+        assert f"{os.sep}table" in str(error).partition(": ")[0]

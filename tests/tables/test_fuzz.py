@@ -1,5 +1,6 @@
 """Damaged input is read, or refused with the file's name. It never ends in another exception."""
 
+import os
 import random
 
 import pytest
@@ -53,7 +54,7 @@ def test_damaged_text(read, monkeypatch, sample, count):
         try:
             assert len(read(damaged(sample, rng), **options))
         except DataError as error:
-            assert "/table" in str(error).partition(": ")[0]
+            assert f"{os.sep}table" in str(error).partition(": ")[0]
             refused += 1
     assert 0 < refused < count
 
