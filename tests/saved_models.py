@@ -187,6 +187,10 @@ MODELS = {
         "series",
         lambda folder: mercer.train(SERIES, time="week", exposure="years", monotone={"a": "up"}),
     ),
+    "trained-compressed": (
+        _trained_long("value")[0],
+        lambda folder: mercer.compress(_trained_long("value")[1](folder), centres=60),
+    ),
     "trained-process": _trained_long("value", model="gp"),
     "trained-weighted": _trained_long("value", weight="b", C=3, gamma=0.3),
     "trained-libsvm": ("sparse", _trained_on_libsvm),

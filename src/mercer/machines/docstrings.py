@@ -102,13 +102,13 @@ feature_names_in_ : ndarray of str
 [kernel_]
 kernel_ : Kernel
     The kernel in use, with all that it reads from the data settled, such as `gamma`.
-compression_ : dict
-    Only on a model from `mercer.compress`: what that has lost.
 [input_]
 n_features_in_ : int
     The number of columns in X, if it was a table.
 feature_names_in_ : ndarray of str
     Their names, if X was a data frame. Later frames must have the same columns in the same order.
+compression_ : dict
+    Only on a model from `mercer.compress`: what that has lost.
 [landmarks_]
 landmark_indices_ : ndarray of int
     With `n_landmarks`, the training rows that were chosen.
