@@ -139,6 +139,7 @@ def test_columns_chosen_by_name_and_a_new_fit():
     machine = mercer.SVR(kernel=Gaussian(2).on("a") + Gaussian(2).on(["b", "c"])).fit(frame, VALUES)
     small = mercer.compress(machine, centres=80)
     np.testing.assert_allclose(small.predict(frame), machine.predict(frame), atol=0.05)
+    assert mercer.explain(small, frame[:40], row=0)["similar"] == []
     assert training_rows_held(small.fit(frame, VALUES)) == len(machine.support_) and not hasattr(small, "compression_")
 
 

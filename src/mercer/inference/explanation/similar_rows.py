@@ -39,7 +39,7 @@ def similar_rows(parts: ModelParts, row: Samples, training: KnownRows | None, fi
         return []
     if training:
         kept, positions = machine._new_samples(parts.encoded(training.X)), training.positions
-    elif isinstance(parts.model, TableModel):
+    elif isinstance(parts.model, TableModel) or not machine._n_rows_held:
         return []
     else:
         kept, positions = machine._kept_rows()
