@@ -25,6 +25,8 @@ def parquet(columns, **options):
         ([-(2**60) - 1, 5], pa.int64()),
         ([2**53 + 1, None], pa.int64()),
         ([2**64 - 1, 2**63], pa.uint64()),
+        ([2**64 - 1, 5, None], pa.uint64()),
+        ([2**70 + 1, None], pa.decimal128(30, 0)),
         ([2**53 + 1, 7], pa.decimal128(20, 0)),
     ],
 )

@@ -132,11 +132,12 @@ def _with_every_digit(values: np.ndarray, cells: pd.Series) -> Any:
     if not (np.abs(values) >= 2**53).any():
         return values.astype(np.int64) if (values == np.round(values)).all() else values
     try:
-        integers = pd.array(
-            [None if gap else int(spell(cell)) for cell, gap in zip(cells, np.isnan(values), strict=True)]
-        )
+        exact = [None if gap else int(spell(cell)) for cell, gap in zip(cells, np.isnan(values), strict=True)]
     except ValueError:
         return values
+    known = [number for number in exact if number is not None]
+    is_unsigned = min(known) >= 0 and 2**63 <= max(known) < 2**64  # which pandas 2 does not infer
+    integers = pd.array(exact, dtype="UInt64" if is_unsigned else None)
     return integers if integers.isna().any() or integers.dtype.kind == "O" else np.asarray(integers)
 
 
