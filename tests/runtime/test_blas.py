@@ -111,6 +111,7 @@ def test_blas_gets_no_more_threads_than_the_cores_and_the_matrix_allow(limits, n
         mercer.KernelRidge(kernel="rbf"),
         mercer.KernelRidge(kernel="rbf", n_landmarks=50),
         mercer.KernelPCA(3, kernel="rbf"),
+        mercer.KernelPCA(3, kernel="rbf", n_landmarks=50),
         mercer.GaussianProcessRegressor(),
         mercer.GaussianProcessClassifier(optimizer=None),
     ],

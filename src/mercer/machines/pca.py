@@ -258,7 +258,7 @@ class KernelPCA(KeepsFloat32, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
         span, n = landmarked.span, landmarked.source.n
         second, trace, _ = moments(span, landmarked.source)
         mean = second[-1, :-1] / n
-        with threaded_blas():
+        with threaded_blas(second.shape):
             values, axes = linalg.eigh(second[:-1, :-1] - n * np.outer(mean, mean))
         count = self.n_components or span.size
         missing = max(count - span.size, 0)  # the landmarks ran out: there is no more variance to find

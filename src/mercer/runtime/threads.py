@@ -96,15 +96,13 @@ def cores(n_jobs: int | None) -> Iterator[None]:
 
 
 @contextmanager
-def threaded_blas(shape: tuple[int, ...] | None = None) -> Iterator[None]:
+def threaded_blas(shape: tuple[int, ...]) -> Iterator[None]:
     """Give BLAS the threads that a factorisation of a matrix of this shape keeps busy, unless other fits are running.
 
     It never gets more than there are cores, whatever `n_jobs` is: its threads would spin while the others wait for one.
     """
-    threads = min(host_threads(), _available_cores())
-    if shape is not None:
-        multiplications = max(shape) * min(shape) ** 2
-        threads = min(threads, 1 + int(multiplications / _WORTH_A_BLAS_THREAD))
+    multiplications = max(shape) * min(shape) ** 2
+    threads = min(host_threads(), _available_cores(), 1 + int(multiplications / _WORTH_A_BLAS_THREAD))
     with blas.widened(threads), _scoped(threads=1):
         yield
 
