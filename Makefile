@@ -24,8 +24,14 @@ test: $(VENV)/.with-test
 	$(BIN)/pytest $(PYTEST_FLAGS) $(ARGS)
 
 # scikit-learn's own tests, with Mercer's classes in place of its own.
-test-scikit-learn: $(VENV)/.with-test
-	$(BIN)/pytest -q conformance
+# The list of differences is for one release, which is installed apart.
+test-scikit-learn: $(VENV)/.with-test build/scikit-learn/.installed
+	PYTHONPATH=$(abspath build/scikit-learn) $(BIN)/pytest -q -n auto conformance
+
+build/scikit-learn/.installed: conformance/requirements.txt | $(VENV)/.with-test
+	rm -rf $(@D)
+	$(BIN)/pip install --quiet --no-deps --target $(@D) -r $<
+	touch $@
 
 # Tests that between them use every dependency, on the lowest versions that pyproject.toml allows.
 LOWEST_TESTS := tests/tables tests/test_dask.py tests/cli/test_running.py tests/cli/test_learned.py \
@@ -46,7 +52,7 @@ lint: $(VENV)/.with-lint
 	$(BIN)/lint-imports
 
 docs: $(VENV)/.with-docs
-	$(BIN)/mkdocs build --strict
+	$(BIN)/sphinx-build --quiet --fail-on-warning --conf-dir docs . build/docs
 
 benchmark: $(VENV)/.with-benchmark
 	$(BIN)/python -m benchmark $(ARGS)
