@@ -150,7 +150,7 @@ def test_rows_without_a_target_and_tiny_files_are_told_of(run):
         ("--scoring r2", "is for regression, and the target holds labels"),
         ("--ignore 1 --ignore 2 --ignore 3 --ignore 4 --ignore 5", "plants.csv: There is no column to learn from"),
         ("-o plants.csv", "would be overwritten"),
-        ("-o nowhere/model", "nowhere/model: No such file"),
+        ("-o nowhere/model", "nowhere.model: No such file"),
     ],
 )
 def test_an_error_names_the_cause_and_leaves_the_old_model(run, flags, cause):
