@@ -71,7 +71,7 @@ class TableModel(BaseEstimator):
     """
 
     _saved = fields("encoder_", "machine_", "likelihood_", "classes_", "spellings_")
-    _saved |= fields("calibration_", "summary_", checksum="_checksum")
+    _saved |= fields("calibration_", "summary_", "compression_", checksum="_checksum")
     encoder_: Encoder
     machine_: Any
     calibration_: Intervals
