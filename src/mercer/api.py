@@ -57,6 +57,7 @@ def train(
     folds: int | None = None,
     scoring: str | None = None,
     search_rows: int | None = None,
+    effort: str | None = None,
     time_budget: float | None = None,
     output: PathLike | None = None,
     report: PathLike | None = None,
@@ -131,8 +132,10 @@ def train(
         What the search maximises, by scikit-learn's name.
     search_rows : int, optional
         The size of the search's sample; by default 8,000, or 3,000 in regression.
+    effort : {"quick", "default", "best"}, optional
+        How much time a learned kernel may spend for a lower error.
     time_budget : float, optional
-        Seconds after which the search ends. The model may then vary from run to run.
+        Seconds after which the learning or the search ends. The model may then vary from run to run.
     output : path, optional
         Where to save the model.
     report : path, optional

@@ -80,10 +80,16 @@ def test_a_flag_of_the_svms_gives_an_svm(run, flags):
 
 
 @pytest.mark.usefixtures("few_steps")
-def test_a_clearly_better_svm_is_kept(run, monkeypatch):
-    monkeypatch.setattr("mercer.learned.classifier.LearnedKernelClassifier._score", lambda *rows: 0.5)
-    line = "train shop.csv -o model --ignore spend"
-    assert run.json(line) == run.json(f"{line} --model svc")
+def test_the_effort_and_the_time_budget_are_the_learned_kernels(run):
+    steps = {}
+    for effort in ("quick", "best"):
+        run(f"train shop.csv -o model --ignore spend --effort {effort} --time-budget 130")
+        machine = mercer.load("model").machine_
+        steps[effort] = machine.n_iter_
+        assert machine.time_budget == pytest.approx(100)
+    assert steps["quick"] < steps["best"]
+    assert "--effort needs a learned kernel" in run.error("train shop.csv -o model --model svc --effort best", 2)
+    assert "'quick'" in run.error("train shop.csv -o model --effort hard")
 
 
 def test_the_held_out_rows_are_not_learned_from(run, shop, monkeypatch):

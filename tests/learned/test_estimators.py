@@ -1,6 +1,9 @@
 """The learned-kernel estimators on planted data."""
 
+import itertools
 import pickle
+from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -14,7 +17,7 @@ from mercer import LearnedKernelClassifier as Classifier
 from mercer import LearnedKernelRegressor as Regressor
 from mercer.io import TableEncoder
 from mercer.kernels import Gaussian, Linear, Spectrum
-from mercer.learned import optimiser
+from mercer.learned import optimiser, ridge
 from mercer.tables.notices import TableWarning
 
 WORDS = np.array(["late", "fine", "quick", "parcel", "again", "very", "order", "box", "today", "the"])
@@ -62,9 +65,11 @@ def test_the_learned_kernel_takes_raw_tables_in_other_machines(fitted):
 
 def test_the_kernel_prints_its_columns_and_thresholds(fitted):
     text = str(fitted[0].kernel_)
-    low, high = map(float, text.split("thresholds(age: ")[1].split("most from ")[1].split(")")[0].split(" to "))
+    low, high = map(float, text.split("rules(age: ")[1].split("most from ")[1].split(")")[0].split(" to "))
     assert low - 2 < 50 < high + 2
-    assert "directions(" in text and "bagofwords" in text and len(text) < 800
+    assert (
+        all(f"{part}(" in text for part in ("additive", "thresholds", "directions", "bagofwords")) and len(text) < 900
+    )
 
 
 def test_saving_and_pickling(fitted, tmp_path):
@@ -216,6 +221,52 @@ def test_ctrl_c_leaves_the_last_fit(monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         model.fit(X, X[:, 1])
     np.testing.assert_array_equal(model.predict(X), before)
+
+
+@pytest.mark.usefixtures("few_steps")
+@pytest.mark.parametrize("n_classes", [0, 2, 3])
+def test_iterating_gives_what_factorising_does(n_classes, monkeypatch, any_device):
+    random = np.random.default_rng(0)
+    X = random.uniform(-2, 2, (1500, 2))
+    y = np.sin(2 * X[:, 0]) * X[:, 1] + random.normal(0, 0.4, len(X))
+    y = np.digitize(y, [-0.3, 0.3][: n_classes - 1]) if n_classes else y
+    model = (Classifier if n_classes else Regressor)(device=any_device)
+    exact = clone(model).fit(X[:900], y[:900])
+    monkeypatch.setattr(ridge, "_SIZES", replace(ridge._SIZES, exact_rows=0))
+    monkeypatch.setattr(ridge, "ExactRidge", None)
+    monkeypatch.setattr(ridge, "LocalRidge", None)
+    iterated = model.fit(X[:900], y[:900])
+    answers = [(each.predict_proba if n_classes else each.predict)(X[900:]) for each in (exact, iterated)]
+    assert r2_score(*answers) > 0.995
+    assert iterated.loo_score_ == pytest.approx(exact.loo_score_, abs=0.025)
+
+
+def test_near_copies_lend_their_targets():
+    """Each item is listed twice, with a price of its own. Only its many numbers together tell which it is."""
+    random = np.random.default_rng(0)
+    items, own = random.uniform(size=(300, 8)), random.normal(size=300)
+    X = np.vstack([items, items]) + random.normal(0, 0.005, (600, 8))
+    y = 4 * X[:, 0] + np.tile(own, 2) + random.normal(0, 0.1, 600)
+    assert Regressor().fit(X[:500], y[:500]).score(X[500:], y[500:]) > 0.9
+
+
+def test_more_effort_takes_more_steps():
+    X = np.random.default_rng(0).normal(size=(40, 2))
+    quick, default, best = (Regressor(effort=name).fit(X, X[:, 0]) for name in ("quick", "default", "best"))
+    assert quick.n_iter_ < default.n_iter_ < best.n_iter_ and quick.score(X, X[:, 0]) > 0.99
+    for name, value in ("effort", "hard"), ("time_budget", 0):
+        with pytest.raises(ValueError, match=name):
+            Classifier(**{name: value}).fit(X, X[:, 0] > 0)
+
+
+def test_the_time_budget_ends_the_steps_and_the_progress_tells_what_is_left(monkeypatch, capsys):
+    seconds = itertools.count()
+    monkeypatch.setattr(optimiser, "time", SimpleNamespace(monotonic=seconds.__next__))  # a step takes a second
+    X = np.random.default_rng(0).normal(size=(80, 2))
+    with pytest.warns(UserWarning, match="time budget ran out"):
+        model = Classifier(time_budget=10, verbose=True).fit(X, X[:, 0] > 0)
+    assert model.n_iter_ == 10 and model.score(X, X[:, 0] > 0) > 0.9
+    assert " s left" in capsys.readouterr().out
 
 
 @pytest.mark.usefixtures("few_steps")

@@ -3,11 +3,12 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.optimize import minimize
 
 from mercer.formula.evaluation import reference
+from mercer.gram.tiled import tiled
 from mercer.io import TableEncoder
 from mercer.kernels import Gaussian
 from mercer.learned.additive.fitting import fit_additive
@@ -22,7 +23,10 @@ from mercer.learned.training_rows import TrainingRows, inclusion_probabilities, 
 from mercer.likelihoods.classes import LogisticLikelihood, SoftmaxLikelihood
 from mercer.likelihoods.values import HuberLikelihood, LogNormalLikelihood, NormalLikelihood, TweedieLikelihood
 from mercer.machines.dependence import INDEPENDENT
+from mercer.machines.hyperparameters import Hyperparameters
 from mercer.solvers.linalg import lapack
+from mercer.solvers.linalg.low_rank import pivoted_cholesky
+from mercer.solvers.process import iterated_ridge
 from mercer.solvers.process.leave_one_out import LeaveOneOut
 from mercer.solvers.process.local_ridge import Block, solve_blocks
 
@@ -83,6 +87,26 @@ def test_leave_one_out_with_a_halo_is_refitting():
     members = np.append(np.delete(parts[0], 1), parts[1][:20])
     expected = K[1, landmarks] @ without.shared + K[1, members] @ without.own
     np.testing.assert_allclose(solve(parts[0]).left_out[1], expected, atol=1e-9)
+
+
+def test_outer_products_in_both_precisions():
+    for dtype, tolerance in (np.float64, 1e-12), (np.float32, 1e-5):
+        found = lapack.add_outer_products(K.astype(dtype), K[:40].astype(dtype), Y[:40, 0])
+        assert found.dtype == dtype
+        np.testing.assert_allclose(found, K + K[:40].T * Y[:40, 0] @ K[:40], atol=tolerance)
+
+
+def test_iterating_solves_each_column_on_its_own_rows(monkeypatch):
+    monkeypatch.setattr(iterated_ridge, "_TILE_ROWS", 32)
+    points, is_seen = Gaussian()._points(X), np.arange(N)[:, None] >= [0, 25]
+    matrix = iterated_ridge.Triangle(points, lambda *progress: None)
+    np.testing.assert_allclose(matrix @ Y, K @ Y, atol=1e-5)
+    landmarks = pivoted_cholesky(tiled(points, 0), 8, np.random.default_rng(0))
+    coef = iterated_ridge.solve_iterated(matrix, landmarks, Y, WEIGHTS, is_seen, 1e-6)
+    for own, targets, rows in zip(coef.T, Y.T, is_seen.T, strict=True):
+        expected = np.linalg.solve((K + np.diag(WEIGHTS))[np.ix_(rows, rows)], targets[rows])
+        np.testing.assert_allclose(own[rows], expected, atol=1e-4)
+        assert not own[~rows].any()
 
 
 @pytest.fixture(scope="module")
@@ -175,6 +199,26 @@ def test_the_gradient_is_exact(design, name, share):
     assert optimiser.batch_gradient(rows)[0] @ (optimiser.design @ direction) == pytest.approx(expected, rel=1e-5)
     learned = optimiser.kernel
     np.testing.assert_allclose(learned(coded[:9], coded), reference(learned._formula(), coded[:9], coded), atol=1e-9)
+
+
+@given(st.integers(0, 99), st.floats(0, 1.5))
+@settings(max_examples=15)
+def test_the_table_kernel_is_a_covariance_with_one_gradient_on_every_route(design, seed, spread):
+    random, coded = np.random.default_rng(seed), design.table.codes
+    parameters = Hyperparameters(table_kernel(design.table), signed=True)
+    point = np.hstack([value.ravel() for value in parameters.values])
+    parameters.move_to(point * np.exp(random.normal(0, spread, len(point))))
+    weights = random.normal(size=(N, N))
+    weights += weights.T
+    gram, by_parameters = parameters.bind(coded)
+    matrix, expected = gram.whole(), by_parameters(weights) * point
+    assert np.linalg.eigvalsh(matrix)[0] > -1e-10 * matrix.max()
+    for most_single, dtype, tolerance in (0, np.float64, 1e-10), (np.inf, np.float32, 1e-3):
+        traced, by_parameters = parameters.traced(coded, most_single)
+        assert traced.dtype == dtype
+        np.testing.assert_allclose(traced, matrix, atol=tolerance * matrix.max())
+        found = by_parameters(weights.astype(dtype)) * point
+        assert np.linalg.norm(found - expected) < tolerance * np.linalg.norm(expected)
 
 
 @given(st.lists(st.floats(1e-6, 1e6), min_size=1, max_size=60), st.integers(1, 80), st.integers(0, 9))

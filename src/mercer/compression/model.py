@@ -29,7 +29,7 @@ from mercer.persistence.file import load, save
 from mercer.runtime.threads import cores
 from mercer.samples import take
 
-_USUAL_CENTRES, _MOST_CENTRES = 1500, 5000  # the search holds a square matrix of three times as many
+_USUAL_CENTRES, _MOST_CENTRES = 1000, 5000  # the search holds a square matrix of three times as many
 _CENTRES_A_ROW = 4  # at most. Blends lie between the rows, so it may take several to stand in for one
 _SHARES = (1 / 16, 1 / 4, 1 / 2, 1)  # of the most centres, that are tried in turn
 _ENOUGH_R2, _NEGLIGIBLE_ERROR = 0.99997, 0.001
@@ -48,7 +48,7 @@ def compress(
     model : estimator or path
         Fitted or saved: from `train`, or any machine, alone or in a pipeline or a search.
     centres : int, optional
-        The most to use, up to 5,000; by default 1,500. More lose less, and fewer are faster.
+        The most to use, up to 5,000; by default 1,000. More lose less, and fewer are faster.
     output : path, optional
         Where to save the result.
     seed : int, default=0

@@ -18,6 +18,7 @@ from mercer.formula.opaque import Opaque
 from mercer.formula.sharing import share_leaves
 from mercer.gram.expansion import Expansion
 from mercer.gram.piecewise import Cells
+from mercer.gram.summed import Summed
 from mercer.kernels import Kernel
 from mercer.kernels.algebra.normalized import INVERSE_LENGTH
 from mercer.kernels.table.ramped import Ramps
@@ -120,7 +121,11 @@ class Comparer:
 
 def _own_values(formula: Node, squares: dict[leaves.Leaf, Any]) -> Any:
     """For each row and itself, given its squared length in each leaf's features."""
-    return evaluate(formula, lambda leaf: squares[leaf] if isinstance(leaf, leaves.Dot) else np.float64(0))
+
+    def own(leaf: leaves.Leaf) -> Any:
+        return squares[leaf] if isinstance(leaf, leaves.Dot) else np.float64(isinstance(leaf, leaves.SameBox))
+
+    return evaluate(formula, own)
 
 
 def _in_cells(cells: Cells, router: Value, table: Table, hats: Hats | None) -> Value:
@@ -148,7 +153,9 @@ class KernelTracer:
         of_kernel = filter(None, map(compared_ramps, leaves.leaves(kernel._formula())))
         self._hats = Hats([ramps, *of_kernel])
 
-    def functions(self, expansion: Expansion | Cells) -> Value:
+    def functions(self, expansion: Expansion | Cells | Summed) -> Value:
+        if isinstance(expansion, Summed):
+            return sum(map(self.functions, expansion.terms)) + expansion.offsets
         if isinstance(expansion, Cells):
             if expansion not in self._in_cells:
                 self._in_cells[expansion] = _in_cells(

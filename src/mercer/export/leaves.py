@@ -111,6 +111,8 @@ class Comparison:
         if not self.leaf.stationary:
             return rows
         rows, (widths, *others) = rows - self._centre, self._parameters
+        if isinstance(self.leaf, leaves.SameBox):
+            return rows @ sparse.csr_array(self.leaf.positions(np.eye(len(widths)), widths))
         if isinstance(self.leaf, leaves.SquaredChord):
             angles = rows * (2 * np.pi / others[0])
             return np.hstack([np.cos(angles) / widths, np.sin(angles) / widths])
@@ -126,6 +128,8 @@ class Comparison:
 
     def values(self, members: Value | None, by_differences: bool) -> Value:
         """Rows × the basis, or × its `members`. A squared distance comes from products, unless `by_differences`."""
+        if isinstance(self.leaf, leaves.SameBox):
+            return self._same_box(members)
         if by_differences or not isinstance(self.leaf, (*SQUARED, leaves.Dot)):
             return self._by_coordinate(self.rows[:, None], _among(self.basis, members))
         if isinstance(self.leaf, leaves.Dot):
@@ -138,6 +142,11 @@ class Comparison:
         if self._sparse is not None:
             return _among(self.rows.number(self.lengths), members)
         return _among(self.basis.sum_of_squares(keepdims=False), members)
+
+    def _same_box(self, members: Value | None) -> Value:
+        """The basis lies along the last axis, since a runtime is slow along a short one."""
+        gaps = abs(self.rows[:, :, None] - _among(self.basis.T, members, axis=1))
+        return np.maximum(1 - gaps, self._parameters[1][:, None]).prod(1, keepdims=False)
 
     def _by_coordinate(self, x: Value, z: Value) -> Value:
         if isinstance(self.leaf, leaves.L1Distance):
@@ -181,7 +190,7 @@ class RampComparison(Comparison):
         """
         most = 2 * len(self._ramps.columns)
         hats = self._shared if self._shared.count <= most else Hats([self._ramps])
-        if members is not None or by_differences or hats.count > most:
+        if members is not None or by_differences or hats.count > most or not isinstance(self.leaf, SQUARED):
             return super().values(members, by_differences)
         shares, weights = self._shares(hats), self.rows.number(self._weights(hats))
         is_used = shares.sum(axis=0, keepdims=False).astype(TRUTH)
@@ -191,9 +200,9 @@ class RampComparison(Comparison):
 
 
 def compared_ramps(leaf: leaves.Leaf) -> Ramps | None:
-    """Those of a leaf that is a distance between ramps of the table's own columns."""
-    is_distance = isinstance(leaf, leaves.SquaredDistance | leaves.MixedDistance)
-    return leaf.view[0] if is_distance and len(leaf.view) == 1 and isinstance(leaf.view[0], Ramps) else None
+    """Those of a leaf that compares ramps of the table's own columns by their differences."""
+    is_compared = isinstance(leaf, leaves.SquaredDistance | leaves.MixedDistance | leaves.SameBox)
+    return leaf.view[0] if is_compared and len(leaf.view) == 1 and isinstance(leaf.view[0], Ramps) else None
 
 
 def _among(values: Value, members: Value | None, axis: int = 0) -> Value:

@@ -111,6 +111,9 @@ class Symbol(NDArrayOperatorsMixin):
     def sum_of_squares(self, axis: int = 1, keepdims: bool = True) -> Value:
         return self._reduced("ReduceSumSquare", axis, keepdims)
 
+    def prod(self, axis: int = 1, keepdims: bool = True) -> Value:
+        return self._reduced("ReduceProd", axis, keepdims)
+
     def max(self, axis: int = 1, keepdims: bool = True) -> Value:
         return self._reduced("ReduceMax", axis, keepdims)
 

@@ -5,7 +5,7 @@ Weights are carried backwards from the root, so the cost and the memory do not g
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
 import numpy as np
@@ -28,9 +28,9 @@ class Block(Protocol):
         """Σ weights ∘ ∂tile/∂θ for each of the leaf's operands."""
 
 
-def gradient(root: Node, block: Block, weights: np.ndarray) -> dict[Node, Any]:
-    """Σ weights ∘ ∂root/∂θ for each `Parameter` θ that the formula depends on."""
-    values: dict[Node, Any] = {}
+def gradient(root: Node, block: Block, weights: np.ndarray, values: dict[Node, Any] | None = None) -> dict[Node, Any]:
+    """Σ weights ∘ ∂root/∂θ for each `Parameter` θ that the formula depends on. Some nodes' `values` may be known."""
+    values = {} if values is None else values
     evaluate(root, block.tile, values)
 
     def past(node: Any, node_weights: np.ndarray) -> list[tuple[Node, Any]]:
@@ -51,6 +51,11 @@ def gradient(root: Node, block: Block, weights: np.ndarray) -> dict[Node, Any]:
         ]
 
     return _backwards(root, values, weights, past)
+
+
+def as_vector(found: dict[Node, Any], parameters: Sequence[Node]) -> np.ndarray:
+    """A gradient's entries in the order of the parameters. One that the formula does not depend on gets 0."""
+    return np.hstack([[], *(np.ravel(found.get(each, np.zeros_like(each.value))) for each in parameters)])
 
 
 def diagonal_gradient(root: Node, leaf_diagonal: Callable[[Any], np.ndarray], weights: np.ndarray) -> dict[Node, Any]:

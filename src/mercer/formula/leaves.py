@@ -109,6 +109,34 @@ class ChiSquaredDistance(Leaf):
         return np.sum((x - z) ** 2 / np.where(x + z > 0, x + z, 1), axis=-1)
 
 
+class SameBox(Leaf):
+    """A product of factors max(floor, 1 − |p(x) − p(z)|), each of which is a constant plus a triangular kernel.
+
+    A factor's position p adds up the columns from its place in `firsts` to the next factor's, each over its squared
+    width. After the columns' widths comes a width w for each factor, whose floor is w² / (1 + w²).
+    """
+
+    stationary = True
+
+    def __init__(self, firsts: np.ndarray, sigma: Any) -> None:
+        super().__init__(sigma=sigma)
+        self.firsts = firsts
+
+    def parameters(self, n_columns: int) -> list[np.ndarray]:
+        """Each column's slope, and each factor's floor."""
+        widths = np.asarray(self.operands[0].value)
+        if widths.shape != (n_columns + len(self.firsts),):
+            raise ValueError(f"The widths do not suit {n_columns} features in {len(self.firsts)} factors.")
+        return [widths[:n_columns] ** -2, 1 / (1 + widths[n_columns:] ** -2)]
+
+    def positions(self, rows: np.ndarray, slopes: np.ndarray) -> np.ndarray:
+        return np.add.reduceat(rows * slopes, self.firsts, axis=-1)
+
+    def between(self, x: np.ndarray, z: np.ndarray, *parameters: np.ndarray) -> np.ndarray:
+        slopes, floors = parameters
+        return np.prod(np.maximum(1 - np.abs(self.positions(x - z, slopes)), floors), axis=-1)
+
+
 def leaves(root: Node) -> Iterator[Leaf]:
     """Each leaf once, those inside an `Outer` included."""
     return (node for node in in_order(diagonal(root)) if isinstance(node, Leaf))

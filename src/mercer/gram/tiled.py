@@ -12,6 +12,7 @@ import numpy as np
 from mercer.arrays import Array
 from mercer.backends.base import Points
 from mercer.formula.expression import Node
+from mercer.formula.gradients import as_vector
 from mercer.gram import cost, precision
 from mercer.gram.base import BAND_ROWS, DEVICE_BAND_ROWS, Gram, Supplied, check_finite
 from mercer.gram.cache import RowCache
@@ -185,8 +186,7 @@ class TiledGram(Gram):
             if rows == cols:
                 weights = np.triu(weights)
                 weights.flat[:: len(weights) + 1] /= 2
-            found = self.points[rows].gradient(self.points[cols], weights)
-            return np.hstack([[], *(np.ravel(found.get(each, np.zeros_like(each.value))) for each in parameters)])
+            return as_vector(self.points[rows].gradient(self.points[cols], weights), parameters)
 
         pairs = combinations_with_replacement(spans(self.n, DEVICE_BAND_ROWS if self.device else BAND_ROWS), 2)
         return np.sum(parallel_map(contract, pairs, _GRADIENT_COST * self.n**2), axis=0)

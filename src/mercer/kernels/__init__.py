@@ -8,7 +8,7 @@ from mercer.kernels.discrete.alignment import GlobalAlignment
 from mercer.kernels.discrete.mismatch import Mismatch
 from mercer.kernels.discrete.strings import BagOfWords, Spectrum, WeightedDegree
 from mercer.kernels.parsing import parse
-from mercer.kernels.table import additive, encoded, in_days, ramped, same_level  # noqa: F401 (model files find them)
+from mercer.kernels.table import additive, encoded, in_days, ramped, rules, same_level  # noqa: F401 (for model files)
 from mercer.kernels.user.functions import DotProduct, FeatureMap, Radial
 from mercer.kernels.user.pairwise import Pairwise
 from mercer.kernels.user.stationary import Stationary

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -12,6 +13,7 @@ from scipy import sparse
 
 from mercer.backends.choice import on_device
 from mercer.gram.partitions import is_lazy, map_rows
+from mercer.gram.summed import Summed
 from mercer.importance import swap_columns
 from mercer.kernels import Kernel
 from mercer.kernels.table.encoded import Encoded
@@ -20,6 +22,7 @@ from mercer.learned.additive.curves import Curves
 from mercer.learned.blend import LeftOut
 from mercer.learned.column_features import TableFeatures
 from mercer.learned.design import Design, Start
+from mercer.learned.effort import effort_of
 from mercer.learned.interacting import fit_interacting
 from mercer.learned.optimiser import KernelOptimiser
 from mercer.learned.roles import ColumnRoles
@@ -46,6 +49,8 @@ _STARTING_ROWS = 20_000  # that the features' knots and the starting widths come
 _IMPORTANCE_PREDICTIONS = 6000
 CONTINUED_SHARE = 0.3
 """The share of the steps that is taken on all rows, after a first pass on some."""
+TRIAL_SHARE = 0.3
+"""The share that each of several likelihoods takes, before one is kept."""
 
 
 class FirstPass(NamedTuple):
@@ -66,6 +71,8 @@ class LearnedKernelMachine(TableMachine):
     """The latent function is `_additive` + `_paths` + `_expansion`. A model file of format 2 has the last alone."""
 
     verbose: bool | int
+    effort: str
+    time_budget: float | None
     _likelihood: Any
     _additive: Curves | None = None
     _paths: Paths | None = None
@@ -104,6 +111,10 @@ class LearnedKernelMachine(TableMachine):
         """Set what only a regressor has, such as error bars, from the `latent` values of the rows left out."""
 
     # Fitting
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        effort_of(self.effort, self.time_budget)
 
     def _fit_dependent(self, X: Any, y: Any, dependence: Dependence, sample_weight: Any = None) -> Self:
         self._learn(X, y, sample_weight, dependence)
@@ -161,13 +172,17 @@ class LearnedKernelMachine(TableMachine):
                 optimiser = first_pass.optimiser.continued(design.start(rows, likelihood, rng), CONTINUED_SHARE, rng)
         optimiser = optimiser or self._new_optimiser(rows, design, rng)
         self._run(optimiser, until=1.0)
+        if optimiser.steps < optimiser.n_steps:
+            warnings.warn("the time budget ran out, so the kernel was learned in fewer steps.", stacklevel=4)
         return optimiser
 
     def _new_optimiser(self, rows: TrainingRows, design: Design, rng: np.random.Generator) -> KernelOptimiser:
         """An optimiser under the likelihood that suits the rows."""
         starts = [design.start(rows, likelihood, rng) for likelihood in self._likelihoods(rows, design)]
         kernel = self._starting_kernel(design, starts[-1])
-        return self._best([KernelOptimiser(kernel, start, rng) for start in starts])
+        effort = effort_of(self.effort, self.time_budget)
+        effort = replace(effort, seconds=effort.seconds / (1 + TRIAL_SHARE * (len(starts) - 1)))
+        return self._best([KernelOptimiser(kernel, start, rng, effort) for start in starts])
 
     def _starting_kernel(self, design: Design, start: Start) -> Kernel:
         if design.table:
@@ -189,10 +204,10 @@ class LearnedKernelMachine(TableMachine):
 
     def _run(self, optimiser: KernelOptimiser, until: float) -> None:
         measure = f"of {optimiser.n_steps}  leave-one-out loss"
-        progress = Progress(type(self).__name__, measure=measure)
+        progress, before = Progress(type(self).__name__, measure=measure), optimiser.share_done
         for _ in optimiser.run(until):
             if self.verbose:
-                progress(optimiser.steps, optimiser.figure)
+                progress(optimiser.steps, optimiser.figure, (optimiser.share_done - before) / (1 - before))
 
     def _fit_latent_function(
         self, optimiser: KernelOptimiser, design: Design, rng: np.random.Generator
@@ -205,8 +220,9 @@ class LearnedKernelMachine(TableMachine):
         self._kernel = kernel + 1  # the constant is the intercept
         self.n_iter_ = optimiser.steps
 
-        progress = Progress(type(self).__name__, "block", "share fitted") if self.verbose else lambda *_: None
-        functions, left_out = fit_interacting(self._kernel, noise, optimiser, budget(self.cache_size), rng, progress)
+        progress = Progress(type(self).__name__, "block", "share fitted")
+        report = (lambda block, share: progress(block, share, share)) if self.verbose else lambda *_: None
+        functions, left_out = fit_interacting(self._kernel, noise, optimiser, budget(self.cache_size), rng, report)
         blend = optimiser.blend.calibrated(left_out)
         latent = blend.latent(left_out)
         self._likelihood = optimiser.likelihood.calibrated(left_out.validation(latent))
@@ -278,6 +294,9 @@ class LearnedKernelMachine(TableMachine):
         if not isinstance(self.encoder_, Schema):
             return super()._level_columns()
         return np.flatnonzero([column["kind"] in ("category", WEEKDAY) for column in self.encoder_.numeric])
+
+    def _on_centres(self, compressor: Compressor, weights: np.ndarray | None) -> Summed:
+        return compressor.by_terms(self._expansion, weights)
 
     def _compress(self, compressor: Compressor) -> None:
         super()._compress(compressor)

@@ -81,6 +81,8 @@ class LearnedKernelClassifier(ClassifierMixin, LearnedKernelMachine):
         class_weight: Any = None,
         monotone: Mapping[Any, str] | None = None,
         time: str | int | None = None,
+        effort: str = "default",
+        time_budget: float | None = None,
         encoder: Any = None,
         verbose: bool | int = False,
         random_state: Any = None,

@@ -150,7 +150,7 @@ def _of_levels(codes: np.ndarray, levels: Sequence[str]) -> ColumnFeatures:
         Feature([code], "when missing" if code < 0 else f"at {levels[int(code)]}", _SCALES.mark)
         for code in found[common]
     ]
-    return ColumnFeatures(marks, [], 0.0, bins, n_levels=len(levels))
+    return ColumnFeatures(marks, [], -1.0, bins, n_levels=len(levels))
 
 
 def _knots(values: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ from mercer.gram.piecewise import Cells
 from mercer.kernels import Kernel
 from mercer.learned.blend import LeftOut
 from mercer.learned.optimiser import KernelOptimiser
-from mercer.learned.ridge import ridge_on
+from mercer.learned.ridge import Probes, ridge_on
 
 _PROBED_ROWS = 4500  # whose leave-one-out predictions calibrate the model
 _DEPENDENT_ROWS = 2500  # in the one batch that does so, if rows depend on each other
@@ -36,7 +36,9 @@ def fit_interacting(
     rows = optimiser.rows
     sample = rows.rows.sample(_DEPENDENT_ROWS if rows.rows.dependence else _PROBED_ROWS, rng)
     probed = sample.positions[:0] if rows.rows.dependence else sample.positions
-    ridge, n_outputs = ridge_on(kernel, rows.rows.X, budget, rng, progress), len(rows.constant)
+    n_outputs = len(rows.constant)
+    iterated_rows = optimiser.effort.iterated_rows / np.sqrt(n_outputs)  # an iteration costs rows² × outputs
+    ridge = ridge_on(kernel, noise, rows.rows.X, iterated_rows, budget, rng, progress)
     rows = replace(rows, interacting=np.zeros((len(rows), len(rows.additive) * n_outputs)))
     # Classes that share one curvature get one step. A second would not undo a left-out row's part in the first.
     for _ in range(0 if rows.likelihood.is_quadratic or n_outputs > 1 else _MOST_STEPS - 1):
@@ -47,7 +49,9 @@ def fit_interacting(
             break
     step = rows.linearised()
     targets, width = np.hstack([step.targets, rows.as_columns(rows.additive)]), step.targets.shape[1]
-    solution = ridge.solve(targets, noise / step.weights, np.r_[:n_outputs, width : width + n_outputs], probed)
+    fit_of_column = np.arange(2 * width) % width // n_outputs
+    probes = Probes(probed, rows.unseen_by[probed, None] == fit_of_column)
+    solution = ridge.solve(targets, noise / step.weights, np.flatnonzero(fit_of_column == 0), probes)
     if not rows.rows.dependence:
         return solution.functions, LeftOut.of(rows.sampled(sample), probed, *np.hsplit(solution.left_out, 2))
     left_out = optimiser.left_out(rows.sampled(sample), _DEPENDENT_ROWS)

@@ -6,24 +6,28 @@ by classes, outliers and repeated rows; but it overfits less, and so has a share
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
+from mercer.arrays import Array
 from mercer.gram.tiled import bind
 from mercer.kernels import Kernel
 from mercer.kernels.base import Learnable
 from mercer.learned.blend import Blend, LeftOut
 from mercer.learned.design import Start
+from mercer.learned.effort import EFFORTS, Effort
 from mercer.learned.linearisation import WorkingRows
+from mercer.learned.starting_kernel import is_on_numbers_alone
 from mercer.learned.training_rows import Sample, systematic_sample
 from mercer.learned.validation import BATCH_ROWS, FIRST_NOISE, LEAST_NOISE, batch_process, leave_one_out
 from mercer.likelihoods.base import Likelihood
 from mercer.machines.hyperparameters import Hyperparameters
-from mercer.runtime.threads import parallel_map
+from mercer.runtime.threads import current_device, parallel_map
 from mercer.samples import take
 
 
@@ -43,8 +47,11 @@ class _Tuning:
     gradient_memory: float = 0.8
     square_memory: float = 0.95
     """Adam's β₁ and β₂. They are short, since the steps are few."""
-    whole_batch_rows: int = 1000
-    """Up to here, one batch has all the rows."""
+    whole_batch: float = 1.43
+    """Times a batch's usual rows: up to here, one batch has all the rows."""
+    single_rows: int = 400
+    single_condition: float = 1e5
+    """A batch of more than so many rows is in float32, if its matrix's condition number is at most about this."""
     neighbourhoods: int = 8
     """That are found at once."""
     pool_rows: int = 30_000
@@ -71,10 +78,12 @@ class KernelOptimiser:
     own. The last two have normal priors, as has the mixing. So columns share what they learn until the data objects.
     """
 
-    def __init__(self, kernel: Kernel, start: Start, rng: np.random.Generator) -> None:
-        self.first_kernel, self.start, self.rows, self.rng = kernel, start, start.rows, rng
+    def __init__(
+        self, kernel: Kernel, start: Start, rng: np.random.Generator, effort: Effort = EFFORTS["default"]
+    ) -> None:
+        self.first_kernel, self.start, self.rows, self.rng, self.effort = kernel, start, start.rows, rng, effort
         n = len(self.rows)
-        self.n_steps = round(_by_rows(n, *_TUNING.steps))
+        self.n_steps = round(effort.steps * _by_rows(n, *_TUNING.steps))
         self.marginal_share = _by_rows(n, *_TUNING.marginal_share)
         if not self.likelihood.is_quadratic:
             self.marginal_share *= _TUNING.normality
@@ -101,7 +110,8 @@ class KernelOptimiser:
         self.is_mixing = np.hstack([np.full(len(prior.precisions), prior.is_mixing) for prior in priors])
 
         self.moves, self.mean_gradient, self.mean_square = np.zeros((3, self.design.shape[1]))
-        self.steps = 0
+        self.steps, self.seconds = 0, 0.0
+        """Those taken so far."""
         self.figure = np.nan
         """The mean loss of the last batch."""
         self.apply_moves()
@@ -119,6 +129,11 @@ class KernelOptimiser:
         return float(np.exp(self.point[self.noise_place]))
 
     @property
+    def share_done(self) -> float:
+        """Of the steps or of the time, whichever runs out first."""
+        return min(max(self.steps / self.n_steps, self.seconds / self.effort.seconds), 1.0)
+
+    @property
     def blend(self) -> Blend:
         return Blend.of(self.rows, float(np.exp(self.point[self.noise_place + 1])), self.point[self.noise_place + 2 :])
 
@@ -128,29 +143,30 @@ class KernelOptimiser:
 
     def continued(self, start: Start, share_left: float, rng: np.random.Generator) -> KernelOptimiser:
         """An optimiser for more rows that starts where this one is, with that share of its steps left."""
-        other = KernelOptimiser(self.first_kernel, start, rng)
+        other = KernelOptimiser(self.first_kernel, start, rng, self.effort)
         other.moves = self.moves.copy()
         other.mean_gradient, other.mean_square = self.mean_gradient.copy(), self.mean_square.copy()
         other.steps = round((1 - share_left) * other.n_steps)
+        other.seconds = (1 - share_left) * np.nan_to_num(self.effort.seconds, posinf=0)
         other.apply_moves()
         return other
 
     def run(self, until: float = 1.0) -> Iterator[None]:
         """Take steps up to that share of them all, and pause after each."""
         schedule = self._batches()
-        while self.steps < until * self.n_steps:
-            batches = next(schedule)
+        while self.share_done < until:
+            began, batches = time.monotonic(), next(schedule)
             gradients, figures = zip(*parallel_map(self.batch_gradient, batches), strict=True)
             gradient = self.design.T @ np.sum(gradients, axis=0) * len(self.rows) / sum(map(len, batches))
             self._step(np.nan_to_num(gradient, posinf=0, neginf=0) + self._prior_gradient())
             self.figure = figures[0]
+            self.seconds += time.monotonic() - began
             yield
 
     def batch_gradient(self, batch: WorkingRows) -> tuple[np.ndarray, float]:
         """The objective's gradient on one batch, by the point with its positive part in logarithms; and the loss."""
-        gram, by_parameters = self.parameters.bind(batch.rows.X)
         step, blend = batch.linearised(), self.blend
-        covariance = gram.whole()
+        covariance, by_parameters = self._covariance(batch, step.weights)
         process = batch_process(covariance, self.noise, step.weights, batch)
         left_out = LeftOut.of(batch, np.arange(len(batch)), process.predictions(step.targets), 0 * step.targets)
         latent = blend.latent(left_out)
@@ -178,6 +194,15 @@ class KernelOptimiser:
         gradient[self.positive] *= self.point[self.positive]
         return gradient, left_out.mean_loss(latent)
 
+    def _covariance(self, batch: WorkingRows, weights: np.ndarray) -> tuple[Array, Callable[[Array], np.ndarray]]:
+        """A batch's matrix, and the function from a gradient by that to one by the kernel's parameters."""
+        if current_device() or not is_on_numbers_alone(self.kernel):
+            gram, by_parameters = self.parameters.bind(batch.rows.X)
+            return gram.whole(), by_parameters
+        may_be_single = len(batch) > _TUNING.single_rows and not batch.rows.dependence
+        most_variance = _TUNING.single_condition * self.noise / weights.sum()
+        return self.parameters.traced(batch.rows.X, most_variance if may_be_single else 0.0)
+
     def apply_moves(self) -> None:
         """Set the point and the kernel's parameters from `moves`."""
         self.point = self.origin + self.design @ self.moves
@@ -201,21 +226,21 @@ class KernelOptimiser:
         mean = self.mean_gradient / (1 - _TUNING.gradient_memory**self.steps)
         size = np.sqrt(self.mean_square / (1 - _TUNING.square_memory**self.steps))
         # The rate falls to nothing over the second half, which averages out the batches' noise.
-        decay = min(1, 2 * (1.02 - self.steps / self.n_steps))
+        decay = min(1, 2 * (1.02 - self.share_done))
         rates = np.where(self.is_mixing, _TUNING.mixing_rate, _TUNING.rate)
         self.moves -= decay * rates * mean / (size + 1e-8)
         self.apply_moves()
 
     def _batches(self) -> Iterator[list[WorkingRows]]:
         """For each step, random rows and a neighbourhood: the one shows the broad shape, the other the fine."""
-        while len(self.rows) <= _TUNING.whole_batch_rows:
+        while len(self.rows) <= _TUNING.whole_batch * self.effort.batch_rows:
             yield [self.rows]
-        probabilities = self.rows.rows.probabilities(BATCH_ROWS)
+        probabilities = self.rows.rows.probabilities(self.effort.batch_rows)
 
         def scattered() -> Sample:
             return systematic_sample(probabilities, self.rng.permutation(len(self.rows)), self.rng)
 
-        while self.steps < self.n_steps / 5:  # until the kernel knows what is near
+        while self.share_done < 1 / 5:  # until the kernel knows what is near
             yield [self.rows.sampled(scattered()), self.rows.sampled(scattered())]
         while True:
             anchors = self.rng.choice(scattered().positions, 2 * _TUNING.neighbourhoods, replace=False)
@@ -229,7 +254,9 @@ class KernelOptimiser:
         gram = bind(self.kernel, take(self.rows.rows.X, pool), 0)
         distances = gram.diag() - 2 * gram.block(np.arange(len(anchors)), np.arange(len(pool)))
         ranks = distances.argsort(axis=1, kind="stable").argsort(axis=1)
-        return [pool[nearest.argsort(kind="stable")[:BATCH_ROWS]] for nearest in np.minimum(ranks[::2], ranks[1::2])]
+        return list(
+            pool[np.minimum(ranks[::2], ranks[1::2]).argsort(axis=1, kind="stable")[:, : self.effort.batch_rows]]
+        )
 
 
 def _loss_gradient(rows: WorkingRows, latent: np.ndarray) -> np.ndarray:

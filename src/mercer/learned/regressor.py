@@ -11,7 +11,7 @@ from sklearn.metrics import r2_score
 
 from mercer.gram.partitions import is_lazy
 from mercer.intervals import Intervals
-from mercer.learned.base import CONTINUED_SHARE, FirstPass, LearnedKernelMachine
+from mercer.learned.base import CONTINUED_SHARE, TRIAL_SHARE, FirstPass, LearnedKernelMachine
 from mercer.learned.blend import LeftOut
 from mercer.learned.design import Design
 from mercer.learned.deviation import DeviationModel, TrainingRange
@@ -36,8 +36,7 @@ from mercer.saved import fields
 from mercer.tables.encoding.columns import Column
 
 _FEWEST_SPLIT_ROWS = 20  # for a first pass without some of them
-_TRIAL_SHARE = 0.3  # of the steps, which each likelihood takes before one is kept
-_CHOOSING_ROWS = 6 * BATCH_ROWS  # that it is chosen on
+_CHOOSING_ROWS = 6 * BATCH_ROWS  # that a likelihood is chosen on
 _DOUBT = 1.0  # standard errors by which the most plausible likelihood may lose
 
 
@@ -105,6 +104,8 @@ class LearnedKernelRegressor(RegressorMixin, LearnedKernelMachine):
         exposure: str | int | None = None,
         monotone: Mapping[Any, str] | None = None,
         time: str | int | None = None,
+        effort: str = "default",
+        time_budget: float | None = None,
         encoder: Any = None,
         verbose: bool | int = False,
         random_state: Any = None,
@@ -216,7 +217,7 @@ class LearnedKernelRegressor(RegressorMixin, LearnedKernelMachine):
             return optimisers[0]
         sample, validations = optimisers[0].rows.rows.sample(_CHOOSING_ROWS, optimisers[0].rng), []
         for optimiser in optimisers:
-            self._run(optimiser, until=_TRIAL_SHARE)
+            self._run(optimiser, until=TRIAL_SHARE)
             left_out = optimiser.left_out(optimiser.rows.sampled(sample))
             blend = optimiser.blend.calibrated(left_out)
             validations.append(left_out.validation(blend.latent(left_out)))

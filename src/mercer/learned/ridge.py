@@ -1,4 +1,4 @@
-"""Ridge with the learned kernel on all rows: exact if they are few, and otherwise on landmarks and cells."""
+"""Ridge with the learned kernel on all rows: by a factorisation, by iteration, or on landmarks and cells."""
 
 from __future__ import annotations
 
@@ -11,13 +11,14 @@ import numpy as np
 from mercer.arrays import Array, host, placed
 from mercer.gram.expansion import Expansion
 from mercer.gram.piecewise import Cells, by_cell
-from mercer.gram.tiled import bind
+from mercer.gram.tiled import bind, tiled
 from mercer.kernels import Kernel
 from mercer.runtime.threads import thread_count
 from mercer.samples import Samples, take
 from mercer.solvers.linalg import lapack
 from mercer.solvers.linalg.factors import triangular_inverse
 from mercer.solvers.linalg.low_rank import pivoted_cholesky
+from mercer.solvers.process.iterated_ridge import Triangle, solve_iterated
 from mercer.solvers.process.local_ridge import Block, Solved, centres, solve_blocks
 from mercer.solvers.process.marginal_likelihood import Posterior, posterior
 
@@ -25,7 +26,14 @@ from mercer.solvers.process.marginal_likelihood import Posterior, posterior
 @dataclass(frozen=True)
 class _Sizes:
     exact_rows: int = 4500
-    """Beyond this many, cells are faster."""
+    """Beyond this many, iterating is faster than factorising."""
+    least_iterated_noise: float = 2e-3
+    """Under less, the steps are many, and the matrix's rounding would count."""
+    rows_a_landmark: int = 40
+    """In the preconditioner."""
+    tol: float = 0.02
+    rough_tol: float = 0.05
+    """Both end the conjugate gradients: of the last fit, and of the Newton steps before it."""
     fewest_landmarks: int = 128
     most_landmarks: int = 640
     """More gain under 1% of the error, at a cost that grows as their square."""
@@ -44,18 +52,37 @@ class Solution(NamedTuple):
     functions: Expansion | Cells
     """For the columns of the targets that were wanted."""
     left_out: np.ndarray
-    """For each of the probed rows and all the columns, the prediction of a fit without that row."""
+    """The probed rows × all the columns. Where a row is judged, this is the prediction of a fit without it."""
+
+
+class Probes(NamedTuple):
+    """The rows that are to be predicted by fits without them."""
+
+    rows: np.ndarray
+    """Sorted."""
+    is_judged: np.ndarray
+    """These rows × the columns of the targets: where such a prediction is needed."""
 
 
 Report = Callable[[int, float], None]
 
 
 def ridge_on(
-    kernel: Kernel, X: Samples, budget: float, rng: np.random.Generator, report: Report
-) -> ExactRidge | LocalRidge:
-    """What fits these rows within a `budget` in bytes, with a kernel that has a constant in it."""
-    most_exact = max(min(_SIZES.exact_rows, np.sqrt(budget / 8)), 4 * _SIZES.fewest_landmarks)
-    return ExactRidge(kernel, X) if X.shape[0] <= most_exact else LocalRidge(kernel, X, budget, rng, report)
+    kernel: Kernel,
+    noise: float,
+    X: Samples,
+    iterated_rows: float,
+    budget: float,
+    rng: np.random.Generator,
+    report: Report,
+) -> ExactRidge | IteratedRidge | LocalRidge:
+    """What fits these rows within a `budget` in bytes. The kernel has a variance of 1, and a constant besides."""
+    n = X.shape[0]
+    if n <= max(min(_SIZES.exact_rows, np.sqrt(budget / 8)), 4 * _SIZES.fewest_landmarks):
+        return ExactRidge(kernel, X)
+    if n <= iterated_rows and Triangle.size(n) <= budget and noise >= _SIZES.least_iterated_noise:
+        return IteratedRidge(kernel, X, rng, report)
+    return LocalRidge(kernel, X, budget, rng, report)
 
 
 class ExactRidge:
@@ -68,18 +95,38 @@ class ExactRidge:
         """The rows' own predictions."""
         return targets - noises[:, None] * self._posterior(targets, noises).coef
 
-    def solve(self, targets: np.ndarray, noises: np.ndarray, wanted: np.ndarray, probed: np.ndarray) -> Solution:
-        """`wanted` has the columns to keep functions for, and `probed` the sorted rows to leave out in turn."""
+    def solve(self, targets: np.ndarray, noises: np.ndarray, wanted: np.ndarray, probes: Probes) -> Solution:
+        """`wanted` has the columns to keep functions for."""
         solved = self._posterior(targets, noises)
         inverse = triangular_inverse(solved.factor)
         precisions = host(np.einsum("ij,ij->j", inverse, inverse))
         basis = take(self.X, np.arange(len(targets)))
         functions = Expansion(self.kernel, basis, solved.coef.T[wanted], np.zeros(len(wanted)))
-        return Solution(functions, (targets - solved.coef / precisions[:, None])[probed])
+        return Solution(functions, (targets - solved.coef / precisions[:, None])[probes.rows])
 
     def _posterior(self, targets: np.ndarray, noises: np.ndarray) -> Posterior:
         # A row of tiny weight has a huge noise, beside which the pivots of the others would look like rounding.
         return posterior(bind(self.kernel, self.X, 0), targets, noises, size=1.0)
+
+
+class IteratedRidge:
+    """The same by conjugate gradients. A column is fitted without all the rows that are judged in it."""
+
+    def __init__(self, kernel: Kernel, X: Samples, rng: np.random.Generator, report: Report) -> None:
+        self.kernel, self.X, points = kernel, X, kernel._points(X)
+        self.landmarks = pivoted_cholesky(tiled(points, 0), len(points) // _SIZES.rows_a_landmark, rng)
+        self.matrix = Triangle(points, report)
+
+    def fitted(self, targets: np.ndarray, noises: np.ndarray) -> np.ndarray:
+        is_seen = np.ones(targets.shape, bool)
+        return self.matrix @ solve_iterated(self.matrix, self.landmarks, targets, noises, is_seen, _SIZES.rough_tol)
+
+    def solve(self, targets: np.ndarray, noises: np.ndarray, wanted: np.ndarray, probes: Probes) -> Solution:
+        is_seen = np.ones(targets.shape, bool)
+        is_seen[probes.rows] = ~probes.is_judged
+        coef = solve_iterated(self.matrix, self.landmarks, targets, noises, is_seen, _SIZES.tol)
+        functions = Expansion(self.kernel, take(self.X, np.arange(len(targets))), coef.T[wanted], np.zeros(len(wanted)))
+        return Solution(functions, (self.matrix @ coef)[probes.rows])
 
 
 class LocalRidge:
@@ -105,7 +152,8 @@ class LocalRidge:
             fitted[block.rows] -= noises[block.rows, None] * solved.own
         return fitted
 
-    def solve(self, targets: np.ndarray, noises: np.ndarray, wanted: np.ndarray, probed: np.ndarray) -> Solution:
+    def solve(self, targets: np.ndarray, noises: np.ndarray, wanted: np.ndarray, probes: Probes) -> Solution:
+        probed = probes.rows
         is_probed = np.isin(np.arange(len(targets)), probed)
         blocks = [block._replace(probed=np.flatnonzero(is_probed[block.rows])) for block in self.blocks]
         solved, left_out = self._solved(blocks, targets, noises), np.empty((len(probed), targets.shape[1]))

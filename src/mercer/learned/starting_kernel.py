@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,9 +10,10 @@ from scipy import sparse
 
 from mercer.gram.tiled import bind
 from mercer.kernels import Constant, Gaussian, Kernel, Linear
-from mercer.kernels.algebra.composites import Sum
+from mercer.kernels.algebra.composites import Product, Sum
 from mercer.kernels.algebra.wrappers import Scaled
 from mercer.kernels.table.ramped import Ramped
+from mercer.kernels.table.rules import Rules
 from mercer.kernels.table.same_level import SameLevel
 from mercer.learned.blend import Blend
 from mercer.learned.column_features import MOST_MARKS, ColumnFeatures, Feature, TableFeatures
@@ -34,6 +36,7 @@ class _Limits:
     """Further ones have their value alone among the directions."""
     even_columns: int = 40
     """Among more, the distance is all noise unless the columns that matter on their own start narrower."""
+    ruled_columns: int = 64
     scale_rows: int = 500
     scanned_rows: int = 300
 
@@ -41,17 +44,30 @@ class _Limits:
 _LIMITS = _Limits()
 _SCANNED_FACTORS = 10 ** np.array([0, *np.arange(-4, 6.5, 0.5)])
 
+_RULES_SHARE = 0.2  # of the variance
+_RULES_CUTS = 5.0  # about so many lie between two rows. The other parts are broad, so this one starts fine
+_RULES_DEPTH = 3.0  # a number's factor falls until so many times its share of those cuts
+_APART = 20.0  # a distance between two levels that no learning brings under 1, where a factor has reached its floor
+
 _Chosen = list[tuple[int, Feature]]
 """Features, each with the place of its column."""
 
 
 def table_kernel(table: TableFeatures) -> Kernel:
-    """Thresholds + directions, times a factor for each category of many levels, plus a kernel on each text."""
+    """Thresholds + directions, times a factor for each category of many levels; plus rules, and one for each text."""
     parts = _numeric_parts(table)
     for place in sorted(table.order):
         if table.columns[place]["kind"] == "category" and table.features[place].bins.max() >= MOST_MARKS:
             parts = [_sum(parts) * (Constant(1.0) + 0.1 * SameLevel(place, table.names[place]))]
+    if table.order:
+        parts.append(_RULES_SHARE * _rules(table))
     return _sum(parts + [0.5 * string_kernel(column) for column in table.columns if column["kind"] in STRINGS])
+
+
+def is_on_numbers_alone(kernel: Kernel) -> bool:
+    """Whether it is made of what `table_kernel` makes for a table without text."""
+    parts = Ramped | Rules | SameLevel | Constant | Scaled | Sum | Product
+    return all(isinstance(part, parts) for part in kernel._walk())
 
 
 def _sum(parts: list[Kernel]) -> Kernel:
@@ -62,9 +78,7 @@ def _numeric_parts(table: TableFeatures) -> list[Kernel]:
     features, order = table.features, [place for place in table.order if table.features[place].smooth]
     if not order:
         return []
-    narrowing = np.ones(len(features))
-    if len(order) > _LIMITS.even_columns:
-        narrowing = np.sqrt(np.maximum(table.explained, 0) + 2 * np.abs(table.explained).mean() + 1e-12)
+    narrowing = np.sqrt(_relevances(table, order))
     sample = table.codes[:: len(table.codes) // (4 * _LIMITS.scale_rows) + 1]
 
     def ramped(chosen: _Chosen, mixing: np.ndarray | None) -> Ramped:
@@ -78,7 +92,48 @@ def _numeric_parts(table: TableFeatures) -> list[Kernel]:
 
     directions = _directions(features, order)
     n_mixed = min(len(directions), _LIMITS.mixed)
-    return [0.5 * ramped(_thresholds(features, order), None), 0.5 * ramped(directions, np.zeros((n_mixed, n_mixed)))]
+    parts = ramped(_thresholds(features, order), None), ramped(directions, np.zeros((n_mixed, n_mixed)))
+    return [(1 - _RULES_SHARE) / 2 * part for part in parts]
+
+
+def _relevances(table: TableFeatures, order: list[int]) -> np.ndarray:
+    """How much each column is to count at first, in a kernel on those in `order`."""
+    if len(order) <= _LIMITS.even_columns:
+        return np.ones(len(table.features))
+    return np.maximum(table.explained, 0) + 2 * np.abs(table.explained).mean() + 1e-12
+
+
+def _rules(table: TableFeatures) -> Rules:
+    """A factor for each of the leading columns, and one for whether it is missing."""
+    order = table.order[: _LIMITS.ruled_columns]
+    relevances = _relevances(table, order)
+    chosen: _Chosen = []
+    firsts, depths = [], []
+    for place in order:
+        for features, depth in _factors(
+            table.features[place], _RULES_CUTS * relevances[place] / relevances[order].sum()
+        ):
+            firsts.append(len(chosen))
+            depths.append(depth)
+            chosen += [(place, feature) for feature in features]
+    ramps, labels = table.ramps(chosen), np.array([feature.label for _, feature in chosen], object)
+    widths = np.append([feature.scale for _, feature in chosen], depths) ** -0.5
+    arrays = ramps.columns, ramps.knots, ramps.starts, ramps.fills
+    return Rules(*arrays, np.array(firsts, np.int64), labels, table.names, widths)
+
+
+def _factors(column: ColumnFeatures, cuts: float) -> Iterator[tuple[list[Feature], float]]:
+    """Each factor's features, with their slopes as scales; and the odds that it parts rows that are far apart."""
+    if column.n_levels:
+        yield [Feature((-1, column.n_levels), "", _APART * (column.n_levels + 1))], cuts
+        return
+    marks = column.smooth
+    if column.ramps:
+        value, rank, *marks = marks
+        ramps = [ramp._replace(scale=2 * cuts / len(column.ramps)) for ramp in column.ramps]
+        yield [*ramps, value._replace(scale=cuts / 2), rank._replace(scale=cuts / 2)], _RULES_DEPTH * cuts
+    for mark in marks:
+        yield [mark._replace(scale=_APART)], cuts
 
 
 def _thresholds(features: list[ColumnFeatures], order: list[int]) -> _Chosen:

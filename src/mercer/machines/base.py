@@ -291,9 +291,13 @@ class KernelMachine(BaseEstimator):
         """How much a change in the functions matters at each of these rows, if that varies."""
         return None
 
+    def _on_centres(self, compressor: Compressor, weights: np.ndarray | None) -> Any:
+        """What takes the expansion's place."""
+        return compressor.functions(self._expansion, weights=weights)
+
     def _compress(self, compressor: Compressor) -> None:
         """Become a model on landmarks, none of which is a training row. A shallow copy's original stays whole."""
-        self._expansion = compressor.functions(self._expansion, weights=self._sensitivities(compressor.rows))
+        self._expansion = self._on_centres(compressor, self._sensitivities(compressor.rows))
         for name in (*self._of_rows, "landmark_coverage_"):
             self.__dict__.pop(name, None)
         self.landmark_indices_ = np.empty(0, np.int64)

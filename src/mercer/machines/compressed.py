@@ -7,6 +7,7 @@ from typing import Protocol
 import numpy as np
 
 from mercer.gram.expansion import Expansion
+from mercer.gram.summed import Summed
 from mercer.samples import Samples
 
 
@@ -25,6 +26,9 @@ class Compressor(Protocol):
 
     def functions(self, expansion: Expansion, most: int | None = None, weights: np.ndarray | None = None) -> Expansion:
         """Nearly the same functions. `weights` say how much a difference matters at each of the rows."""
+
+    def by_terms(self, expansion: Expansion, weights: np.ndarray | None = None) -> Summed:
+        """The same but closer, for a machine that only calls its functions and exports them."""
 
     def explained(self, expansion: Expansion, most: int | None = None, merges: bool = True) -> Expansion:
         """Functions whose squares add up to nearly the same share of the prior's variance.

@@ -75,6 +75,10 @@ break_ties : bool, default=False
 kernel : Kernel, str or callable, optional
     A kernel whose widths, and the weights of whose sum, are to be learned. By default one is made for the table.
 [learned settings]
+effort : {"quick", "default", "best"}, default="default"
+    How much time to spend for a lower error.
+time_budget : float, optional
+    The most seconds for the steps that learn the kernel. The fit on all rows follows. The model may then vary by run.
 encoder : TableEncoder, optional
     How to read a table, such as ``TableEncoder(kinds={"zip": "category"})``. By default the columns of a data frame
     are judged by their contents, and those of a numeric array are numbers, with NaN for a missing one.

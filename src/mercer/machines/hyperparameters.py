@@ -9,7 +9,9 @@ from functools import partial
 import numpy as np
 
 from mercer.backends.choice import prepare
+from mercer.backends.cpu.points import prepare as prepare_on_processor
 from mercer.formula.expression import Node
+from mercer.formula.gradients import as_vector
 from mercer.gram.tiled import TiledGram, tiled
 from mercer.kernels import Kernel
 from mercer.samples import Samples
@@ -39,3 +41,13 @@ class Hyperparameters:
         formula, parameters = self.kernel._differentiable(self.signed)
         gram = tiled(prepare(rewritten(formula) if rewritten else formula, X), 0)
         return gram, partial(gram.gradient, parameters)
+
+    def traced(self, X: Samples, most_single: float) -> tuple[np.ndarray, Callable[[np.ndarray], np.ndarray]]:
+        """The same with the matrix held whole, for few rows on the processor. Gradients then take half the time.
+
+        It is for a stationary kernel with exact derivatives, and in float32 if its variance is at `most_single`.
+        """
+        formula, parameters = self.kernel._differentiable(self.signed)
+        points = prepare_on_processor(formula, X)
+        matrix, backwards = points.traced(single=points.diagonal().max() <= most_single)
+        return matrix, lambda weights: as_vector(backwards(weights), parameters)

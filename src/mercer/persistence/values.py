@@ -15,6 +15,7 @@ from sklearn.utils import Bunch
 
 from mercer.gram.expansion import Expansion
 from mercer.gram.piecewise import Cells
+from mercer.gram.summed import Summed
 from mercer.kernels import Kernel
 from mercer.kernels.vector.traced import FUNCTIONS
 
@@ -232,4 +233,5 @@ VALUES = {
         _expansion,
     ),
     "cells": Form(_exactly(Cells), lambda value: {name: getattr(value, name) for name in Cells.FIELDS}, Cells),
+    "summed": Form(_exactly(Summed), lambda value: {name: getattr(value, name) for name in Summed.FIELDS}, Summed),
 }

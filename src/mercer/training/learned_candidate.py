@@ -12,7 +12,7 @@ from mercer.arguments import argument
 from mercer.inference.description import by_size
 from mercer.inference.table_model import TableModel
 from mercer.intervals import Intervals
-from mercer.learned.base import FirstPass
+from mercer.learned.base import CONTINUED_SHARE, FirstPass
 from mercer.learned.inputs import is_tabular
 from mercer.learned.optimiser import KernelOptimiser
 from mercer.likelihoods.choice import skewness, suited_likelihoods
@@ -52,11 +52,6 @@ class LearnedCandidate(Candidate):
         self._begin("Learning the kernel")
         self.tuned_on = dataset
         self.tuned, self.optimiser = self._learn(dataset, predicts_only=not dataset.is_whole)
-
-    @property
-    def error(self) -> float:
-        """One less the leave-one-out accuracy or R², on the rows that it was tuned on."""
-        return 1 - self.tuned.machine_.loo_score_
 
     def fit(self, dataset: Dataset) -> TableModel:
         model = self.tuned
@@ -111,7 +106,9 @@ class LearnedCandidate(Candidate):
         monotone = dict(table.monotone)
         if table.classes and table.positive == table.classes.labels[0]:  # the machine's ways are the second class's
             monotone = {name: "down" if way == "up" else "up" for name, way in monotone.items()}
-        machine.set_params(monotone=monotone or None)
+        machine.set_params(monotone=monotone or None, **options.given(["effort"]))
+        if options.time_budget is not None:  # some more steps follow, with the rows that were held out
+            machine.set_params(time_budget=options.time_budget / (1 + CONTINUED_SHARE))
         if table.task == REGRESSION:
             machine.set_params(loss=options.loss, exposure=table.roles.exposure)
         if options.kernel is None and table.place_of(table.roles.time) is not None:

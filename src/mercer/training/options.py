@@ -13,6 +13,7 @@ import numpy as np
 from mercer.arguments import UsageError, argument
 from mercer.checks import check_choice, check_flag, check_number, refuse
 from mercer.kernels import Kernel, parse
+from mercer.learned.effort import EFFORTS
 from mercer.learned.roles import check_monotone
 from mercer.likelihoods.choice import CLASS_LOSSES, VALUE_LOSSES, loss_name
 from mercer.machines.dependence import N_FOLDS
@@ -25,7 +26,7 @@ from mercer.training.scorers import check_scoring_name
 
 KERNEL_PARAMETERS = ("gamma", "degree", "coef0")
 MACHINE_PARAMETERS = ("C", "nu", "epsilon", "alpha")
-_SEARCH_SETTINGS = ("folds", "scoring", "search_rows", "time_budget")
+_SEARCH_SETTINGS = ("folds", "scoring", "search_rows")
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,7 @@ class Options:
     folds: int | None = None
     scoring: str | None = None
     search_rows: int | None = None
+    effort: str | None = None
     time_budget: float | None = None
 
     random_state: int = 0
@@ -110,7 +112,7 @@ class Options:
 
     def _check_search(self) -> None:
         """Refuse what steers a search, for a model that has none."""
-        if self.model and not specs_named(self.model)[0].is_searched:
+        if self.model and not specs_named(self.model)[0].is_searched and not self.asks_to_learn:
             for name in self.given(("scoring", "time_budget")):
                 cause = f"{argument(name)} does not apply to {argument('model', self.model)}"
                 raise UsageError(f"{cause}, which needs no search.")
@@ -131,6 +133,8 @@ class Options:
                 check_number(name, getattr(self, name), least=least, whole=True)
         if self.time_budget is not None:
             check_number("time_budget", self.time_budget, least=1)
+        if self.effort is not None:
+            check_choice("effort", self.effort, tuple(EFFORTS))
         if self.scoring is not None:
             check_scoring_name(self.scoring)
         for kind in self.kind.values():
@@ -154,7 +158,7 @@ class Options:
     @property
     def for_learning(self) -> list[str]:
         """The options that are set and that only a learned kernel has."""
-        return [*self.given(("loss", "exposure")), *["monotone"] * bool(self.monotone)]
+        return [*self.given(("loss", "exposure", "effort")), *["monotone"] * bool(self.monotone)]
 
     @property
     def asks_to_learn(self) -> bool:

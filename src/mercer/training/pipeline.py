@@ -6,14 +6,14 @@ read_dataset → split → choose and tune a candidate → score it on the rows 
 from __future__ import annotations
 
 import warnings
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from mercer.inference.metrics import score_predictions
 from mercer.inference.predictor import Predictor
 from mercer.inference.table_model import TableModel
-from mercer.tables.targets import CLASSIFICATION, REGRESSION
+from mercer.tables.targets import REGRESSION
 from mercer.training.baselines import score_baselines, warn_if_beaten
 from mercer.training.candidate import Candidate, StageListener, Unseen, without_warnings
 from mercer.training.dataset import Dataset
@@ -24,8 +24,6 @@ from mercer.training.options import Options
 from mercer.training.splits import split
 from mercer.training.tuned_candidate import TunedCandidate
 
-_RIVAL_ROWS = 1500  # that an SVM is tuned on, to compare it with the learned kernel
-_CLEAR_LEAD = 0.8  # of the learned kernel's error: the SVM's is no sure guide, and says nothing of its probabilities
 _ENOUGH_HELD_OUT = 2000  # rows, beside which cross-validating would cost much and tell little
 
 
@@ -77,29 +75,16 @@ def train_model(dataset: Dataset, options: Options, progress: StageListener | No
 
 
 def _tuned_candidate(kept: Dataset, options: Options, progress: StageListener | None) -> Candidate:
-    """The model that the user has named; or else the learned kernel, unless an SVM suits the table better."""
+    """The model that the user has named; or else the learned kernel, unless the table is one for an SVM."""
     is_open = options.model is None and not options.asks_for_svm
-    is_needed = options.asks_to_learn or (is_open and needs_learning(kept.table))
-    if is_needed or (is_open and suits_learning(kept.table)):
-        learned = LearnedCandidate(options, progress)
-        learned.tune(kept)
-        if is_needed or not _svm_is_clearly_better(learned, kept):
-            return learned
-    spec = spec_for(options.model, kept.task) if options.model else svm_spec(kept.task)
-    tuned = TunedCandidate(spec, kept.table.coded.shape[0], options, progress)
-    tuned.tune(kept)
-    return tuned
-
-
-def _svm_is_clearly_better(learned: LearnedCandidate, kept: Dataset) -> bool:
-    """Compare the two by a quick search, with the score that the learned kernel has. The rows held out have no say."""
-    options = replace(learned.options, search_rows=_RIVAL_ROWS)
-    if kept.task == CLASSIFICATION and not options.balanced:
-        options = replace(options, scoring="accuracy")
-    learned._begin("Tuning an SVM to compare with")
-    with without_warnings():
-        error = TunedCandidate(svm_spec(kept.task), _RIVAL_ROWS, options, learned.progress).searched_error(kept)
-    return error is not None and error < _CLEAR_LEAD * learned.error
+    candidate: Candidate
+    if options.asks_to_learn or (is_open and (needs_learning(kept.table) or suits_learning(kept.table))):
+        candidate = LearnedCandidate(options, progress)
+    else:
+        spec = spec_for(options.model, kept.task) if options.model else svm_spec(kept.task)
+        candidate = TunedCandidate(spec, kept.table.coded.shape[0], options, progress)
+    candidate.tune(kept)
+    return candidate
 
 
 def _score(candidate: Candidate, kept: Dataset, held: Dataset) -> tuple[Unseen, dict[str, Any]]:

@@ -31,7 +31,6 @@ from mercer.training.splits import search_sample
 _FEWEST_COMPARED_ROWS = 30  # to choose between two variants on
 _LEARNING_ROWS = 600  # on which a Gaussian process learns its kernel for that choice
 _DOUBT = 2.0  # standard errors by which a log scale may lose: each search has flattered its own scale
-_LUCKY_ROWS = 3  # that a search's best may have got right by chance
 _NU_MARGIN = 0.9  # of the largest nu that is feasible
 _UNEVEN = 1.5  # the largest class over the smallest
 _OVERLAPPING = 0.5  # the error over that of always guessing the largest class
@@ -73,13 +72,6 @@ class TunedCandidate(Candidate):
                 pass
         if self.variant.found:
             self.search = self.variant.found.search
-
-    def searched_error(self, dataset: Dataset) -> float | None:
-        """One less the best score of a plain search, with an allowance for the luck of its sample."""
-        found = self._searched(_Variant(), dataset).found
-        if found is None:
-            return None
-        return 1 - found.facts["score"] + _LUCKY_ROWS / found.facts["rows"]
 
     def fit(self, dataset: Dataset) -> TableModel:
         model = self._fit(self._unfitted(self.variant, dataset), dataset)

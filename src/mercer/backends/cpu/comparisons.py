@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from mercer.arrays import host
+from mercer.backends.cpu.boxes import Positions
 from mercer.backends.cpu.coordinates import Coordinates
 from mercer.backends.cpu.deferred import vectors
 from mercer.backends.cpu.vectors import Vectors
@@ -14,7 +15,7 @@ from mercer.formula import leaves
 from mercer.formula.opaque import Comparison, Index
 from mercer.samples import Samples, as_dense, as_numbers, check_same_width
 
-_ZERO = np.zeros(1)
+_ZERO, _ONE = np.zeros(1), np.ones(1)
 
 
 class _Of(Comparison):
@@ -55,7 +56,7 @@ class SquaredDistances(Products):
 
     def _by_column(self, A: Vectors, B: Vectors, tile: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """Σ weights ∘ (x − z)² in each column, for one matrix product."""
-        weights = np.where(tile == 0, 0, weights)  # they add nothing, but would cancel inexactly
+        weights = weights * (tile != 0)  # those add nothing, but would cancel inexactly
         a, b = A.matrix(), B.matrix()
         return host(weights.sum(axis=1) @ (a * a) + weights.sum(axis=0) @ (b * b) - 2 * (a * (weights @ b)).sum(axis=0))
 
@@ -70,11 +71,13 @@ class _MixedDistances(SquaredDistances):
     def gradient(self, A: Vectors, B: Vectors, tile: np.ndarray, weights: np.ndarray) -> list[Any]:
         a, b = A.dense, B.dense
         widths, mixing = self.leaf.parameters(a.shape[1])
-        weights, size = np.where(tile == 0, 0, weights), len(mixing)
+        weights, size = weights * (tile != 0), len(mixing)
         by_column = np.zeros(len(widths)) if size == len(widths) else self._by_column(A, B, tile, weights)
         # Σ weights · (a − b)(a − b)' in the mixed columns; solving takes its left side back to before the mixing.
         a, b, matrix = a[:, :size], b[:, :size], np.eye(size) + mixing
-        scatter = a.T @ (weights.sum(axis=1)[:, None] * a - 2 * weights @ b) + b.T @ (weights.sum(axis=0)[:, None] * b)
+        scatter = a.T @ (weights.sum(axis=1)[:, None] * a - 2 * (weights @ b)) + b.T @ (
+            weights.sum(axis=0)[:, None] * b
+        )
         by_mixing = np.linalg.solve(matrix.T, host(scatter + scatter.T))
         by_column[:size] = np.sum(by_mixing * matrix, axis=1) / 2
         return [-2 / widths * by_column, by_mixing]
@@ -147,6 +150,34 @@ class _ChiSquaredDistances(_Of):
         return A.distances(B, chi_squared=True)
 
 
+class _SameBoxes(_Of):
+    """Its rows stay with the processor, also when a device is at work."""
+
+    leaf: leaves.SameBox
+
+    def prepare(self, X: Samples, like: Positions | None = None) -> Positions:
+        X = as_dense(as_numbers(X))
+        slopes, floors = self.leaf.parameters(X.shape[1])
+        return Positions(self.leaf.positions(X, slopes), floors, X if self.leaf.learns else X[:, :0].copy())
+
+    def tile(self, A: Positions, B: Positions) -> np.ndarray:
+        return A.products(B)
+
+    def diagonal(self, A: Positions) -> np.ndarray:
+        return _ONE
+
+    def gradient(self, A: Positions, B: Positions, tile: np.ndarray, weights: np.ndarray) -> list[Any]:
+        slopes, floors = self.leaf.parameters(A.features.shape[1])
+        sizes, weights = np.diff(self.leaf.firsts, append=len(slopes)), weights * tile
+        by_slopes, by_floors = np.zeros(len(slopes)), np.zeros(len(floors))
+        # Each side's positions move in turn. Among one set of rows, one pass serves both.
+        for own, other, shares in [(A, A, weights + weights.T)] if A is B else [(A, B, weights), (B, A, weights.T)]:
+            by_positions, floored = own.logarithmic_gradients(other, shares)
+            by_slopes += np.einsum("if,if->f", own.features, by_positions.repeat(sizes, axis=1))
+            by_floors += floored / 2
+        return [2 * np.append(-by_slopes * slopes, by_floors * (1 - floors)) / self.leaf.operands[0].value]
+
+
 _COMPARISONS: dict[type[leaves.Leaf], type[_Of]] = {
     leaves.Dot: Products,
     leaves.SquaredDistance: SquaredDistances,
@@ -154,6 +185,7 @@ _COMPARISONS: dict[type[leaves.Leaf], type[_Of]] = {
     leaves.SquaredChord: _SquaredChords,
     leaves.L1Distance: _L1Distances,
     leaves.ChiSquaredDistance: _ChiSquaredDistances,
+    leaves.SameBox: _SameBoxes,
 }
 
 

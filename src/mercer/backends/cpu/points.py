@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +12,7 @@ from mercer.backends.base import Points
 from mercer.backends.cpu import patches
 from mercer.backends.cpu.blocks import block
 from mercer.backends.cpu.plan import Plan
-from mercer.backends.cpu.prepared import Prepared
+from mercer.backends.cpu.prepared import SINGLE, Prepared
 from mercer.backends.cpu.sums import WeightedSums
 from mercer.backends.cpu.tiles import Pairs
 from mercer.formula import gradients, shape
@@ -49,6 +50,18 @@ class CpuPoints(Prepared, Points):
 
     def gradient(self, other: Self, weights: np.ndarray) -> dict[Node, Any]:
         return gradients.gradient(self.plan.formula, Pairs(self, other), weights)
+
+    def traced(self, single: bool) -> tuple[np.ndarray, Callable[[np.ndarray], dict[Node, Any]]]:
+        """These points' whole matrix, and a function like `gradient` that starts from the values on the way there.
+
+        It holds a matrix for each node. With `single` those are float32, which every leaf must allow.
+        """
+        points = (
+            type(self)(self.plan, self.n, [part.single() for part in self.parts], [], [], SINGLE) if single else self
+        )
+        pairs, formula = Pairs(points, points), self.plan.formula
+        values: dict[Node, Any] = {}
+        return pairs.in_numpy(formula, values), partial(gradients.gradient, formula, pairs, values=values)
 
     def diagonal_gradient(self, weights: np.ndarray) -> dict[Node, Any]:
         return gradients.diagonal_gradient(self.plan.diagonal, self.leaf_diagonal, weights)

@@ -58,6 +58,10 @@ def invert(factor: Tensor) -> Tensor:
     return torch.cholesky_inverse(factor).contiguous()
 
 
+def add_outer_products(symmetric: Tensor, rows: Tensor, weights: Tensor) -> Tensor:
+    return symmetric.addmm_(rows.T * weights.to(rows.dtype), rows)
+
+
 def outer_less_inverse(factor: Tensor, vectors: Tensor, weight: float) -> Tensor:
     return invert(factor).addmm_(vectors, vectors.T, beta=-weight)
 

@@ -14,7 +14,7 @@ def compress(
     model: flags.Model,
     output: Annotated[str, Option("--output", "-o", metavar="FILE", help="The model file to write.")],
     centres: Annotated[
-        int | None, Option(metavar="N", min=1, help="The most to use (1,500). More lose less, and fewer are faster.")
+        int | None, Option(metavar="N", min=1, help="The most to use (1,000). More lose less, and fewer are faster.")
     ] = None,
     seed: flags.Seed = 0,
     jobs: flags.Jobs = None,

@@ -82,8 +82,12 @@ def train(
     search_rows: Annotated[
         int | None, Option(metavar="N", min=100, help="The search's sample: 8,000 rows, or 3,000 in regression.")
     ] = None,
+    effort: Annotated[
+        str | None, Option(metavar="NAME", help="quick, default or best: how much time a learned kernel may spend.")
+    ] = None,
     time_budget: Annotated[
-        float | None, Option(metavar="SECONDS", min=1, help="End the search early. The model may then vary by run.")
+        float | None,
+        Option(metavar="SECONDS", min=1, help="End the learning or the search early. The model may then vary by run."),
     ] = None,
     landmarks: flags.Landmarks = None,
     exact: flags.Exact = False,

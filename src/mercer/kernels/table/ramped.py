@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from mercer.backends.cpu.ramps import ramp_features
-from mercer.formula.expression import Node
+from mercer.formula.expression import Function, Node
 from mercer.formula.leaves import MixedDistance, SquaredDistance
 from mercer.formula.tracing import trace
 from mercer.formula.views import Columns, Transform
@@ -20,6 +20,22 @@ from mercer.samples import Samples, as_dense
 
 _NU = 1.5
 _SHOWN = 8  # columns, when the kernel is printed
+
+
+def _profile(squared_distances: np.ndarray) -> np.ndarray:
+    t = np.sqrt(2 * _NU * squared_distances)
+    values = np.exp(-t)
+    t += 1
+    values *= t
+    return values
+
+
+def _slope(squared_distances: np.ndarray) -> np.ndarray:
+    return -_NU * np.exp(-np.sqrt(2 * _NU * squared_distances))
+
+
+_DIFFERENTIATED = Function(_profile, _slope)
+"""Matérn's function as one step, since the chain rule through its parts takes twice as many passes."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +108,8 @@ class Ramped(Kernel):
     def _formula(self) -> Node:
         plain = self.mixing is None
         leaf = SquaredDistance(sigma=self.sigma) if plain else MixedDistance(sigma=self.sigma, mixing=self.mixing)
-        return trace(Matern(nu=_NU).profile, leaf.through((self.ramps,)))
+        leaf = leaf.through((self.ramps,))
+        return _DIFFERENTIATED(leaf) if leaf.learns else trace(Matern(nu=_NU).profile, leaf)
 
     def _learnable(self) -> list[Learnable]:
         return [Learnable("sigma", self, "sigma", np.unique(self.columns, return_inverse=True)[1])]

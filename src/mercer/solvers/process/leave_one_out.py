@@ -32,8 +32,12 @@ class LeaveOneOut:
         self.inverse = lapack.invert(noisy_factor(covariance, noise))
         self.precisions = host(self.inverse.diagonal())[:, None]
 
+    def _solved(self, targets: np.ndarray) -> np.ndarray:
+        """Covariance⁻¹ targets, in the covariance's precision."""
+        return host(self.inverse @ targets.astype(self.inverse.dtype))
+
     def from_all_others(self, targets: np.ndarray) -> np.ndarray:
-        return targets - host(self.inverse @ targets) / self.precisions
+        return targets - self._solved(targets) / self.precisions
 
     def predictions(self, targets: np.ndarray) -> np.ndarray:
         """Each from the rows that it may depend on."""
@@ -44,19 +48,16 @@ class LeaveOneOut:
 
         The objective is that loss, plus the negative log marginal likelihood at its best scale times its weight.
         """
-        coef = host(self.inverse @ targets)
-        scaled_gradient = gradient / self.precisions
+        coef, scaled_gradient = self._solved(targets), gradient / self.precisions
         misfit = float(np.vdot(coef, targets)) or 1.0
-        partner = self.inverse @ scaled_gradient / 2 - likelihood_weight * targets.size / (4 * misfit) * coef
-        weights = np.hstack([partner, coef]) @ np.hstack([coef, partner]).T
-        # The predictions also move with the inverse's diagonal. By sign, that is two symmetric products.
-        by_diagonal = np.sum(scaled_gradient * coef / self.precisions, axis=1)
-        for rows, add in ((by_diagonal > 0, np.subtract), (by_diagonal < 0, np.add)):
-            roots = self.inverse[rows] * np.sqrt(np.abs(by_diagonal[rows]))[:, None]
-            add(weights, roots.T @ roots, out=weights)
+        partner = self._solved(scaled_gradient) / 2 - likelihood_weight * targets.size / (4 * misfit) * coef
+        pair = placed(np.hstack([partner, coef]).astype(coef.dtype), device_of(self.inverse))
+        weights = pair @ np.hstack([coef, partner]).astype(coef.dtype).T
         if likelihood_weight:
             weights += likelihood_weight * targets.shape[1] / 2 * self.inverse
-        return weights
+        # The predictions also move with the inverse's diagonal.
+        by_diagonal = np.sum(scaled_gradient * coef / self.precisions, axis=1)
+        return lapack.add_outer_products(weights, self.inverse, -by_diagonal)
 
 
 class LeaveGroupOut(LeaveOneOut):
