@@ -71,15 +71,39 @@ class Ramps(Transform):
         return ramp_features(X, self.columns, self.knots, self.starts, self.fills), None
 
 
-class Ramped(Kernel):
-    """Matérn's kernel with ν = 3/2 on ramps, ranks and marks of a table's columns, with a width for each.
+class OnRamps(Kernel):
+    """A kernel on the features that its first four arguments describe, as they do to `Ramps`.
 
-    `labels` describes each feature, and `names` each column. With `mixing`, the first features are multiplied by
-    I + mixing once they are divided by their widths, which turns and stretches the axes.
+    `labels` has a phrase for each feature, and `names` one for each column.
     """
 
     is_psd = True
     _numeric = False  # NaN is a value here
+    columns: np.ndarray
+    knots: np.ndarray
+    starts: np.ndarray
+    fills: np.ndarray
+    labels: np.ndarray
+    names: np.ndarray
+
+    @property
+    def ramps(self) -> Ramps:
+        return Ramps(self.columns, self.knots, self.starts, self.fills)
+
+    def _check_features(self, others_match: bool = True) -> None:
+        """`others_match` tells whether the kernel's further arrays suit its features."""
+        self.ramps.check()
+        has_names = self.labels.shape == self.columns.shape and 0 <= self.columns.max(initial=-1) < len(self.names)
+        if not (has_names and others_match):
+            raise ValueError("The features of a learned kernel do not match its columns.")
+
+
+class Ramped(OnRamps):
+    """Matérn's kernel with ν = 3/2 on ramps, ranks and marks of a table's columns, with a width for each.
+
+    With `mixing`, the first features are multiplied by I + mixing once they are divided by their widths, which turns
+    and stretches the axes.
+    """
 
     def __init__(
         self,
@@ -95,15 +119,9 @@ class Ramped(Kernel):
         self.columns, self.knots, self.starts, self.fills = columns, knots, starts, fills
         self.labels, self.names, self.sigma, self.mixing = labels, names, sigma, mixing
 
-    @property
-    def ramps(self) -> Ramps:
-        return Ramps(self.columns, self.knots, self.starts, self.fills)
-
     def _check(self) -> None:
         check_widths("sigma", self.sigma)
-        self.ramps.check()
-        if not (self.labels.shape == self.columns.shape and 0 <= self.columns.max(initial=-1) < len(self.names)):
-            raise ValueError("The features of a learned kernel do not match its columns.")
+        self._check_features()
 
     def _formula(self) -> Node:
         plain = self.mixing is None

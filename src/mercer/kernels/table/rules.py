@@ -8,21 +8,17 @@ import numpy as np
 
 from mercer.formula.expression import Node
 from mercer.formula.leaves import SameBox
-from mercer.kernels.base import Kernel, Learnable
-from mercer.kernels.table.ramped import Ramps, summary
+from mercer.kernels.base import Learnable
+from mercer.kernels.table.ramped import OnRamps, summary
 from mercer.kernels.vector.distance import check_widths
 
 
-class Rules(Kernel):
+class Rules(OnRamps):
     """The probability that two rows share a box, when each column is cut at random places or not at all.
 
     Each factor of the product reads the features from `firsts[c]` up to the next factor's. `sigma` has a width for each
-    feature, and then one for each factor, as `SameBox` takes them. `labels` describes each feature, and `names` each
-    column.
+    feature, and then one for each factor, as `SameBox` takes them.
     """
-
-    is_psd = True
-    _numeric = False  # NaN is a value here
 
     def __init__(
         self,
@@ -38,17 +34,10 @@ class Rules(Kernel):
         self.columns, self.knots, self.starts, self.fills = columns, knots, starts, fills
         self.firsts, self.labels, self.names, self.sigma = firsts, labels, names, sigma
 
-    @property
-    def ramps(self) -> Ramps:
-        return Ramps(self.columns, self.knots, self.starts, self.fills)
-
     def _check(self) -> None:
         check_widths("sigma", self.sigma)
-        self.ramps.check()
         sizes = np.diff(self.firsts, append=len(self.columns))
-        has_factors = self.firsts.dtype == np.int64 and len(sizes) and not self.firsts[0] and sizes.min() > 0
-        if not (has_factors and self.labels.shape == self.columns.shape and self.columns.max() < len(self.names)):
-            raise ValueError("The features of a learned kernel do not match its columns.")
+        self._check_features(self.firsts.dtype == np.int64 and self.firsts[:1].tolist() == [0] and sizes.min() > 0)
 
     def _formula(self) -> Node:
         return SameBox(self.firsts, self.sigma).through((self.ramps,))
