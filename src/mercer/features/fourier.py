@@ -46,7 +46,7 @@ class RandomFourierFeatures(KernelFeatures):
         The number of columns.
     feature_names_in_ : ndarray of str
         Their names, if the input is a data frame.
-    frequencies_ : ndarray of shape (n_features_in_, n_components)
+    frequencies_ : ndarray of shape (n_features, n_components)
         Drawn from the kernel's spectral density.
     phases_ : ndarray of shape (n_components,)
         Feature j is proportional to cos(⟨x, frequencies_[:, j]⟩ + phases_[j]).

@@ -15,7 +15,7 @@ from mercer.samples import Samples, as_dense
 
 @with_shared_text
 class TaylorFeatures(KernelFeatures):
-    """exp(−‖u‖²/2) · u^α / √α! for each |α| ≤ degree, where u = x / σ.
+    """exp(−‖u‖²/2) · u^α / √α! for each α whose sum is at most `degree`, where u = x / σ.
 
     The series is taken about the origin, so it is accurate where ‖u‖² is well under the degree: centre the data.
 

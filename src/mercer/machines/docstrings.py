@@ -89,7 +89,7 @@ kernel_ : Kernel
     What was learned, with a mean k(x, x) of 1. It takes the same X as this model, in any other machine.
 noise_ : float
     Ridge's penalty, which is `alpha` for that kernel.
-feature_importances_ : ndarray of shape (n_features_in_,)
+feature_importances_ : ndarray of shape (n_features,)
     How much the predictions change, squared, when a column takes another row's value; as shares of the total.
 loo_score_ : float
     The leave-one-out accuracy or R². The kernel has seen these rows, so it flatters a small table.
