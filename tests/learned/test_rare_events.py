@@ -57,6 +57,13 @@ def test_a_rare_class_in_a_large_table_is_found(random):
     assert model.predict(cluster(100)).all() and model.predict(random.normal(size=(3000, 3))).mean() < 0.001
 
 
+@pytest.mark.usefixtures("few_steps")
+def test_the_total_holds_where_rare_rows_are_probed_more_often_than_others(random):
+    X = random.normal(size=(11_000, 3))
+    y = random.random(len(X)) < expit(-4 + X[:, 0] + X[:, 1] * X[:, 2])
+    assert Classifier().fit(X, y).predict_proba(X)[:, 1].sum() == pytest.approx(y.sum(), rel=0.04)
+
+
 @pytest.mark.parametrize("copies", [1, 4])
 @pytest.mark.filterwarnings("ignore:on the rows held out")
 def test_oversampled_rows_are_not_taken_for_evidence(random, copies):

@@ -50,7 +50,7 @@ def fit_interacting(
     step = rows.linearised()
     targets, width = np.hstack([step.targets, rows.as_columns(rows.additive)]), step.targets.shape[1]
     fit_of_column = np.arange(2 * width) % width // n_outputs
-    probes = Probes(probed, rows.unseen_by[probed, None] == fit_of_column)
+    probes = Probes(probed, (rows.unseen_by[:, None] == fit_of_column) & (fit_of_column > 0))
     solution = ridge.solve(targets, noise / step.weights, np.flatnonzero(fit_of_column == 0), probes)
     if not rows.rows.dependence:
         return solution.functions, LeftOut.of(rows.sampled(sample), probed, *np.hsplit(solution.left_out, 2))

@@ -61,7 +61,7 @@ class Probes(NamedTuple):
     rows: np.ndarray
     """Sorted."""
     is_judged: np.ndarray
-    """These rows × the columns of the targets: where such a prediction is needed."""
+    """All rows × the columns of the targets: where a row's prediction counts, if it is probed."""
 
 
 Report = Callable[[int, float], None]
@@ -110,7 +110,10 @@ class ExactRidge:
 
 
 class IteratedRidge:
-    """The same by conjugate gradients. A column is fitted without all the rows that are judged in it."""
+    """The same by conjugate gradients. A column is fitted without the whole fold that is judged in it.
+
+    Rare targets are probed more often than others, so a fit without only the probed rows would predict too few.
+    """
 
     def __init__(self, kernel: Kernel, X: Samples, rng: np.random.Generator, report: Report) -> None:
         self.kernel, self.X, points = kernel, X, kernel._points(X)
@@ -122,9 +125,7 @@ class IteratedRidge:
         return self.matrix @ solve_iterated(self.matrix, self.landmarks, targets, noises, is_seen, _SIZES.rough_tol)
 
     def solve(self, targets: np.ndarray, noises: np.ndarray, wanted: np.ndarray, probes: Probes) -> Solution:
-        is_seen = np.ones(targets.shape, bool)
-        is_seen[probes.rows] = ~probes.is_judged
-        coef = solve_iterated(self.matrix, self.landmarks, targets, noises, is_seen, _SIZES.tol)
+        coef = solve_iterated(self.matrix, self.landmarks, targets, noises, ~probes.is_judged, _SIZES.tol)
         functions = Expansion(self.kernel, take(self.X, np.arange(len(targets))), coef.T[wanted], np.zeros(len(wanted)))
         return Solution(functions, (self.matrix @ coef)[probes.rows])
 
