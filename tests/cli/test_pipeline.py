@@ -61,7 +61,8 @@ def test_each_column_is_parsed_once_and_the_encoder_is_fitted_at_most_twice(run,
     monkeypatch.setattr(TableEncoder, "fit", counted_fit)
     held_out = run.json(f"train rents.csv -o model {flags}")["held_out"]["rows"]
     assert parsed.keys() >= {"area", "town", "let", "rent"} and set(parsed.values()) == {1}
-    assert fitted_rows in ([140 - held_out], [140 - held_out, 140])
+    # The kernel that Mercer makes takes the codes, and needs no encoder.
+    assert fitted_rows in (([140 - held_out], [140 - held_out, 140]) if flags else ([],))
 
 
 def test_an_estimator_and_its_saved_model_give_the_same_intervals(run, learned):

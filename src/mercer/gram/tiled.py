@@ -25,7 +25,7 @@ from mercer.runtime.spans import spans
 from mercer.runtime.threads import current_device, parallel_map
 from mercer.samples import Samples, as_dense
 
-_FLOAT32_ROWS = 1000  # problems up to this size stay in float64 throughout
+FLOAT32_ROWS = 1000  # problems up to this size stay in float64 throughout
 _FLOAT32_ERROR = 1e-4  # of the largest value: beyond this, the points themselves have lost too many digits
 _FLOAT32_RANGE = 1e-15, 1e15  # of the largest value, so that products of two stay normal
 _LEAST_ROUNDING = 6e-8  # of the largest value: a sample may happen to be exact
@@ -88,7 +88,7 @@ class TiledGram(Gram):
 
     def single_precision(self, allowed_error: float, use: cost.Use = cost.ANY_USE) -> Gram:
         by_weights = cost.by_weights(self.n, self.cost, self.is_linear, use)
-        if self.dtype == np.float32 or self.n <= _FLOAT32_ROWS or by_weights:
+        if self.dtype == np.float32 or self.n <= FLOAT32_ROWS or by_weights:
             return self
         single = self.source.single()
         if single is None:

@@ -118,22 +118,28 @@ def fit_deviation(
     sizes = np.abs(errors / unit) / scales
     typical = max(float(np.sqrt(np.mean(sizes**2))), _LEAST_ERROR)
     sizes /= typical
-    basis = take(rows.X, slice(_SIZE_ROWS))
-    covariance = bind(kernel, basis, 0).dense()
-    coef, sizes_left_out = _best_ridge(covariance, sizes[: len(covariance)] - sizes.mean())
-    size = Expansion(kernel, basis, coef[None], np.array([sizes.mean()]))
+    # A group's rows err together. So one of them stands for it, and all of them are judged without that one.
+    groups = np.arange(len(rows)) if rows.dependence.groups is None else rows.dependence.groups
+    firsts, numbers = np.unique(groups, return_index=True, return_inverse=True)[1:]
+    chosen, places = np.sort(firsts)[:_SIZE_ROWS], firsts.argsort().argsort()[numbers]
+    related = np.flatnonzero(places < len(chosen))
+    across, places = bind(kernel, rows.X, 0).block(related, chosen), places[related]
+    covariance = across[np.searchsorted(related, chosen)]
+    coef, inverse = _best_ridge(covariance, sizes[chosen] - sizes.mean())
+    size = Expansion(kernel, take(rows.X, chosen), coef[None], np.array([sizes.mean()]))
+    estimates = size(rows.X)[:, 0]
+    estimates[related] -= np.sum(inverse[places] * across, axis=1) * (coef / inverse.diagonal())[places]
 
     corner = covariance[:_KNOWN_ROWS, :_KNOWN_ROWS]
-    noises = np.full(len(corner), noise + 1e-6)
-    process = LeaveOneOut(corner, noises)
-    values, axes = linalg.eigh(process.inverse)
+    inverse = LeaveOneOut(corner, np.full(len(corner), noise + 1e-6)).inverse
+    values, axes = linalg.eigh(inverse)
     functions = (axes * np.sqrt(np.maximum(values, 0))).T.copy()
-    explained = Expansion(kernel, take(rows.X, slice(_KNOWN_ROWS)), functions, np.zeros(len(corner)))
+    explained = Expansion(kernel, take(rows.X, chosen[:_KNOWN_ROWS]), functions, np.zeros(len(corner)))
+    unexplained, known = _unexplained(explained, rows.X), places < len(corner)
+    influences = np.sum(inverse[places[known]] * across[known, :_KNOWN_ROWS], axis=1)
+    unexplained[related[known]] += influences**2 / inverse.diagonal()[places[known]]
 
-    terms = _terms(size(rows.X)[:, 0], _unexplained(explained, rows.X), mean / unit / scales)
-    # The rows that these two were fitted to get the values that they would have had otherwise.
-    terms[: len(covariance), 1] = np.maximum(sizes_left_out + sizes.mean(), 0) ** 2
-    terms[: len(corner), 2] = np.maximum(1 / process.precisions[:, 0] - noises, 0)
+    terms = _terms(estimates, unexplained, mean / unit / scales)
     coefficients = _likeliest_coefficients(terms, sizes**2, rows.weights) * typical**2
     model = DeviationModel(unit, size, explained, coefficients, power=power)
     return FittedDeviation(model, unit * scales * np.sqrt(terms @ coefficients))
@@ -154,14 +160,14 @@ def _terms(sizes: Any, unexplained: Any, mean: Any) -> Any:
 
 
 def _best_ridge(covariance: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Ridge's coefficients and leave-one-out predictions, at the penalty for which these are best."""
+    """Ridge's coefficients and its matrix's inverse, at the penalty with the best leave-one-out predictions."""
     with threaded_blas(covariance.shape):
         values, axes = linalg.eigh(covariance, driver="evd")
     inverses = 1 / (np.maximum(values, 0)[:, None] + _PENALTIES)
     coef = axes @ (inverses * (targets @ axes)[:, None])
     residuals = coef / (axes**2 @ inverses)
     best = np.sum(residuals**2, axis=0).argmin()
-    return coef[:, best], targets - residuals[:, best]
+    return coef[:, best], (axes * inverses[:, best]) @ axes.T
 
 
 def _likeliest_coefficients(terms: np.ndarray, squares: np.ndarray, weights: np.ndarray) -> np.ndarray:

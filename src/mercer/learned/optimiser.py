@@ -15,7 +15,7 @@ import numpy as np
 from scipy import sparse
 
 from mercer.arrays import Array
-from mercer.gram.tiled import bind
+from mercer.gram.tiled import FLOAT32_ROWS, bind
 from mercer.kernels import Kernel
 from mercer.kernels.base import Learnable
 from mercer.learned.blend import Blend, LeftOut
@@ -49,9 +49,8 @@ class _Tuning:
     """Adam's β₁ and β₂. They are short, since the steps are few."""
     whole_batch: float = 1.43
     """Times a batch's usual rows: up to here, one batch has all the rows."""
-    single_rows: int = 400
     single_condition: float = 1e5
-    """A batch of more than so many rows is in float32, if its matrix's condition number is at most about this."""
+    """The condition number up to which a batch's matrix is in float32. Few rows stay in float64, as in any machine."""
     neighbourhoods: int = 8
     """That are found at once."""
     pool_rows: int = 30_000
@@ -199,7 +198,7 @@ class KernelOptimiser:
         if current_device() or not is_on_numbers_alone(self.kernel):
             gram, by_parameters = self.parameters.bind(batch.rows.X)
             return gram.whole(), by_parameters
-        may_be_single = len(batch) > _TUNING.single_rows and not batch.rows.dependence
+        may_be_single = len(self.rows) > FLOAT32_ROWS and not batch.rows.dependence
         most_variance = _TUNING.single_condition * self.noise / weights.sum()
         return self.parameters.traced(batch.rows.X, most_variance if may_be_single else 0.0)
 
