@@ -83,7 +83,9 @@ def _columns_of_a_kind(kind: str, count: int) -> str:
 
 def model_lines(facts: dict[str, Any]) -> list[Line]:
     """The machine, how it was chosen and how it scored, from a model's description."""
-    words = [facts["machine"] + _LOSSES.get(facts.get("loss", ""), "")]
+    loss = facts.get("loss", "")
+    with_loss = f", with the losses {', '.join(loss)}" if isinstance(loss, list) else _LOSSES.get(loss, "")
+    words = [facts["machine"] + with_loss]
     words += [f"{name}={number(value)}" for name, value in facts["parameters"].items()]
     if "support_vectors" in facts:
         words.append(f"{facts['support_vectors']:,} support vectors")

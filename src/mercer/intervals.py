@@ -160,6 +160,9 @@ def predict_distribution(
 
     Without `intervals`, the machine's own serve.
     """
+    if by_target := getattr(machine, "_by_target", ()):
+        found = [predict_distribution(each, X, likelihood, None, level, shares) for each in by_target]
+        return Distribution(*(np.stack(columns, axis=1) for columns in zip(*found, strict=True)))
     intervals = intervals or own_intervals(machine)
     mean, guess = first_guess(machine, X, likelihood)
     columns = None
@@ -168,7 +171,9 @@ def predict_distribution(
             columns = _numeric_columns(machine._new_samples(X))
     scales = intervals.scales(mean, guess, columns)
     std = guess if machine_tags(machine).std else scales * intervals.deviation
-    quantiles = np.reshape([intervals.quantile(mean, scales, share) for share in shares], (len(shares), len(mean))).T
+    quantiles = np.empty((*mean.shape, len(shares)))
+    for place, share in enumerate(shares):
+        quantiles[..., place] = intervals.quantile(mean, scales, share)
     lower, upper = intervals.bounds(mean, scales, level)
     return Distribution(mean, std, lower, upper, quantiles)
 

@@ -259,6 +259,17 @@ def test_more_effort_takes_more_steps():
             Classifier(**{name: value}).fit(X, X[:, 0] > 0)
 
 
+def test_steps_are_skipped_once_the_loss_has_settled(monkeypatch):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(400, 3))
+    y = X[:, 0] * X[:, 1] + random.normal(0, 0.5, 400) > 0
+    sooner = Classifier().fit(X[:200], y[:200])
+    monkeypatch.setattr(optimiser, "_TUNING", replace(optimiser._TUNING, skipped_steps=0))
+    later = Classifier().fit(X[:200], y[:200])
+    assert sooner.n_iter_ < later.n_iter_
+    assert r2_score(later.predict_proba(X[200:]), sooner.predict_proba(X[200:])) > 0.98
+
+
 def test_the_time_budget_ends_the_steps_and_the_progress_tells_what_is_left(monkeypatch, capsys):
     seconds = itertools.count()
     monkeypatch.setattr(optimiser, "time", SimpleNamespace(monotonic=seconds.__next__))  # a step takes a second

@@ -71,6 +71,14 @@ def test_rare_levels_are_told_apart(random):
     assert "same(shop)" in str(model.kernel_)
 
 
+def test_rare_levels_matter_in_pairs(random):
+    """Each of 80 shops has its own effect for each of three products, which no additive part can follow."""
+    shops, products, effects = random.integers(0, 80, 1200), random.integers(0, 3, 1200), random.normal(size=(80, 3))
+    X = pd.DataFrame({"shop": [f"s{shop}" for shop in shops], "product": np.array(list("abc"))[products]})
+    y = effects[shops, products]
+    assert Regressor().fit(X[:900], y[:900] + random.normal(0, 0.2, 900)).score(X[900:], y[900:]) > 0.9
+
+
 @pytest.mark.parametrize("kind", ["cauchy", "one wild value"])
 def test_hubers_loss_tames_heavy_tails(random, kind):
     X = random.normal(size=(900, 2))

@@ -78,8 +78,7 @@ class Centres:
         moments = linalg.block_diag(*(points.block(points) for points in all_points))
         moments *= len(kernels) * _TUNING.terms_weight * np.abs(moments.diagonal()).mean()
         products = _add_moments(moments, all_points, lesson, lesson.values - shared(lesson.rows))
-        moves = lapack.solve(factor := noisy_factor(moments, np.zeros(len(moments))), products)
-        moves = lapack.solve(factor, moves, transposed=True)
+        moves = lapack.solve_factorised(noisy_factor(moments, np.zeros(len(moments))), products)
         coef = shared.coef + np.array(np.hsplit(moves.T, len(kernels)))
         return Summed(kernels, shared.basis, coef, shared.offsets)
 

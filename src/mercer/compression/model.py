@@ -62,7 +62,7 @@ def compress(
         Of the same class. Its dictionary `compression_` has the number of `centres` and of the `rows` that they
         replace; and, on those rows, the root mean square `difference` of the `answers` and their `r2`. Where they
         apply, it also has the share of the labels that `changed`, and the `extra_error` to expect, as a share.
-        In a pipeline, the last step has it.
+        In a pipeline, the last step has it. With a model for each of several targets, it is that of the least `r2`.
 
     Examples
     --------
@@ -100,6 +100,11 @@ def _check(parts: ModelParts) -> None:
         raise CompressionError("it is compressed already. Start from the original")
     if holders := [type(step).__name__ for step in parts.steps if training_rows_held(step)]:
         raise CompressionError(f"its step {holders[0]} holds training rows too")
+    for each in machine._by_target or [machine]:
+        _check_functions(each)
+
+
+def _check_functions(machine: KernelMachine) -> None:
     if machine._precomputed:
         raise CompressionError("its kernel is precomputed, so it has no rows to make centres from")
     rows = machine._expansion.basis
@@ -115,6 +120,20 @@ def _check(parts: ModelParts) -> None:
 
 
 def _compressed(parts: ModelParts, most: int, rng: np.random.Generator) -> Any:
+    """The model with its machine compressed, and with the figures of what that has lost."""
+    if not parts.machine._by_target:
+        small = _with_enough_centres(parts, most, rng)
+    else:
+        machine = copy.copy(parts.machine)
+        machine.estimators_ = [_with_enough_centres(ModelParts(each), most, rng) for each in machine._by_target]
+        machine.compression_ = min((each.compression_ for each in machine.estimators_), key=lambda lost: lost["r2"])
+        small = _with_machine(parts.model, machine)
+    if not isinstance(small, Pipeline):  # that has no fitted attributes of its own
+        small.compression_ = ModelParts(small).machine.compression_
+    return small
+
+
+def _with_enough_centres(parts: ModelParts, most: int, rng: np.random.Generator) -> Any:
     """Try more centres each time, until what is lost is negligible."""
     old = parts.machine
     n_rows = old._expansion.basis.shape[0]
@@ -136,8 +155,6 @@ def _compressed(parts: ModelParts, most: int, rng: np.random.Generator) -> Any:
         else:
             new._intervals = widened(intervals, before, after)
     new.compression_ = lost
-    if not isinstance(small, Pipeline):  # that has no fitted attributes of its own
-        small.compression_ = lost
     return small
 
 

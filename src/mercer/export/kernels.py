@@ -123,7 +123,7 @@ def _own_values(formula: Node, squares: dict[leaves.Leaf, Any]) -> Any:
     """For each row and itself, given its squared length in each leaf's features."""
 
     def own(leaf: leaves.Leaf) -> Any:
-        return squares[leaf] if isinstance(leaf, leaves.Dot) else np.float64(isinstance(leaf, leaves.SameBox))
+        return squares[leaf] if isinstance(leaf, leaves.Dot) else np.float64(leaf.with_itself)
 
     return evaluate(formula, own)
 

@@ -67,7 +67,8 @@ def _tracer(parts: ModelParts, rows: Rows) -> KernelTracer:
     if encoder := getattr(machine, "encoder_", None):  # it has the columns of a schema before it, and may have scales
         steps = [*(step for step in steps if not isinstance(step, Schema)), encoder]
     rows = _prepared(steps, rows)
-    check_kernel(machine._kernel)
+    for each in machine._by_target or [machine]:
+        check_kernel(each._kernel)
     table = table_for(machine, rows)
     if parts.tags.takes_tables and machine.kernel is None and not encoder:  # infinity is a gap, as it is in a table
         table = Table.of(without_infinity(table.numbers()))

@@ -23,6 +23,8 @@ class Leaf(Node):
     """Whether it depends on x − z alone."""
     least: ClassVar[float] = -np.inf
     """No value lies below this."""
+    with_itself: ClassVar[float] = 0.0
+    """Its value for a row and itself, unless that depends on the row."""
 
     def __init__(self, **parameters: Any) -> None:
         self.names, self.operands = tuple(parameters), tuple(map(as_node, parameters.values()))
@@ -116,7 +118,7 @@ class SameBox(Leaf):
     width. After the columns' widths comes a width w for each factor, whose floor is w² / (1 + w²).
     """
 
-    stationary = True
+    stationary, with_itself = True, 1.0
 
     def __init__(self, firsts: np.ndarray, sigma: Any) -> None:
         super().__init__(sigma=sigma)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -22,6 +23,9 @@ class Summed:
             raise ValueError("the coefficients do not match the kernel's terms")
         self.kernels, self.basis, self.coef, self.offsets = list(kernels), basis, coef, offsets
         self.terms = [Expansion(kernel, basis, own, 0 * offsets) for kernel, own in zip(kernels, coef, strict=True)]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Summed, tuple(getattr(self, name) for name in self.FIELDS)
 
     @property
     def kernel(self) -> Kernel:

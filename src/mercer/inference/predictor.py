@@ -159,18 +159,18 @@ class Predictor:
     def columns(self, X: Any, proba: bool) -> dict[str, np.ndarray]:
         """The columns of results, by name. `proba` adds the probabilities, the score or the intervals."""
         if self.task == EMBEDDING:
-            return _numbered("component", self.model.transform(X))
+            return _flat({"component": self.model.transform(X)})
         if proba and self.task not in (REGRESSION, ONE_CLASS) and not self.has_probabilities:
             cause = "This model was trained without" if self.labels else "Clusters have no"
             raise ValueError(f"{cause} probabilities, so {argument('proba', True)} has nothing to add.")
         if not (proba or self.quantiles) and self.threshold is None:
-            predicted = np.asarray(self.model.predict(X))
-            return _numbered("prediction", predicted) if predicted.ndim == 2 else {"prediction": predicted}
+            return _flat({"prediction": self.model.predict(X)})
         found: Any = self.predict(X, intervals=True)
         if not self.labels:
             bars = {"std": found.std, "lower": found.lower, "upper": found.upper} if proba else {}
             names = [f"quantile_{np.format_float_positional(share)}" for share in self.quantiles]
-            return {"prediction": found.predicted} | bars | dict(zip(names, found.quantiles.T, strict=True))
+            quantiles = dict(zip(names, np.moveaxis(found.quantiles, -1, 0), strict=True))
+            return _flat({"prediction": found.predicted} | bars | quantiles)
         columns = {"prediction": self.classes[found.predicted]}
         if proba and self.task == ONE_CLASS:
             columns["score"] = found.scores[:, _INSIDE]
@@ -186,5 +186,14 @@ class Predictor:
         return columns | {"prediction": np.array(self.labels, object)[places]}
 
 
-def _numbered(name: str, values: Any) -> dict[str, np.ndarray]:
-    return {f"{name}{number}": column for number, column in enumerate(np.asarray(values).T, 1)}
+def _flat(results: dict[str, Any]) -> dict[str, np.ndarray]:
+    """A result that has several columns gives each its name and a number."""
+    columns = {}
+    for name, result in results.items():
+        values = np.asarray(result)
+        if values.ndim == 1:
+            columns[name] = values
+        else:
+            stem = f"{name}_" if name[-1].isdigit() else name
+            columns |= {f"{stem}{number}": column for number, column in enumerate(values.T, 1)}
+    return columns

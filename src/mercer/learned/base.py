@@ -46,7 +46,6 @@ from mercer.tables.encoding.schema import Schema
 from mercer.tables.encoding.seasons import WEEKDAY
 
 _STARTING_ROWS = 20_000  # that the features' knots and the starting widths come from
-_IMPORTANCE_PREDICTIONS = 6000
 CONTINUED_SHARE = 0.3
 """The share of the steps that is taken on all rows, after a first pass on some."""
 TRIAL_SHARE = 0.3
@@ -149,7 +148,7 @@ class LearnedKernelMachine(TableMachine):
             left_out, latent = self._fit_latent_function(optimiser, design, rng)
             self.loo_score_ = self._score(left_out.validation(latent))
             if not predicts_only:
-                self.feature_importances_ = self._importances(rows, rng)
+                self.feature_importances_ = self._importances(rows, optimiser.effort.swaps, rng)
                 self._complete(first_pass, optimiser, left_out, latent)
         return optimiser
 
@@ -172,7 +171,7 @@ class LearnedKernelMachine(TableMachine):
                 optimiser = first_pass.optimiser.continued(design.start(rows, likelihood, rng), CONTINUED_SHARE, rng)
         optimiser = optimiser or self._new_optimiser(rows, design, rng)
         self._run(optimiser, until=1.0)
-        if optimiser.steps < optimiser.n_steps:
+        if optimiser.share_of_steps < 1:
             warnings.warn("the time budget ran out, so the kernel was learned in fewer steps.", stacklevel=4)
         return optimiser
 
@@ -203,7 +202,7 @@ class LearnedKernelMachine(TableMachine):
         return resolve_kernel(kernel, self.gamma, self.degree, self.coef0, X, np.ones(X.shape[0]))
 
     def _run(self, optimiser: KernelOptimiser, until: float) -> None:
-        measure = f"of {optimiser.n_steps}  leave-one-out loss"
+        measure = f"of at most {optimiser.n_steps}  leave-one-out loss"
         progress, before = Progress(type(self).__name__, measure=measure), optimiser.share_done
         for _ in optimiser.run(until):
             if self.verbose:
@@ -246,18 +245,22 @@ class LearnedKernelMachine(TableMachine):
             kernel = starting_kernel.rescaled(additive, factor) + interacting
             variance = starting_kernel.mean_variance(kernel, optimiser.rows.rows.X)
             kernel = starting_kernel.rescaled(kernel, 1 / variance)
-        self.kernel_ = Encoded(kernel, self.encoder_) if self.encoder_ else kernel
+        self._keep_kernel(kernel)
         self.noise_ = noise / variance
 
-    def _importances(self, rows: TrainingRows, rng: np.random.Generator) -> np.ndarray:
+    def _keep_kernel(self, kernel: Kernel) -> None:
+        """`kernel_` takes the rows as the user gives them."""
+        self.kernel_ = Encoded(kernel, self.encoder_) if self.encoder_ else kernel
+
+    def _importances(self, rows: TrainingRows, n_swaps: int, rng: np.random.Generator) -> np.ndarray:
         """A share for each column of X. One that was left out has none."""
 
         def predict(X: Samples) -> np.ndarray:
             return self._answers(self._latent(X), X)
 
         if self.encoder_ is None:
-            return swap_columns(predict, rows.X, rows.weights, _IMPORTANCE_PREDICTIONS, rng).importance()
-        swaps = swap_columns(predict, rows.X, rows.weights, _IMPORTANCE_PREDICTIONS, rng, self.encoder_._owners())
+            return swap_columns(predict, rows.X, rows.weights, n_swaps, rng).importance()
+        swaps = swap_columns(predict, rows.X, rows.weights, n_swaps, rng, self.encoder_._owners())
         return np.pad(swaps.importance(), (0, self.n_features_in_ - swaps.width))
 
     # Predicting

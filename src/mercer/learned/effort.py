@@ -15,15 +15,20 @@ class Effort:
     batch_rows: int
     """A step on many rows sees two batches of this size."""
     iterated_rows: int
-    """Up to so many rows, the last fit is by conjugate gradients on the whole matrix. Cells are faster, but rougher."""
+    """Up to so many rows, the last fit is by conjugate gradients on the whole matrix. Cells are faster, but rougher.
+
+    It is for one output and much noise, which take the least work.
+    """
+    swaps: int
+    """The predictions from which the columns' importances are estimated."""
     seconds: float = math.inf
     """That the steps may take."""
 
 
 EFFORTS = {
-    "quick": Effort(steps=0.5, batch_rows=500, iterated_rows=6_000),
-    "default": Effort(steps=1.0, batch_rows=700, iterated_rows=12_000),
-    "best": Effort(steps=1.25, batch_rows=1200, iterated_rows=50_000),
+    "quick": Effort(steps=0.45, batch_rows=400, iterated_rows=10_000, swaps=2000),
+    "default": Effort(steps=1.0, batch_rows=700, iterated_rows=25_000, swaps=6000),
+    "best": Effort(steps=1.25, batch_rows=1200, iterated_rows=50_000, swaps=6000),
 }
 
 

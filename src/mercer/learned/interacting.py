@@ -37,21 +37,20 @@ def fit_interacting(
     sample = rows.rows.sample(_DEPENDENT_ROWS if rows.rows.dependence else _PROBED_ROWS, rng)
     probed = sample.positions[:0] if rows.rows.dependence else sample.positions
     n_outputs = len(rows.constant)
-    iterated_rows = optimiser.effort.iterated_rows / np.sqrt(n_outputs)  # an iteration costs rows² × outputs
-    ridge = ridge_on(kernel, noise, rows.rows.X, iterated_rows, budget, rng, progress)
-    rows = replace(rows, interacting=np.zeros((len(rows), len(rows.additive) * n_outputs)))
+    ridge = ridge_on(kernel, noise, rows.rows.X, n_outputs, optimiser.effort.iterated_rows, budget, rng, progress)
+    fit_of_column = np.arange(len(rows.additive)).repeat(n_outputs)
+    is_judged = (rows.unseen_by[:, None] == fit_of_column) & (fit_of_column > 0)
+    rows = replace(rows, interacting=np.zeros(is_judged.shape))
     # Classes that share one curvature get one step. A second would not undo a left-out row's part in the first.
     for _ in range(0 if rows.likelihood.is_quadratic or n_outputs > 1 else _MOST_STEPS - 1):
         step = rows.linearised()
-        fitted = ridge.fitted(step.targets, noise / step.weights)
+        fitted = ridge.fitted(step.targets, noise / step.weights, is_judged)
         moves, rows = (fitted - rows.interacting)[:, 0], replace(rows, interacting=fitted)
         if np.average(moves**2, weights=step.weights) < _SETTLED**2:
             break
     step = rows.linearised()
-    targets, width = np.hstack([step.targets, rows.as_columns(rows.additive)]), step.targets.shape[1]
-    fit_of_column = np.arange(2 * width) % width // n_outputs
-    probes = Probes(probed, (rows.unseen_by[:, None] == fit_of_column) & (fit_of_column > 0))
-    solution = ridge.solve(targets, noise / step.weights, np.flatnonzero(fit_of_column == 0), probes)
+    targets, wanted = np.hstack([step.targets, rows.as_columns(rows.additive)]), np.tile(fit_of_column == 0, 2)
+    solution = ridge.solve(targets, noise / step.weights, np.flatnonzero(wanted), Probes(probed, np.tile(is_judged, 2)))
     if not rows.rows.dependence:
         return solution.functions, LeftOut.of(rows.sampled(sample), probed, *np.hsplit(solution.left_out, 2))
     left_out = optimiser.left_out(rows.sampled(sample), _DEPENDENT_ROWS)

@@ -15,18 +15,21 @@ import numpy as np
 from scipy import sparse
 
 from mercer.arrays import Array
-from mercer.gram.tiled import FLOAT32_ROWS, bind
+from mercer.gram.tiled import bind
 from mercer.kernels import Kernel
+from mercer.kernels.algebra.composites import Sum
+from mercer.kernels.algebra.wrappers import Scaled
 from mercer.kernels.base import Learnable
+from mercer.kernels.table.ramped import OnRamps
 from mercer.learned.blend import Blend, LeftOut
 from mercer.learned.design import Start
 from mercer.learned.effort import EFFORTS, Effort
 from mercer.learned.linearisation import WorkingRows
-from mercer.learned.starting_kernel import is_on_numbers_alone
 from mercer.learned.training_rows import Sample, systematic_sample
 from mercer.learned.validation import BATCH_ROWS, FIRST_NOISE, LEAST_NOISE, batch_process, leave_one_out
 from mercer.likelihoods.base import Likelihood
 from mercer.machines.hyperparameters import Hyperparameters
+from mercer.runtime.memory import reuse_freed_arrays
 from mercer.runtime.threads import current_device, parallel_map
 from mercer.samples import take
 
@@ -47,10 +50,16 @@ class _Tuning:
     gradient_memory: float = 0.8
     square_memory: float = 0.95
     """Adam's β₁ and β₂. They are short, since the steps are few."""
+    settled: float = 0.14
+    """The loss has settled while the steps are under this share of the rate."""
+    skipped_steps: int = 2
+    """After each such step. The rate still falls as it should, but sooner."""
     whole_batch: float = 1.43
     """Times a batch's usual rows: up to here, one batch has all the rows."""
     single_condition: float = 1e5
-    """The condition number up to which a batch's matrix is in float32. Few rows stay in float64, as in any machine."""
+    """The condition number up to which a batch's matrix is in float32."""
+    single_rows: int = 300
+    """Fewer take little time, and stay in float64."""
     neighbourhoods: int = 8
     """That are found at once."""
     pool_rows: int = 30_000
@@ -83,11 +92,14 @@ class KernelOptimiser:
         self.first_kernel, self.start, self.rows, self.rng, self.effort = kernel, start, start.rows, rng, effort
         n = len(self.rows)
         self.n_steps = round(effort.steps * _by_rows(n, *_TUNING.steps))
+        self.sees_all_rows = n <= _TUNING.whole_batch * effort.batch_rows
         self.marginal_share = _by_rows(n, *_TUNING.marginal_share)
         if not self.likelihood.is_quadratic:
             self.marginal_share *= _TUNING.normality
 
         self.parameters = Hyperparameters(kernel, signed=True)
+        self.is_on_ramps = all(isinstance(part, OnRamps | Scaled | Sum) for part in kernel._walk())
+        """Such a kernel is stationary, and has exact derivatives."""
         n_positive = len(kernel._learnable())
         self.positive = slice(self.parameters.edges[n_positive])
         """The part of the point that moves in logarithms."""
@@ -111,6 +123,8 @@ class KernelOptimiser:
         self.moves, self.mean_gradient, self.mean_square = np.zeros((3, self.design.shape[1]))
         self.steps, self.seconds = 0, 0.0
         """Those taken so far."""
+        self.skipped = 0
+        """Steps that were not needed, since the loss had settled."""
         self.figure = np.nan
         """The mean loss of the last batch."""
         self.apply_moves()
@@ -128,9 +142,13 @@ class KernelOptimiser:
         return float(np.exp(self.point[self.noise_place]))
 
     @property
+    def share_of_steps(self) -> float:
+        return min((self.steps + self.skipped) / self.n_steps, 1.0)
+
+    @property
     def share_done(self) -> float:
         """Of the steps or of the time, whichever runs out first."""
-        return min(max(self.steps / self.n_steps, self.seconds / self.effort.seconds), 1.0)
+        return max(self.share_of_steps, min(self.seconds / self.effort.seconds, 1.0))
 
     @property
     def blend(self) -> Blend:
@@ -145,13 +163,15 @@ class KernelOptimiser:
         other = KernelOptimiser(self.first_kernel, start, rng, self.effort)
         other.moves = self.moves.copy()
         other.mean_gradient, other.mean_square = self.mean_gradient.copy(), self.mean_square.copy()
-        other.steps = round((1 - share_left) * other.n_steps)
+        other.steps = self.steps
+        other.skipped = round((1 - share_left) * self.share_of_steps / self.share_done * other.n_steps) - self.steps
         other.seconds = (1 - share_left) * np.nan_to_num(self.effort.seconds, posinf=0)
         other.apply_moves()
         return other
 
     def run(self, until: float = 1.0) -> Iterator[None]:
         """Take steps up to that share of them all, and pause after each."""
+        reuse_freed_arrays()
         schedule = self._batches()
         while self.share_done < until:
             began, batches = time.monotonic(), next(schedule)
@@ -195,10 +215,10 @@ class KernelOptimiser:
 
     def _covariance(self, batch: WorkingRows, weights: np.ndarray) -> tuple[Array, Callable[[Array], np.ndarray]]:
         """A batch's matrix, and the function from a gradient by that to one by the kernel's parameters."""
-        if current_device() or not is_on_numbers_alone(self.kernel):
+        if current_device() or not self.is_on_ramps:
             gram, by_parameters = self.parameters.bind(batch.rows.X)
             return gram.whole(), by_parameters
-        may_be_single = len(self.rows) > FLOAT32_ROWS and not batch.rows.dependence
+        may_be_single = len(self.rows) > _TUNING.single_rows and not batch.rows.dependence
         most_variance = _TUNING.single_condition * self.noise / weights.sum()
         return self.parameters.traced(batch.rows.X, most_variance if may_be_single else 0.0)
 
@@ -227,12 +247,16 @@ class KernelOptimiser:
         # The rate falls to nothing over the second half, which averages out the batches' noise.
         decay = min(1, 2 * (1.02 - self.share_done))
         rates = np.where(self.is_mixing, _TUNING.mixing_rate, _TUNING.rate)
-        self.moves -= decay * rates * mean / (size + 1e-8)
+        shares = mean / (size + 1e-8)
+        self.moves -= decay * rates * shares
         self.apply_moves()
+        # Steps on samples of the rows stay useful near the least loss, since they average out the samples' noise.
+        if self.sees_all_rows and np.mean(shares[~self.is_mixing] ** 2) < _TUNING.settled**2:
+            self.skipped += _TUNING.skipped_steps
 
     def _batches(self) -> Iterator[list[WorkingRows]]:
         """For each step, random rows and a neighbourhood: the one shows the broad shape, the other the fine."""
-        while len(self.rows) <= _TUNING.whole_batch * self.effort.batch_rows:
+        while self.sees_all_rows:
             yield [self.rows]
         probabilities = self.rows.rows.probabilities(self.effort.batch_rows)
 

@@ -7,10 +7,13 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+from sklearn.base import MultiOutputMixin, clone
 from sklearn.metrics import r2_score
 
 from mercer.gram.partitions import is_lazy
 from mercer.intervals import Intervals
+from mercer.kernels.algebra.composites import Sum
+from mercer.kernels.table.encoded import Encoded
 from mercer.learned.base import CONTINUED_SHARE, TRIAL_SHARE, FirstPass, LearnedKernelMachine
 from mercer.learned.blend import LeftOut
 from mercer.learned.design import Design
@@ -20,19 +23,21 @@ from mercer.learned.inputs import coded_column, coded_columns
 from mercer.learned.optimiser import KernelOptimiser
 from mercer.learned.roles import ColumnRoles, check_exposure
 from mercer.learned.series.timeline import Timeline, find_timeline
+from mercer.learned.starting_kernel import rescaled
 from mercer.learned.training_rows import TrainingRows
 from mercer.learned.validation import BATCH_ROWS
 from mercer.likelihoods.base import Validation
 from mercer.likelihoods.choice import VALUE_LOSSES, choose_likelihood, loss_name, named_likelihood, suited_likelihoods
 from mercer.likelihoods.values import ValueLikelihood
 from mercer.machines.compressed import CompressionError, Compressor
+from mercer.machines.dependence import INDEPENDENT, Dependence
 from mercer.machines.docstrings import with_shared_text
 from mercer.machines.exported import Answers, Tracer
 from mercer.machines.inputs import validate_targets
 from mercer.machines.scored import RegressorMixin
 from mercer.machines.tags import MachineTags
-from mercer.samples import Samples
-from mercer.saved import fields
+from mercer.samples import Samples, from_tensor
+from mercer.saved import declared, fields
 from mercer.tables.encoding.columns import Column
 
 _FEWEST_SPLIT_ROWS = 20  # for a first pass without some of them
@@ -41,12 +46,12 @@ _DOUBT = 1.0  # standard errors by which the most plausible likelihood may lose
 
 
 @with_shared_text
-class LearnedKernelRegressor(RegressorMixin, LearnedKernelMachine):
+class LearnedKernelRegressor(MultiOutputMixin, RegressorMixin, LearnedKernelMachine):
     """A regressor for tables that learns its kernel, needs no tuning and gives error bars.
 
     It predicts the target's mean, under a likelihood that suits measurements, amounts or counts. The latent function is
     an additive part, with a curve for each column, plus a part in which columns interact. `mercer.predict` gives its
-    conformal intervals and quantiles.
+    conformal intervals and quantiles. Each of several targets gets a loss and a kernel of its own.
 
     Parameters
     ----------
@@ -69,6 +74,8 @@ class LearnedKernelRegressor(RegressorMixin, LearnedKernelMachine):
     ----------
     loss_ : str
         The loss that was named or chosen.
+    estimators_ : list of LearnedKernelRegressor
+        With several targets: the model of each. `loss_` is then a list, and the attributes below are means over these.
     series_ : dict
         With `time`: the series' `count`, the `columns` that tell them apart, their seasons' `periods` in steps from row
         to row, and whether their trends are `damped`.
@@ -87,10 +94,10 @@ class LearnedKernelRegressor(RegressorMixin, LearnedKernelMachine):
     """
 
     _machine_tags = MachineTags(std="observation", learns_kernel=True, takes_tables=True)
-    _saved = fields(
-        "loss_", "series_", deviation="_deviation", intervals="_intervals", exposure_column="_exposure_column"
-    )
+    _saved = fields("loss_", "estimators_", "series_")
+    _saved |= fields(deviation="_deviation", intervals="_intervals", exposure_column="_exposure_column")
     loss: str | None
+    loss_: str | list[str]
     _likelihood: ValueLikelihood
     _exposure_column: int | None = None
     _deviation: DeviationModel
@@ -116,12 +123,16 @@ class LearnedKernelRegressor(RegressorMixin, LearnedKernelMachine):
         self._keep(locals())
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Learn the kernel, and fit the model with it."""
-        self._learn(X, y, sample_weight)
-        return self
+        """Learn the kernel, and fit the model with it. `y` may have a column for each of several targets."""
+        return self._fit_dependent(X, y, INDEPENDENT, sample_weight)
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
         """The predicted means, and on request the standard deviation of a new observation, noise included."""
+        if self._by_target:
+            found = [each.predict(X, return_std) for each in self._by_target]
+            if return_std:
+                return tuple(np.column_stack(columns) for columns in zip(*found, strict=True))
+            return np.stack(found, axis=1)
         if not return_std:
             return self._predicted(X, self._means)
         if is_lazy(X):
@@ -150,6 +161,8 @@ class LearnedKernelRegressor(RegressorMixin, LearnedKernelMachine):
         return coded_columns(self.encoder_, X.shape[1])[place]["name"]
 
     def _exported(self, tracer: Tracer) -> Answers:
+        if self._by_target:
+            return Answers(np.hstack([each._exported(tracer).values for each in self._by_target]))
         rates = self._likelihood.mean(self._exported_latent(tracer))
         return Answers(self._exported_exposure(tracer) * rates, is_vector=True)
 
@@ -175,6 +188,36 @@ class LearnedKernelRegressor(RegressorMixin, LearnedKernelMachine):
             raise CompressionError("a forecast goes on from each series' past, and that is its training data")
         super()._compress(compressor)
         self._deviation = self._deviation.compressed(compressor)
+
+    # Several targets
+
+    def _fit_dependent(self, X: Any, y: Any, dependence: Dependence, sample_weight: Any = None) -> Self:
+        shape = np.asarray(from_tensor(y)).shape
+        if len(shape) != 2 or shape[1] < 2:
+            self._learn(X, y, sample_weight, dependence)
+            return self
+        with self._fitting():
+            for name in declared(type(self)).values():  # an earlier fit of one target has left its rows there
+                self.__dict__.pop(name, None)
+            self._read(X, None)
+            time_budget = self.time_budget and self.time_budget / shape[1]
+            self.estimators_ = [clone(self).set_params(time_budget=time_budget) for _ in range(shape[1])]
+            targets = validate_targets(self, y, shape[0], numeric=True, several=True)
+            for each, target in zip(self.estimators_, targets.T, strict=True):
+                each._learn(X, target, sample_weight, dependence, encoder=self.encoder_)
+            self._set_means(self.estimators_)
+        return self
+
+    @property
+    def _by_target(self) -> list[LearnedKernelRegressor]:
+        return getattr(self, "estimators_", [])
+
+    def _set_means(self, models: Sequence[LearnedKernelRegressor]) -> None:
+        self.loss_ = [each._likelihood.name for each in models]
+        for name in ("noise_", "feature_importances_", "loo_score_", "n_iter_"):
+            setattr(self, name, np.mean([getattr(each, name) for each in models], axis=0))
+        kernels = [each.kernel_.kernel if isinstance(each.kernel_, Encoded) else each.kernel_ for each in models]
+        self._keep_kernel(rescaled(Sum.of(*kernels), 1 / len(models)))
 
     # The targets and their likelihood
 

@@ -28,7 +28,10 @@ class _Sizes:
     exact_rows: int = 4500
     """Beyond this many, iterating is faster than factorising."""
     least_iterated_noise: float = 2e-3
-    """Under less, the steps are many, and the matrix's rounding would count."""
+    """Under less, the matrix's rounding would count."""
+    hard_noise: float = 0.03
+    easy_noise: float = 0.5
+    """Between these, the iterations are about in inverse proportion to the noise's root."""
     rows_a_landmark: int = 40
     """In the preconditioner."""
     tol: float = 0.02
@@ -71,7 +74,8 @@ def ridge_on(
     kernel: Kernel,
     noise: float,
     X: Samples,
-    iterated_rows: float,
+    n_outputs: int,
+    iterated_rows: int,
     budget: float,
     rng: np.random.Generator,
     report: Report,
@@ -80,7 +84,9 @@ def ridge_on(
     n = X.shape[0]
     if n <= max(min(_SIZES.exact_rows, np.sqrt(budget / 8)), 4 * _SIZES.fewest_landmarks):
         return ExactRidge(kernel, X)
-    if n <= iterated_rows and Triangle.size(n) <= budget and noise >= _SIZES.least_iterated_noise:
+    iterations = np.sqrt(_SIZES.easy_noise / np.clip(noise, _SIZES.hard_noise, _SIZES.easy_noise))
+    most_rows = iterated_rows / np.sqrt(n_outputs * iterations)  # the cost is rows² × outputs × iterations
+    if n <= most_rows and Triangle.size(n) <= budget and noise >= _SIZES.least_iterated_noise:
         return IteratedRidge(kernel, X, rng, report)
     return LocalRidge(kernel, X, budget, rng, report)
 
@@ -91,8 +97,8 @@ class ExactRidge:
     def __init__(self, kernel: Kernel, X: Samples) -> None:
         self.kernel, self.X = kernel, X
 
-    def fitted(self, targets: np.ndarray, noises: np.ndarray) -> np.ndarray:
-        """The rows' own predictions."""
+    def fitted(self, targets: np.ndarray, noises: np.ndarray, is_judged: np.ndarray) -> np.ndarray:
+        """The rows' own predictions. A row that `is_judged` in a column may be left out there."""
         return targets - noises[:, None] * self._posterior(targets, noises).coef
 
     def solve(self, targets: np.ndarray, noises: np.ndarray, wanted: np.ndarray, probes: Probes) -> Solution:
@@ -120,9 +126,8 @@ class IteratedRidge:
         self.landmarks = pivoted_cholesky(tiled(points, 0), len(points) // _SIZES.rows_a_landmark, rng)
         self.matrix = Triangle(points, report)
 
-    def fitted(self, targets: np.ndarray, noises: np.ndarray) -> np.ndarray:
-        is_seen = np.ones(targets.shape, bool)
-        return self.matrix @ solve_iterated(self.matrix, self.landmarks, targets, noises, is_seen, _SIZES.rough_tol)
+    def fitted(self, targets: np.ndarray, noises: np.ndarray, is_judged: np.ndarray) -> np.ndarray:
+        return self.matrix @ solve_iterated(self.matrix, self.landmarks, targets, noises, ~is_judged, _SIZES.rough_tol)
 
     def solve(self, targets: np.ndarray, noises: np.ndarray, wanted: np.ndarray, probes: Probes) -> Solution:
         coef = solve_iterated(self.matrix, self.landmarks, targets, noises, ~probes.is_judged, _SIZES.tol)
@@ -146,7 +151,7 @@ class LocalRidge:
         self.cells = _blocks_by_cell(self.router, X, size)
         self.blocks = [block for own in self.cells.values() for block in own]
 
-    def fitted(self, targets: np.ndarray, noises: np.ndarray) -> np.ndarray:
+    def fitted(self, targets: np.ndarray, noises: np.ndarray, is_judged: np.ndarray) -> np.ndarray:
         """The rows' own predictions, roughly: without halos, which cost most of the time."""
         blocks, fitted = [block._replace(halo=block.halo[:0]) for block in self.blocks], targets.copy()
         for block, solved in zip(blocks, self._solved(blocks, targets, noises), strict=True):

@@ -10,13 +10,12 @@ from scipy import sparse
 
 from mercer.gram.tiled import bind
 from mercer.kernels import Constant, Gaussian, Kernel, Linear
-from mercer.kernels.algebra.composites import Product, Sum
+from mercer.kernels.algebra.composites import Sum
 from mercer.kernels.algebra.wrappers import Scaled
 from mercer.kernels.table.ramped import Ramped
 from mercer.kernels.table.rules import Rules
-from mercer.kernels.table.same_level import SameLevel
 from mercer.learned.blend import Blend
-from mercer.learned.column_features import MOST_MARKS, ColumnFeatures, Feature, TableFeatures
+from mercer.learned.column_features import ColumnFeatures, Feature, TableFeatures
 from mercer.learned.linearisation import WorkingRows
 from mercer.learned.validation import FIRST_NOISE, leave_one_out
 from mercer.machines.hyperparameters import Hyperparameters
@@ -54,23 +53,11 @@ _Chosen = list[tuple[int, Feature]]
 
 
 def table_kernel(table: TableFeatures) -> Kernel:
-    """Thresholds + directions, times a factor for each category of many levels; plus rules, and one for each text."""
+    """Thresholds + directions + rules, plus a kernel for each text."""
     parts = _numeric_parts(table)
-    for place in sorted(table.order):
-        if table.columns[place]["kind"] == "category" and table.features[place].bins.max() >= MOST_MARKS:
-            parts = [_sum(parts) * (Constant(1.0) + 0.1 * SameLevel(place, table.names[place]))]
     if table.order:
         parts.append(_RULES_SHARE * _rules(table))
-    return _sum(parts + [0.5 * string_kernel(column) for column in table.columns if column["kind"] in STRINGS])
-
-
-def is_on_numbers_alone(kernel: Kernel) -> bool:
-    """Whether it is made of what `table_kernel` makes for a table without text."""
-    parts = Ramped | Rules | SameLevel | Constant | Scaled | Sum | Product
-    return all(isinstance(part, parts) for part in kernel._walk())
-
-
-def _sum(parts: list[Kernel]) -> Kernel:
+    parts += [0.5 * string_kernel(column) for column in table.columns if column["kind"] in STRINGS]
     return Sum.of(*parts) if parts else Constant(1.0)
 
 

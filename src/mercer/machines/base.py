@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Any, NamedTuple, Self
@@ -117,7 +117,12 @@ class KernelMachine(BaseEstimator):
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
-        return "_expansion" in vars(self)
+        return "_expansion" in vars(self) or bool(self._by_target)
+
+    @property
+    def _by_target(self) -> Sequence[KernelMachine]:
+        """The machines that answer in its place, if it has fitted one to each of several targets."""
+        return ()
 
     @property
     def _precomputed(self) -> bool:
@@ -281,6 +286,8 @@ class KernelMachine(BaseEstimator):
 
     @property
     def _n_rows_held(self) -> int:
+        if self._by_target:
+            return sum(each._n_rows_held for each in self._by_target)
         return 0 if self._precomputed else len(self._kept_rows()[1])
 
     def _level_columns(self) -> np.ndarray:

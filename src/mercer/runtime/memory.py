@@ -6,6 +6,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+import numpy as np
 import psutil
 
 from mercer.runtime.threads import allotted_cores, current_device, machine_cores
@@ -14,6 +15,7 @@ MEGABYTE = 1 << 20
 _DEFAULT_SHARE = 0.25  # of the memory, for kernel values that only save time
 _DIRECT_SHARE = 0.7  # for matrices that a method cannot do without
 _ITERATIVE_SHARE = 2.0  # for a matrix that is only multiplied by: beyond this, landmarks are the better way
+_LARGEST_REUSED_BLOCK = 31 * MEGABYTE
 _MEMBERSHIP, _CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 _LIMIT_FILES = {"": "memory.max", "memory": "memory.limit_in_bytes"}  # by controller: cgroups v2 and v1
 
@@ -49,6 +51,14 @@ def budget(cache_size: float | None) -> int:
         return int(min(cache_size * MEGABYTE, _working_memory()))
     part = allotted_cores() / machine_cores() if current_device() is None else 1
     return int(_working_memory() * _DEFAULT_SHARE * part)
+
+
+def reuse_freed_arrays() -> None:
+    """For a loop that makes and drops many arrays of some megabytes, whose pages glibc would ask for anew each time.
+
+    It holds on to twice the size of the largest block that has been freed, up to 32 MB. This one is never touched.
+    """
+    np.empty(_LARGEST_REUSED_BLOCK, np.uint8)
 
 
 class TooLargeError(MemoryError, ValueError):

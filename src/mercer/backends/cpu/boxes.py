@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from mercer.backends.cpu.coordinates import FEW_POINTS
 from mercer.formula.opaque import Index, Rows
 from mercer.runtime.compiled import loop, reduction
 
 _BASE_COST, _FACTOR_COST = 0.5, 0.15  # nanoseconds a value
-_FEW = 16  # points: too few to fill a vector loop
 
 
 @dataclass(eq=False)
@@ -36,7 +36,7 @@ class Positions(Rows):
         return Positions(self.values.astype(np.float32), self.floors.astype(np.float32), self.features)
 
     def products(self, other: Positions) -> np.ndarray:
-        if len(other) < min(_FEW, len(self)):
+        if len(other) < min(FEW_POINTS, len(self)):
             return np.ascontiguousarray(other.products(self).T)
         out = np.ones((len(self), len(other)), self.values.dtype)
         _multiply(*self._arrays(other), out)

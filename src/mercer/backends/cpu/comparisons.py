@@ -15,7 +15,7 @@ from mercer.formula import leaves
 from mercer.formula.opaque import Comparison, Index
 from mercer.samples import Samples, as_dense, as_numbers, check_same_width
 
-_ZERO, _ONE = np.zeros(1), np.ones(1)
+_ZERO = np.zeros(1)
 
 
 class _Of(Comparison):
@@ -23,7 +23,7 @@ class _Of(Comparison):
         self.leaf, self.maker = leaf, maker
 
     def diagonal(self, A: Any) -> np.ndarray:
-        return _ZERO
+        return _ZERO + self.leaf.with_itself
 
 
 class Products(_Of):
@@ -56,9 +56,13 @@ class SquaredDistances(Products):
 
     def _by_column(self, A: Vectors, B: Vectors, tile: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """Σ weights ∘ (x − z)² in each column, for one matrix product."""
-        weights = weights * (tile != 0)  # those add nothing, but would cancel inexactly
-        a, b = A.matrix(), B.matrix()
+        weights, a, b = _apart(weights, tile), A.matrix(), B.matrix()
         return host(weights.sum(axis=1) @ (a * a) + weights.sum(axis=0) @ (b * b) - 2 * (a * (weights @ b)).sum(axis=0))
+
+
+def _apart(weights: np.ndarray, distances: np.ndarray) -> np.ndarray:
+    """The weights of the pairs that differ. The others add nothing to a gradient, but would cancel inexactly."""
+    return np.where(distances == 0, 0, weights)
 
 
 class _MixedDistances(SquaredDistances):
@@ -71,7 +75,7 @@ class _MixedDistances(SquaredDistances):
     def gradient(self, A: Vectors, B: Vectors, tile: np.ndarray, weights: np.ndarray) -> list[Any]:
         a, b = A.dense, B.dense
         widths, mixing = self.leaf.parameters(a.shape[1])
-        weights, size = weights * (tile != 0), len(mixing)
+        weights, size = _apart(weights, tile), len(mixing)
         by_column = np.zeros(len(widths)) if size == len(widths) else self._by_column(A, B, tile, weights)
         # Σ weights · (a − b)(a − b)' in the mixed columns; solving takes its left side back to before the mixing.
         a, b, matrix = a[:, :size], b[:, :size], np.eye(size) + mixing
@@ -162,9 +166,6 @@ class _SameBoxes(_Of):
 
     def tile(self, A: Positions, B: Positions) -> np.ndarray:
         return A.products(B)
-
-    def diagonal(self, A: Positions) -> np.ndarray:
-        return _ONE
 
     def gradient(self, A: Positions, B: Positions, tile: np.ndarray, weights: np.ndarray) -> list[Any]:
         slopes, floors = self.leaf.parameters(A.features.shape[1])

@@ -14,7 +14,7 @@ from mercer.samples import Samples, as_dense, as_numbers, check_same_width
 # Nanoseconds that one kernel value takes: by itself, and for each dense column and stored sparse entry.
 _BASE_COST, _DENSE_COST, _SPARSE_COST = 0.8, 0.1, 6.0
 _FEATURE_STEP = 32  # this many rows of the transposed points stay in the cache
-_FEW = 16  # points: too few to fill a vector loop
+FEW_POINTS = 16  # too few to fill a vector loop
 
 
 @dataclass(eq=False)
@@ -68,7 +68,7 @@ class Coordinates(Rows):
 
     def distances(self, other: Coordinates, chi_squared: bool = False) -> np.ndarray:
         """Σ |x − z|, or Σ (x − z)² / (x + z), for each row x of these points and z of the other."""
-        if len(other) < min(_FEW, len(self)):
+        if len(other) < min(FEW_POINTS, len(self)):
             return np.ascontiguousarray(other.distances(self, chi_squared).T)
         a, b = self.values, other.values
         out = np.zeros((len(self), len(other)), a.dtype)

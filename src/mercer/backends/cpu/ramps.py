@@ -32,7 +32,10 @@ def _fill(
             elif last == first:
                 out[i, f] = x == knots[first]
             else:
-                x, total = x if x == x else fills[f], 0.0
-                for k in range(first, last):
-                    total += min(max((x - knots[k]) / (knots[k + 1] - knots[k]), 0.0), 1.0)
-                out[i, f] = total / (last - first)
+                x, below = x if x == x else fills[f], first
+                while below < last and x >= knots[below + 1]:
+                    below += 1
+                height = float(below - first)
+                if below < last and x > knots[below]:
+                    height += (x - knots[below]) / (knots[below + 1] - knots[below])
+                out[i, f] = height if last - first == 1 else height / (last - first)

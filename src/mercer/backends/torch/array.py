@@ -144,8 +144,8 @@ class DeviceArray(Resident, NDArrayOperatorsMixin):
     def copy(self) -> DeviceArray:
         return self._wrapped(self.tensor.clone(memory_format=torch.contiguous_format))
 
-    def astype(self, dtype: Any) -> DeviceArray:
-        return self._wrapped(self.tensor.to(TORCH_TYPES[np.dtype(dtype)]))
+    def astype(self, dtype: Any, copy: bool = False) -> DeviceArray:
+        return self._wrapped(self.tensor.to(TORCH_TYPES[np.dtype(dtype)], copy=copy))
 
     # Reductions
 

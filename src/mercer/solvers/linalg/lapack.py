@@ -84,11 +84,16 @@ def _mirror(matrix: np.ndarray) -> None:
 
 @library_routine
 def solve(factor: np.ndarray, rhs: np.ndarray, transposed: bool = False) -> np.ndarray:
-    """L⁻¹ rhs or L'⁻¹ rhs, for a matrix of right-hand sides."""
-    out = np.array(rhs, factor.dtype, order="C")
+    """L⁻¹ rhs or L'⁻¹ rhs, in float64, for a matrix of right-hand sides."""
+    out = np.array(rhs, np.float64, order="C")
     n, width = out.shape
-    assert factor.shape == (n, n)
+    assert factor.shape == (n, n) and factor.dtype == np.float64
     if out.size:
-        name, one = _PREFIXES[factor.dtype] + "trsm", factor.dtype.type(1)
-        _call("blas", name, b"R", b"U", b"T" if transposed else b"N", b"N", width, n, one, factor, n, out, width)
+        side, one = b"T" if transposed else b"N", np.float64(1)
+        _call("blas", "dtrsm", b"R", b"U", side, b"N", width, n, one, factor, n, out, width)
     return out
+
+
+def solve_factorised(factor: np.ndarray, rhs: np.ndarray) -> np.ndarray:
+    """(L L')⁻¹ rhs."""
+    return solve(factor, solve(factor, rhs), transposed=True)

@@ -5,10 +5,12 @@ The preconditioner is the part of the matrix that some landmarks explain, plus t
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable
 from itertools import accumulate
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 
 from mercer.arrays import Array, host
 from mercer.backends.base import Points
@@ -21,7 +23,7 @@ from mercer.solvers.process.leave_one_out import noisy_factor
 
 _TILE_ROWS = 512  # a tile stays in the cache for its second product
 _SLAB_ROWS = 2048
-_MOST_STEPS = 200
+_MOST_STEPS = 500
 
 
 class Triangle:
@@ -41,7 +43,7 @@ class Triangle:
             own, tiles = pieces[: lengths[number]], []
             for piece in own:
                 checkpoint()
-                tiles.append(own[-1].tile(piece).astype(np.float32))
+                tiles.append(own[-1].tile(piece).astype(np.float32, copy=False))
             return tiles
 
         self.bands = parallel_map(band, range(len(pieces)))
@@ -79,7 +81,10 @@ def solve_iterated(
         return (matrix @ vectors + noises[:, None] * vectors) * is_seen
 
     precondition = _preconditioner(host(landmarks.factor), landmarks.residual + noises, is_seen)
-    return conjugate_gradients(multiply, precondition, targets * is_seen, tol, _MOST_STEPS)[0]
+    coef, steps = conjugate_gradients(multiply, precondition, targets * is_seen, tol, _MOST_STEPS)
+    if steps == _MOST_STEPS:
+        warnings.warn("the fit on all rows stopped before it had converged.", ConvergenceWarning, stacklevel=2)
+    return coef
 
 
 def _preconditioner(factor: np.ndarray, diagonal: np.ndarray, is_seen: np.ndarray) -> Operator:
@@ -101,7 +106,7 @@ def _preconditioner(factor: np.ndarray, diagonal: np.ndarray, is_seen: np.ndarra
         scaled = vectors / diagonal[:, None]
         weights = np.sum(parallel_map(lambda slab: factor[slab].T @ scaled[slab], slabs), axis=0)
         for columns, core in zip(groups, cores, strict=True):
-            weights[:, columns] = lapack.solve(core, lapack.solve(core, weights[:, columns]), transposed=True)
+            weights[:, columns] = lapack.solve_factorised(core, weights[:, columns])
         explained = np.vstack(parallel_map(lambda slab: factor[slab] @ weights, slabs))
         return (scaled - explained / diagonal[:, None]) * is_seen
 

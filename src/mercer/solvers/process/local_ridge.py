@@ -89,7 +89,7 @@ def solve_blocks(
         for part in parallel_map(moments, blocks[start : start + turn]):
             total += part
     core = noisy_factor(placed(total[:size, :size], device_of(landmark_factor)), np.ones(size))
-    weights = lapack.solve(core, lapack.solve(core, total[:size, size:]), transposed=True)
+    weights = lapack.solve_factorised(core, total[:size, size:])
 
     def solve(block: Block) -> Solved:
         rows, probed, n_own = np.append(block.rows, block.halo), block.probed, len(block.rows)
