@@ -19,6 +19,8 @@ class Effort:
 
     It is for one output and much noise, which take the least work.
     """
+    cell_rows: int
+    """And landmarks. More than 640 gain under 1% of the error, at a cost that grows as their square."""
     swaps: int
     """The predictions from which the columns' importances are estimated."""
     seconds: float = math.inf
@@ -26,9 +28,9 @@ class Effort:
 
 
 EFFORTS = {
-    "quick": Effort(steps=0.45, batch_rows=400, iterated_rows=10_000, swaps=2000),
-    "default": Effort(steps=1.0, batch_rows=700, iterated_rows=25_000, swaps=6000),
-    "best": Effort(steps=1.25, batch_rows=1200, iterated_rows=50_000, swaps=6000),
+    "quick": Effort(steps=0.4, batch_rows=320, iterated_rows=14_000, cell_rows=320, swaps=2000),
+    "default": Effort(steps=1.0, batch_rows=700, iterated_rows=25_000, cell_rows=640, swaps=6000),
+    "best": Effort(steps=1.25, batch_rows=1200, iterated_rows=50_000, cell_rows=640, swaps=6000),
 }
 
 

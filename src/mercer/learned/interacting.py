@@ -37,7 +37,7 @@ def fit_interacting(
     sample = rows.rows.sample(_DEPENDENT_ROWS if rows.rows.dependence else _PROBED_ROWS, rng)
     probed = sample.positions[:0] if rows.rows.dependence else sample.positions
     n_outputs = len(rows.constant)
-    ridge = ridge_on(kernel, noise, rows.rows.X, n_outputs, optimiser.effort.iterated_rows, budget, rng, progress)
+    ridge = ridge_on(kernel, noise, rows.rows.X, n_outputs, optimiser.effort, budget, rng, progress)
     fit_of_column = np.arange(len(rows.additive)).repeat(n_outputs)
     is_judged = (rows.unseen_by[:, None] == fit_of_column) & (fit_of_column > 0)
     rows = replace(rows, interacting=np.zeros(is_judged.shape))

@@ -15,7 +15,7 @@ import numpy as np
 from scipy import sparse
 
 from mercer.arrays import Array
-from mercer.gram.tiled import bind
+from mercer.gram.tiled import FLOAT32_ROWS, bind
 from mercer.kernels import Kernel
 from mercer.kernels.algebra.composites import Sum
 from mercer.kernels.algebra.wrappers import Scaled
@@ -58,8 +58,6 @@ class _Tuning:
     """Times a batch's usual rows: up to here, one batch has all the rows."""
     single_condition: float = 1e5
     """The condition number up to which a batch's matrix is in float32."""
-    single_rows: int = 300
-    """Fewer take little time, and stay in float64."""
     neighbourhoods: int = 8
     """That are found at once."""
     pool_rows: int = 30_000
@@ -218,7 +216,8 @@ class KernelOptimiser:
         if current_device() or not self.is_on_ramps:
             gram, by_parameters = self.parameters.bind(batch.rows.X)
             return gram.whole(), by_parameters
-        may_be_single = len(self.rows) > _TUNING.single_rows and not batch.rows.dependence
+        # Few rows stay in float64, as in any machine, unless sampling them hides the rounding.
+        may_be_single = (len(self.rows) > FLOAT32_ROWS or not self.sees_all_rows) and not batch.rows.dependence
         most_variance = _TUNING.single_condition * self.noise / weights.sum()
         return self.parameters.traced(batch.rows.X, most_variance if may_be_single else 0.0)
 

@@ -13,6 +13,7 @@ from mercer.gram.expansion import Expansion
 from mercer.gram.piecewise import Cells, by_cell
 from mercer.gram.tiled import bind, tiled
 from mercer.kernels import Kernel
+from mercer.learned.effort import Effort
 from mercer.runtime.threads import thread_count
 from mercer.samples import Samples, take
 from mercer.solvers.linalg import lapack
@@ -38,8 +39,6 @@ class _Sizes:
     rough_tol: float = 0.05
     """Both end the conjugate gradients: of the last fit, and of the Newton steps before it."""
     fewest_landmarks: int = 128
-    most_landmarks: int = 640
-    """More gain under 1% of the error, at a cost that grows as their square."""
     thread_matrices: int = 40
     """Of landmarks² numbers, that a thread holds at once."""
     routing_landmarks: int = 256
@@ -75,7 +74,7 @@ def ridge_on(
     noise: float,
     X: Samples,
     n_outputs: int,
-    iterated_rows: int,
+    effort: Effort,
     budget: float,
     rng: np.random.Generator,
     report: Report,
@@ -85,10 +84,10 @@ def ridge_on(
     if n <= max(min(_SIZES.exact_rows, np.sqrt(budget / 8)), 4 * _SIZES.fewest_landmarks):
         return ExactRidge(kernel, X)
     iterations = np.sqrt(_SIZES.easy_noise / np.clip(noise, _SIZES.hard_noise, _SIZES.easy_noise))
-    most_rows = iterated_rows / np.sqrt(n_outputs * iterations)  # the cost is rows² × outputs × iterations
+    most_rows = effort.iterated_rows / np.sqrt(n_outputs * iterations)  # the cost is rows² × outputs × iterations
     if n <= most_rows and Triangle.size(n) <= budget and noise >= _SIZES.least_iterated_noise:
         return IteratedRidge(kernel, X, rng, report)
-    return LocalRidge(kernel, X, budget, rng, report)
+    return LocalRidge(kernel, X, effort.cell_rows, budget, rng, report)
 
 
 class ExactRidge:
@@ -138,10 +137,12 @@ class IteratedRidge:
 class LocalRidge:
     """The same on landmarks and cells. A cell and its halo each have as many rows as there are landmarks."""
 
-    def __init__(self, kernel: Kernel, X: Samples, budget: float, rng: np.random.Generator, report: Report) -> None:
+    def __init__(
+        self, kernel: Kernel, X: Samples, cell_rows: int, budget: float, rng: np.random.Generator, report: Report
+    ) -> None:
         self.kernel, self.X, self.report = kernel, X, report
         affordable = np.sqrt(budget / (8 * _SIZES.thread_matrices * thread_count()))
-        size = int(np.clip(affordable, _SIZES.fewest_landmarks, _SIZES.most_landmarks))
+        size = int(np.clip(affordable, _SIZES.fewest_landmarks, cell_rows))
         order = rng.permutation(X.shape[0])
         pivots, factor, _ = pivoted_cholesky(bind(kernel, take(X, order[: 3 * size]), 0), size, rng)
         self.landmarks, self.factor = take(X, order[pivots]), host(factor[pivots])
