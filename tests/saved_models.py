@@ -196,6 +196,7 @@ MODELS = {
     "trained-libsvm": ("sparse", _trained_on_libsvm),
     "learned-classes": _fitted(mercer.LearnedKernelClassifier, Y, "table"),
     "learned-values": _fitted(mercer.LearnedKernelRegressor, np.exp(REAL), "table"),
+    "learned-several": _fitted(mercer.LearnedKernelRegressor, np.column_stack([REAL, np.exp(REAL)]), "table"),
     "learned-robust": _fitted(
         lambda: mercer.LearnedKernelRegressor(loss="huber"), REAL + 99 * (np.arange(len(REAL)) == 3)
     ),

@@ -3,7 +3,7 @@
 from importlib import import_module
 
 _NAMES = (
-    "contest targets forecasts everyday svm machines processes search threads kernels probability landmarks "
+    "arena targets forecasts everyday svm machines processes search threads kernels probability landmarks "
     "learned hard small startup files explain onnx compress series large gpu"
 )
 GROUPS = [import_module(f"benchmark.groups.{name}").GROUP for name in _NAMES.split()]

@@ -17,7 +17,7 @@ class Effort:
     iterated_rows: int
     """Up to so many rows, the last fit is by conjugate gradients on the whole matrix. Cells are faster, but rougher.
 
-    It is for one output and much noise, which take the least work.
+    It is for two classes, which take the least work.
     """
     cell_rows: int
     """And landmarks. More than 640 gain under 1% of the error, at a cost that grows as their square."""
@@ -28,7 +28,7 @@ class Effort:
 
 
 EFFORTS = {
-    "quick": Effort(steps=0.4, batch_rows=320, iterated_rows=14_000, cell_rows=320, swaps=2000),
+    "quick": Effort(steps=0.45, batch_rows=350, iterated_rows=14_000, cell_rows=320, swaps=2000),
     "default": Effort(steps=1.0, batch_rows=700, iterated_rows=25_000, cell_rows=640, swaps=6000),
     "best": Effort(steps=1.25, batch_rows=1200, iterated_rows=50_000, cell_rows=640, swaps=6000),
 }

@@ -16,6 +16,7 @@ from mercer.learned.ridge import Probes, ridge_on
 
 _PROBED_ROWS = 4500  # whose leave-one-out predictions calibrate the model
 _DEPENDENT_ROWS = 2500  # in the one batch that does so, if rows depend on each other
+_WORK_FOR_VALUES = 4  # they have less noise than classes, and take about so many times the iterations
 _MOST_STEPS = 4
 _SETTLED = 0.7  # the root mean square of a step, after which one more is enough
 
@@ -37,7 +38,8 @@ def fit_interacting(
     sample = rows.rows.sample(_DEPENDENT_ROWS if rows.rows.dependence else _PROBED_ROWS, rng)
     probed = sample.positions[:0] if rows.rows.dependence else sample.positions
     n_outputs = len(rows.constant)
-    ridge = ridge_on(kernel, noise, rows.rows.X, n_outputs, optimiser.effort, budget, rng, progress)
+    work = n_outputs if rows.rows.has_classes else _WORK_FOR_VALUES
+    ridge = ridge_on(kernel, noise, rows.rows.X, work, optimiser.effort, budget, rng, progress)
     fit_of_column = np.arange(len(rows.additive)).repeat(n_outputs)
     is_judged = (rows.unseen_by[:, None] == fit_of_column) & (fit_of_column > 0)
     rows = replace(rows, interacting=np.zeros(is_judged.shape))

@@ -30,9 +30,6 @@ class _Sizes:
     """Beyond this many, iterating is faster than factorising."""
     least_iterated_noise: float = 2e-3
     """Under less, the matrix's rounding would count."""
-    hard_noise: float = 0.03
-    easy_noise: float = 0.5
-    """Between these, the iterations are about in inverse proportion to the noise's root."""
     rows_a_landmark: int = 40
     """In the preconditioner."""
     tol: float = 0.02
@@ -73,18 +70,20 @@ def ridge_on(
     kernel: Kernel,
     noise: float,
     X: Samples,
-    n_outputs: int,
+    work: int,
     effort: Effort,
     budget: float,
     rng: np.random.Generator,
     report: Report,
 ) -> ExactRidge | IteratedRidge | LocalRidge:
-    """What fits these rows within a `budget` in bytes. The kernel has a variance of 1, and a constant besides."""
+    """What fits these rows within a `budget` in bytes. The kernel has a variance of 1, and a constant besides.
+
+    Iterating costs rows² × `work`, which is 1 for two classes.
+    """
     n = X.shape[0]
     if n <= max(min(_SIZES.exact_rows, np.sqrt(budget / 8)), 4 * _SIZES.fewest_landmarks):
         return ExactRidge(kernel, X)
-    iterations = np.sqrt(_SIZES.easy_noise / np.clip(noise, _SIZES.hard_noise, _SIZES.easy_noise))
-    most_rows = effort.iterated_rows / np.sqrt(n_outputs * iterations)  # the cost is rows² × outputs × iterations
+    most_rows = effort.iterated_rows / np.sqrt(work)
     if n <= most_rows and Triangle.size(n) <= budget and noise >= _SIZES.least_iterated_noise:
         return IteratedRidge(kernel, X, rng, report)
     return LocalRidge(kernel, X, effort.cell_rows, budget, rng, report)
