@@ -7,7 +7,7 @@ libsvm/cod-rna.gz, standardised                           Uzilov, Keegan and Mat
 tables/letter.csv.gz, shuttle.csv.gz                      Slate; Statlog. From the R package mlbench
 tables/diamonds.csv.gz                                    Wickham. From the R package ggplot2
 arena/                                                    TabArena's tables. Its sources.csv names their authors
-tables/ames, concrete, hpc, churn, telco (.csv.gz)        De Cock; Yeh; Kuhn and Johnson; MLC++; IBM. From R's modeldata
+tables/ames, concrete, hpc, telco (.csv.gz)               De Cock; Yeh; Kuhn and Johnson; IBM. From R's modeldata
 tables/abalone.data, adult.data.gz                        Nash and others; Becker and Kohavi. UCI
 tables/spambase.csv.gz                                    Hopkins, Reeber, Forman and Suermondt. UCI
 tables/housing.csv                                        Pace and Barry, as Géron has it
