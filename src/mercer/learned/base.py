@@ -202,11 +202,12 @@ class LearnedKernelMachine(TableMachine):
         return resolve_kernel(kernel, self.gamma, self.degree, self.coef0, X, np.ones(X.shape[0]))
 
     def _run(self, optimiser: KernelOptimiser, until: float) -> None:
-        measure = f"of at most {optimiser.n_steps}  leave-one-out loss"
+        measure = f"of {optimiser.n_steps}  leave-one-out loss"
         progress, before = Progress(type(self).__name__, measure=measure), optimiser.share_done
         for _ in optimiser.run(until):
             if self.verbose:
-                progress(optimiser.steps, optimiser.figure, (optimiser.share_done - before) / (1 - before))
+                step = round(optimiser.share_of_steps * optimiser.n_steps)
+                progress(step, optimiser.figure, (optimiser.share_done - before) / (1 - before))
 
     def _fit_latent_function(
         self, optimiser: KernelOptimiser, design: Design, rng: np.random.Generator

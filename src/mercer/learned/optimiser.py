@@ -122,7 +122,7 @@ class KernelOptimiser:
         self.steps, self.seconds = 0, 0.0
         """Those taken so far."""
         self.skipped = 0
-        """Steps that were not needed, since the loss had settled."""
+        """Steps that were not needed, since the loss had settled. Going back over some, on more rows, subtracts."""
         self.figure = np.nan
         """The mean loss of the last batch."""
         self.apply_moves()
