@@ -19,7 +19,7 @@ from mercer.machines.compressed import CompressionError
 from mercer.runtime.spans import spans
 from mercer.runtime.threads import threaded_blas
 from mercer.samples import Samples, take
-from mercer.solvers.linalg import lapack
+from mercer.solvers.linalg.factors import cho_solve
 from mercer.solvers.linalg.low_rank import pivoted_cholesky
 from mercer.solvers.process.leave_one_out import noisy_factor
 
@@ -78,7 +78,7 @@ class Centres:
         moments = linalg.block_diag(*(points.block(points) for points in all_points))
         moments *= len(kernels) * _TUNING.terms_weight * np.abs(moments.diagonal()).mean()
         products = _add_moments(moments, all_points, lesson, lesson.values - shared(lesson.rows))
-        moves = lapack.solve_factorised(noisy_factor(moments, np.zeros(len(moments))), products)
+        moves = cho_solve(noisy_factor(moments, np.zeros(len(moments))), products)
         coef = shared.coef + np.array(np.hsplit(moves.T, len(kernels)))
         return Summed(kernels, shared.basis, coef, shared.offsets)
 

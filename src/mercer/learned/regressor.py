@@ -129,10 +129,8 @@ class LearnedKernelRegressor(MultiOutputMixin, RegressorMixin, LearnedKernelMach
     def predict(self, X: Any, return_std: bool = False) -> Any:
         """The predicted means, and on request the standard deviation of a new observation, noise included."""
         if self._by_target:
-            found = [each.predict(X, return_std) for each in self._by_target]
-            if return_std:
-                return tuple(np.column_stack(columns) for columns in zip(*found, strict=True))
-            return np.stack(found, axis=1)
+            found = np.stack([each.predict(X, return_std) for each in self._by_target], axis=-1)
+            return tuple(found) if return_std else found
         if not return_std:
             return self._predicted(X, self._means)
         if is_lazy(X):

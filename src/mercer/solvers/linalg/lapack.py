@@ -89,11 +89,6 @@ def solve(factor: np.ndarray, rhs: np.ndarray, transposed: bool = False) -> np.n
     n, width = out.shape
     assert factor.shape == (n, n) and factor.dtype == np.float64
     if out.size:
-        side, one = b"T" if transposed else b"N", np.float64(1)
-        _call("blas", "dtrsm", b"R", b"U", side, b"N", width, n, one, factor, n, out, width)
+        operation, one = b"T" if transposed else b"N", np.float64(1)
+        _call("blas", "dtrsm", b"R", b"U", operation, b"N", width, n, one, factor, n, out, width)
     return out
-
-
-def solve_factorised(factor: np.ndarray, rhs: np.ndarray) -> np.ndarray:
-    """(L L')⁻¹ rhs."""
-    return solve(factor, solve(factor, rhs), transposed=True)

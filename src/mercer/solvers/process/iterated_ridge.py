@@ -16,8 +16,8 @@ from mercer.arrays import Array, host
 from mercer.backends.base import Points
 from mercer.runtime.spans import spans
 from mercer.runtime.threads import checkpoint, parallel_map
-from mercer.solvers.linalg import lapack
 from mercer.solvers.linalg.conjugate_gradients import Operator, conjugate_gradients
+from mercer.solvers.linalg.factors import cho_solve
 from mercer.solvers.linalg.low_rank import LowRank
 from mercer.solvers.process.leave_one_out import noisy_factor
 
@@ -106,7 +106,7 @@ def _preconditioner(factor: np.ndarray, diagonal: np.ndarray, is_seen: np.ndarra
         scaled = vectors / diagonal[:, None]
         weights = np.sum(parallel_map(lambda slab: factor[slab].T @ scaled[slab], slabs), axis=0)
         for columns, core in zip(groups, cores, strict=True):
-            weights[:, columns] = lapack.solve_factorised(core, weights[:, columns])
+            weights[:, columns] = cho_solve(core, weights[:, columns])
         explained = np.vstack(parallel_map(lambda slab: factor[slab] @ weights, slabs))
         return (scaled - explained / diagonal[:, None]) * is_seen
 

@@ -19,6 +19,7 @@ from mercer.arrays import Array, device_of, host, placed
 from mercer.runtime.spans import spans
 from mercer.runtime.threads import checkpoint, parallel_map, thread_count
 from mercer.solvers.linalg import lapack
+from mercer.solvers.linalg.factors import cho_solve
 from mercer.solvers.process.leave_one_out import noisy_factor
 
 _LLOYD_STEPS = 8
@@ -89,7 +90,7 @@ def solve_blocks(
         for part in parallel_map(moments, blocks[start : start + turn]):
             total += part
     core = noisy_factor(placed(total[:size, :size], device_of(landmark_factor)), np.ones(size))
-    weights = lapack.solve_factorised(core, total[:size, size:])
+    weights = cho_solve(core, total[:size, size:])
 
     def solve(block: Block) -> Solved:
         rows, probed, n_own = np.append(block.rows, block.halo), block.probed, len(block.rows)
