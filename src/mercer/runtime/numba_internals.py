@@ -13,6 +13,7 @@ Name                                    Why no public one serves
 A name that is gone raises an error. It must never pass for an empty or a damaged cache.
 """
 
+import hashlib
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -45,8 +46,11 @@ def array_value(array: Any) -> Any:
 
 
 @cache
-def _cache_class(locator_class: Any, stamp: bytes) -> Any:
-    """Make a class of caches in the folder that this locator names, writable or not, valid while `stamp` holds."""
+def _cache_class(locator_class: Any, stamp: bytes, suffix: str) -> Any:
+    """Make a class of caches in the folder that this locator names, writable or not, valid while `stamp` holds.
+
+    The names of their files end in `suffix`.
+    """
 
     class Locator(locator_class):
         @classmethod
@@ -55,6 +59,9 @@ def _cache_class(locator_class: Any, stamp: bytes) -> Any:
 
         def get_source_stamp(self) -> bytes:
             return stamp
+
+        def get_disambiguator(self) -> str:
+            return suffix
 
         def ensure_cache_path(self) -> None:
             """Numba's own hangs on Windows in a folder that is not writable, as under Program Files."""
@@ -74,10 +81,15 @@ def _cache_class(locator_class: Any, stamp: bytes) -> Any:
 
 
 class CacheFolder:
-    """The machine code of one function in one folder. A damaged file or a full disk only makes it miss."""
+    """The machine code of one function for one signature, in one folder.
 
-    def __init__(self, function: Callable[..., Any], locator_class: Any, stamp: bytes) -> None:
-        cache_class = _cache_class(locator_class, stamp)
+    A damaged file or a full disk only makes it miss. Each signature has an index of its own: two processes that add to
+    one index at the same time can leave it pointing to each other's code.
+    """
+
+    def __init__(self, function: Callable[..., Any], signature: Any, locator_class: Any, stamp: bytes) -> None:
+        cache_class = _cache_class(locator_class, stamp, hashlib.sha256(str(signature).encode()).hexdigest()[:10])
+        self._signature = signature
         self._files = cache_class(function)
         self._naming = cache_class._impl_class(function)
 
@@ -89,23 +101,23 @@ class CacheFolder:
             return False
         return True
 
-    def load(self, signature: Any, target_context: Any) -> Any:
-        """Return the code that was saved for this signature, or None."""
+    def load(self, target_context: Any) -> Any:
+        """Return the code that was saved for this processor and this version of Numba, or None."""
         load = self._files._load_overload  # outside the `try`, so that a rename raises
         try:
-            return load(signature, target_context)
+            return load(self._signature, target_context)
         except Exception:  # unpickling a damaged file can raise anything
             return None
 
-    def save(self, signature: Any, compiled: Any) -> None:
-        """Save the code for this signature, if the disk allows it."""
+    def save(self, compiled: Any) -> None:
+        """Save the code, if the disk allows it."""
         index = Path(self._files.cache_path, f"{self._naming.filename_base}.nbi")
         with suppress(Exception):  # Numba first reads the index, which may be damaged. Any other fault recurs below
-            self._files.save_overload(signature, compiled)
+            self._files.save_overload(self._signature, compiled)
             return
         try:
             index.unlink(missing_ok=True)
-            self._files.save_overload(signature, compiled)
+            self._files.save_overload(self._signature, compiled)
         except OSError:
             # The index may now name a file that was not written, and which holds older code.
             with suppress(OSError):
