@@ -17,6 +17,7 @@ from numba.core import cgutils
 
 from mercer.runtime.native import LINE_BYTES
 
+QUAD_BYTES = 16
 _WORD = ir.IntType(32)
 _TYPES = {"float": "f4", "double": "f8", "i32": "i4", "i64": "i8"}
 
@@ -112,33 +113,46 @@ def _repeated(builder: ir.IRBuilder, scalar: Any, count: int) -> Lanes:
     return Lanes(builder, builder.shuffle_vector(one, one, ir.VectorType(_WORD, count)(0)))
 
 
-def transposed(rows: list[Lanes]) -> list[Lanes]:
-    """Of a square. Each stage swaps one bit of a value's row number with that of its column number."""
-    builder, n, values = rows[0].builder, len(rows), [row.value for row in rows]
-    for bit in (1 << power for power in range(n.bit_length() - 1)):
-        lower = ir.VectorType(_WORD, n)([n + k - bit if k & bit else k for k in range(n)])
-        upper = ir.VectorType(_WORD, n)([n + k if k & bit else k + bit for k in range(n)])
-        values = [
-            builder.shuffle_vector(values[k & ~bit], values[k | bit], upper if k & bit else lower) for k in range(n)
-        ]
+def transposed(rows: list[Flat], count: Any = None) -> list[Lanes]:
+    """The first `QUAD_BYTES` of a row for each lane, as columns. With `count`, columns from that one on are 0.
+
+    Shuffles are cheap only within such quads. So the loads put each row's quad where it will end up, and each stage
+    then interleaves pairs of values within their quads.
+    """
+    builder, size, lanes = rows[0].builder, QUAD_BYTES // rows[0].itemsize, len(rows)
+    quads = [Flat(builder, row.pointer, row.itemsize, size).load(count).value for row in rows]
+    values = [_concatenated(builder, quads[first::size]) for first in range(size)]
+    half, numbers = size // 2, ir.VectorType(_WORD, lanes)
+    lower = [lane - lane % size + lane % size // 2 + lanes * (lane % 2) for lane in range(lanes)]
+    masks = numbers(lower), numbers([place + half for place in lower])
+    for _ in range(size.bit_length() - 1):
+        values = [builder.shuffle_vector(values[k], values[k + half], mask) for k in range(half) for mask in masks]
     return [Lanes(builder, value) for value in values]
+
+
+def _concatenated(builder: ir.IRBuilder, vectors: list[Any]) -> Any:
+    while len(vectors) > 1:
+        count = 2 * vectors[0].type.count
+        both = ir.VectorType(_WORD, count)(list(range(count)))
+        vectors = [builder.shuffle_vector(*pair, both) for pair in zip(vectors[::2], vectors[1::2], strict=True)]
+    return vectors[0]
 
 
 class Flat:
     """A contiguous array. No bounds are checked. A position is a sum of integers, known now or only at run time."""
 
-    def __init__(self, builder: ir.IRBuilder, pointer: Any, itemsize: int, lines: int = 1) -> None:
-        self.builder, self.pointer, self.itemsize, self.lines = builder, pointer, itemsize, lines
-        self.lanes = lines * LINE_BYTES // itemsize
+    def __init__(self, builder: ir.IRBuilder, pointer: Any, itemsize: int, lanes: int | None = None) -> None:
+        self.builder, self.pointer, self.itemsize = builder, pointer, itemsize
+        self.lanes = lanes or LINE_BYTES // itemsize
 
     def by_lines(self, lines: int) -> Flat:
         """The same, with that many cache lines as one value. Their instructions alternate, which hides latency."""
-        return Flat(self.builder, self.pointer, self.itemsize, lines)
+        return Flat(self.builder, self.pointer, self.itemsize, lines * LINE_BYTES // self.itemsize)
 
     def at(self, position: Any, times: Any = 1) -> Flat:
         """The part from position · times on."""
         offset = self.builder.mul(_integer(self.builder, position), _integer(self.builder, times))
-        return Flat(self.builder, self.builder.gep(self.pointer, [offset], inbounds=True), self.itemsize, self.lines)
+        return Flat(self.builder, self.builder.gep(self.pointer, [offset], inbounds=True), self.itemsize, self.lanes)
 
     def line(self, number: Any) -> Flat:
         return self.at(number, self.lanes)

@@ -28,12 +28,13 @@ from mercer.runtime.threads import checkpoint, parallel_map, thread_count
     N_COLUMNS,
     PIECE_ROWS,
     PIECE_COLUMNS,
-    OUT,
-    STRIDE,  # between the rows of OUT
-    PLACES,  # the row of OUT for each row
-    COEF,  # if not 0, OUT is float64, is padded to whole panels, and has Σ coef · row added to it
+    OUT,  # if not 0, where the rows are stored
+    PLACES,  # the row of OUT for each row, or −1 for none
+    SUMS,  # if not 0, it is float64, is padded to whole panels, and has Σ coef · row added to it
+    COEF,
     RUNS,  # if not 0, how COEF is divided among several sums
-) = range(17)
+    STRIDE,  # between the rows of OUT, or between those sums
+) = range(18)
 FIELDS = 24  # whole cache lines
 PANEL = 64
 """A piece has a multiple of this many columns."""

@@ -14,7 +14,7 @@ from llvmlite import ir
 
 from mercer.backends.cpu import operations as op
 from mercer.backends.cpu import words
-from mercer.runtime.lanes import Flat, Lanes, Variable, counting, emitted, transposed
+from mercer.runtime.lanes import QUAD_BYTES, Flat, Lanes, Variable, counting, emitted, transposed
 from mercer.runtime.processor import FEATURES
 
 PATCH_ROWS, PANEL_LINES = 6, 4
@@ -32,16 +32,22 @@ def _strip(builder: ir.IRBuilder, panel: Flat, width: Any, number: Any) -> Flat:
 @emitted
 def pack(builder: ir.IRBuilder, dense: Flat, width: Any, columns: Flat, flip: Any, panel: Flat) -> None:
     """Transpose the rows `columns` of `dense` into the panel, with the bits of `flip` inverted."""
-    lanes, number = panel.lanes, width.type
-    blocks = builder.udiv(builder.add(width, number(lanes - 1)), number(lanes))
+    lanes, number, size = panel.lanes, width.type, QUAD_BYTES // panel.itemsize
+    quads, left = builder.udiv(width, number(size)), builder.urem(width, number(size))
+
+    def transpose(rows: list[Flat], out: Flat, quad: Any, count: Any = None) -> None:
+        for k, column in enumerate(transposed([row.at(quad, size) for row in rows], count)):
+            place = out.at(quad, size * lanes * _STRIP_LINES).line(k * _STRIP_LINES)
+            place.store((column.view() ^ column.view().filled(flip)).view() if words.FLIP else column)
+
     with counting(builder, _STRIPS) as strip, counting(builder, _STRIP_LINES) as line:
-        points, out = columns.at(strip, _STRIP_LINES * lanes).at(line, lanes), _strip(builder, panel, width, strip)
-        with counting(builder, blocks) as block:
-            left = builder.sub(width, builder.mul(block, number(lanes)))
-            rows = [dense.at(points.at(k).scalar(), width).line(block).load(left) for k in range(lanes)]
-            for k, column in enumerate(transposed(rows)):
-                place = out.line(line).at(block, lanes * lanes * _STRIP_LINES).line(k * _STRIP_LINES)
-                place.store((column.view() ^ column.view().filled(flip)).view())
+        points = columns.at(strip, _STRIP_LINES * lanes).at(line, lanes)
+        rows = [dense.at(points.at(k).scalar(), width) for k in range(lanes)]
+        out = _strip(builder, panel, width, strip).line(line)
+        with counting(builder, quads) as quad:
+            transpose(rows, out, quad)
+        with builder.if_then(builder.icmp_unsigned("!=", left, number(0))):
+            transpose(rows, out, quads, left)
 
 
 def _products(

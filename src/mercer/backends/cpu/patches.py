@@ -81,7 +81,7 @@ def weighted_sums(A: Prepared, coef: Any) -> Callable[[Prepared], np.ndarray]:
     def sums(B: Prepared) -> np.ndarray:
         out = np.zeros((coef.shape[0], -(-B.n // PANEL) * PANEL))
         fields = {requests.N_ROWS: A.n, requests.PIECE_ROWS: A.n, requests.N_COLUMNS: B.n}
-        fields |= {requests.OUT: address_of(out), requests.STRIDE: out.shape[1], requests.COEF: address_of(weights)}
+        fields |= {requests.SUMS: address_of(out), requests.STRIDE: out.shape[1], requests.COEF: address_of(weights)}
         requests.run(supplier(A, B), fields | {requests.RUNS: address_of(runs) if tables else 0})
         return out[:, : B.n]
 

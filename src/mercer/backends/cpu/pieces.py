@@ -52,17 +52,17 @@ def compute_piece(request: Any, space: Any, piece: int) -> None:
         count, columns = min(across, right - first), ahead(all_columns, first)
         columns = columns if count == across else _filled(columns, count, across, ahead(spare, HEIGHT))
         _pack(source, columns, count, space)
-        out, sums = (
-            ahead(pointer(request[asked.OUT], space), first),
-            ahead(pointer(request[asked.OUT], np.float64), first),
-        )
+        out = ahead(pointer(request[asked.OUT], space), first)
+        sums = ahead(pointer(request[asked.SUMS], np.float64), first)
         for row in range(top, bottom, HEIGHT):
             height = min(HEIGHT, bottom - row)
             _evaluate(source, ahead(all_rows, row) if height == HEIGHT else last_rows, height, space)
-            if not request[asked.COEF]:
-                for r in range(height):
+            for r in range(height if request[asked.OUT] else 0):
+                if places[row + r] >= 0:
                     panels.copy_row(ahead(result, r * across), count, ahead(out, places[row + r] * stride))
-            elif not request[asked.RUNS]:
+            if not request[asked.SUMS]:
+                continue
+            if not request[asked.RUNS]:
                 coef = ahead(pointer(request[asked.COEF], space), row)
                 for r in range(0, height, SUMMED):
                     panels.add_rows(ahead(result, r * across), ahead(coef, r), min(SUMMED, height - r), sums)

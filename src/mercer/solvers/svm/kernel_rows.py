@@ -28,7 +28,7 @@ _ANY_SIZE = 1 << 56
 # and that have been given up.
 _SUPPLIER, _SOURCE, READER, OPEN, _WIDTH, STRIDE, _CAPACITY, _USED, _VACANT = range(_STATE := 9)
 # Rows of `lists`
-_SLOTS, _NEW_ROWS, _NEW_PLACES, _PASSING_ROWS = range(_LISTS := 4)
+_SLOTS, _HELD_PLACES, _NEW_ROWS, _NEW_PLACES = range(_LISTS := 4)
 
 
 class KernelRows(NamedTuple):
@@ -118,17 +118,18 @@ def prepare_block(rows: KernelRows, columns: np.ndarray, block: np.ndarray, wait
             lists[_NEW_ROWS, n_absent], lists[_NEW_PLACES, n_absent] = rows.points[columns[u]], u
             n_absent += 1
         elif helped:
-            lists[_SLOTS, n_held], lists[_PASSING_ROWS, n_held] = slot, u
+            lists[_SLOTS, n_held], lists[_HELD_PLACES, n_held] = slot, u
             n_held += 1
     if n_held:
-        _describe(rows, lists[_SLOTS, :n_held], columns, block, padded(size), lists[_PASSING_ROWS].ctypes.data, 0)
+        _describe(rows.request, lists[_SLOTS, :n_held], columns)
+        _store_in(rows.request, block, padded(size), lists[_HELD_PLACES])
         rows.request[asked.PIECE_ROWS], rows.request[asked.PIECE_COLUMNS] = _GATHERED_ROWS, size
         _read(rows, _GATHER_COST)
     if n_absent:
         for u in range(size):
             lists[_SLOTS, u] = rows.points[columns[u]]
-        places = lists[_NEW_PLACES].ctypes.data
-        _describe(rows, lists[_NEW_ROWS, :n_absent], lists[_SLOTS, :size], block, padded(size), places, 0)
+        _describe(rows.request, lists[_NEW_ROWS, :n_absent], lists[_SLOTS, :size])
+        _store_in(rows.request, block, padded(size), lists[_NEW_PLACES])
         _supply(rows)
 
 
@@ -158,35 +159,35 @@ def update_gradient(
 ) -> float:
     """Bring the `moved` variables' origin to `beta`, and the gradient with it. Return the nanoseconds, roughly."""
     state, lists, coef, width = rows.state, rows.lists, rows.coef, rows.state[_WIDTH]
-    n_held, n_new, n_passing = 0, 0, 0
+    n_held, n_new = 0, 0
     for t in moved:
         if beta[t] == origin[t]:
             continue
         column = rows.columns[t]
-        if rows.slot_of[column] < 0 and lo[t] < beta[t] < hi[t] and _take_slot(rows, column):
-            lists[_NEW_ROWS, n_new], lists[_NEW_PLACES, n_new] = rows.points[column], rows.slot_of[column]
-            n_new += 1
         if rows.slot_of[column] >= 0:
             lists[_SLOTS, n_held], coef[0, n_held] = rows.slot_of[column], beta[t] - origin[t]
             n_held += 1
         else:
-            lists[_PASSING_ROWS, n_passing], coef[1, n_passing] = rows.points[column], beta[t] - origin[t]
-            n_passing += 1
+            if lo[t] < beta[t] < hi[t]:
+                _take_slot(rows, column)
+            lists[_NEW_ROWS, n_new], lists[_NEW_PLACES, n_new] = rows.points[column], rows.slot_of[column]
+            coef[1, n_new] = beta[t] - origin[t]
+            n_new += 1
         origin[t] = beta[t]
     sums, points = rows.sums, rows.points[:width]
     for column in range(width):
         sums[column] = 0
-    if n_new:
-        _describe(rows, lists[_NEW_ROWS, :n_new], points, rows.matrix, state[STRIDE], lists[_NEW_PLACES].ctypes.data, 0)
-        _supply(rows)
-    if n_passing:
-        _describe(rows, lists[_PASSING_ROWS, :n_passing], points, sums, 0, 0, coef[1].ctypes.data)
+    if n_new:  # first, since a row that two variables share may count as held already
+        _describe(rows.request, lists[_NEW_ROWS, :n_new], points)
+        _store_in(rows.request, rows.matrix, state[STRIDE], lists[_NEW_PLACES])
+        rows.request[asked.SUMS], rows.request[asked.COEF] = sums.ctypes.data, coef[1].ctypes.data
         _supply(rows)
     while n_held % UNROLLED:
         lists[_SLOTS, n_held], coef[0, n_held] = lists[_SLOTS, 0], 0
         n_held += 1
     if n_held and helped:
-        _describe(rows, lists[_SLOTS, :n_held], points, sums, 0, 0, coef[0].ctypes.data)
+        _describe(rows.request, lists[_SLOTS, :n_held], points)
+        rows.request[asked.SUMS], rows.request[asked.COEF] = sums.ctypes.data, coef[0].ctypes.data
         rows.request[asked.N_COLUMNS], rows.request[asked.COLUMNS] = width, rows.wanted.ctypes.data
         rows.request[asked.PIECE_COLUMNS] = min(_PASS, -(-width // (4 * _STRETCH)) * _STRETCH)
         _read(rows, _READ_COST)
@@ -198,12 +199,12 @@ def update_gradient(
         if rows.slot_of[rows.columns[t]] >= 0 and not lo[t] < beta[t] < hi[t]:
             rows.vacant[state[_VACANT]], rows.slot_of[rows.columns[t]] = rows.slot_of[rows.columns[t]], -1
             state[_VACANT] += 1
-    return width * (n_held * _READ_COST + (n_new + n_passing) * rows.cost)
+    return width * (n_held * _READ_COST + n_new * rows.cost)
 
 
 @inner_loop
-def _take_slot(rows: KernelRows, column: int) -> bool:
-    """One that was given up comes first: the system has to provide the pages of any other."""
+def _take_slot(rows: KernelRows, column: int) -> None:
+    """Give a row a slot, if there is one. One that was given up comes first: any other needs new pages."""
     state = rows.state
     if state[_VACANT]:
         state[_VACANT] -= 1
@@ -211,26 +212,20 @@ def _take_slot(rows: KernelRows, column: int) -> bool:
     elif state[_USED] < state[_CAPACITY]:
         rows.slot_of[column] = state[_USED]
         state[_USED] += 1
-    return rows.slot_of[column] >= 0
 
 
 @inner_loop
-def _describe(
-    rows: KernelRows, numbers: np.ndarray, columns: np.ndarray, out: np.ndarray, stride: int, places: int, coef: int
-) -> None:
-    request = rows.request
-    request[asked.ROWS], request[asked.N_ROWS], request[asked.PIECE_ROWS] = (
-        numbers.ctypes.data,
-        len(numbers),
-        len(numbers),
-    )
-    request[asked.COLUMNS], request[asked.N_COLUMNS], request[asked.PIECE_COLUMNS] = (
-        columns.ctypes.data,
-        len(columns),
-        0,
-    )
-    request[asked.OUT], request[asked.STRIDE] = out.ctypes.data, stride
-    request[asked.PLACES], request[asked.COEF] = places, coef
+def _describe(request: np.ndarray, numbers: np.ndarray, columns: np.ndarray) -> None:
+    """Begin a request for these rows and columns, whose values are as yet neither stored nor summed."""
+    request[asked.ROWS], request[asked.N_ROWS] = numbers.ctypes.data, len(numbers)
+    request[asked.COLUMNS], request[asked.N_COLUMNS] = columns.ctypes.data, len(columns)
+    request[asked.PIECE_ROWS], request[asked.PIECE_COLUMNS] = len(numbers), 0
+    request[asked.OUT] = request[asked.SUMS] = 0
+
+
+@inner_loop
+def _store_in(request: np.ndarray, out: np.ndarray, stride: int, places: np.ndarray) -> None:
+    request[asked.OUT], request[asked.STRIDE], request[asked.PLACES] = out.ctypes.data, stride, places.ctypes.data
 
 
 @inner_loop
@@ -253,8 +248,8 @@ def read_piece(request: Any, space: Any, piece: int) -> None:
     top, bottom, left, right = asked.extent(request, piece)
     matrix, stride = array_at(request[asked.SOURCE], space, _ANY_SIZE), request[asked.RUNS]
     slots = array_at(request[asked.ROWS], request, bottom)
-    if request[asked.COEF]:
-        coef, sums = array_at(request[asked.COEF], space, bottom), array_at(request[asked.OUT], np.float64, right)
+    if request[asked.SUMS]:
+        coef, sums = array_at(request[asked.COEF], space, bottom), array_at(request[asked.SUMS], np.float64, right)
         _add_rows(matrix, stride, slots, coef, array_at(request[asked.COLUMNS], np.uint8, _ANY_SIZE), left, right, sums)
         return
     columns, places = array_at(request[asked.COLUMNS], request, right), array_at(request[asked.PLACES], request, bottom)
