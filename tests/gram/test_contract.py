@@ -68,6 +68,9 @@ def assert_contract(gram, K, rng):
         assert product.dtype == np.float64
         close(product, expected, 300)
         close(gram.dot_rows(rows, cols, coef), expected[rows], 300)
+    vectors = rng.normal(size=(len(K), 3))
+    for products in (1, 50):
+        close(gram.multiplier(products)(vectors), K @ vectors, len(K))
     for coef in (sparse.random_array((9, 300), density=0.2, format="csr", rng=rng), rng.normal(size=(1, 300))):
         close(gram.sums(rows, cols, coef), coef @ K[np.ix_(cols, rows)], 300)
     assert gram.block(rows).dtype == gram.dtype

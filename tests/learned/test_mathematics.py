@@ -6,8 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.optimize import minimize
+from sklearn.exceptions import ConvergenceWarning
 
 from mercer.formula.evaluation import reference
+from mercer.gram import triangle
 from mercer.gram.tiled import tiled
 from mercer.io import TableEncoder
 from mercer.kernels import Gaussian
@@ -97,9 +99,9 @@ def test_outer_products_in_both_precisions():
 
 
 def test_iterating_solves_each_column_on_its_own_rows(monkeypatch):
-    monkeypatch.setattr(iterated_ridge, "_TILE_ROWS", 32)
+    monkeypatch.setattr(triangle, "_TILE_ROWS", 32)
     points, is_seen = Gaussian()._points(X), np.arange(N)[:, None] >= [0, 25]
-    matrix = iterated_ridge.Triangle(points, lambda *progress: None)
+    matrix = triangle.Triangle(points, np.float32)
     np.testing.assert_allclose(matrix @ Y, K @ Y, atol=1e-5)
     landmarks = pivoted_cholesky(tiled(points, 0), 8, np.random.default_rng(0))
     coef = iterated_ridge.solve_iterated(matrix, landmarks, Y, WEIGHTS, is_seen, 1e-6)
@@ -107,6 +109,9 @@ def test_iterating_solves_each_column_on_its_own_rows(monkeypatch):
         expected = np.linalg.solve((K + np.diag(WEIGHTS))[np.ix_(rows, rows)], targets[rows])
         np.testing.assert_allclose(own[rows], expected, atol=1e-4)
         assert not own[~rows].any()
+    monkeypatch.setattr(iterated_ridge, "_MOST_STEPS", 1)
+    with pytest.warns(ConvergenceWarning, match="before it had converged"):
+        iterated_ridge.solve_iterated(matrix, landmarks, Y, WEIGHTS, is_seen, 1e-6)
 
 
 @pytest.fixture(scope="module")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -118,6 +119,10 @@ class Gram(ABC):
     def stored_for(self, use: Use, order: Callable[[], np.ndarray] | None = None) -> Gram:
         """The same matrix, held whole if that pays and fits. `order` gives the rows as they should lie in memory."""
         return self
+
+    def multiplier(self, products: float) -> Callable[[Array], Array]:
+        """A function from rows × vectors to K @ them in float64, for one who wants about so many products."""
+        return partial(self.stored_for(Use(products=products)).dot, np.arange(self.n))
 
     def cached(self) -> Gram:
         """The same matrix for a solver that returns to the same columns: stored or cached, if that pays."""

@@ -18,6 +18,7 @@ from mercer.gram.base import BAND_ROWS, DEVICE_BAND_ROWS, Gram, Supplied, check_
 from mercer.gram.cache import RowCache
 from mercer.gram.resident import OnDevice, ResidentGram
 from mercer.gram.stored import StoredGram, Table
+from mercer.gram.triangle import Triangle
 from mercer.kernels.base import Kernel
 from mercer.kernels.user.given import Precomputed
 from mercer.runtime.requests import Supplier
@@ -121,6 +122,16 @@ class TiledGram(Gram):
             return StoredGram.of(self)
         rows = order()
         return StoredGram.of(self.subset(rows)).subset(np.argsort(rows))
+
+    def multiplier(self, products: float) -> Callable[[Array], Array]:
+        if self.device or self.is_linear:
+            return super().multiplier(products)
+        check_finite(self.diag())  # as in `dense`
+        triangle = Triangle(self.points, self.dtype)
+        fits = Triangle.size(self.n, self.dtype) <= self.budget
+        if fits and cost.worth_storing(self.n, self.cost, self.is_linear, cost.Use(products=products)):
+            triangle.hold()
+        return triangle.__matmul__
 
     @cached_property
     def _supplier(self) -> Supplier | None:

@@ -12,6 +12,7 @@ from mercer.arrays import Array, host, placed
 from mercer.gram.expansion import Expansion
 from mercer.gram.piecewise import Cells, by_cell
 from mercer.gram.tiled import bind, tiled
+from mercer.gram.triangle import Triangle
 from mercer.kernels import Kernel
 from mercer.learned.effort import Effort
 from mercer.runtime.threads import thread_count
@@ -19,7 +20,7 @@ from mercer.samples import Samples, take
 from mercer.solvers.linalg import lapack
 from mercer.solvers.linalg.factors import triangular_inverse
 from mercer.solvers.linalg.low_rank import pivoted_cholesky
-from mercer.solvers.process.iterated_ridge import Triangle, solve_iterated
+from mercer.solvers.process.iterated_ridge import solve_iterated
 from mercer.solvers.process.local_ridge import Block, Solved, centres, solve_blocks
 from mercer.solvers.process.marginal_likelihood import Posterior, posterior
 
@@ -84,7 +85,7 @@ def ridge_on(
     if n <= max(min(_SIZES.exact_rows, np.sqrt(budget / 8)), 4 * _SIZES.fewest_landmarks):
         return ExactRidge(kernel, X)
     most_rows = effort.iterated_rows / np.sqrt(work)
-    if n <= most_rows and Triangle.size(n) <= budget and noise >= _SIZES.least_iterated_noise:
+    if n <= most_rows and Triangle.size(n, np.float32) <= budget and noise >= _SIZES.least_iterated_noise:
         return IteratedRidge(kernel, X, rng, report)
     return LocalRidge(kernel, X, effort.cell_rows, budget, rng, report)
 
@@ -122,7 +123,8 @@ class IteratedRidge:
     def __init__(self, kernel: Kernel, X: Samples, rng: np.random.Generator, report: Report) -> None:
         self.kernel, self.X, points = kernel, X, kernel._points(X)
         self.landmarks = pivoted_cholesky(tiled(points, 0), len(points) // _SIZES.rows_a_landmark, rng)
-        self.matrix = Triangle(points, report)
+        self.matrix = Triangle(points.single() or points, np.float32)
+        self.matrix.hold(report)
 
     def fitted(self, targets: np.ndarray, noises: np.ndarray, is_judged: np.ndarray) -> np.ndarray:
         return self.matrix @ solve_iterated(self.matrix, self.landmarks, targets, noises, ~is_judged, _SIZES.rough_tol)

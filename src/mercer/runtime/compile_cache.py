@@ -34,7 +34,7 @@ def _digest(folder: Path) -> bytes:
 class CompileCache(caching.NullCache):
     """The cache of one function.
 
-    It reads the package's precompiled loops, and then Numba's folders up to the first that is writable. It writes there.
+    It reads the package's precompiled loops, then Numba's folders up to the first that is writable, and writes there.
     """
 
     def __init__(self, function: Callable[..., Any]) -> None:

@@ -2,9 +2,13 @@
 
 import numpy as np
 
-from mercer.runtime.compiled import loop
+from mercer.arrays import Array
+from mercer.runtime.compiled import loop, reduction
 from mercer.runtime.spans import spans
 from mercer.runtime.threads import parallel_map, thread_count
+
+FEW_VECTORS = 4
+"""With more, BLAS multiplies faster, although in float32 it loses some digits."""
 
 
 @loop
@@ -37,6 +41,33 @@ def weighted_rows(matrix: np.ndarray, rows: np.ndarray, coef: np.ndarray, column
     out = np.zeros((1, columns.stop - columns.start))
     add_rows(matrix, columns.start, rows, coef.astype(matrix.dtype), np.array([0, len(rows)]), out)
     return out[0]
+
+
+def both_products(matrix: Array, right: np.ndarray, left: np.ndarray) -> tuple[Array, Array]:
+    """matrix @ right and matrix' @ left. With few vectors, the time goes to reading the matrix, so that is done once."""
+    if right.shape[1] > FEW_VECTORS or not isinstance(matrix, np.ndarray) or len(matrix) % 4:
+        return matrix @ right, matrix.T @ left
+    by_row, by_column = np.empty(left.shape[::-1], matrix.dtype), np.zeros(right.shape[::-1], matrix.dtype)
+    _both_products(matrix, right.T.copy(), left.T.copy(), by_row, by_column)
+    return by_row.T, by_column.T
+
+
+@reduction
+def _both_products(
+    matrix: np.ndarray, right: np.ndarray, left: np.ndarray, by_row: np.ndarray, by_column: np.ndarray
+) -> None:
+    """Here the vectors are rows. A step takes a row from each quarter of the matrix: long streams are read fastest."""
+    quarter = len(matrix) // 4
+    for i0 in range(quarter):
+        i1, i2, i3 = i0 + quarter, i0 + 2 * quarter, i0 + 3 * quarter
+        for k in range(len(right)):
+            c0, c1, c2, c3 = left[k, i0], left[k, i1], left[k, i2], left[k, i3]
+            s0 = s1 = s2 = s3 = matrix.dtype.type(0)
+            for j in range(matrix.shape[1]):
+                a0, a1, a2, a3, x = matrix[i0, j], matrix[i1, j], matrix[i2, j], matrix[i3, j], right[k, j]
+                s0, s1, s2, s3 = s0 + a0 * x, s1 + a1 * x, s2 + a2 * x, s3 + a3 * x
+                by_column[k, j] += c0 * a0 + c1 * a1 + c2 * a2 + c3 * a3
+            by_row[k, i0], by_row[k, i1], by_row[k, i2], by_row[k, i3] = s0, s1, s2, s3
 
 
 @loop

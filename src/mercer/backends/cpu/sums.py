@@ -11,14 +11,13 @@ from scipy import sparse
 
 from mercer.backends.cpu import patches
 from mercer.backends.cpu.blocks import block, tasks
-from mercer.backends.cpu.matrices import add_rows
+from mercer.backends.cpu.matrices import FEW_VECTORS, add_rows
 from mercer.backends.cpu.prepared import DOUBLE, Prepared
 from mercer.backends.cpu.tiles import TILE_ROWS, TILE_VALUES, tile_width
 from mercer.runtime.spans import spans
 from mercer.runtime.threads import checkpoint, parallel_map
 from mercer.samples import as_dense
 
-_FEW_FUNCTIONS = 4  # beyond this many, BLAS sums float32 values too, although it loses some digits
 _LEAST_ROWS = 8  # reading a column of B takes as long as that many of its values
 
 Band = Callable[[Prepared, np.ndarray], None]
@@ -35,7 +34,7 @@ class WeightedSums:
 
     def __call__(self, B: Prepared) -> np.ndarray:
         A = self.A
-        if (sparse.issparse(self.coef) or len(self.coef) <= _FEW_FUNCTIONS) and patches.can_fuse(A, B):
+        if (sparse.issparse(self.coef) or len(self.coef) <= FEW_VECTORS) and patches.can_fuse(A, B):
             return self._fused(B)
         out, width = np.zeros((self.coef.shape[0], B.n)), tile_width(A.n)
         # Fewer columns leave room for taller bands. Heights are powers of two, so that few sets of bands are kept.
@@ -66,7 +65,7 @@ class WeightedSums:
         A = self.A if span.stop - span.start == self.A.n else self.A[span]
         if not sparse.issparse(self.coef):
             coef = self.coef[:, span].astype(A.dtype, copy=False)
-            if len(coef) > _FEW_FUNCTIONS or A.dtype == DOUBLE:
+            if len(coef) > FEW_VECTORS or A.dtype == DOUBLE:
                 return partial(_add_product, A, coef)
             rows = np.arange(coef.size) % A.n
             return partial(_add_entries, A, rows, coef.flatten(), np.arange(0, coef.size + 1, A.n))

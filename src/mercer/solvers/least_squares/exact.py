@@ -15,12 +15,12 @@ from scipy.linalg.lapack import dgetrf, dgetri
 
 from mercer.arrays import Array, host, placed
 from mercer.gram.base import Gram
-from mercer.gram.cost import Use
 from mercer.runtime.memory import fits, require_matrices, require_passes
 from mercer.runtime.threads import threaded_blas
-from mercer.solvers.linalg.conjugate_gradients import conjugate_gradients
+from mercer.solvers.linalg.conjugate_gradients import Operator, conjugate_gradients
 from mercer.solvers.linalg.factors import cho_solve, cholesky, eigh, triangular_inverse
 from mercer.solvers.linalg.low_rank import pivoted_cholesky
+from mercer.solvers.linalg.preconditioner import preconditioner
 
 Inverse = Callable[[np.ndarray, float], np.ndarray]
 """Gives B⁻¹ rhs for a right-hand side and an α."""
@@ -30,7 +30,7 @@ _ACCURACY = 1e-9  # of the right-hand side, in the residual
 _SINGLE_ACCURACY = 2e-5  # the same for one round in single precision, which can do no better
 _SAFETY = 4  # each round aims this much lower, since it measures the residual in another norm
 _ROUNDS = 6  # of refinement: two or three suffice unless rounding defeats it
-_ROWS_PER_STEP = 80  # a factorisation costs about n / 50 products with one vector, and iterating must beat that
+_ROWS_PER_STEP = 50  # a factorisation costs about n / 30 steps with one vector, and iterating must beat that
 _LEAST_STEPS, _MOST_STEPS = 30, 3000  # fewer are not worth trying; the most are for a matrix that cannot be factorised
 _ROWS_PER_RANK, _RANK_RANGE = 10, (16, 1500)  # of the preconditioner, which then costs a few steps to make
 _FACTOR_BYTES = 32  # for each of its entries: it may take a quarter of the budget
@@ -134,27 +134,20 @@ def _factorise(gram: Gram, roots: np.ndarray, rhs: np.ndarray, alpha: float) -> 
 
 def _iterate(gram: Gram, roots: np.ndarray, rhs: np.ndarray, alpha: float, steps: int) -> np.ndarray | None:
     """Conjugate gradients in float32, refined against float64 residuals. None if `steps` are too few."""
-    exact, everything, scale = gram.exact(), np.arange(gram.n), placed(roots[:, None], gram.device)
+    exact, scale = gram.exact(), placed(roots[:, None], gram.device)
     rank = min(gram.n // _ROWS_PER_RANK, _RANK_RANGE[1], max(gram.budget // (_FACTOR_BYTES * gram.n), _RANK_RANGE[0]))
     _, factor, residual = pivoted_cholesky(exact, rank, np.random.default_rng(0), roots**2)
-    # The preconditioner is F F' + D, inverted by Woodbury's identity.
-    damping = placed(1 / np.sqrt(alpha + roots**2 * residual)[:, None], gram.device)
-    factor *= scale * damping
-    with threaded_blas(factor.shape):
-        core = cholesky(factor.T @ factor + np.eye(factor.shape[1])) if factor.size else None
-    if core is None:
+    factor *= scale
+    precondition = factor.size and preconditioner(factor, alpha + roots**2 * residual, np.ones(rhs.shape, np.bool_))
+    if not precondition:
         return None
 
-    def precondition(vectors: Array) -> Array:
-        vectors = damping * vectors
-        return damping * (vectors - factor @ cho_solve(core, factor.T @ vectors))
-
-    def multiply(matrix: Gram, vectors: Array) -> Array:
-        return scale * matrix.dot(everything, scale * vectors) + alpha * vectors
+    def multiply(by_gram: Operator, vectors: Array) -> Array:
+        return scale * by_gram(scale * vectors) + alpha * vectors
 
     # Rounding errors act on the system like a matrix of norm about √n times their size.
     working = gram.single_precision(_ROUNDING_SHARE * alpha / (roots.max() ** 2 * np.sqrt(gram.n)))
-    working = working.stored_for(Use(products=steps))
+    roughly, exactly = partial(multiply, working.multiplier(steps)), partial(multiply, exact.multiplier(1))
     tol = _SINGLE_ACCURACY if working.dtype == np.float32 else _ACCURACY / _SAFETY
     goal, rhs = _ACCURACY * np.linalg.norm(rhs, axis=0), placed(rhs, gram.device)
     solution, error = np.zeros_like(rhs), rhs
@@ -163,12 +156,10 @@ def _iterate(gram: Gram, roots: np.ndarray, rhs: np.ndarray, alpha: float, steps
         needed = np.min(goal / left, where=goal > 0, initial=np.inf)
         if needed >= 1:
             return host(solution)
-        correction, taken = conjugate_gradients(
-            partial(multiply, working), precondition, error, max(tol, needed / _SAFETY), steps
-        )
+        correction, taken = conjugate_gradients(roughly, precondition, error, max(tol, needed / _SAFETY), steps)
         steps -= taken
         if not steps:
             break
         solution += correction
-        error = rhs - multiply(exact, solution)
+        error = rhs - exactly(solution)
     return None

@@ -1,0 +1,45 @@
+"""The preconditioner for a Gram matrix plus noise: the part that landmarks explain, and the diagonal of the rest."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from mercer.arrays import Array, device_of, placed
+from mercer.runtime.spans import spans
+from mercer.runtime.threads import parallel_map
+from mercer.solvers.linalg.conjugate_gradients import Operator
+from mercer.solvers.linalg.factors import cho_solve, cholesky
+
+_SLAB_ROWS = 2048
+
+
+def preconditioner(factor: Array, diagonal: np.ndarray, is_seen: np.ndarray) -> Operator | None:
+    """(factor factor' + diag(diagonal))⁻¹ by Woodbury's identity, or None if rounding has left that indefinite.
+
+    It takes rows × columns. Each column keeps to the rows that `is_seen` marks, and is 0 in the others.
+    """
+    device = device_of(factor)
+    slabs = spans(len(factor), len(factor) if device else _SLAB_ROWS)
+    columns_by_rows: dict[bytes, list[int]] = {}
+    for column, rows in enumerate(is_seen.T):
+        columns_by_rows.setdefault(rows.tobytes(), []).append(column)
+    groups = [np.array(columns) for columns in columns_by_rows.values()]
+
+    def moments(rows: slice | np.ndarray) -> Array:
+        whitened = factor[rows] / np.sqrt(diagonal[rows, None])
+        return whitened.T @ whitened
+
+    total = sum(parallel_map(moments, slabs)) + np.eye(factor.shape[1])
+    cores = parallel_map(lambda columns: cholesky(total - moments(np.flatnonzero(~is_seen[:, columns[0]]))), groups)
+    if any(core is None for core in cores):
+        return None
+    precisions, groups = placed(is_seen / diagonal[:, None], device), [placed(columns, device) for columns in groups]
+
+    def precondition(vectors: Array) -> Array:
+        scaled = precisions * vectors
+        weights: Array = sum(parallel_map(lambda slab: factor[slab].T @ scaled[slab], slabs))
+        for columns, core in zip(groups, cores, strict=True):
+            weights[:, columns] = cho_solve(core, weights[:, columns])
+        return scaled - precisions * np.vstack(parallel_map(lambda slab: factor[slab] @ weights, slabs))
+
+    return precondition
