@@ -6,7 +6,7 @@ WITH_UV := PATH="$(abspath $(dir $(UV))):$$PATH"
 # In the files' own order: xdist would leave those with a few long tests for last, and one core idle.
 PYTEST_FLAGS := -q -rsfE -n auto --dist loadfile --no-loadscope-reorder
 
-.PHONY: demo test test-scikit-learn test-lowest test-windows lint docs benchmark
+.PHONY: demo test test-scikit-learn test-lowest test-install test-windows lint docs benchmark
 
 # Train, evaluate and predict on the breast cancer data that scikit-learn ships.
 demo: $(VENV)/.with-base
@@ -41,6 +41,10 @@ LOWEST_TESTS := tests/tables tests/test_dask.py tests/cli/test_running.py tests/
 test-lowest: $(UV)
 	$(WITH_UV) scripts/test-lowest $(PYTEST_FLAGS) $(LOWEST_TESTS) $(ARGS)
 
+# A fresh install, whose first runs must find all their loops compiled.
+test-install: $(UV)
+	$(WITH_UV) scripts/test-install
+
 # The tests on Python for Windows, under Wine. The script says what it needs.
 test-windows: $(UV)
 	$(WITH_UV) scripts/test-windows $(PYTEST_FLAGS) $(ARGS)
@@ -57,9 +61,10 @@ docs: $(VENV)/.with-docs
 benchmark: $(VENV)/.with-benchmark
 	$(BIN)/python -m benchmark $(ARGS)
 
+# An editable install compiles nothing ahead, and so can skip the build hook with all that it depends on.
 $(VENV)/.with-%: pyproject.toml
 	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --editable '.$(if $(filter base,$*),,[$*])'
+	HATCH_BUILD_NO_HOOKS=1 $(BIN)/pip install --quiet --editable '.$(if $(filter base,$*),,[$*])'
 	touch $@
 
 $(UV):

@@ -41,7 +41,7 @@ class Case:
     """Each is measured in a process of its own. Mercer's come first."""
 
     def is_peer(self, entrant: str) -> bool:
-        return MERCER in self.entrants and entrant != MERCER
+        return MERCER in self.entrants and not entrant.startswith(MERCER)
 
 
 @dataclass(frozen=True)

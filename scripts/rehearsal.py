@@ -63,6 +63,7 @@ def other_kernels() -> None:
         counts = np.random.default_rng(0).poisson(1 / np.arange(2, 302), (n, 300)) * X[:, :1]
         for rows in (counts, sparse.csr_array(counts)):
             _fit_svm(rows, y, kernel=kernels.Gaussian() * kernels.Cosine().on(list(range(200))))
+    mercer.KernelRidge(kernel="rbf").fit(*_classes(2 * MANY))  # enough rows for conjugate gradients
     laplacian(sparse.eye_array(100))
     kernels.Spectrum()(["some text"])
     kernels.GlobalAlignment()(list(X[:4, :, None]))

@@ -17,7 +17,7 @@ from benchmark.groups.files import compile_loops
 from benchmark.measuring import MERCER_COMMAND, ONCE, median_time, output_of
 
 CATBOOST = "CatBoost"
-_EFFORTS = ("quick", "default", "best")
+_EFFORTS = {f"{MERCER}, {effort}": effort for effort in ("quick", "default", "best")}  # by entrant
 _WARM_UP_ROWS = 400
 
 
@@ -77,7 +77,7 @@ def _row(record: Record) -> list[str]:
 
 
 def _render(records: list[Record]) -> list[str]:
-    times = [f"{name}'s time" for name in (*_EFFORTS, CATBOOST)]
+    times = [f"{name}'s time" for name in (*_EFFORTS.values(), CATBOOST)]
     return [
         "The error over that of eight bagged CatBoost models. Mercer is `mercer train` and `mercer predict` on CSV "
         "files, told only the task; the efforts are those of the estimators. A time is that of one fit and its "
@@ -86,13 +86,14 @@ def _render(records: list[Record]) -> list[str]:
             ["Entrant", "Median", "Geometric mean", "Range", "Ahead on", "Median time", "Over CatBoost's time"],
             [_summary(name, records) for name in (MERCER, *_EFFORTS)],
         ),
-        cells.table(["Table", "Rows × columns", MERCER, *_EFFORTS, *times], map(_row, records)),
+        cells.table(["Table", "Rows × columns", MERCER, *_EFFORTS.values(), *times], map(_row, records)),
     ]
 
 
 def _case(name: str) -> Case:
     answers: dict[str, Answer] = {MERCER: _by_command}
-    answers |= {effort: partial(_by_estimator, effort) for effort in _EFFORTS} | {CATBOOST: arena.catboost}
+    answers |= {entrant: partial(_by_estimator, effort) for entrant, effort in _EFFORTS.items()}
+    answers[CATBOOST] = arena.catboost
     return Case(f"arena-{name}", name, {entrant: partial(_enter, name, answer) for entrant, answer in answers.items()})
 
 

@@ -5,6 +5,7 @@ import sys
 import tempfile
 from collections.abc import Sequence
 from functools import partial
+from pathlib import Path
 
 from benchmark import cells, public
 from benchmark.case import MERCER, SKLEARN, Case, Figures, Group, Record, Settings
@@ -29,14 +30,27 @@ def _warm(command: Sequence[str], settings: Settings) -> Figures:
     return {"fit": median_time(partial(output_of, command), _REPEATS, settings.limit)[0]}
 
 
-def _compiling(settings: Settings) -> Figures:
-    command = _small_fit("mercer")
-    output_of(command)  # so that reading the libraries from disk does not count as compiling
+def _first_fit(settings: Settings, **variables: str) -> Figures:
+    """With an empty cache, and these variables in the environment."""
+    output_of(_small_fit("sklearn.svm"))  # so that reading the libraries from disk does not count
     with tempfile.TemporaryDirectory() as empty_cache:
-        fit = partial(output_of, command, os.environ | {"NUMBA_CACHE_DIR": empty_cache})
-        cold, _ = median_time(fit, ONCE, settings.limit)
-        warm, _ = median_time(fit, _REPEATS, settings.limit)
-    return {"fit": cold - warm, "cold": cold, "warm": warm}
+        fit = partial(output_of, _small_fit("mercer"), os.environ | {"NUMBA_CACHE_DIR": empty_cache, **variables})
+        return {"fit": median_time(fit, ONCE, settings.limit)[0]}
+
+
+def _install(folder: str) -> None:
+    output_of([sys.executable, "-m", "pip", "install", "--no-deps", "--target", folder, Path(__file__).parents[2]])
+
+
+def _installing(settings: Settings) -> Figures:
+    with tempfile.TemporaryDirectory() as folder:
+        return {"fit": median_time(partial(_install, folder), ONCE, settings.limit)[0]}
+
+
+def _first_fit_installed(settings: Settings) -> Figures:
+    with tempfile.TemporaryDirectory() as folder:
+        _install(folder)
+        return _first_fit(settings, PYTHONPATH=folder)
 
 
 def _train_svr(settings: Settings) -> Figures:
@@ -54,12 +68,14 @@ def _render(records: list[Record]) -> list[str]:
 
 
 _CASES = [
-    Case("startup-compile", "compiling for the first SVC fit, once per install", {MERCER: _compiling}),
+    Case("startup-install", "`pip install .`, where the dependencies are there", {MERCER: _installing}),
     Case(
         "startup-fit",
         "importing, and fitting an SVC on 200 rows",
         {MERCER: partial(_warm, _small_fit("mercer")), SKLEARN: partial(_warm, _small_fit("sklearn.svm"))},
     ),
+    Case("startup-first", "the same, for the first time after installing", {MERCER: _first_fit_installed}),
+    Case("startup-compile", "the same, for the first time in an editable install", {MERCER: _first_fit}),
     Case(
         "startup-train",
         "`mercer train --model svr` on 1,030 rows, beside only importing scikit-learn and pandas",

@@ -4,8 +4,9 @@ import errno
 import importlib
 import sys
 
+import numba
 import pytest
-from numba.core import caching, config
+from numba.core import caching, codegen, config
 
 from mercer.runtime import compile_cache, numba_internals
 
@@ -96,3 +97,37 @@ def test_a_rename_in_numba_does_not_pass_for_damage(run, tmp_path, monkeypatch, 
 def test_a_warmed_folder_is_read_when_it_cannot_be_written(run, monkeypatch):
     monkeypatch.setattr(numba_internals, "unnamed_file", refusing(errno.EROFS))  # modes do not bind root
     assert run() == (2, True)
+
+
+@pytest.fixture
+def run_precompiled(run, tmp_path, monkeypatch):
+    """The same, with the stored loop moved to where a wheel has it."""
+    (tmp_path / "__pycache__").rename(tmp_path / "precompiled")
+    monkeypatch.setattr(compile_cache, "PRECOMPILED", tmp_path / "precompiled")
+    return run
+
+
+def test_a_precompiled_loop_is_used_wherever_the_cache_is(run_precompiled, tmp_path, monkeypatch):
+    assert run_precompiled() == (2, True)
+    monkeypatch.setattr(config, "CACHE_DIR", str(tmp_path / "elsewhere"))
+    assert run_precompiled() == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("owner", "name", "value"),
+    [(numba, "__version__", "0.1"), (codegen.CPUCodegen, "magic_tuple", lambda _: ("another", "processor", ""))],
+)
+def test_one_for_another_numba_or_processor_is_left_alone(run_precompiled, tmp_path, monkeypatch, owner, name, value):
+    before = {file: file.read_bytes() for file in (tmp_path / "precompiled").iterdir()}
+    monkeypatch.setattr(owner, name, value)
+    assert [run_precompiled(), run_precompiled()] == [(2, False), (2, True)]
+    assert {file: file.read_bytes() for file in (tmp_path / "precompiled").iterdir()} == before
+
+
+def test_signatures_share_no_file(run, tmp_path):
+    """Otherwise processes that compile side by side could store one signature's code under another."""
+    try:
+        assert importlib.import_module("looping").advanced(0.5) == 1.5
+    finally:
+        del sys.modules["looping"], sys.modules["looping_constants"]
+    assert len(list(tmp_path.rglob("*.nbi"))) == 2

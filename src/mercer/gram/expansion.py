@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,7 +22,7 @@ from mercer.samples import Samples, as_dense, take
 
 _FLOAT32_COST, _FLOAT32_ROWS = 400_000, 64  # a batch of fewer nanoseconds or rows stays in float64
 _WORTH_SLABS = 2e7  # nanoseconds: in a smaller batch, threads that each prepare a slab mostly wait for the GIL
-_ROUNDING_SHARE = 0.25  # of the tolerance
+_SAFETY = 4  # times the largest error in a sample of rows: no other row is taken to have more
 _OUTPUT_VALUES = 1 << 20  # held at once for each thread, however many functions there are
 _SLAB_ROWS, _LEAST_SLAB_ROWS = 4096, 64  # prepared at a time
 _NO_ROWS = np.empty(0, np.int64)
@@ -32,16 +32,29 @@ Finish = Callable[[np.ndarray], np.ndarray]
 Sums = Callable[[Points], np.ndarray]
 
 
+class Signs(NamedTuple):
+    """For functions whose signs give a label, which must be the one that the exact sums give."""
+
+    in_doubt: Callable[[np.ndarray, np.ndarray], np.ndarray]
+    """From the values and each sample's largest error, to a mask of the samples whose label could be another."""
+    suffice: bool
+    """Whether only the labels are wanted, so that the values need not meet the tolerance."""
+
+
 class _Single(NamedTuple):
+    """The sums in float32, and their error: as measured up to the usual exposure, and per exposure beyond it."""
+
     sums: Sums
-    most_exposure: float
-    """Of a row that float32 serves."""
+    usual_error: float
+    usual_exposure: float
+    far_rate: float
 
 
 class Expansion:
     """Several functions over one basis. `coef` is functions × basis points, dense or sparse.
 
-    In large batches, a sample is computed in float32 if its error is then well under `tol`.
+    In large batches, a sample is computed in float32 if its error is then well under `tol`, or cannot change its
+    label.
     """
 
     def __init__(self, kernel: Kernel, basis: Samples, coef: Any, offsets: np.ndarray, tol: float = 0.0) -> None:
@@ -54,7 +67,9 @@ class Expansion:
         """The functions matrix @ these."""
         return Expansion(self.kernel, self.basis, matrix @ self.coef, matrix @ self.offsets, self.tol)
 
-    def __call__(self, X: Samples, finish: Finish = np.transpose, diagonal: bool = False) -> np.ndarray:
+    def __call__(
+        self, X: Samples, finish: Finish = np.transpose, diagonal: bool = False, signs: Signs | None = None
+    ) -> np.ndarray:
         """The float64 values, samples × functions; with `diagonal`, k(x, x) follows as one more function.
 
         X is prepared a slab at a time, and never copied whole.
@@ -67,21 +82,23 @@ class Expansion:
             return np.concatenate([finish(planes(X if len(slabs) == 1 else take(X, slab))) for slab in slabs])
         is_large = n > _FLOAT32_ROWS and self.points.cost * n * n_basis > _FLOAT32_COST
         single = self._single if self.tol and is_large else None
-        result, again = self._in_slabs(X, finish, diagonal, single)
+        tol = np.inf if signs and signs.suffice else self.tol
+        if not (single and _SAFETY * single.usual_error < tol):
+            return self._in_slabs(X, finish, diagonal, self._exact)[0]
+        result, again = self._in_slabs(X, finish, diagonal, partial(self._rounded, single, tol, signs))
         if len(again):
-            result[again] = self._in_slabs(take(X, again), finish, diagonal, None)[0]
+            result[again] = self._in_slabs(take(X, again), finish, diagonal, self._exact)[0]
         return result
 
     def _in_slabs(
-        self, X: Samples, finish: Finish, diagonal: bool, single: _Single | None
+        self, X: Samples, finish: Finish, diagonal: bool, compute: Callable[[Points], tuple[np.ndarray, np.ndarray]]
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The result, and the rows for which float32 was not good enough."""
+        """The result, and the rows to compute again. `compute` gives a slab's values and those rows."""
         (n_functions, n_basis), n, points = self.coef.shape, X.shape[0], self.points
 
         def evaluate(slab: slice) -> tuple[np.ndarray, np.ndarray]:
             B = points.like(X if slab.stop - slab.start == n else take(X, slab))
-            values, again = self._rounded(single, B) if single else (self._sums(B), _NO_ROWS)
-            values += self.offsets[:, None]
+            values, again = compute(B)
             return finish(np.vstack([values, B.diagonal()]) if diagonal else values), again + slab.start
 
         if n <= _LEAST_SLAB_ROWS:
@@ -92,14 +109,22 @@ class Expansion:
         pieces = parallel_map(evaluate, spans(n, max(most, _LEAST_SLAB_ROWS)), cost)
         return np.concatenate([result for result, _ in pieces]), np.concatenate([again for _, again in pieces])
 
-    def _rounded(self, single: _Single, B: Points) -> tuple[np.ndarray, np.ndarray]:
-        """The sums in float32, and the rows whose error may matter."""
+    def _exact(self, B: Points) -> tuple[np.ndarray, np.ndarray]:
+        """The values in float64, and no rows to compute again."""
+        return self._sums(B) + self.offsets[:, None], _NO_ROWS
+
+    def _rounded(self, single: _Single, tol: float, signs: Signs | None, B: Points) -> tuple[np.ndarray, np.ndarray]:
+        """The values in float32, and the rows whose error may matter."""
         exposure, narrow = B.exposure(), B.single()
         if narrow is None:
-            return self._sums(B), _NO_ROWS
+            return self._exact(B)
         with np.errstate(all="ignore"):
-            values = single.sums(narrow)
-            again = np.flatnonzero((exposure > single.most_exposure) | ~np.isfinite(values.sum(axis=0)))
+            values = single.sums(narrow) + self.offsets[:, None]
+            errors = _SAFETY * np.where(
+                exposure > single.usual_exposure, single.far_rate * exposure, single.usual_error
+            )
+            is_good = (errors < tol) & np.isfinite(values.sum(axis=0))
+            again = np.flatnonzero(~is_good | signs.in_doubt(values, errors) if signs else ~is_good)
         values[:, again] = 0
         return values, again
 
@@ -146,22 +171,21 @@ class Expansion:
 
     @prepared_property
     def _single(self) -> _Single | None:
-        """None if float32 is not good enough."""
+        """None if the points do not fit float32."""
         points = self.points.single()
         if points is None:
             return None
         exposure, sums = self.points.exposure(), points.weighted_sums(self.coef)
         is_far = exposure > precision.usual_exposure(exposure)
         usual, far = np.flatnonzero(~is_far)[precision.probe_rows(exposure[~is_far])], np.flatnonzero(is_far)
-        rows, allowed = np.append(usual, far), _ROUNDING_SHARE * self.tol
+        rows = np.append(usual, far)
         with np.errstate(all="ignore"):
             errors = np.abs(sums(points[rows]) - self._sums(self.points[rows])).max(axis=0)
-        if not (error := errors[: len(usual)].max()) <= allowed:
-            return None
+        error = errors[: len(usual)].max()
         # A far sample's error comes from the far points near it, which are all measured. Copies of one point may
         # happen to show none, so those are bounded too.
         most, copies = exposure[usual].max(), np.unique(exposure[far], return_inverse=True)[1]
         sizes = as_dense(abs(self.coef).max(axis=0)).ravel()
         rate = precision.error_per_exposure(most, error, np.bincount(copies, sizes[far]).max(initial=sizes.max()))
         rate = np.max(2 * errors[len(usual) :] / exposure[far], initial=rate)
-        return _Single(sums, float(np.fmax(most, allowed / rate)))
+        return _Single(sums, error, most, rate)

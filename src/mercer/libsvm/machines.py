@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from mercer.files import PathLike, data_error
-from mercer.gram.expansion import Expansion, Finish
+from mercer.gram.expansion import Expansion, Finish, Signs
 from mercer.gram.partitions import is_lazy
 from mercer.libsvm.rows import LibsvmRows, widened
 from mercer.machines.svm import pairs
@@ -39,7 +39,12 @@ class _FromFile(SupportVectorMachine):
     _machine_tags: Any = property(_tags_of_file)
 
     def _evaluate(
-        self, X: Any, finish: Finish = np.transpose, expansion: Expansion | None = None, diagonal: bool = False
+        self,
+        X: Any,
+        finish: Finish = np.transpose,
+        expansion: Expansion | None = None,
+        diagonal: bool = False,
+        signs: Signs | None = None,
     ) -> np.ndarray:
         if (
             not is_from_libsvm(self)
@@ -47,14 +52,14 @@ class _FromFile(SupportVectorMachine):
             or (X := as_samples(X)).ndim != 2
             or X.shape[1] == self.n_features_in_
         ):
-            return super()._evaluate(X, finish, expansion, diagonal)
+            return super()._evaluate(X, finish, expansion, diagonal, signs)
         width, old = self.n_features_in_, self._expansion
         if X.shape[1] < width:  # a sparse matrix ends at its last entry, but a narrow array is a mistake
             pad = sparse.issparse(X) and not self._precomputed
-            return super()._evaluate(widened(X, width) if pad else X, finish)
+            return super()._evaluate(widened(X, width) if pad else X, finish, signs=signs)
         X = as_numbers(X)
         if self.kernel != "rbf":
-            return super()._evaluate(X[:, :width], finish)
+            return super()._evaluate(X[:, :width], finish, signs=signs)
         basis = widened(old.basis, X.shape[1])  # further features add to every distance
         with cores(self.n_jobs):
             return Expansion(old.kernel, basis, old.coef, old.offsets)(X, finish)

@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from mercer.backends.choice import on_device
 from mercer.checks import check_number
 from mercer.gram.base import Gram
-from mercer.gram.expansion import Expansion, Finish
+from mercer.gram.expansion import Expansion, Finish, Signs
 from mercer.gram.partitions import is_lazy, map_rows
 from mercer.gram.source import Part, Source
 from mercer.gram.tiled import bind
@@ -332,7 +332,12 @@ class KernelMachine(BaseEstimator):
         return Answers(tracer.functions(self._expansion), is_vector=is_regressor(self))
 
     def _evaluate(
-        self, X: Any, finish: Finish = np.transpose, expansion: Expansion | None = None, diagonal: bool = False
+        self,
+        X: Any,
+        finish: Finish = np.transpose,
+        expansion: Expansion | None = None,
+        diagonal: bool = False,
+        signs: Signs | None = None,
     ) -> np.ndarray:
         """What `finish` makes of the model's functions at new samples; a lazy array for a Dask collection."""
         self._require_fit()
@@ -341,8 +346,9 @@ class KernelMachine(BaseEstimator):
             return functions.from_gram(known.gram, known.basis_rows, known.rows, finish)
         if is_lazy(X):
             example = finish(np.zeros((len(functions.offsets) + diagonal, 1)))
-            return map_rows(partial(self._evaluate, finish=finish, expansion=expansion, diagonal=diagonal), X, example)
+            evaluate = partial(self._evaluate, finish=finish, expansion=expansion, diagonal=diagonal, signs=signs)
+            return map_rows(evaluate, X, example)
         X = self._new_samples(X)
         # Claiming the cores would add a third to the time of one row.
         with self._working() if X.shape[0] > 1 else on_device(self.device):
-            return functions(X, finish, diagonal)
+            return functions(X, finish, diagonal, signs)

@@ -32,7 +32,7 @@ def vectors(X: Samples, like: Vectors | None, widths: np.ndarray | None = None, 
         lattice = Lattice.of(X)
         lattice = None if lattice and widths is None and lattice.origin else lattice
         layout = Layout.of(X, dense=True) if lattice else layout
-    is_large = size > _WORTH_DEFERRING or (lattice and (like is None or X.shape[0] > _LEAST_ROWS))
+    is_large = size > _WORTH_DEFERRING or (lattice if like is None else X.shape[0] > _LEAST_ROWS)
     if not is_large or layout.dense is not None or X.shape[1] != layout.width:
         return Vectors.of(refuse_non_finite(X), layout, like, widths)
     given = as_dense(X)

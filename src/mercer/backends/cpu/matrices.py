@@ -44,7 +44,7 @@ def weighted_rows(matrix: np.ndarray, rows: np.ndarray, coef: np.ndarray, column
 
 
 def both_products(matrix: Array, right: np.ndarray, left: np.ndarray) -> tuple[Array, Array]:
-    """matrix @ right and matrix' @ left. With few vectors, the time goes to reading the matrix, so that is done once."""
+    """matrix @ right and matrix' @ left. With few vectors the time goes to reading, so that is done once."""
     if right.shape[1] > FEW_VECTORS or not isinstance(matrix, np.ndarray) or len(matrix) % 4:
         return matrix @ right, matrix.T @ left
     by_row, by_column = np.empty(left.shape[::-1], matrix.dtype), np.zeros(right.shape[::-1], matrix.dtype)

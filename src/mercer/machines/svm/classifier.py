@@ -12,6 +12,7 @@ from sklearn.utils.metaestimators import available_if
 
 from mercer.checks import check_choice, check_flag, refuse
 from mercer.gram.base import Gram
+from mercer.gram.expansion import Signs
 from mercer.machines.base import Task
 from mercer.machines.classes import check_class_weight, validate_labels, weigh_classes
 from mercer.machines.dependence import Dependence
@@ -54,14 +55,14 @@ class Classifier(ClassifierMixin, SupportVectorMachine):
         With more, one score a class, or with ``decision_function_shape="ovo"`` one value a pair. With
         ``probability=True``, all but the "ovo" values are log-odds or log-probabilities.
         """
-        return self._evaluate(X, self._decisions)
+        return self._evaluate(X, self._decisions, signs=self._signs(suffice=False))
 
     def predict(self, X: Any) -> np.ndarray:
         """The class of each sample."""
         self._require_fit()
         if self.break_ties and self.decision_function_shape == "ovo":
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
-        return self._evaluate(X, self._labels)
+        return self._evaluate(X, self._labels, signs=self._signs(suffice=not self.break_ties))
 
     @available_if(_offers_probabilities)
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -108,6 +109,10 @@ class Classifier(ClassifierMixin, SupportVectorMachine):
     @property
     def _speaks_in_probabilities(self) -> bool:
         return self._calibrated and self._has_sigmoids
+
+    def _signs(self, suffice: bool) -> Signs | None:
+        """Labels come from the signs of the pairs' values, unless they come from probabilities."""
+        return None if self._speaks_in_probabilities else Signs(pairs.in_doubt, suffice)
 
     def _log_odds(self, values: np.ndarray) -> np.ndarray:
         """Of each pair's positive side. LIBSVM's sigmoid is for the earlier class, which with two is the negative."""

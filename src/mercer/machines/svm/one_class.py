@@ -9,7 +9,7 @@ from sklearn.base import OutlierMixin
 
 from mercer.checks import check_number
 from mercer.gram.base import Gram
-from mercer.gram.expansion import Expansion
+from mercer.gram.expansion import Expansion, Signs
 from mercer.machines.base import Task
 from mercer.machines.dependence import Dependence
 from mercer.machines.docstrings import with_shared_text
@@ -18,6 +18,7 @@ from mercer.machines.inputs import validate_weights
 from mercer.machines.landmarks import Landmarked, target_moments
 from mercer.machines.named_kernels import resolve_gamma, takes_gamma
 from mercer.machines.svm.base import SupportVectorMachine
+from mercer.machines.svm.pairs import in_doubt
 from mercer.machines.svm.scale import novelty_unit
 from mercer.machines.svm.streamed import adopt_hyperplanes, novelty_loss, solve_each
 from mercer.samples import Samples, take
@@ -96,7 +97,7 @@ class OneClassSVM(OutlierMixin, SupportVectorMachine):
 
     def score_samples(self, X: Any) -> np.ndarray:
         """The decision function before `offset_` is subtracted."""
-        return self._evaluate(X)[:, 0] + self.offset_[0]
+        return self._evaluate(X, signs=Signs(in_doubt, suffice=False))[:, 0] + self.offset_[0]
 
     def predict(self, X: Any) -> np.ndarray:
         """+1 inside the region and −1 outside."""

@@ -6,6 +6,7 @@ it speaks for the second, as in scikit-learn.
 
 from __future__ import annotations
 
+import math
 from functools import cache
 
 import numpy as np
@@ -55,20 +56,31 @@ def slot(own: np.ndarray | int, other: np.ndarray | int) -> np.ndarray | int:
 
 
 @loop
-def _count_votes(values: np.ndarray, pairs: np.ndarray, votes: np.ndarray) -> None:
+def _count_votes(values: np.ndarray, pairs: np.ndarray, margins: np.ndarray, votes: np.ndarray) -> None:
     for p in range(len(pairs)):
         first, second = pairs[p, 0], pairs[p, 1]
         for t in range(values.shape[1]):
-            votes[first, t] += values[p, t] > 0
+            votes[first, t] += values[p, t] > margins[t]
         for t in range(values.shape[1]):
-            votes[second, t] += values[p, t] <= 0
+            votes[second, t] += values[p, t] <= -margins[t]
 
 
-def votes(values: np.ndarray, n_classes: int) -> np.ndarray:
-    """Classes × samples, from decision values that are pairs × samples."""
+def votes(values: np.ndarray, n_classes: int, margins: np.ndarray | None = None) -> np.ndarray:
+    """Classes × samples, from decision values that are pairs × samples. A vote must be won by its sample's margin."""
     counts = np.zeros((n_classes, values.shape[1]), np.int32)
-    _count_votes(values, class_pairs(n_classes), counts)
+    margins = np.zeros(values.shape[1]) if margins is None else margins
+    _count_votes(np.ascontiguousarray(values), class_pairs(n_classes), margins, counts)
     return counts
+
+
+def in_doubt(values: np.ndarray, errors: np.ndarray) -> np.ndarray:
+    """A mask of the samples that another class might win, if each one's values were off by its error."""
+    is_close = np.abs(values).min(axis=0) <= errors
+    if len(values) > 1 and len(close := np.flatnonzero(is_close)):
+        n_classes = math.isqrt(2 * len(values)) + 1
+        least, most = (votes(values[:, close], n_classes, sign * errors[close]) for sign in (1, -1))
+        is_close[close] = np.count_nonzero(most >= least.max(axis=0), axis=0) > 1
+    return is_close
 
 
 def scores(values: np.ndarray, n_classes: int) -> np.ndarray:

@@ -121,7 +121,9 @@ def _davidson(
             if basis.shape[1] >= _MOST_BLOCKS * width:
                 kept = rotation[:, : _KEPT_BLOCKS * width]
                 basis, images = basis @ kept, images @ kept
-            fresh = _orthonormal(rough.corrections(residuals[:, open_], values[:width][open_]), np.hstack([constant, basis]))
+            fresh = _orthonormal(
+                rough.corrections(residuals[:, open_], values[:width][open_]), np.hstack([constant, basis])
+            )
         if not fresh.size:
             break
     return Spectrum(values[:count], host(vectors[:, :count]), host(means), least, not open_[:count].any())
