@@ -10,7 +10,7 @@ from mercer.runtime.threads import parallel_map
 from mercer.solvers.linalg.conjugate_gradients import Operator
 from mercer.solvers.linalg.factors import cho_solve, cholesky
 
-_SLAB_ROWS = 2048
+_SLAB_ROWS = 1024
 
 
 def preconditioner(factor: Array, diagonal: np.ndarray, is_seen: np.ndarray) -> Operator | None:
