@@ -23,6 +23,7 @@ BAND = 4 * HEIGHT
 """The rows whose values are kept until several sums have taken their shares."""
 SUMMED = 12
 """Terms of a sum in the points' precision: more in float32 would add more error than the values have."""
+_STAGGER = 7  # sixteenths of the rows, so that any few pieces in a row begin far apart
 LEAF, SUM, PRODUCT = range(3)
 """How an input of the program comes about."""
 
@@ -48,6 +49,8 @@ def compute_piece(request: Any, space: Any, piece: int) -> None:
     all_rows, all_columns = pointer(request[asked.ROWS], request), pointer(request[asked.COLUMNS], request)
     places, stride = pointer(request[asked.PLACES], request), request[asked.STRIDE]
     last_rows = _filled(ahead(all_rows, bottom - (bottom - top) % HEIGHT), (bottom - top) % HEIGHT, HEIGHT, spare)
+    if request[asked.OUT]:
+        _touch(ahead(pointer(request[asked.OUT], space), left), stride, ahead(places, top), bottom - top, piece)
     for first in range(left, right, across):
         count, columns = min(across, right - first), ahead(all_columns, first)
         columns = columns if count == across else _filled(columns, count, across, ahead(spare, HEIGHT))
@@ -73,6 +76,20 @@ def compute_piece(request: Any, space: Any, piece: int) -> None:
                     _add_runs(request, row // BAND, band, sums)
         if source[N_SPARSE]:
             _clear_sparse(source, columns, count, space)
+
+
+@inner_loop
+def _touch(out: Any, stride: int, places: Any, count: int, piece: int) -> None:
+    """Write to each row, beginning at one that depends on the piece.
+
+    The system clears a huge page for each thread that is the first to write to it. Threads that took the rows in one
+    order would all wait for every page.
+    """
+    start = piece * _STAGGER % 16 * count // 16
+    for k in range(start, start + count):
+        place = places[k if k < count else k - count]
+        if place >= 0:
+            out[place * stride] = 0
 
 
 @inner_loop
