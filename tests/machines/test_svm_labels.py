@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from mercer import SVC, OneClassSVM
+from mercer.inference.predictor import Predictor
 from mercer.machines.svm import pairs
 
 RNG = np.random.default_rng(0)
@@ -52,3 +53,12 @@ def test_no_error_changes_the_vote_of_a_sample_that_is_not_in_doubt(n_classes, s
     before, after = (pairs.votes(each, n_classes).argmax(axis=0) for each in (values, moved))
     assert_array_equal(after[is_sure], before[is_sure])
     assert is_sure.mean() > 0.3
+
+
+@pytest.mark.parametrize("break_ties", [False, True])
+def test_a_predictor_asks_the_model_again_only_about_ties(break_ties, monkeypatch):
+    model = SVC(break_ties=break_ties).fit(X[:200], np.arange(200) % 5)
+    expected, asked = model.predict(X), []
+    monkeypatch.setattr(model, "predict", lambda rows: asked.append(len(rows)) or SVC.predict(model, rows))
+    assert_array_equal(Predictor(model).predict(X).predicted, expected)
+    assert 0 < sum(asked) < len(X) / 4

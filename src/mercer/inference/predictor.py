@@ -15,6 +15,7 @@ from mercer.checks import check_number, refuse
 from mercer.inference.model_parts import EMBEDDING, ModelParts
 from mercer.inference.table_model import NO_INTERVALS
 from mercer.intervals import LEVEL, predict_distribution
+from mercer.samples import take
 from mercer.tables.targets import CLASSIFICATION, ONE_CLASS, REGRESSION, find_positive
 
 _OUTSIDE, _INSIDE = 0, 1  # the places of a one-class model's labels
@@ -128,7 +129,17 @@ class Predictor:
             return Predictions(np.where(self.flagged(scores, self.threshold), is_positive.argmax(), best_other), scores)
         if self.has_probabilities:
             return Predictions(scores.argmax(axis=1), scores)
-        return Predictions(np.searchsorted(self.classes, self.model.predict(X)), scores)
+        return Predictions(self._winners(X, scores), scores)
+
+    def _winners(self, X: Any, scores: np.ndarray) -> np.ndarray:
+        """The places of the labels that the model predicts. Its kernel is computed again only where there is a tie."""
+        # Among several classes, a score is a count of votes plus a fraction, which the model need not go by.
+        ranks = scores if len(self.labels) == 2 else scores.round()
+        places = ranks.argmax(axis=1)
+        tied = np.flatnonzero(np.count_nonzero(ranks == ranks.max(axis=1, keepdims=True), axis=1) > 1)
+        if len(tied):
+            places[tied] = np.searchsorted(self.classes, self.model.predict(take(X, tied)))
+        return places
 
     def outputs(self, X: Any) -> np.ndarray:
         """Rows × outputs: the prediction, or each label's probability, or else its decision value."""
