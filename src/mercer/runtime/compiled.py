@@ -22,6 +22,7 @@ COMPILED: bool = not numba.config.DISABLE_JIT  # type: ignore[attr-defined]
 
 _njit: Any = numba.njit  # its annotations leave out some of these options
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, **NO_REFERENCE_COUNTS}
+_REORDERED = {"contract", "reassoc", "nsz"}
 
 
 @contextmanager
@@ -61,4 +62,9 @@ def inner_loop(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def reduction(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a loop whose sums may be reordered, which they need in order to vectorise."""
-    return _compile(function, {"contract", "reassoc", "nsz"})
+    return _compile(function, _REORDERED)
+
+
+def inner_reduction(function: Callable[..., Any]) -> Callable[..., Any]:
+    """The same for a function that only compiled code calls."""
+    return _njit(fastmath=_REORDERED, no_cpython_wrapper=True, **_OPTIONS)(function)

@@ -9,7 +9,7 @@ group changes nothing, since the sums are fixed, and keeps the block regular whe
 import numpy as np
 from scipy.linalg.lapack import dpstrf
 
-from mercer.runtime.compiled import reduction
+from mercer.runtime.compiled import inner_reduction, reduction
 from mercer.runtime.threads import checkpoint
 
 _INDEPENDENT = 1e-12  # the least relative pivot with which a variable starts in the basis
@@ -112,7 +112,7 @@ def _pivot(
     return max_steps, size
 
 
-@reduction
+@inner_reduction
 def _worst_violator(
     gradient: np.ndarray, beta: np.ndarray, lo: np.ndarray, hi: np.ndarray, split: int, basis: np.ndarray, size: int
 ) -> tuple[float, int]:
@@ -137,7 +137,7 @@ def _worst_violator(
     return violation, entering
 
 
-@reduction
+@inner_reduction
 def _newton(gradient: np.ndarray, split: int, R: np.ndarray, basis: np.ndarray, size: int, work: np.ndarray) -> None:
     """Leave in work[0] the step to the basis's optimum with the sums fixed, and in work[3] the steepest descent."""
     step, first, second, centred = work[0], work[1], work[2], work[3]
@@ -166,7 +166,7 @@ def _newton(gradient: np.ndarray, split: int, R: np.ndarray, basis: np.ndarray, 
     _centre(step, split, basis, size)
 
 
-@reduction
+@inner_reduction
 def _centre(values: np.ndarray, split: int, basis: np.ndarray, size: int) -> None:
     first_sum, second_sum, firsts = 0.0, 0.0, 0
     for k in range(size):
@@ -178,7 +178,7 @@ def _centre(values: np.ndarray, split: int, basis: np.ndarray, size: int) -> Non
         values[k] -= first_sum / firsts if basis[k] < split else second_sum / (size - firsts)
 
 
-@reduction
+@inner_reduction
 def _enter(
     K: np.ndarray, split: int, lift: float, R: np.ndarray, basis: np.ndarray, size: int, new: int, column: np.ndarray
 ) -> None:
@@ -196,7 +196,7 @@ def _enter(
     basis[size] = new
 
 
-@reduction
+@inner_reduction
 def _leave(R: np.ndarray, basis: np.ndarray, size: int, place: int) -> None:
     one = np.uint64(1)
     for k in range(size):
