@@ -20,14 +20,15 @@ class PrecompileHook(BuildHookInterface):
         if version == "editable":  # its source is going to change
             return
         loops, bytecode = Path(self.scratch.name, "loops"), Path(self.scratch.name, "bytecode")
-        search_path = [os.path.join(self.root, "src"), os.environ.get("PYTHONPATH")]  # pip isolates a build by that
+        search_path = [os.path.join(self.root, "scripts"), os.environ.get("PYTHONPATH")]  # pip isolates by that
         settings = {
             "PYTHONPATH": os.pathsep.join(filter(None, search_path)),
             "PYTHONPYCACHEPREFIX": str(bytecode),
             "NUMBA_CACHE_DIR": str(loops),
         }
-        rehearsal = os.path.join(self.root, "scripts", "rehearsal.py")
-        if subprocess.run([sys.executable, rehearsal], env=os.environ | settings).returncode:
+        # The source is found as the working folder: pip would take it off PYTHONPATH if an editable install names it.
+        source = Path(self.root, "src")
+        if subprocess.run([sys.executable, "-m", "rehearsal"], cwd=source, env=os.environ | settings).returncode:
             self.app.display_warning("Not all of Mercer's loops were compiled. The rest will be when they are needed.")
         for file in loops.rglob("*.nb[ic]"):
             build_data["force_include"][str(file)] = f"mercer/precompiled/{file.name}"
