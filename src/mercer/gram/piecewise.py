@@ -11,7 +11,7 @@ import numpy as np
 from mercer.arrays import host
 from mercer.backends.base import Points
 from mercer.backends.choice import prepared_property
-from mercer.gram.expansion import Expansion, Finish
+from mercer.gram.expansion import Expansion
 from mercer.kernels.base import Kernel
 from mercer.runtime.spans import spans
 from mercer.runtime.threads import parallel_map
@@ -32,7 +32,6 @@ class Cells:
     """In cell c, f(x) = shared[c] @ k(landmarks, x) + own[:, span] @ k(basis[members[span]], x) + offsets.
 
     The span is starts[c]:starts[c + 1], and a sample's cell is the one whose function in `router` is largest there.
-    It is called as an `Expansion` is.
     """
 
     FIELDS = ("router", "landmarks", "shared", "basis", "members", "starts", "own", "offsets")
@@ -66,8 +65,8 @@ class Cells:
     def kernel(self) -> Kernel:
         return self.router.kernel
 
-    def __call__(self, X: Samples, finish: Finish = np.transpose, diagonal: bool = False) -> np.ndarray:
-        assert not diagonal
+    def __call__(self, X: Samples) -> np.ndarray:
+        """Samples × functions."""
         values, points = np.empty((len(self.offsets), X.shape[0])), self._points
 
         def evaluate(task: tuple[int, np.ndarray]) -> None:
@@ -78,7 +77,7 @@ class Cells:
         cells = by_cell(self.router(X, lambda scores: scores.argmax(axis=0)))
         tasks = [(cell, rows[slab]) for cell, rows in cells.items() for slab in spans(len(rows), _SLAB_ROWS)]
         parallel_map(evaluate, tasks)
-        return finish(values)
+        return values.T
 
     @prepared_property
     def _points(self) -> Points:

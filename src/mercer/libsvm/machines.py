@@ -42,27 +42,20 @@ class _FromFile(SupportVectorMachine):
         self,
         X: Any,
         finish: Finish = np.transpose,
-        expansion: Expansion | None = None,
         diagonal: bool = False,
         signs: Signs | None = None,
     ) -> np.ndarray:
-        if (
-            not is_from_libsvm(self)
-            or is_lazy(X)
-            or (X := as_samples(X)).ndim != 2
-            or X.shape[1] == self.n_features_in_
-        ):
-            return super()._evaluate(X, finish, expansion, diagonal, signs)
-        width, old = self.n_features_in_, self._expansion
-        if X.shape[1] < width:  # a sparse matrix ends at its last entry, but a narrow array is a mistake
-            pad = sparse.issparse(X) and not self._precomputed
-            return super()._evaluate(widened(X, width) if pad else X, finish, signs=signs)
-        X = as_numbers(X)
-        if self.kernel != "rbf":
-            return super()._evaluate(X[:, :width], finish, signs=signs)
-        basis = widened(old.basis, X.shape[1])  # further features add to every distance
-        with cores(self.n_jobs):
-            return Expansion(old.kernel, basis, old.coef, old.offsets)(X, finish)
+        if is_from_libsvm(self) and not is_lazy(X) and (X := as_samples(X)).ndim == 2:
+            width, old = self.n_features_in_, self._expansion
+            if X.shape[1] > width and self.kernel == "rbf":
+                basis = widened(old.basis, X.shape[1])  # further features add to every distance
+                with cores(self.n_jobs):
+                    return Expansion(old.kernel, basis, old.coef, old.offsets)(as_numbers(X), finish)
+            if X.shape[1] > width:
+                X = as_numbers(X)[:, :width]
+            elif X.shape[1] < width and sparse.issparse(X) and not self._precomputed:
+                X = widened(X, width)  # a sparse matrix ends at its last entry, but a narrow array is a mistake
+        return super()._evaluate(X, finish, diagonal, signs)
 
 
 class _ClassifierFromFile(_FromFile, Classifier):

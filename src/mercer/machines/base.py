@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from typing import Any, NamedTuple, Self
 
@@ -321,6 +321,10 @@ class KernelMachine(BaseEstimator):
             X = np.fromiter(X, object)  # new samples that happen to be lists of one length are still no table
         return validate_samples(self, X, numeric=takes_numbers(self.kernel_), reset=False, streamed=True)
 
+    def _predicting(self, X: Samples) -> AbstractContextManager[None]:
+        """Claim the device, and the cores for more than one row: for one, that would add a third to the time."""
+        return self._working() if X.shape[0] > 1 else on_device(self.device)
+
     @property
     def _compares_objects(self) -> bool:
         """Whether a user's function of one pair was trained on a list of objects, and not on the rows of a table."""
@@ -335,20 +339,18 @@ class KernelMachine(BaseEstimator):
         self,
         X: Any,
         finish: Finish = np.transpose,
-        expansion: Expansion | None = None,
         diagonal: bool = False,
         signs: Signs | None = None,
     ) -> np.ndarray:
         """What `finish` makes of the model's functions at new samples; a lazy array for a Dask collection."""
         self._require_fit()
-        functions, known = expansion or self._expansion, self._known
+        functions, known = self._expansion, self._known
         if known and X is known.X:
             return functions.from_gram(known.gram, known.basis_rows, known.rows, finish)
         if is_lazy(X):
             example = finish(np.zeros((len(functions.offsets) + diagonal, 1)))
-            evaluate = partial(self._evaluate, finish=finish, expansion=expansion, diagonal=diagonal, signs=signs)
+            evaluate = partial(self._evaluate, finish=finish, diagonal=diagonal, signs=signs)
             return map_rows(evaluate, X, example)
         X = self._new_samples(X)
-        # Claiming the cores would add a third to the time of one row.
-        with self._working() if X.shape[0] > 1 else on_device(self.device):
+        with self._predicting(X):
             return functions(X, finish, diagonal, signs)

@@ -22,6 +22,7 @@ COMPILED: bool = not numba.config.DISABLE_JIT  # type: ignore[attr-defined]
 
 _njit: Any = numba.njit  # its annotations leave out some of these options
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, **NO_REFERENCE_COUNTS}
+_IN_ORDER = {"contract"}
 _REORDERED = {"contract", "reassoc", "nsz"}
 
 
@@ -50,14 +51,19 @@ def _compile(function: Callable[..., Any], fastmath: set[str]) -> Callable[..., 
     return compiled
 
 
+def _compile_inner(function: Callable[..., Any], fastmath: set[str]) -> Callable[..., Any]:
+    """Without a wrapper for Python, or a place in the cache: its code becomes part of its callers'."""
+    return _njit(fastmath=fastmath, no_cpython_wrapper=True, **_OPTIONS)(function)
+
+
 def loop(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile with fused multiply-adds, keeping the order of operations and all infinities."""
-    return _compile(function, {"contract"})
+    return _compile(function, _IN_ORDER)
 
 
 def inner_loop(function: Callable[..., Any]) -> Callable[..., Any]:
     """The same for a function that only compiled code calls. It must not be called from Python."""
-    return _njit(fastmath={"contract"}, no_cpython_wrapper=True, **_OPTIONS)(function)
+    return _compile_inner(function, _IN_ORDER)
 
 
 def reduction(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -67,4 +73,4 @@ def reduction(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def inner_reduction(function: Callable[..., Any]) -> Callable[..., Any]:
     """The same for a function that only compiled code calls."""
-    return _njit(fastmath=_REORDERED, no_cpython_wrapper=True, **_OPTIONS)(function)
+    return _compile_inner(function, _REORDERED)

@@ -76,8 +76,7 @@ class _Alignments(Opaque):
         return _prepared(series, float(self.operands[0].value))
 
     def tile(self, A: _Series, B: _Series) -> np.ndarray:
-        # A tile on the diagonal holds the same series on both sides, and half of it is enough.
-        mirrored = len(A) == len(B) and all(map(operator.is_, A.series, B.series))
+        mirrored = _are_same(A, B)
         rows, columns = np.triu_indices(len(A), 1) if mirrored else np.indices((len(A), len(B))).reshape(2, -1)
         out = np.ones((len(A), len(B)))
         sums = paired_log_sums(list(A.series), list(B.series), rows, columns)
@@ -93,9 +92,15 @@ class _Alignments(Opaque):
         sigma = float(self.operands[0].value)
 
         def at(width: float) -> np.ndarray:
-            return self.tile(*(_prepared(side.series, width / sigma) for side in (A, B)))
+            rows = _prepared(A.series, width / sigma)
+            return self.tile(rows, rows if _are_same(A, B) else _prepared(B.series, width / sigma))
 
         return [central_differences(at, sigma, weights)]
+
+
+def _are_same(A: _Series, B: _Series) -> bool:
+    """Whether they make a tile on the diagonal, of which half is enough."""
+    return len(A) == len(B) and all(map(operator.is_, A.series, B.series))
 
 
 def _prepared(series: Any, width: float) -> _Series:

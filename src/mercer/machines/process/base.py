@@ -1,43 +1,29 @@
-"""What the two Gaussian processes share: the prior that a user's kernel stands for, and a posterior's variance."""
+"""What the two Gaussian processes share: the prior that a user's kernel stands for, and predicting with variances."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from mercer.checks import check_choice, check_flag, check_number, refuse
 from mercer.gram.expansion import Expansion
-from mercer.kernels import Kernel, scikit_learn
+from mercer.gram.partitions import is_lazy, map_rows
+from mercer.kernels import scikit_learn
 from mercer.machines.base import KernelMachine
-from mercer.machines.compressed import Compressor
 from mercer.machines.inputs import validate_weights
 from mercer.machines.named_kernels import resolve_kernel
 from mercer.machines.process.evidence import Evidence
 from mercer.machines.process.foreign_prior import ForeignPrior
 from mercer.machines.process.formula_prior import FormulaPrior
 from mercer.machines.process.learning import at_theta
+from mercer.machines.process.moments import Spread, moments
 from mercer.machines.process.prior import Prior
-from mercer.samples import Samples, take
+from mercer.samples import Samples
 
 LEARNING_ROWS = 2000
 """With landmarks, the kernel is learned on this many rows."""
-
-
-class Spread(NamedTuple):
-    explained: Expansion
-    """The squares of its functions add up to the variance that the data explains."""
-    noisy: Expansion | None
-    """Its diagonal is the prior variance, if a `WhiteKernel` adds to that."""
-    shares: np.ndarray | None = None
-    """Targets × functions: how much each square counts, if the targets have noises of their own."""
-
-    def compressed(self, compressor: Compressor) -> Spread:
-        explained = compressor.explained(self.explained, merges=self.shares is None)
-        noisy = noisy_diagonal(self.noisy.kernel if self.noisy else None, explained.basis)
-        return Spread(explained, noisy, self.shares)
 
 
 class Fit(NamedTuple):
@@ -112,27 +98,16 @@ class GaussianProcess(KernelMachine):
             )
         return self._expansion.basis
 
-    def _variance(self, X: Any, spread: Spread) -> Any:
-        """The posterior's variance, as samples × 1, or with shares as samples × targets."""
-        if spread.noisy is None:
-            return self._evaluate(X, partial(_unexplained, spread.shares), spread.explained, diagonal=True)
-        prior = self._evaluate(X, _last, spread.noisy, diagonal=True)
-        return np.maximum(prior - self._evaluate(X, partial(_squares, spread.shares), spread.explained), 0)
+    @property
+    def _posteriors(self) -> list[tuple[Expansion, Spread]]:
+        """For each output, the functions of its mean and of its variance."""
+        raise NotImplementedError
 
-
-def noisy_diagonal(kernel: Kernel | None, basis: Samples) -> Expansion | None:
-    return None if kernel is None else Expansion(kernel, take(basis, slice(1)), np.zeros((1, 1)), np.zeros(1))
-
-
-def _last(values: np.ndarray) -> np.ndarray:
-    return values[-1:].T
-
-
-def _squares(shares: np.ndarray | None, values: np.ndarray) -> np.ndarray:
-    if shares is None:
-        return np.einsum("ij,ij->j", values, values)[:, None]
-    return (shares @ values**2).T
-
-
-def _unexplained(shares: np.ndarray | None, values: np.ndarray) -> np.ndarray:
-    return np.maximum(_last(values) - _squares(shares, values[:-1]), 0)
+    def _moments(self, X: Any) -> Any:
+        """Samples × functions × 2: the posterior's means and variances. It is lazy for a Dask collection."""
+        if is_lazy(X):
+            n_functions = sum(len(mean.offsets) for mean, _ in self._posteriors)
+            return map_rows(self._moments, X, np.zeros((1, n_functions, 2)))
+        X = self._new_samples(X)
+        with self._predicting(X):
+            return moments(self._posteriors, X)

@@ -23,10 +23,11 @@ from mercer.machines.docstrings import with_shared_text
 from mercer.machines.exported import Answers, Tracer, likeliest
 from mercer.machines.inputs import validate_weights
 from mercer.machines.process import one_vs_one
-from mercer.machines.process.base import LEARNING_ROWS, Spread, noisy_diagonal
+from mercer.machines.process.base import LEARNING_ROWS
 from mercer.machines.process.binary_models import OfBinaryModels
 from mercer.machines.process.evidence import Labels
 from mercer.machines.process.learning import learn
+from mercer.machines.process.moments import Spread, noisy_diagonal
 from mercer.machines.process.prior import Prior
 from mercer.machines.process.starts import default_kernel
 from mercer.machines.process.stored_leaves import NOTHING_STORED, StoredLeaves
@@ -206,8 +207,12 @@ class GaussianProcessClassifier(ClassifierMixin, OfBinaryModels):
             X = self._new_samples(X)
             means, variances = zip(*(model._latent(X) for model in self._pairs), strict=True)
             return np.hstack(means), np.hstack(variances)
-        functions = [self._evaluate(X, expansion=mean) for mean, *_ in self._outputs]
-        return np.hstack(functions), np.hstack([self._variance(X, Spread(*rest)) for _, *rest in self._outputs])
+        both = self._moments(X)
+        return both[..., 0], both[..., 1]
+
+    @property
+    def _posteriors(self) -> list[tuple[Expansion, Spread]]:
+        return [(mean, Spread(*rest)) for mean, *rest in self._outputs]
 
     def _pair_log_odds(self, X: Any) -> np.ndarray:
         """Samples × pairs, for the earlier class of each."""
@@ -238,7 +243,7 @@ class GaussianProcessClassifier(ClassifierMixin, OfBinaryModels):
             raise CompressionError('it has a process for each pair of classes. Fit it with multi_class="one_vs_rest"')
         super()._compress(compressor)
         means = [self._expansion, *(compressor.functions(mean) for mean, *_ in self._outputs[1:])]
-        spreads = [Spread(*rest).compressed(compressor) for _, *rest in self._outputs]
+        spreads = [spread.compressed(compressor) for _, spread in self._posteriors]
         self._outputs = [(mean, own.explained, own.noisy) for mean, own in zip(means, spreads, strict=True)]
 
     def _check_parameters(self) -> None:

@@ -25,10 +25,11 @@ from mercer.machines.docstrings import with_shared_text
 from mercer.machines.exported import Answers, Tracer
 from mercer.machines.inputs import random_generator, validate_noise, validate_targets, validate_weights
 from mercer.machines.landmarks import target_moments
-from mercer.machines.process.base import LEARNING_ROWS, Fit, GaussianProcess, Spread, noisy_diagonal
+from mercer.machines.process.base import LEARNING_ROWS, Fit, GaussianProcess
 from mercer.machines.process.evidence import Values, ValuesWithOwnNoises, mean_square
 from mercer.machines.process.fitc import fit_on_landmarks
 from mercer.machines.process.learning import learn
+from mercer.machines.process.moments import Spread, noisy_diagonal
 from mercer.machines.process.prior import Bound, Prior
 from mercer.machines.process.starts import default_kernel
 from mercer.machines.process.stored_leaves import StoredLeaves
@@ -161,19 +162,19 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, GaussianProcess
         """
         if return_std and return_cov:
             raise RuntimeError("At most one of return_std or return_cov can be requested.")
-        if is_fitted := self.__sklearn_is_fitted__():
-            mean: Any = self._evaluate(X, self._shaped)
+        is_fitted = self.__sklearn_is_fitted__()
+        if is_fitted and return_std:
+            both = self._moments(X)
+            mean, std = both[..., 0], np.sqrt(both[..., 1]) * self._scales
+            return (mean[:, 0], std[:, 0]) if np.ndim(self.intercept_) == 0 else (mean, std)
+        if is_fitted:
+            mean = self._evaluate(X, self._shaped)
         else:
             X, count = as_samples(X), self.n_targets or 1
             mean = np.zeros((X.shape[0], count) if count > 1 else X.shape[0])
         if not (return_std or return_cov):
             return mean
-        if return_cov:
-            spread = self._covariances(X)
-        elif is_fitted:
-            spread = np.sqrt(self._variance(X, Spread(self._explained, self._noisy, self._shares)))
-        else:
-            spread = np.sqrt(self._before(X, whole=False))[:, None]
+        spread = self._covariances(X) if return_cov else np.sqrt(self._before(X, whole=False))[:, None]
         scales = (self._scales * np.ones(mean.shape[1:] or 1)) ** (1 + return_cov)
         return mean, spread[..., 0] * scales[0] if mean.ndim == 1 else spread * scales
 
@@ -249,6 +250,10 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, GaussianProcess
         if hasattr(self, "landmark_indices_"):
             raise AttributeError("A model on landmarks does not keep its training rows.")
         return expansion
+
+    @property
+    def _posteriors(self) -> list[tuple[Expansion, Spread]]:
+        return [(self._expansion, Spread(self._explained, self._noisy, self._shares))]
 
     @property
     def _scaled_noises(self) -> list[float]:

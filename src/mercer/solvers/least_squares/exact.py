@@ -19,7 +19,7 @@ from mercer.runtime.memory import fits, require_matrices, require_passes
 from mercer.runtime.threads import threaded_blas
 from mercer.solvers.linalg.conjugate_gradients import Operator, conjugate_gradients
 from mercer.solvers.linalg.factors import cho_solve, cholesky, eigh, triangular_inverse
-from mercer.solvers.linalg.low_rank import pivoted_cholesky
+from mercer.solvers.linalg.low_rank import affordable_rank, pivoted_cholesky
 from mercer.solvers.linalg.preconditioner import preconditioner
 
 Inverse = Callable[[np.ndarray, float], np.ndarray]
@@ -33,7 +33,6 @@ _ROUNDS = 6  # of refinement: two or three suffice unless rounding defeats it
 _ROWS_PER_STEP = 50  # a factorisation costs about n / 30 steps with one vector, and iterating must beat that
 _LEAST_STEPS, _MOST_STEPS = 30, 3000  # fewer are not worth trying; the most are for a matrix that cannot be factorised
 _ROWS_PER_RANK, _RANK_RANGE = 10, (16, 1500)  # of the preconditioner, which then costs a few steps to make
-_FACTOR_BYTES = 32  # for each of its entries: it may take a quarter of the budget
 _ROUNDING_SHARE = 1e-2  # of α: single precision may disturb the matrix by this much
 _SINGULAR = 1e-15  # of the largest eigenvalue
 _TINY = 1e-300  # stands for 0 in a divisor
@@ -135,7 +134,7 @@ def _factorise(gram: Gram, roots: np.ndarray, rhs: np.ndarray, alpha: float) -> 
 def _iterate(gram: Gram, roots: np.ndarray, rhs: np.ndarray, alpha: float, steps: int) -> np.ndarray | None:
     """Conjugate gradients in float32, refined against float64 residuals. None if `steps` are too few."""
     exact, scale = gram.exact(), placed(roots[:, None], gram.device)
-    rank = min(gram.n // _ROWS_PER_RANK, _RANK_RANGE[1], max(gram.budget // (_FACTOR_BYTES * gram.n), _RANK_RANGE[0]))
+    rank = min(gram.n // _ROWS_PER_RANK, _RANK_RANGE[1], max(affordable_rank(gram), _RANK_RANGE[0]))
     _, factor, residual = pivoted_cholesky(exact, rank, np.random.default_rng(0), roots**2)
     factor *= scale
     precondition = factor.size and preconditioner(factor, alpha + roots**2 * residual, np.ones(rhs.shape, np.bool_))

@@ -11,7 +11,7 @@ from mercer.arrays import Array, host, placed
 from mercer.gram.base import Gram
 from mercer.runtime.threads import checkpoint, threaded_blas
 from mercer.solvers.linalg.factors import eigh
-from mercer.solvers.linalg.low_rank import pivoted_cholesky
+from mercer.solvers.linalg.low_rank import affordable_rank, pivoted_cholesky
 
 _FLOAT32_ROWS = 5000  # below this, single precision saves less than checking it costs
 _FLOAT32_TOL, _FLOAT64_TOL = 1e-5, 1e-10  # of each eigenvalue, in its residual
@@ -19,7 +19,6 @@ _MOST_BLOCKS, _KEPT_BLOCKS = 12, 3  # in the basis, and after a restart: its upk
 _LEAST_EXTRA = 8  # vectors in a block beyond those wanted, which speed up the last of them
 _RANK_PER_VECTOR = 8  # at least, in the approximation that gives the start
 _SQUARED_RANK_PER_ROW = 12  # with this, making it takes about as long as half a pass over the matrix
-_FACTOR_BYTES = 32  # for each entry of its factor, which may take a quarter of the budget
 _DISTINCT = 10  # times a row's unexplained variance: a smaller eigenvalue of it may be no more than one pivot's own
 _LEAST_GAP = 0.1  # of an eigenvalue: no direction is magnified by more than the inverse of this
 _START_NOISE = 1e-4  # so that no eigenvector is orthogonal to the start
@@ -56,7 +55,7 @@ class _Approximation:
     """F F' for the centred matrix, from a few of its columns. It gives the start, and guides each step from there."""
 
     def __init__(self, gram: Gram, width: int, rng: np.random.Generator) -> None:
-        rank = min(int(np.sqrt(_SQUARED_RANK_PER_ROW * gram.n)), gram.budget // (_FACTOR_BYTES * gram.n))
+        rank = min(int(np.sqrt(_SQUARED_RANK_PER_ROW * gram.n)), affordable_rank(gram))
         _, factor, unexplained = pivoted_cholesky(gram, max(rank, _RANK_PER_VECTOR * width), rng)
         factor -= factor.mean(axis=0)
         with threaded_blas(factor.shape):

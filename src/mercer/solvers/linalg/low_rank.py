@@ -17,6 +17,7 @@ _TILT = 1e-4  # keeps rounding from choosing among pivots that the scaling makes
 _BAND = 1024  # rows of the factor in one task
 _MULTIPLY_COST = 0.05  # nanoseconds
 _NOVEL = 0.1  # a pivot is kept if this share of its residual survives the others drawn with it
+_FACTOR_BYTES = 32  # for each entry of a factor that may take a quarter of the budget
 _EXPLAINED = 1e-11  # of a row's own k(x, x): what is left below this is rounding
 
 
@@ -26,6 +27,11 @@ class LowRank(NamedTuple):
     """F, rows × pivots, where the Gram matrix is. At the pivots' rows it is lower triangular."""
     residual: np.ndarray
     """The diagonal of K − F F'."""
+
+
+def affordable_rank(gram: Gram) -> int:
+    """The largest rank whose factor leaves most of the memory budget to the matrix's own values."""
+    return gram.budget // (_FACTOR_BYTES * gram.n)
 
 
 def pivoted_cholesky(gram: Gram, rank: int, rng: np.random.Generator, weights: np.ndarray | None = None) -> LowRank:

@@ -11,6 +11,7 @@ from mercer.solvers.linalg.conjugate_gradients import Operator
 from mercer.solvers.linalg.factors import cho_solve, cholesky
 
 _SLAB_ROWS = 1024
+_JITTER = 1e-14  # of the core's trace, which is more than rounding takes from any of its eigenvalues
 
 
 def preconditioner(factor: Array, diagonal: np.ndarray, is_seen: np.ndarray) -> Operator | None:
@@ -29,17 +30,23 @@ def preconditioner(factor: Array, diagonal: np.ndarray, is_seen: np.ndarray) -> 
         whitened = factor[rows] / np.sqrt(diagonal[rows, None])
         return whitened.T @ whitened
 
-    total = sum(parallel_map(moments, slabs)) + np.eye(factor.shape[1])
-    cores = parallel_map(lambda columns: cholesky(total - moments(np.flatnonzero(~is_seen[:, columns[0]]))), groups)
-    if any(core is None for core in cores):
+    total: Array = sum(parallel_map(moments, slabs))
+    total += (1 + _JITTER * float(total.diagonal().sum())) * np.eye(len(total))
+
+    def core(columns: np.ndarray) -> Array | None:
+        unseen = np.flatnonzero(~is_seen[:, columns[0]])
+        return cholesky(total - moments(unseen) if len(unseen) else total.copy())
+
+    cores = parallel_map(core, groups)
+    if any(own is None for own in cores):
         return None
     precisions, groups = placed(is_seen / diagonal[:, None], device), [placed(columns, device) for columns in groups]
 
     def precondition(vectors: Array) -> Array:
         scaled = precisions * vectors
         weights: Array = sum(parallel_map(lambda slab: factor[slab].T @ scaled[slab], slabs))
-        for columns, core in zip(groups, cores, strict=True):
-            weights[:, columns] = cho_solve(core, weights[:, columns])
+        for columns, own in zip(groups, cores, strict=True):
+            weights[:, columns] = cho_solve(own, weights[:, columns])
         return scaled - precisions * np.vstack(parallel_map(lambda slab: factor[slab] @ weights, slabs))
 
     return precondition
