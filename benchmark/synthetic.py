@@ -39,6 +39,16 @@ def friedman_signs(rows: int) -> Rows:
     return X, (y > 0).astype(int)
 
 
+def field(rows: int) -> Rows:
+    """Random places in a square, on a rough surface with detail at every scale, and noise of 0.1."""
+    rng = np.random.default_rng(0)
+    # Waves with frequencies of this law add up to about a process with the exponential kernel of width 0.1.
+    frequencies = 10 * rng.standard_normal((500, 2)) / np.abs(rng.standard_normal((500, 1)))
+    phases, X = rng.uniform(0, 2 * np.pi, 500), rng.random((rows, 2))
+    heights = [np.cos(part @ frequencies.T + phases).sum(axis=1) for part in np.array_split(X, rows // 2000 + 1)]
+    return X, np.concatenate(heights) / np.sqrt(250) + 0.1 * rng.standard_normal(rows)
+
+
 def moons(rows: int, noise: float) -> Rows:
     return make_moons(rows, noise=noise, random_state=0)
 

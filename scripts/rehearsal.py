@@ -64,6 +64,8 @@ def other_kernels() -> None:
         for rows in (counts, sparse.csr_array(counts)):
             _fit_svm(rows, y, kernel=kernels.Gaussian() * kernels.Cosine().on(list(range(200))))
     mercer.KernelRidge(kernel="rbf").fit(*_classes(2 * MANY))  # enough rows for conjugate gradients
+    mercer.GaussianProcessRegressor(n_neighbors=5).fit(X[:50], y[:50]).predict(X[:5])
+    mercer.GaussianProcessRegressor(kernels.Linear(), n_neighbors=5).fit(X[:50], y[:50])  # which no tree can search
     laplacian(sparse.eye_array(100))
     kernels.Spectrum()(["some text"])
     kernels.GlobalAlignment()(list(X[:4, :, None]))

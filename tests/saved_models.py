@@ -161,6 +161,9 @@ MODELS = {
     "k-means-landmarks": _fitted(lambda: mercer.KernelKMeans(2, **FEW)),
     "process": _fitted(lambda: mercer.GaussianProcessRegressor(noise=0.1, optimizer=None), REAL),
     "process-landmarks": _fitted(lambda: mercer.GaussianProcessRegressor(noise=0.1, optimizer=None, **FEW), REAL),
+    "process-neighbours": _fitted(
+        lambda: mercer.GaussianProcessRegressor(noise=0.1, optimizer=None, n_neighbors=5, **FEW), REAL
+    ),
     "process-theirs": _fitted(
         lambda: mercer.GaussianProcessRegressor(THEIRS, normalize_y=True, optimizer=None), np.column_stack([REAL, Y])
     ),

@@ -52,6 +52,7 @@ def train(
     balanced: bool = False,
     proba: bool = True,
     landmarks: int | None = None,
+    neighbors: int | None = None,
     exact: bool = False,
     holdout: float = 0.2,
     folds: int | None = None,
@@ -122,8 +123,11 @@ def train(
         Learn class probabilities. An SVM is quicker without.
     landmarks : int, optional
         Approximate the kernel on this many rows. By default that is done for large tables.
+    neighbors : int, optional
+        For a regression by "gp": approximate it from this many neighbours of each row. By default a large table gets
+        these, landmarks or both, whichever validates best.
     exact : bool, default=False
-        Use no landmarks, however large the table.
+        Use no landmarks or neighbours, however large the table.
     holdout : float, default=0.2
         The share of the rows to score on.
     folds : int, optional

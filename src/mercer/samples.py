@@ -73,6 +73,21 @@ def take(X: Samples, rows: np.ndarray | slice) -> Samples:
     return X.iloc[rows] if hasattr(X, "iloc") else X[rows]
 
 
+def joined(first: Samples, second: Samples) -> Samples:
+    """The rows of both, in the kind of container that the first has."""
+    if hasattr(first, "iloc"):
+        import pandas as pd
+
+        second = second if hasattr(second, "iloc") else pd.DataFrame(as_dense(second), columns=first.columns)
+        return pd.concat([first, second], ignore_index=True)
+    if sparse.issparse(first):
+        return sparse.vstack([first, sparse.csr_array(second)], format="csr")
+    second = np.asarray(as_dense(second))
+    if first.shape[1:] != second.shape[1:]:  # series of other lengths
+        return np.fromiter(chain(first, second), object)
+    return np.concatenate([first, second])
+
+
 def in_order_of(X: Samples, Z: Samples) -> Samples:
     """Z with its columns where X has them, if both are data frames with the same names."""
     named = hasattr(X, "columns") and hasattr(Z, "columns") and X.columns.is_unique and Z.columns.is_unique

@@ -37,7 +37,7 @@ def test_functions_are_good_to_a_few_roundings(function, x, condition, dtype):
     program, values = Program(function(SquaredDistance(width=1.0) if x.min() >= 0 else Dot())), x.astype(dtype)
     expected = function(values.astype(np.longdouble))
     assert not program.has_foreign
-    sweep.profile(program, values)
+    sweep.in_place(program, values)
     assert_allclose(values, expected, rtol=4 * condition * np.finfo(dtype).eps)
 
 
@@ -47,7 +47,7 @@ def test_functions_at_the_ends_of_their_range(function, dtype):
     values = np.array([-1e30, -1, 0, 1, np.nan, *([1e30] if function is np.exp else [])], dtype)
     with np.errstate(all="ignore"):
         expected = function(values)
-    sweep.profile(Program(function(Dot())), values)
+    sweep.in_place(Program(function(Dot())), values)
     assert_allclose(values, expected, rtol=1e-6)
 
 

@@ -233,7 +233,7 @@ def test_whole_weights_give_the_sharpness_of_repeated_rows():
 def test_a_weighted_process_refuses_the_likelihood_at_another_theta(machine):
     model = machine(KERNEL, optimizer=None)._fit_dependent(X, LABELS, INDEPENDENT, WEIGHTS)
     assert model.log_marginal_likelihood() == model.log_marginal_likelihood_value_
-    with pytest.raises(ValueError, match="without n_landmarks or weights"):
+    with pytest.raises(ValueError, match="without n_landmarks, n_neighbors or weights"):
         model.log_marginal_likelihood(np.zeros(2))
 
 

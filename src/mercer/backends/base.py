@@ -67,6 +67,10 @@ class Points(ABC):
     def diagonal(self) -> np.ndarray:
         """A new array of k(x, x)."""
 
+    def diagonal_at(self, X: Samples) -> np.ndarray:
+        """k(x, x) for new samples."""
+        return self.like(X).diagonal()
+
     @abstractmethod
     def exposure(self) -> np.ndarray:
         """For each row, what float32's error in its values is proportional to, at most."""

@@ -28,7 +28,7 @@ Kernel = Annotated[
 ]
 Gamma = Annotated[float | None, Option("--gamma", metavar="X", min=0, help="Of a named kernel, on the scaled columns.")]
 Landmarks = Annotated[int | None, Option(metavar="N", min=1, help="Approximate the kernel on this many rows.")]
-Exact = Annotated[bool, Option("--exact", help="Use no landmarks, however large the data.")]
+Exact = Annotated[bool, Option("--exact", help="Approximate nothing, however large the data.")]
 Seed = Annotated[int, Option("--seed", metavar="N", min=0, max=2**32 - 1, help="For all that is random.")]
 Jobs = Annotated[int | None, Option("--jobs", metavar="N", min=1, help="Threads. By default, all cores.")]
 Device = Annotated[str | None, Option(metavar="NAME", help="A GPU, such as cuda or cuda:1. By default, the processor.")]

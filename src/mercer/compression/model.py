@@ -24,6 +24,7 @@ from mercer.inference.table_model import TableModel
 from mercer.machines.base import KernelMachine
 from mercer.machines.compressed import CompressionError
 from mercer.machines.inputs import check_jobs
+from mercer.machines.process.kriging import Kriging
 from mercer.outputs import check_is_file, check_outputs
 from mercer.persistence.file import load, save
 from mercer.runtime.threads import cores
@@ -107,6 +108,8 @@ def _check(parts: ModelParts) -> None:
 def _check_functions(machine: KernelMachine) -> None:
     if machine._precomputed:
         raise CompressionError("its kernel is precomputed, so it has no rows to make centres from")
+    if isinstance(machine._expansion, Kriging):
+        raise CompressionError("it predicts from each row's neighbours, and so needs them all. Use landmarks alone")
     rows = machine._expansion.basis
     if hasattr(rows, "columns"):
         if words := rows.select_dtypes(exclude=["number", "bool"]).columns.tolist():

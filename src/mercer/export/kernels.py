@@ -23,6 +23,7 @@ from mercer.kernels import Kernel
 from mercer.kernels.algebra.normalized import INVERSE_LENGTH
 from mercer.kernels.table.ramped import Ramps
 from mercer.kernels.user.given import Precomputed
+from mercer.machines.process.kriging import Kriging
 from mercer.samples import Samples, as_dense
 
 _CANCELLED = 8 * np.finfo(np.float64).eps  # the error of a small squared distance from products, per squared length
@@ -154,6 +155,8 @@ class KernelTracer:
         self._hats = Hats([ramps, *of_kernel])
 
     def functions(self, expansion: Expansion | Cells | Summed) -> Value:
+        if isinstance(expansion, Kriging):
+            raise UnexportableError("A Gaussian process on neighbours, unlike one on landmarks alone,")
         if isinstance(expansion, Summed):
             return sum(map(self.functions, expansion.terms)) + expansion.offsets
         if isinstance(expansion, Cells):

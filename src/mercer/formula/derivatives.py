@@ -9,6 +9,7 @@ import numpy as np
 
 from mercer.arrays import host, through_host
 from mercer.formula.expression import Function
+from mercer.formula.tracing import TRUTH_VALUED
 
 _STEP = 1e-5  # relative, for central differences: it balances their truncation against their rounding
 _LN2, _LN10 = np.log(2), np.log(10)
@@ -52,6 +53,17 @@ _PARTIALS: dict[Any, tuple[Callable[..., Any], ...]] = {
 _STEPWISE = (np.sign, np.floor, np.ceil, np.rint, np.trunc, np.heaviside)
 
 
+def exact_partial(function: Any, position: int) -> Callable[..., Any] | None:
+    """The derivative by one operand, as a function of the result and the operands. None if it is not known."""
+    if function in _PARTIALS:
+        return _PARTIALS[function][position]
+    if function in _STEPWISE or function in TRUTH_VALUED:
+        return lambda *_: 0.0
+    if position == 0 and isinstance(function, Function) and (derivative := function.derivative):
+        return lambda y, a, *_: through_host(derivative, a)
+    return None
+
+
 def contracted(function: Any, position: int, result: Any, operands: Sequence[Any], weights: Any) -> Any:
     """Σ weights · ∂result/∂operand, shaped like that operand.
 
@@ -65,10 +77,8 @@ def contracted(function: Any, position: int, result: Any, operands: Sequence[Any
         return weights
     if function is np.multiply and np.shape(operand) == np.shape(weights) and not np.ndim(operands[1 - position]):
         return weights * operands[1 - position]
-    if function in _PARTIALS:
-        return _summed(weights, _PARTIALS[function][position](result, *operands), np.shape(operand))
-    if position == 0 and isinstance(function, Function) and function.derivative:
-        return _summed(weights, through_host(function.derivative, operand), np.shape(operand))
+    if partial := exact_partial(function, position):
+        return _summed(weights, partial(result, *operands), np.shape(operand))
 
     def moved(value: Any) -> np.ndarray:
         return function(*operands[:position], value, *operands[position + 1 :])

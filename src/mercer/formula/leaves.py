@@ -47,10 +47,17 @@ class Leaf(Node):
     def between(self, x: np.ndarray, z: np.ndarray, *parameters: np.ndarray) -> np.ndarray:
         raise NotImplementedError
 
+    def slopes(self, x: np.ndarray, z: np.ndarray, *parameters: np.ndarray) -> np.ndarray:
+        """The derivatives of `between` by the columns of z, if a leaf knows them."""
+        raise NotImplementedError
+
 
 class Dot(Leaf):
     def between(self, x: np.ndarray, z: np.ndarray, *parameters: np.ndarray) -> np.ndarray:
         return np.sum(x * z, axis=-1)
+
+    def slopes(self, x: np.ndarray, z: np.ndarray, *parameters: np.ndarray) -> np.ndarray:
+        return x
 
 
 class SquaredDistance(Leaf):
@@ -60,6 +67,9 @@ class SquaredDistance(Leaf):
 
     def between(self, x: np.ndarray, z: np.ndarray, *parameters: np.ndarray) -> np.ndarray:
         return np.sum(((x - z) / parameters[0]) ** 2, axis=-1)
+
+    def slopes(self, x: np.ndarray, z: np.ndarray, *parameters: np.ndarray) -> np.ndarray:
+        return (z - x) * (2 / parameters[0] ** 2)
 
 
 class MixedDistance(Leaf):
@@ -82,6 +92,9 @@ class MixedDistance(Leaf):
     def between(self, x: np.ndarray, z: np.ndarray, *parameters: np.ndarray) -> np.ndarray:
         return np.sum(self.mixed(x - z, *parameters) ** 2, axis=-1)
 
+    def slopes(self, x: np.ndarray, z: np.ndarray, *parameters: np.ndarray) -> np.ndarray:
+        return 2 * self.mixed(z - x, *parameters) @ self.mixed(np.eye(x.shape[-1]), *parameters).T
+
 
 class SquaredChord(Leaf):
     """The squared distance once each column is wound around a circle. Takes the widths and the periods."""
@@ -92,6 +105,10 @@ class SquaredChord(Leaf):
         widths, periods = parameters
         return np.sum((2 * np.sin(np.pi * (x - z) / periods) / widths) ** 2, axis=-1)
 
+    def slopes(self, x: np.ndarray, z: np.ndarray, *parameters: np.ndarray) -> np.ndarray:
+        widths, periods = parameters
+        return np.sin(2 * np.pi * (z - x) / periods) * (4 * np.pi / (periods * widths**2))
+
 
 class L1Distance(Leaf):
     """Takes the widths."""
@@ -101,6 +118,9 @@ class L1Distance(Leaf):
     def between(self, x: np.ndarray, z: np.ndarray, *parameters: np.ndarray) -> np.ndarray:
         return np.sum(np.abs(x - z) / parameters[0], axis=-1)
 
+    def slopes(self, x: np.ndarray, z: np.ndarray, *parameters: np.ndarray) -> np.ndarray:
+        return np.sign(z - x) / parameters[0]
+
 
 class ChiSquaredDistance(Leaf):
     """For rows without negative entries."""
@@ -109,6 +129,9 @@ class ChiSquaredDistance(Leaf):
 
     def between(self, x: np.ndarray, z: np.ndarray, *parameters: np.ndarray) -> np.ndarray:
         return np.sum((x - z) ** 2 / np.where(x + z > 0, x + z, 1), axis=-1)
+
+    def slopes(self, x: np.ndarray, z: np.ndarray, *parameters: np.ndarray) -> np.ndarray:
+        return 1 - (2 * x / np.where(x + z > 0, x + z, 1)) ** 2
 
 
 class SameBox(Leaf):

@@ -10,7 +10,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from mercer.formula.expression import Apply, Node, Number, is_operand
 
-_TRUTH_VALUED = {
+TRUTH_VALUED = {
     *(np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal, np.isfinite, np.isinf, np.isnan),
     *(np.logical_and, np.logical_or, np.logical_not, np.logical_xor, np.bitwise_and, np.bitwise_or, np.invert),
 }
@@ -34,7 +34,7 @@ class _StandIn(NDArrayOperatorsMixin):
         operands = [each.node if isinstance(each, _StandIn) else each for each in inputs]
         if not all(is_operand(each) and np.ndim(getattr(each, "value", 0)) == 0 for each in operands):
             raise TypeError("An operand is an array of its own.")
-        if function not in _TRUTH_VALUED and all(getattr(each, "function", None) in _TRUTH_VALUED for each in operands):
+        if function not in TRUTH_VALUED and all(getattr(each, "function", None) in TRUTH_VALUED for each in operands):
             raise TypeError("Arithmetic on truth values alone has rules of its own.")
         return _StandIn(Apply(function, operands))
 

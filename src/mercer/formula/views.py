@@ -96,6 +96,8 @@ class Mapped(Transform):
     """function(X), which must treat each row on its own."""
 
     function: Callable[[Samples], Samples]
+    pull_back: Callable[[np.ndarray, np.ndarray], np.ndarray] | None = None
+    """If it is known: from dense rows and derivatives by what they are mapped to, to the derivatives by the rows."""
 
     def __call__(self, X: Samples, known: Any = None) -> tuple[Samples, None]:
         return self.function(X), None

@@ -9,7 +9,7 @@ import numpy as np
 
 from mercer.backends.cpu.points import prepare
 from mercer.backends.cpu.program import Program
-from mercer.backends.cpu.sweep import profile
+from mercer.backends.cpu.sweep import in_place
 from mercer.backends.cpu.tiles import TILE_VALUES
 from mercer.formula.expression import Node, rewrite
 from mercer.formula.leaves import SquaredDistance, leaves
@@ -51,7 +51,7 @@ class GramFamily:
 
         def fill(band: slice) -> None:
             np.maximum(distances[band], 0, out=matrix[band])  # rounding may take equal rows below 0
-            profile(program, matrix[band])
+            in_place(program, matrix[band])
 
         parallel_map(fill, spans(gram.n, max(TILE_VALUES // gram.n, 1)), gram.n**2)
         return StoredGram(Table(matrix, gram.subset(self.order)), self.places, budget - 2 * gram.size)

@@ -11,7 +11,17 @@ from mercer.inference.model_parts import EMBEDDING, ModelParts
 from mercer.machines.base import KernelMachine
 from mercer.tables.targets import CLASSIFICATION
 
-_PARAMETERS = ("C", "nu", "epsilon", "alpha", "class_weight", "n_components", "n_clusters", "n_landmarks")
+_PARAMETERS = (
+    "C",
+    "nu",
+    "epsilon",
+    "alpha",
+    "class_weight",
+    "n_components",
+    "n_clusters",
+    "n_landmarks",
+    "n_neighbors",
+)
 FIT_FIGURES: dict[str, Any] = {
     "converged": np.all,
     "kkt_violation": np.max,
@@ -19,6 +29,7 @@ FIT_FIGURES: dict[str, Any] = {
     "margin": np.min,
     "noise": np.mean,
     "landmark_coverage": np.mean,
+    "residual_correlation": np.mean,
     "inertia": np.mean,
 }
 """What a fit may report, with how to make one figure of several. Of an SVM's pairs, the worst says most."""

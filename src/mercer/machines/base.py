@@ -164,13 +164,18 @@ class KernelMachine(BaseEstimator):
     def _fitting(self) -> Iterator[None]:
         """Check the parameters, claim the cores and clear the last fit, which comes back if this one fails."""
         self._check_parameters()
-        before = dict(vars(self))
-        for name in before:
-            if name.endswith("_") and not name.startswith("_"):
-                delattr(self, name)
-        try:
+        with self._undone_on_failure():
+            for name in list(vars(self)):
+                if name.endswith("_") and not name.startswith("_"):
+                    delattr(self, name)
             with self._working():
                 yield
+
+    @contextmanager
+    def _undone_on_failure(self) -> Iterator[None]:
+        before = dict(vars(self))
+        try:
+            yield
         except BaseException:
             self.__dict__.clear()
             self.__dict__.update(before)

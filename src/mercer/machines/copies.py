@@ -28,11 +28,11 @@ def first_copies(X: Samples, targets: np.ndarray) -> np.ndarray | slice:
 
     Measurements that were repeated would differ. These were copied, and would pass for proof that there is no noise.
     """
-    distinct, codes = np.unique(targets, axis=0, return_inverse=True)
-    if len(distinct) == len(targets):
+    if len(np.unique(targets[:, 0])) == len(targets):
         return slice(None)
     firsts, places = np.unique(row_keys(X), return_index=True, return_inverse=True)[1:]
-    return np.sort(firsts) if (codes[firsts][places] == codes).all() else slice(None)
+    has_copies = len(firsts) < len(targets) and (targets[firsts][places] == targets).all()
+    return np.sort(firsts) if has_copies else slice(None)
 
 
 def copy_numbers(keys: np.ndarray, y: np.ndarray, has_classes: bool) -> np.ndarray | None:

@@ -18,6 +18,7 @@ from mercer.gram.piecewise import Cells
 from mercer.gram.summed import Summed
 from mercer.kernels import Kernel
 from mercer.kernels.vector.traced import FUNCTIONS
+from mercer.machines.process.kriging import Kriging
 
 
 class Form(NamedTuple):
@@ -233,5 +234,6 @@ VALUES = {
         _expansion,
     ),
     "cells": Form(_exactly(Cells), lambda value: {name: getattr(value, name) for name in Cells.FIELDS}, Cells),
+    "kriging": Form(_exactly(Kriging), Kriging.as_fields, Kriging),
     "summed": Form(_exactly(Summed), lambda value: {name: getattr(value, name) for name in Summed.FIELDS}, Summed),
 }

@@ -34,6 +34,10 @@ def bare_machine(spec: MachineSpec, options: Options) -> Any:
     if options.landmarks and spec.most_exact_rows is None:
         cure = f"Use {argument('model', 'svc')} or {argument('model', 'svr')}"
         raise ValueError(f"{spec.machine} has no form on landmarks. {cure}.")
+    if options.neighbors and not spec.has_neighbors:
+        raise ValueError(f"{argument('neighbors')} is for regression, and does not apply to {spec.machine}.")
+    if options.neighbors:
+        parameters["n_neighbors"] = options.neighbors
     if options.balanced:
         parameters["class_weight"] = "balanced"
     if "probability" in accepted:
@@ -47,7 +51,8 @@ def bare_machine(spec: MachineSpec, options: Options) -> Any:
 
 def landmark_count(spec: MachineSpec, n_rows: int, options: Options) -> int | None:
     """How many landmarks a machine gets for a table of that size, if any. A notice tells if nobody asked."""
-    if options.landmarks or options.exact or spec.most_exact_rows is None or n_rows <= spec.most_exact_rows:
+    has_chosen = options.landmarks or options.neighbors or options.exact
+    if has_chosen or spec.most_exact_rows is None or n_rows <= spec.most_exact_rows:
         return options.landmarks
     cause = f"{n_rows:,} rows are many, so the kernel is approximated on {counted(spec.landmarks, 'landmark')}"
     warnings.warn(f"{cause}; {argument('exact', True)} overrides", stacklevel=2)

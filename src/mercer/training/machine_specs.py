@@ -21,6 +21,7 @@ class MachineSpec:
     """Beyond this many an exact fit takes minutes. None if the machine has no landmarks."""
     landmarks: int = 2000
     defaults: dict[str, Any] = field(default_factory=dict)
+    has_neighbors: bool = False
 
     @property
     def is_searched(self) -> bool:
@@ -37,7 +38,7 @@ SPECS = [
     MachineSpec("svr", REGRESSION, "SVR", 120_000),
     MachineSpec("nu-svr", REGRESSION, "NuSVR"),
     MachineSpec("ridge", REGRESSION, "KernelRidge", 12_000, defaults={"fit_intercept": True}),
-    MachineSpec("gp", REGRESSION, "GaussianProcessRegressor", 3000, 500),
+    MachineSpec("gp", REGRESSION, "GaussianProcessRegressor", 3000, 500, has_neighbors=True),
     MachineSpec("gp", CLASSIFICATION, "GaussianProcessClassifier", 2000, 500),
     MachineSpec("one-class", ONE_CLASS, "OneClassSVM", 120_000, defaults={"nu": 0.05}),
 ]

@@ -60,6 +60,7 @@ class Options:
     balanced: bool = False
     proba: bool = True
     landmarks: int | None = None
+    neighbors: int | None = None
     exact: bool = False
 
     # Validation and the search
@@ -82,8 +83,10 @@ class Options:
         if isinstance(self.weight, str) and not self.weight:  # no column, as in `evaluate`
             object.__setattr__(self, "weight", None)
         self._check_values()
-        if self.exact and self.landmarks:
-            raise ValueError(f"{argument('exact', True)} and {argument('landmarks')} contradict each other.")
+        for name in self.given(("landmarks", "neighbors")) if self.exact else ():
+            raise ValueError(f"{argument('exact', True)} and {argument(name)} contradict each other.")
+        if self.neighbors and not (self.model and specs_named(self.model)[0].has_neighbors):
+            raise UsageError(f"{argument('neighbors')} is for a regression by {argument('model', 'gp')}.")
         if self.model and self.task and self.task not in [spec.task for spec in specs_named(self.model)]:
             raise UsageError(f"{argument('model', self.model)} is not for {self.task}.")
         self._check_learning()
@@ -128,7 +131,7 @@ class Options:
         check_number("holdout", self.holdout, least=0, most=0.9)
         for name in ("balanced", "proba", "exact"):
             check_flag(name, getattr(self, name))
-        for name, least in (("folds", 2), ("search_rows", 100), ("landmarks", 1)):
+        for name, least in (("folds", 2), ("search_rows", 100), ("landmarks", 1), ("neighbors", 1)):
             if getattr(self, name) is not None:
                 check_number(name, getattr(self, name), least=least, whole=True)
         if self.time_budget is not None:

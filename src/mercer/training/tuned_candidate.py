@@ -19,6 +19,7 @@ from mercer.likelihoods.values import NormalLikelihood
 from mercer.machines.problem import feasible_nu
 from mercer.machines.tags import machine_tags
 from mercer.tables.targets import CLASSIFICATION, ONE_CLASS, REGRESSION
+from mercer.training import approximation
 from mercer.training.candidate import Candidate, StageListener, Unseen, without_warnings
 from mercer.training.dataset import Dataset
 from mercer.training.machine_builder import bare_machine, landmark_count, set_fixed_kernel
@@ -54,13 +55,18 @@ class TunedCandidate(Candidate):
         self.spec, self.machine = spec, bare_machine(spec, options)
         self.finds_anomalies = spec.task == ONE_CLASS and not options.shapes_kernel
         """Whether the one-class SVM has its defaults for ranking. It is then fitted on a sample."""
-        if not self.finds_anomalies and (n_landmarks := landmark_count(spec, n_rows, options)):
+        self.chooses_approximation = approximation.is_open(spec, n_rows, options)
+        is_decided = not (self.finds_anomalies or self.chooses_approximation)
+        if is_decided and (n_landmarks := landmark_count(spec, n_rows, options)):
             self.machine.set_params(n_landmarks=n_landmarks)
         if options.scoring:
             check_scoring_task(options.scoring, spec.task)
         self.variant = _Variant()
 
     def tune(self, dataset: Dataset) -> None:
+        if self.chooses_approximation:
+            chosen = approximation.choose_approximation(self.spec, dataset, self.options, self._fit_approximated)
+            self.machine.set_params(**chosen)
         self._begin("Searching")
         plain = self.variant = self._searched(_Variant(), dataset)
         if dataset.task != ONE_CLASS and len(dataset) >= _FEWEST_COMPARED_ROWS:
@@ -131,6 +137,12 @@ class TunedCandidate(Candidate):
         return model._fit_machine(machine, X, y, dataset.dependence, weights)
 
     # Choosing
+
+    def _fit_approximated(self, parameters: dict[str, Any], dataset: Dataset) -> TableModel:
+        self._begin("Trying " + " and ".join(name.removeprefix("n_") for name in parameters))
+        model = self._unfitted(_Variant(), dataset)
+        model.machine.set_params(**parameters)
+        return self._fit(model, dataset)
 
     def _searched(self, variant: _Variant, dataset: Dataset) -> _Variant:
         """The variant with the best parameters, for a model that has a search."""

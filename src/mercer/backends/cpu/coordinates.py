@@ -48,6 +48,10 @@ class Coordinates(Rows):
             X = (X - centre) / widths
         return cls(np.require(X, requirements=["C", "W", "E"]), centre, cost)
 
+    @property
+    def width(self) -> int:
+        return int(self.values.shape[1])
+
     def __len__(self) -> int:
         return int(self.values.shape[0])
 

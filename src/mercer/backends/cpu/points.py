@@ -16,7 +16,8 @@ from mercer.backends.cpu.prepared import SINGLE, Prepared
 from mercer.backends.cpu.sums import WeightedSums
 from mercer.backends.cpu.tiles import Pairs
 from mercer.formula import gradients, shape
-from mercer.formula.expression import Node
+from mercer.formula.evaluation import evaluate
+from mercer.formula.expression import Node, diagonal
 from mercer.formula.sharing import share_leaves
 from mercer.runtime.requests import Supplier
 from mercer.samples import Samples
@@ -25,6 +26,13 @@ from mercer.samples import Samples
 def prepare(formula: Node, X: Samples) -> CpuPoints:
     """The training samples, in float64."""
     return CpuPoints.of(Plan(share_leaves(formula)), X)
+
+
+def diagonal_of(formula: Node, X: Samples) -> np.ndarray:
+    """k(x, x) for each sample. A stationary formula needs no look at them."""
+    if shape.is_stationary(formula):
+        return np.full(X.shape[0], evaluate(diagonal(formula), lambda leaf: np.float64(leaf.with_itself)))
+    return prepare(formula, X).diagonal()
 
 
 class CpuPoints(Prepared, Points):
@@ -36,6 +44,9 @@ class CpuPoints(Prepared, Points):
 
     def weighted_sums(self, coef: Any) -> Callable[[Self], np.ndarray]:
         return WeightedSums(self, coef)
+
+    def diagonal_at(self, X: Samples) -> np.ndarray:
+        return np.full(X.shape[0], self.diagonal()[0]) if self.plan.is_stationary else super().diagonal_at(X)
 
     def supplier(self) -> Supplier | None:
         return patches.supplier(self, self) if patches.can_fuse(self, self) else None

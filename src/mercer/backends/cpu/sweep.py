@@ -24,10 +24,11 @@ _JOINS: dict[int, Callable[[Lanes, Lanes, Lanes], Lanes]] = {
 }
 
 
-def profile(program: Program, values: np.ndarray) -> None:
-    """Run a program whose one input is given, in place. `values` is C-ordered."""
+def in_place(program: Program, inputs: np.ndarray) -> None:
+    """Run a program whose inputs are all given, one after another in a C-ordered array. The first takes the result."""
     if len(program.codes):
-        run(program, values.reshape(1, 1, -1), [AS_IT_IS], np.zeros((1, 1), values.dtype))
+        count = len(program.inputs)
+        run(program, inputs.reshape(count, 1, -1), [AS_IT_IS] * count, np.zeros((count, 1), inputs.dtype))
 
 
 def run(program: Program, tiles: np.ndarray, rules: list[int], own: np.ndarray) -> np.ndarray:

@@ -90,6 +90,9 @@ def train(
         Option(metavar="SECONDS", min=1, help="End the learning or the search early. The model may then vary by run."),
     ] = None,
     landmarks: flags.Landmarks = None,
+    neighbors: Annotated[
+        int | None, Option(metavar="N", min=1, help="Approximate a gp from this many neighbours of each row.")
+    ] = None,
     exact: flags.Exact = False,
     random_state: flags.Seed = 0,
     n_jobs: flags.Jobs = None,

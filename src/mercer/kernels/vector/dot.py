@@ -79,7 +79,7 @@ class Cosine(DotKernel):
         return dot
 
     def _formula(self) -> Node:
-        return self._profiled(Dot().through((Mapped(unit_rows),)))
+        return self._profiled(Dot().through((Mapped(unit_rows, _pull_back_unit_rows),)))
 
 
 def unit_rows(X: Samples) -> Samples:
@@ -87,6 +87,13 @@ def unit_rows(X: Samples) -> Samples:
     X = sparse.csr_array(as_numbers(X)) if sparse.issparse(X) else as_numbers(X)
     X = _divide_rows(X, as_dense(abs(X).max(axis=1)).ravel())
     return _divide_rows(X, np.sqrt((X * X).sum(axis=1)))
+
+
+def _pull_back_unit_rows(rows: np.ndarray, slopes: np.ndarray) -> np.ndarray:
+    """Only a move across a row changes its direction, and the less the longer it is."""
+    lengths = np.linalg.norm(rows, axis=-1, keepdims=True)
+    lengths = np.where(lengths > 0, lengths, np.inf)
+    return (slopes - np.sum(slopes * rows, axis=-1, keepdims=True) * rows / lengths**2) / lengths
 
 
 def _divide_rows(X: Samples, divisors: np.ndarray) -> Samples:

@@ -94,7 +94,7 @@ class GaussianProcess(KernelMachine):
         self._require_fit()
         if hasattr(self, "landmark_indices_") or self._precomputed or not hasattr(self, "y_train_"):
             raise ValueError(
-                "The likelihood at another theta needs all training rows. Fit again, without n_landmarks or weights."
+                "The likelihood at another theta needs an exact fit: without n_landmarks, n_neighbors or weights."
             )
         return self._expansion.basis
 
@@ -106,8 +106,14 @@ class GaussianProcess(KernelMachine):
     def _moments(self, X: Any) -> Any:
         """Samples × functions × 2: the posterior's means and variances. It is lazy for a Dask collection."""
         if is_lazy(X):
-            n_functions = sum(len(mean.offsets) for mean, _ in self._posteriors)
-            return map_rows(self._moments, X, np.zeros((1, n_functions, 2)))
+            return map_rows(self._moments, X, np.zeros((1, self._n_functions, 2)))
         X = self._new_samples(X)
         with self._predicting(X):
-            return moments(self._posteriors, X)
+            return self._moments_of(X)
+
+    def _moments_of(self, X: Samples) -> np.ndarray:
+        return moments(self._posteriors, X)
+
+    @property
+    def _n_functions(self) -> int:
+        return len(self._expansion.offsets)

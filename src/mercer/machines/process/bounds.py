@@ -16,6 +16,8 @@ _NEAR = 1e-4  # between logarithms: a user's optimizer may stop just short of a 
 def warn_of_bounds(prior: Prior, point: np.ndarray) -> None:
     """Name each parameter that lies on one of its bounds. The prior is at `point`."""
     with np.errstate(divide="ignore", invalid="ignore"):  # a bound may be 0
+        if not (np.abs(np.log(point / prior.limits)) < 2 * _NEAR)[:, prior.is_free].any():  # a limit may be a square
+            return
         if prior.theirs is not None:
             kernel = prior.published()
             theta, bounds = kernel.theta, kernel.bounds

@@ -214,6 +214,10 @@ class GaussianProcessClassifier(ClassifierMixin, OfBinaryModels):
     def _posteriors(self) -> list[tuple[Expansion, Spread]]:
         return [(mean, Spread(*rest)) for mean, *rest in self._outputs]
 
+    @property
+    def _n_functions(self) -> int:
+        return len(self._outputs)
+
     def _pair_log_odds(self, X: Any) -> np.ndarray:
         """Samples × pairs, for the earlier class of each."""
         X = self._new_samples(X)

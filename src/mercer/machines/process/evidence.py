@@ -20,7 +20,8 @@ from mercer.solvers.linalg.factors import cho_solve
 from mercer.solvers.process import laplace, separate_noises
 from mercer.solvers.process.marginal_likelihood import Posterior, posterior, sensitivity
 
-_NUDGE, _PERIOD_NUDGE = 1e-4, 1e-6  # of a number, for differences that only shape the steps
+_NUDGE, _PERIOD_NUDGE = 1e-4, 1e-6  # a period moves the phase of far rows much more
+_HEIGHT_ROWS = 200
 _LATENT_VARIANCE = 9.0  # to start from: log-odds of ±3
 
 
@@ -58,6 +59,26 @@ class Evidence(ABC):
         part.n = len(part.targets)
         return part
 
+    @property
+    def n_rows(self) -> int:
+        """How many rows there are to show a fine pattern."""
+        return self.n
+
+    @property
+    def nudges(self) -> np.ndarray:
+        """For each of the prior's numbers, the share by which to move it for a difference."""
+        return np.where(self.prior.is_period, _PERIOD_NUDGE, _NUDGE)
+
+    def renewed(self) -> Self | None:
+        """An evidence whose approximation suits the prior's present point, or None if this one's does."""
+        return None
+
+    def height(self, point: np.ndarray) -> float:
+        """The mean of k(x, x)."""
+        self.prior.move_to(point)
+        rows = slice(_HEIGHT_ROWS)
+        return float(self.prior.bind(take(self.X, rows), self.stored[rows]).gram.diag().mean())
+
     @abstractmethod
     def value(self, point: np.ndarray) -> float: ...
 
@@ -68,7 +89,8 @@ class Evidence(ABC):
     def without_signal(self) -> float:
         """The value if the rows said nothing of the targets."""
 
-    def _bound(self, point: np.ndarray) -> Bound:
+    def bound(self, point: np.ndarray) -> Bound:
+        """The prior on X, moved to that point."""
         self.prior.move_to(point)
         return self.prior.bind(self.X, self.stored)
 
@@ -80,14 +102,14 @@ class Evidence(ABC):
         `solves` has covariance⁻¹ for each output.
         """
         moves, base = np.zeros((len(point), *coef.shape)), self._product(point, coef)
-        nudges = np.diag(np.where(self.prior.is_period, _PERIOD_NUDGE, _NUDGE))
+        nudges = np.diag(self.nudges)
         for place in np.flatnonzero(self.prior.is_free):
             moves[place] = (self._product(point * (1 + nudges[place]), coef) - base) / nudges[place, place]
         self.prior.move_to(point)
         return np.sum([own.T @ host(solve(own)) for own, solve in zip(moves.T, solves, strict=True)], axis=0) / 2
 
     def _product(self, point: np.ndarray, coef: np.ndarray) -> np.ndarray:
-        gram, white, _ = self._bound(point)
+        gram, white, _ = self.bound(point)
         return gram.dot(np.arange(self.n), coef) + white[:, None] * coef
 
 
@@ -124,10 +146,10 @@ class Values(Evidence):
         return posterior(bound.gram, self.targets, noise, shared)
 
     def value(self, point: np.ndarray) -> float:
-        return self._posterior(self._bound(point)).log_likelihood
+        return self._posterior(self.bound(point)).log_likelihood
 
     def value_and_gradient(self, point: np.ndarray, informed: bool = False) -> ValueAndGradient:
-        fitted, information = self._posterior(bound := self._bound(point)), None
+        fitted, information = self._posterior(bound := self.bound(point)), None
         if informed:
             solves = [lambda vectors: cho_solve(fitted.factor, vectors)] * self.targets.shape[1]
             information = self._information(point, fitted.coef, solves)
@@ -146,7 +168,7 @@ class Values(Evidence):
         return product + self.prior.noises[0] * weighted + self.prior.noises[1] * (self.same_group @ coef)
 
     def without_signal(self) -> float:
-        return _as_noise(self.targets, self.weights)
+        return as_noise(self.targets, self.weights)
 
 
 class ValuesWithOwnNoises(Values):
@@ -157,10 +179,10 @@ class ValuesWithOwnNoises(Values):
         return separate_noises.posteriors(bound.gram, self.targets, common, self.prior.noises, self.weights)
 
     def value(self, point: np.ndarray) -> float:
-        return self._posteriors(self._bound(point)).log_likelihood
+        return self._posteriors(self.bound(point)).log_likelihood
 
     def value_and_gradient(self, point: np.ndarray, informed: bool = False) -> ValueAndGradient:
-        bound, information = self._bound(point), None
+        bound, information = self.bound(point), None
         fitted = self._posteriors(bound)
         if informed:
             solves = [partial(fitted.solve, target) for target in range(self.targets.shape[1])]
@@ -171,16 +193,16 @@ class ValuesWithOwnNoises(Values):
 
     def without_signal(self) -> float:
         columns = np.hsplit(self.targets, self.targets.shape[1])
-        return sum(_as_noise(column, self.weights) for column in columns)
+        return sum(as_noise(column, self.weights) for column in columns)
 
 
-def _as_noise(targets: np.ndarray, weights: np.ndarray) -> float:
-    """The log likelihood of the targets as their means plus one noise."""
-    deviations = targets - np.average(targets, axis=0, weights=weights)
-    noise = np.mean(weights[:, None] * deviations**2)
+def as_noise(targets: np.ndarray, weights: np.ndarray, shares: np.ndarray | float = 1.0) -> float:
+    """The log likelihood of the targets as their means plus one noise. Rows count by `shares`, whose mean is 1."""
+    deviations = targets - (shares * weights) @ targets / np.sum(shares * weights)
+    noise = np.mean((shares * weights) @ deviations**2) / len(weights)
     if not noise:
         return -np.inf
-    return float(-targets.size / 2 * (np.log(2 * np.pi * noise) - np.log(weights).mean() + 1))
+    return float(-targets.size / 2 * (np.log(2 * np.pi * noise) - np.mean(shares * np.log(weights)) + 1))
 
 
 class Labels(Evidence):
@@ -217,10 +239,10 @@ class Labels(Evidence):
             return [fit(output) for output in range(self.targets.shape[1])]
 
     def value(self, point: np.ndarray) -> float:
-        return sum(self.each_mode(self._bound(point), lambda covariance, mode: mode.log_likelihood))
+        return sum(self.each_mode(self.bound(point), lambda covariance, mode: mode.log_likelihood))
 
     def value_and_gradient(self, point: np.ndarray, informed: bool = False) -> ValueAndGradient:
-        found = self.each_mode(bound := self._bound(point), lambda K, mode: (mode, laplace.sensitivity(K, mode)))
+        found = self.each_mode(bound := self.bound(point), lambda K, mode: (mode, laplace.sensitivity(K, mode)))
         modes, by_covariance = zip(*found, strict=True)
         gradient, information = point * bound.gradient(sum(by_covariance[1:], by_covariance[0])), None
         if informed:

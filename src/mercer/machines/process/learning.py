@@ -22,6 +22,7 @@ _TOL, _SAMPLE_TOL, _FINISHING_TOL = 3e-7, 3e-5, 1e-12  # of a step's gain, for e
 _TIE = 0.01  # by which another start must beat the user's own
 _BETTER_INFORMED = 10.0  # by which that may lead at the outset, for the other to be worth following
 _LEAST_SIGNAL = 2.0  # in the log likelihood, over a model in which all is noise
+_RENEWALS = 3
 _JUDGED_ROWS = 20  # fewer may not show a signal that there is
 
 
@@ -42,6 +43,12 @@ def learn(
         point = _by_user(evidence, optimizer, n_restarts, rng)
     else:
         point, value = _in_stages(evidence, n_restarts, rng, ties)
+        for _ in range(_RENEWALS):
+            prior.move_to(point)
+            if (renewed := evidence.renewed()) is None:
+                break
+            evidence = renewed
+            point, value = _climbed(evidence, point, prior.box([prior.start, point], evidence.variance), ties, _TOL)
         if evidence.n >= _JUDGED_ROWS and value < evidence.without_signal() + _LEAST_SIGNAL:
             message = (
                 "From every start, the process explains the targets no better than noise would. If the rows do tell "
@@ -63,7 +70,7 @@ def _in_stages(evidence: Evidence, n_restarts: int, rng: np.random.Generator, ti
         return _climbed(evidence, point, box, ties, _FINISHING_TOL, finishing=True)
     sample = evidence.on(np.sort(rng.permutation(evidence.n)[: max(_SAMPLE_ROWS, int(_SAMPLE_SHARE * evidence.n))]))
     rough = _from_all_starts(sample, n_restarts, rng, ties, _SAMPLE_TOL)[0]
-    start = Starts(evidence).promoted(rough, sample.n)
+    start = Starts(evidence).promoted(rough, sample.n_rows)
     found = _climbed(evidence, start, evidence.prior.box([evidence.prior.start, start], evidence.variance), ties, _TOL)
     if found[1] < evidence.without_signal() + _LEAST_SIGNAL:  # the sample may have been too thin to show any
         return max(found, _from_all_starts(evidence, 0, rng, ties, _TOL), key=lambda each: each[1])
@@ -97,25 +104,32 @@ def _climbed(
     evidence: Evidence, start: np.ndarray, box: np.ndarray, ties: Any, tol: float, finishing: bool = False
 ) -> tuple[np.ndarray, float]:
     point, free = np.clip(start, *box), box[0] < box[1]
-    ties = np.zeros((free.sum(),) * 2) if ties is None else ties[np.ix_(free, free)]
-    origin = np.log(np.clip(evidence.prior.start, *box)[free])
-    log_box = np.log(box[:, free])
+    among_free, limits = np.ix_(free, free), box[:, free]
+    log_box = np.log(limits)
+    if ties is not None:
+        ties, origin = ties[among_free], np.log(np.clip(evidence.prior.start, *box)[free])
 
     def objective(logs: np.ndarray, informed: bool) -> tuple[float, np.ndarray, np.ndarray | None]:
-        point[free] = np.clip(np.exp(logs), *box[:, free])
-        prior_gradient = -ties @ (logs - origin)
+        point[free] = np.exp(logs).clip(*limits)
         try:
             value, gradient, information = evidence.value_and_gradient(point, informed)
         except IndefiniteError:
-            return -np.inf, prior_gradient, None
-        information = None if information is None else information[np.ix_(free, free)] + ties
-        return value + prior_gradient @ (logs - origin) / 2, gradient[free] + prior_gradient, information
+            return -np.inf, np.zeros(len(logs)), None
+        information = None if information is None else information[among_free]
+        if ties is None:
+            return value, gradient[free], information
+        pull = -ties @ (logs - origin)
+        return (
+            value + pull @ (logs - origin) / 2,
+            gradient[free] + pull,
+            None if information is None else information + ties,
+        )
 
     logs, value, rests = ascend(objective, np.log(point[free]), log_box, tol * evidence.targets.size, finishing)
     if not (rests or finishing):
         message = f"The likelihood was still rising after {MOST_STEPS} steps. Fit again, starting from kernel_."
         warnings.warn(message, ConvergenceWarning, stacklevel=8)
-    point[free] = np.select([logs <= log_box[0], logs >= log_box[1]], box[:, free], np.exp(logs))
+    point[free] = np.where(logs <= log_box[0], limits[0], np.where(logs >= log_box[1], limits[1], np.exp(logs)))
     return point, value
 
 

@@ -46,22 +46,23 @@ def moments(outputs: Sequence[tuple[Expansion, Spread]], X: Samples) -> np.ndarr
 
     def of_slab(slab: slice) -> np.ndarray:
         samples = X if slab.stop - slab.start == X.shape[0] else take(X, slab)
-        tiles: dict[tuple[int, int], tuple[Array, np.ndarray]] = {}
+        tiles: list[tuple[Expansion, Array, np.ndarray]] = []
 
         def values(expansion: Expansion) -> tuple[Array, np.ndarray]:
             """Its functions without their offsets, and k(x, x)."""
-            key = id(expansion.kernel), id(expansion.basis)
-            if key not in tiles:
-                new = expansion.points.like(samples)
-                tiles[key] = expansion.points.tile(new), new.diagonal()
-            tile, diagonal = tiles[key]
+            for known, tile, diagonal in tiles:
+                if known.basis is expansion.basis and _is_same(known.kernel, expansion.kernel):
+                    return coefs[expansion] @ tile, diagonal
+            new = expansion.points.like(samples)
+            tile, diagonal = expansion.points.tile(new), new.diagonal()
+            tiles.append((expansion, tile, diagonal))
             return coefs[expansion] @ tile, diagonal
 
         found = []
         for mean, (explained, noisy, shares) in outputs:
             functions, prior = values(explained)
             if noisy is not None:
-                prior = noisy.points.like(samples).diagonal()
+                prior = noisy.points.diagonal_at(samples)
             squares = np.einsum("ij,ij->j", functions, functions) if shares is None else shares @ functions**2
             both = np.empty((2, len(mean.offsets), samples.shape[0]))
             both[0] = host(values(mean)[0]) + mean.offsets[:, None]
@@ -74,3 +75,8 @@ def moments(outputs: Sequence[tuple[Expansion, Spread]], X: Samples) -> np.ndarr
     rows = min(max(_TILE_VALUES // max(max(each.coef.shape) for each in expansions), _LEAST_SLAB_ROWS), _SLAB_ROWS)
     cost = sum(each.coef.shape[1] * (each.points.cost + _MULTIPLY_COST * len(each.coef)) for each in expansions)
     return np.concatenate(parallel_map(of_slab, even_spans(X.shape[0], rows), cost * X.shape[0]))
+
+
+def _is_same(kernel: Kernel, other: Kernel) -> bool:
+    """A model that was loaded has a copy of its kernel in each expansion."""
+    return kernel is other or kernel == other

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mercer.arrays import Array
-from mercer.backends.cpu.points import prepare
+from mercer.backends.cpu.points import diagonal_of
 from mercer.checks import refuse
 from mercer.gram.base import Gram
 from mercer.kernels import Kernel
@@ -100,7 +100,7 @@ class Prior(ABC):
         """What the `WhiteKernel`s add to each row's variance."""
         if (noisy := self.noisy_kernel) is None:
             return np.zeros(X.shape[0])
-        return prepare(noisy._formula(), X).diagonal() - prepare(self.kernel._formula(), X).diagonal()
+        return diagonal_of(noisy._formula(), X) - diagonal_of(self.kernel._formula(), X)
 
     def restrict(self, bounds: Mapping[str, Any]) -> None:
         """Set limits, by the paths of `set_params`."""

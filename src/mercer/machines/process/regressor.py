@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Mapping
 from functools import partial
 from typing import Any, Self
@@ -10,46 +9,42 @@ from typing import Any, Self
 import numpy as np
 from scipy import linalg
 from sklearn.base import MultiOutputMixin, clone
+from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, check_random_state
+from sklearn.utils.metaestimators import available_if
 
-from mercer.arrays import host
 from mercer.checks import check_flag, check_number, refuse
 from mercer.gram.expansion import Expansion
 from mercer.gram.partitions import is_lazy
-from mercer.gram.source import Part
 from mercer.kernels import Gaussian
 from mercer.machines.compressed import Compressor
-from mercer.machines.copies import first_copies
 from mercer.machines.dependence import INDEPENDENT, Dependence
 from mercer.machines.docstrings import with_shared_text
 from mercer.machines.exported import Answers, Tracer
-from mercer.machines.inputs import random_generator, validate_noise, validate_targets, validate_weights
-from mercer.machines.landmarks import target_moments
-from mercer.machines.process.base import LEARNING_ROWS, Fit, GaussianProcess
-from mercer.machines.process.evidence import Values, ValuesWithOwnNoises, mean_square
-from mercer.machines.process.fitc import fit_on_landmarks
-from mercer.machines.process.learning import learn
-from mercer.machines.process.moments import Spread, noisy_diagonal
-from mercer.machines.process.prior import Bound, Prior
-from mercer.machines.process.starts import default_kernel
-from mercer.machines.process.stored_leaves import StoredLeaves
+from mercer.machines.inputs import random_generator, validate_targets
+from mercer.machines.process import gradients, kriging_errors
+from mercer.machines.process.evidence import Values, ValuesWithOwnNoises
+from mercer.machines.process.kriging import Kriging
+from mercer.machines.process.moments import Spread
+from mercer.machines.process.regression_process import RegressionProcess
 from mercer.machines.scored import RegressorMixin
 from mercer.machines.tags import MachineTags
 from mercer.runtime.memory import require_matrices
 from mercer.runtime.threads import threaded_blas
 from mercer.samples import Samples, as_samples
 from mercer.saved import fields
-from mercer.solvers.linalg.factors import triangular_inverse
-from mercer.solvers.process.marginal_likelihood import posterior
-from mercer.solvers.process.separate_noises import posteriors
 
-_NOISE_SHARE = 0.1  # of the targets' variance, to start from
-_THEIR_ALPHA = 1e-10
-_EIGEN_MATRICES = 4  # at once, where one eigendecomposition serves the noises of several targets
+_MOST_JOINT_SAMPLES = 1000  # with neighbours, draws for more are made one after another, without their covariance
+
+
+def _is_exact(process: GaussianProcessRegressor) -> bool:
+    if process.n_landmarks is not None or process.n_neighbors is not None:
+        raise AttributeError("partial_fit is for an exact process, without n_landmarks or n_neighbors.")
+    return True
 
 
 @with_shared_text
-class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, GaussianProcess):
+class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, RegressionProcess):
     """Regression with error bars, which learns its kernel and the noise by the marginal likelihood.
 
     Given one of scikit-learn's kernels, it is scikit-learn's model: the prior mean is 0, and the noise is `alpha` and
@@ -80,6 +75,9 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, GaussianProcess
     {resources}
     {device}
     {n_landmarks}
+    n_neighbors : int, optional
+        Approximate: take each row to depend on this many of the earlier ones in a random order, the nearest by the
+        kernel. About 30 suit maps and long series. Together with `n_landmarks`, those carry the broad patterns.
 
     Attributes
     ----------
@@ -95,7 +93,10 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, GaussianProcess
         The variance that had to be added to factorise the covariance; a warning reports it.
     y_train_ : ndarray
         The targets less `intercept_`, and scaled. Like `X_train_`, `alpha_` and `L_`, it is as in scikit-learn, and is
-        lacking with landmarks. Targets that have learned noises of their own have an `L_` each, in one array.
+        lacking with landmarks or neighbours. Targets that have learned noises of their own have an `L_` each.
+    residual_correlation_ : float
+        With `n_landmarks` alone, that between a row's residual and its nearest row's. It is near 0 unless the
+        landmarks miss some detail; a warning tells of 0.3 or more.
     {landmarks_}
     {input_}
 
@@ -111,18 +112,9 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, GaussianProcess
     """
 
     _machine_tags = MachineTags(std="function", learns_kernel=True)
-    noise: float | None
-    alpha: Any
-    normalize_y: bool
-    fit_intercept: bool
     n_targets: int | None
-    _scales: Any = 1.0
-    """Of the targets, which are divided by them before the kernel describes them."""
-    _explained: Expansion
-    _noisy: Expansion | None = None
-    _shares: np.ndarray | None = None
-    """Those of a `Spread`."""
     _saved = fields("noise_", "intercept_", "jitter_", "log_marginal_likelihood_value_", "y_train_")
+    _saved |= fields("residual_correlation_")
     _saved |= fields(explained="_explained", scales="_scales", noisy="_noisy", row_noise="_row_noise", shares="_shares")
 
     def __init__(
@@ -142,6 +134,7 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, GaussianProcess
         cache_size: float | None = None,
         n_jobs: int | None = None,
         n_landmarks: int | None = None,
+        n_neighbors: int | None = None,
         device: Any = None,
     ) -> None:
         self._keep(locals())
@@ -154,6 +147,14 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, GaussianProcess
     def fit(self, X: Any, y: Any, noise: Any = None) -> Self:
         """Fit the model. `noise` gives known variances, one a row, on top of the noise that all rows share."""
         return self._fit_rows(X, y, noise, INDEPENDENT, None)
+
+    @available_if(_is_exact)
+    def partial_fit(self, X: Any, y: Any, noise: Any = None) -> Self:
+        """Add rows to a fitted process and keep its kernel and noise, in time that grows as the square of all rows.
+
+        The model is then that of a fit on all rows with ``optimizer=None``. An unfitted one is simply fitted.
+        """
+        return self._add_rows(X, y, noise) if self.__sklearn_is_fitted__() else self.fit(X, y, noise)
 
     def predict(self, X: Any, return_std: bool = False, return_cov: bool = False) -> Any:
         """The posterior mean, and on request the standard deviations or covariance. Before `fit`, the prior's.
@@ -178,6 +179,37 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, GaussianProcess
         scales = (self._scales * np.ones(mean.shape[1:] or 1)) ** (1 + return_cov)
         return mean, spread[..., 0] * scales[0] if mean.ndim == 1 else spread * scales
 
+    def predict_gradient(self, X: Any, return_std: bool = False) -> Any:
+        """The exact derivatives of the posterior mean by X, shaped like X. Several targets add a last axis.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame
+            Where the derivatives are taken.
+        return_std : bool, default=False
+            Also return those of the standard deviation. They are 0 where it is.
+        """
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError("The process has no gradients before it is fitted.")
+        if is_lazy(X):
+            raise ValueError("Gradients need the samples in memory, so call .compute() first.")
+        X = self._new_samples(X)
+        gradients.require_slopes(self._kernel)
+        if X.ndim != 2:
+            raise ValueError(f"Gradients need a table of numbers, but X is {X.ndim}D.")
+        with self._predicting(X):
+            if self._kriging:
+                found = gradients.of_kriging(self._kriging, self._noisy, X)
+            else:
+                mean, spread = self._posteriors[0]
+                found = gradients.of_expansions(mean, spread if return_std else None, X)
+        targets = 0 if np.ndim(self.intercept_) == 0 else slice(None)
+        if not return_std:
+            return found[..., targets, 0]
+        deviations = np.sqrt(self._moments(X)[:, None, :, 1])
+        of_std = found[..., 1] * self._scales / np.where(deviations > 0, 2 * deviations, np.inf)
+        return found[..., targets, 0], of_std[..., targets]
+
     def sample_y(self, X: Any, n_samples: int = 1, random_state: Any = 0) -> np.ndarray:
         """Draw functions from the posterior, or before `fit` the prior: samples × (targets ×) draws.
 
@@ -191,6 +223,8 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, GaussianProcess
             Seeds the draws. None gives new ones each time.
         """
         check_number("n_samples", n_samples, least=1, whole=True)
+        if self._kriging and self._samples_in_memory(X).shape[0] > _MOST_JOINT_SAMPLES:
+            return self._kriged_draws(self._kriging, X, n_samples, random_state)
         mean, covariances = self.predict(X), np.moveaxis(self._covariances(X), 2, 0)
         means, scales = mean.reshape(len(mean), -1).T, self._scales * np.ones(mean.shape[1:] or 1)
         shape = len(means), len(mean), len(mean)
@@ -202,8 +236,7 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, GaussianProcess
         roots = np.array(
             [vectors * np.sqrt(np.maximum(values, 0)) for values, vectors in map(linalg.eigh, covariances)]
         )
-        rng = np.random.default_rng() if random_state is None else random_generator(random_state)
-        draws = rng.standard_normal((len(mean), len(means), n_samples)) * scales[:, None]
+        draws = _generator_of_draws(random_state).standard_normal((len(mean), len(means), n_samples)) * scales[:, None]
         deviations = (roots @ draws.swapaxes(0, 1)).swapaxes(0, 1)
         return mean[..., None] + deviations.reshape(*mean.shape, n_samples)
 
@@ -240,15 +273,16 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, GaussianProcess
 
     @property
     def L_(self) -> np.ndarray:
-        functions = self._if_exact(self._explained).coef
+        self._if_exact(self._expansion)
+        functions = self._explained.coef
         if self._shares is None:
             return linalg.lapack.dtrtri(functions, lower=True)[0]
         inverse = np.linalg.inv(functions)
         return np.array([np.linalg.cholesky(inverse / shares @ inverse.T) for shares in self._shares])
 
     def _if_exact(self, expansion: Expansion) -> Expansion:
-        if hasattr(self, "landmark_indices_"):
-            raise AttributeError("A model on landmarks does not keep its training rows.")
+        if hasattr(self, "landmark_indices_") or self._kriging:
+            raise AttributeError("Only an exact process has this, and not one on landmarks or neighbours.")
         return expansion
 
     @property
@@ -256,10 +290,31 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, GaussianProcess
         return [(self._expansion, Spread(self._explained, self._noisy, self._shares))]
 
     @property
-    def _scaled_noises(self) -> list[float]:
-        """The noise in the kernel's units: one for all targets, or one for each."""
-        noises = np.atleast_1d(self.noise_ / self._scales**2)
-        return [float(noises.mean())] if self._shares is None else noises.tolist()
+    def _kriging(self) -> Kriging | None:
+        """What a process on neighbours has in the place of its expansions."""
+        functions = vars(self).get("_expansion")
+        return functions if isinstance(functions, Kriging) else None
+
+    def _moments_of(self, X: Samples) -> np.ndarray:
+        if not self._kriging:
+            return super()._moments_of(X)
+        both = self._kriging.moments(X)
+        both[..., 1] += self._white(X)[:, None]
+        return both
+
+    def _white(self, X: Samples) -> np.ndarray:
+        """What any `WhiteKernel` adds to the variances of these samples."""
+        return np.zeros(X.shape[0]) if self._noisy is None else self._noisy.kernel.diag(X) - self._kernel.diag(X)
+
+    def _kriged_draws(self, kriging: Kriging, X: Any, count: int, random_state: Any) -> np.ndarray:
+        X = self._samples_in_memory(X)
+        with self._working():
+            errors = kriging_errors.draws(kriging, X, self._white(X), count, _generator_of_draws(random_state))
+            draws = kriging(X)[..., None] + errors * np.reshape(self._scales, (-1, 1))
+        return draws[:, 0] if np.ndim(self.intercept_) == 0 else draws
+
+    def _kept_rows(self) -> tuple[Samples, np.ndarray]:
+        return (self._kriging.basis, self._kriging.positions) if self._kriging else super()._kept_rows()
 
     def _exported(self, tracer: Tracer) -> Answers:
         return Answers(tracer.functions(self._expansion), is_vector=np.ndim(self.intercept_) == 0)
@@ -285,15 +340,20 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, GaussianProcess
             gram, white, _ = prior.bind(X)
             return gram.dense() + np.diag(white)
 
-    def _covariances(self, X: Any) -> np.ndarray:
-        """Samples × samples × 1, or × targets if those have noises of their own."""
+    def _samples_in_memory(self, X: Any) -> Samples:
         if is_lazy(X) or self._precomputed:
             raise ValueError("A covariance needs the samples themselves, in memory. Use return_std=True.")
+        return self._new_samples(X) if self.__sklearn_is_fitted__() else as_samples(X)
+
+    def _covariances(self, X: Any) -> np.ndarray:
+        """Samples × samples × 1, or × targets if those have noises of their own."""
+        X = self._samples_in_memory(X)
         if not self.__sklearn_is_fitted__():
-            return self._before(as_samples(X), True)[..., None]
-        X = self._new_samples(X)
-        require_matrices(X.shape[0], 2 * len(self._scaled_noises), None)
+            return self._before(X, True)[..., None]
+        require_matrices(X.shape[0], 2 * np.size(self.noise_), None)
         with self._working():
+            if self._kriging:
+                return kriging_errors.covariances(self._kriging, X, self._white(X))
             explained, covariance = self._explained(X), self._gram(X).dense()
             if self._noisy:
                 np.fill_diagonal(covariance, self._noisy(X, diagonal=True)[:, -1])
@@ -315,6 +375,10 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, GaussianProcess
             check_number("noise", self.noise, least=0)
         if self.n_targets is not None:
             check_number("n_targets", self.n_targets, least=1, whole=True)
+        if self.n_neighbors is not None:
+            check_number("n_neighbors", self.n_neighbors, least=1, whole=True)
+            if self._precomputed:
+                raise ValueError("n_neighbors saves computing the kernel matrix, so it does not go with 'precomputed'.")
         check_flag("fit_intercept", self.fit_intercept)
         check_flag("normalize_y", self.normalize_y)
 
@@ -332,107 +396,9 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, GaussianProcess
         return self._fit_rows(X, y, None, dependence, sample_weight)
 
     def _settled(self) -> Self:
-        noise = float(np.mean(self._scaled_noises))
+        noise = float(np.mean(self.noise_ / self._scales**2))
         return clone(self).set_params(kernel=self.kernel_, noise=noise, bounds=None, optimizer=None)
 
-    # Fitting
 
-    def _fit_rows(self, X: Any, y: Any, noise: Any, dependence: Dependence, sample_weight: Any) -> Self:
-        with self._fitting():
-            is_known = noise is not None or self.alpha is not None or self._is_theirs
-            alpha: Any = _THEIR_ALPHA * self._is_theirs if self.alpha is None else np.squeeze(self.alpha)
-            if self.n_landmarks is None:
-                X = self._training_samples(X)
-                y = self._check_targets(y, n := X.shape[0])
-                require_matrices(n, 1, self.cache_size)
-                known = validate_noise(noise, n) + validate_noise(alpha, n, "alpha")
-                rows = Part(X, y, validate_weights(sample_weight, n), known, np.arange(n))
-                spreads = _mean_and_variance(y.reshape(n, -1), rows.weights)
-            else:
-                source, sample = self._open(X, y, sample_weight, noise)
-                rows = sample.take(np.sort(self._generator().permutation(len(sample.y))[:LEARNING_ROWS]))
-                alpha, spreads = validate_noise(alpha, source.n, "alpha"), target_moments(source, sample)[:2]
-                rows = rows._replace(noise=rows.noise + alpha[rows.numbers])
-            mean = self._standardise(*spreads, is_known)
-            targets = (rows.y.reshape(len(rows.y), -1) - mean) / self._scales
-            prior, stored, noises = self._learned(rows, targets, is_known, dependence[rows.numbers].groups)
-            self.noise_ = (noises if len(noises) > 1 else float(noises[0])) * self._scales**2
-            if self.n_landmarks is None:
-                fitted = self._fit_exact(rows, targets, prior.bind(rows.X, stored), noises)
-                basis = self._basis(rows.X, rows.numbers)
-            else:
-                landmarked, white = self._landmarked(source, sample), float(prior.white(rows.X).mean())
-                fitted = fit_on_landmarks(landmarked, mean, self._scales, noises, alpha, white)
-                basis = landmarked.span.basis
-            self._adopt(basis, fitted, mean)
-            self._noisy = noisy_diagonal(prior.noisy_kernel, self._expansion.basis)
-        return self
-
-    def _standardise(self, mean: np.ndarray, variance: np.ndarray, noise_is_known: bool) -> np.ndarray:
-        """Set the targets' scales, and return their prior mean. To share a kernel, their sizes must agree."""
-        is_centred = self.normalize_y or (self.fit_intercept and not self._is_theirs)
-        sizes = np.sqrt(variance + (not is_centred) * mean**2)
-        varies, self._scales = sizes > 1e-15 * np.abs(mean), 1.0
-        if self.normalize_y:
-            self._scales = np.where(varies, sizes, 1.0).squeeze()[()]
-        elif varies.sum() > 1 and self.optimizer and not noise_is_known and "noise" not in (self.bounds or {}):
-            self._scales = np.where(varies, sizes / np.exp(np.log(sizes[varies]).mean()), 1.0)
-        return mean * is_centred
-
-    def _learned(
-        self, rows: Part, targets: np.ndarray, is_known: bool, groups: Any
-    ) -> tuple[Prior, StoredLeaves, np.ndarray]:
-        """Set the kernel. Return its prior, what is stored of it, and the noise: one for all targets, or one each."""
-        X, weights, bounds = rows.X, rows.weights, self.bounds or {}
-        variance = mean_square(targets, weights) or 1.0
-        groups = groups if self.optimizer else None
-        noise = self.noise if self.noise is not None else 0.0 if is_known else _NOISE_SHARE * variance
-        is_fixed = isinstance(bounds.get("noise"), str)
-        # A target that is all 0 has no noise to learn, and would draw the kernel towards 0.
-        speaks = np.count_nonzero(targets, axis=0) > 0
-        is_each_learned = bool(self.optimizer and noise and not is_fixed and groups is None and speaks.sum() > 1)
-        kind: type[Values]
-        if is_each_learned:
-            require_matrices(len(targets), _EIGEN_MATRICES, self.cache_size if self.n_landmarks is None else None)
-            kind, targets, n_noises = ValuesWithOwnNoises, targets[:, speaks], int(speaks.sum())
-        else:
-            kind, n_noises = Values, 1 if groups is None else 2
-        kernel = default_kernel(X, weights, variance) if self.kernel is None else self.kernel
-        prior = self._prior(kernel, X, [float(noise)] * n_noises, weights)
-        prior.restrict(bounds)
-        stored = prior.store_leaves(X, self.cache_size)
-        if self.optimizer:
-            evidence = kind(prior, X, targets, rows.noise, groups, weights)
-            evidence.stored = stored
-            evidence = evidence if self._is_theirs or not noise else evidence.on(first_copies(X, targets))
-            learn(evidence, self.optimizer, self.n_restarts_optimizer, self._generator())
-        self.kernel_, self._kernel = prior.published(), prior.kernel
-        if not is_each_learned:
-            return prior, stored, prior.noises.sum(keepdims=True)
-        noises = np.full(speaks.shape, prior.noises.min())
-        noises[speaks] = prior.noises
-        return prior, stored, noises
-
-    def _fit_exact(self, rows: Part, targets: np.ndarray, bound: Bound, noises: np.ndarray) -> Fit:
-        if (rows.weights == 1).all():  # see `_training_rows`
-            self.y_train_, self._row_noise = targets.reshape(rows.y.shape), rows.noise
-        if len(noises) > 1:
-            each = posteriors(bound.gram, targets, rows.noise + bound.white, noises, rows.weights)
-            return Fit(each.log_likelihood, each.coef, each.axes.T, each.precisions.T, jitter=0.0)
-        fitted = posterior(bound.gram, targets, noises[0] / rows.weights + rows.noise + bound.white)
-        return Fit(fitted.log_likelihood, fitted.coef, host(triangular_inverse(fitted.factor)), None, fitted.jitter)
-
-    def _adopt(self, basis: Samples, fitted: Fit, mean: np.ndarray) -> None:
-        self._expansion = Expansion(self._kernel, basis, (fitted.coef * self._scales).T.copy(), mean)
-        self._explained = Expansion(self._kernel, basis, fitted.explained, np.zeros(len(fitted.explained)))
-        self._shares, self.log_marginal_likelihood_value_ = fitted.shares, fitted.log_likelihood
-        self.intercept_ = float(mean[0]) if len(mean) == 1 else mean.copy()  # scikit-learn flattens a lone column
-        self.jitter_ = jitter = float(fitted.jitter)
-        if jitter and not (self.optimizer and np.any(self.noise_)):  # a noise that was learned has merely met its floor
-            message = f"The covariance is singular to rounding, so a jitter of {jitter:.3g} was added to the noise."
-            warnings.warn(message, stacklevel=4)
-
-
-def _mean_and_variance(y: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    mean = np.average(y, axis=0, weights=weights)
-    return mean, np.average((y - mean) ** 2, axis=0, weights=weights)
+def _generator_of_draws(random_state: Any) -> np.random.Generator:
+    return np.random.default_rng() if random_state is None else random_generator(random_state)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
@@ -11,12 +12,11 @@ from scipy import sparse
 
 from mercer.kernels import Gaussian, Kernel
 from mercer.machines.process.evidence import Evidence
-from mercer.samples import Samples, as_dense, as_numbers, take
+from mercer.samples import Samples, as_dense, as_numbers
 from mercer.solvers.process.marginal_likelihood import IndefiniteError
 
 _MOST_WIDTHS = 32
 _NOISE_SHARES = (0.1, 0.7, 0.001)  # of the variance
-_HEIGHT_ROWS = 200
 _PEAKS, _OVERSAMPLING, _FREQUENCIES = 3, 8, 500  # of a periodogram; the last are taken at once
 _WIDEST = 30  # spreads: beyond this a column hardly counts, and its width has too little gradient to come back
 
@@ -60,15 +60,20 @@ class Starts:
             if natural.size == span.stop - span.start:
                 self.widths.append((span, natural, rows.shape[1]))
 
-    def scanned(self) -> np.ndarray:
-        """Each period and width in turn at the likeliest of several. From one that is far off there is no gradient."""
+    def natural(self) -> np.ndarray:
+        """The prior's start, with each width that is free as wide as its columns spread."""
         point = self.prior.start.copy()
         for span, natural, _ in self.widths:
             point[span] = natural
+        return point
+
+    def scanned(self) -> np.ndarray:
+        """Each period and width in turn at the likeliest of several. From one that is far off there is no gradient."""
+        point = self.natural()
         for span, rows in self.periods:
             point = self._likeliest([_with(point, span, period) for period in (point[span], *self._peaks(rows))])
         for span, natural, columns in self.widths:
-            widths = (natural / 3.0**thirds for thirds in range(-1, self._finest(self.evidence.n, columns) + 1))
+            widths = (natural / 3.0**thirds for thirds in range(-1, self._finest(self.evidence.n_rows, columns) + 1))
             point = self._likeliest([_with(point, span, each) for each in (*widths, self.prior.start[span])])
         return point if self.widths or self.periods else self._likeliest([point])
 
@@ -79,7 +84,7 @@ class Starts:
             point[span] = np.minimum(point[span], np.maximum(_WIDEST * natural, self.prior.start[span]))
         points = [self.within_limits(point)]
         for span, natural, columns in self.widths:
-            before, now = (self._finest(n, columns) for n in (n_before, self.evidence.n))
+            before, now = (self._finest(n, columns) for n in (n_before, self.evidence.n_rows))
             if columns <= 2 or now > before:
                 finer = [_with(points[0], span, natural / 3.0**thirds) for thirds in range(before, now + 1)]
                 points += [self._scaled(each, _NOISE_SHARES[0]) for each in finer]
@@ -108,16 +113,14 @@ class Starts:
         prior, variance = self.prior, self.evidence.variance
         point = self.within_limits(np.where(prior.is_noise, noise_share * variance, point))
         for _ in range(2 if prior.is_height.any() else 0):  # heights may be multiplied by each other
-            now, doubled = (self._height(self.within_limits(point * each**prior.is_height)) for each in (1, 2))
+            now, wanted = self.evidence.height(point), (1 - noise_share) * variance
+            if math.isclose(now, wanted):
+                break
+            doubled = self.evidence.height(self.within_limits(point * 2**prior.is_height))
             if 0 < now < doubled:
                 power = max(np.log2(doubled / now), 1)
-                point = self.within_limits(point * ((1 - noise_share) * variance / now) ** (prior.is_height / power))
+                point = self.within_limits(point * (wanted / now) ** (prior.is_height / power))
         return point
-
-    def _height(self, point: np.ndarray) -> float:
-        self.prior.move_to(point)
-        rows = slice(_HEIGHT_ROWS)
-        return float(self.prior.bind(take(self.evidence.X, rows), self.evidence.stored[rows]).gram.diag().mean())
 
     def _peaks(self, rows: Samples) -> Iterator[float]:
         """The strongest periods along a lone column, once a trend is taken out."""

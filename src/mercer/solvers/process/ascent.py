@@ -6,9 +6,11 @@ steps takes a third of the steps of L-BFGS-B.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 
 import numpy as np
+from scipy.linalg.lapack import dsyev
 
 MOST_STEPS = 500
 _FINISHING_STEPS = 20
@@ -38,13 +40,15 @@ def ascend(
         free = ~((point <= box[0]) & (gradient <= 0) | (point >= box[1]) & (gradient >= 0))
         if value == -np.inf or not free.any() or radius < _RADIUS_RANGE[0]:
             return point, value, True
-        step = _bounded_step(point, gradient, curvature, box, free, radius)
+        # Far below the top, every curvature is as large as the misfit.
+        units = np.sqrt(np.maximum(curvature.diagonal() / max(_STIFF, -value), 1))
+        step = _bounded_step(point, gradient, curvature, box, free, radius, units)
         promised = gradient @ step - step @ curvature @ step / 2
         if 0 <= promised < tol:
             return point, value, True
-        trial = np.clip(point + step, *box)
+        trial = (point + step).clip(*box)
         found, new_gradient, fresh = objective(trial, bool(every) and not finishing and number % every == 0)
-        gain, length = found - value, float(np.linalg.norm(step))
+        gain, length = found - value, math.sqrt(step @ step)
         if found > -np.inf:
             curvature = fresh if fresh is not None and gain > 0 else _updated(curvature, step, gradient - new_gradient)
         if gain > 0:
@@ -57,21 +61,34 @@ def ascend(
 
 
 def _bounded_step(
-    point: np.ndarray, gradient: np.ndarray, curvature: np.ndarray, box: np.ndarray, free: np.ndarray, radius: float
+    point: np.ndarray,
+    gradient: np.ndarray,
+    curvature: np.ndarray,
+    box: np.ndarray,
+    free: np.ndarray,
+    radius: float,
+    units: np.ndarray,
 ) -> np.ndarray:
-    """The least damped Newton step within the radius. Parameters that it takes out of the box stop at the wall."""
+    """The least damped Newton step within the radius, once each parameter's move is multiplied by its unit.
+
+    Parameters that it takes out of the box stop at the wall.
+    """
     step = np.zeros(len(point))
     while free.any():
-        units = np.sqrt(np.maximum(curvature.diagonal()[free] / _STIFF, 1))[:, None]
-        values, axes = np.linalg.eigh(curvature[np.ix_(free, free)] / units / units.T)
-        axes /= units
-        gradient_on_axes = (gradient - curvature[:, ~free] @ step[~free])[free] @ axes
-        moves = gradient_on_axes / (np.maximum(values, 0) + _DAMPINGS[:, None])
-        step[free] = axes @ moves[min(np.sum(np.linalg.norm(moves, axis=1) > radius), len(moves) - 1)]
+        rows, scales = curvature[free], units[free, None]
+        values, axes, _ = dsyev(rows[:, free] / (scales * scales.T))
+        axes /= scales
+        step[free] = 0
+        on_axes, values = (gradient[free] - rows @ step) @ axes, np.maximum(values, 0)
+        move = on_axes / (values + _DAMPINGS[0])
+        if move @ move > radius**2:
+            moves = on_axes / (values + _DAMPINGS[:, None])
+            move = moves[min(np.count_nonzero(np.einsum("ij,ij->i", moves, moves) > radius**2), len(moves) - 1)]
+        step[free] = axes @ move
         outside = free & ((point + step < box[0]) | (point + step > box[1]))
         if not outside.any():
             break
-        step, free = np.clip(point + step, *box) - point, free & ~outside
+        step, free = (point + step).clip(*box) - point, free & ~outside
     return step
 
 

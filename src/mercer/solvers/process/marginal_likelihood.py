@@ -8,10 +8,12 @@ import numpy as np
 
 from mercer.arrays import Array, host
 from mercer.gram.base import Gram
-from mercer.solvers.linalg.factors import cho_solve, cholesky, outer_less_inverse
+from mercer.runtime.threads import threaded_blas
+from mercer.solvers.linalg.factors import cho_solve, cholesky, outer_less_inverse, triangular_inverse
 
-_JITTERS = (0.0, 1e-12, 1e-10, 1e-8, 1e-6, 1e-4)  # of the mean variance
-_LEAST_PIVOT = 1e-14  # likewise: a factor with a smaller one is mostly rounding
+JITTERS = (0.0, 1e-12, 1e-10, 1e-8, 1e-6, 1e-4)  # of the mean variance
+LEAST_PIVOT = 1e-14  # likewise: a factor with a smaller one is mostly rounding
+_LEAST_ADDED_PIVOT = 1e-7  # of its row's variance: products with an inverse factor lose more digits
 
 
 class IndefiniteError(np.linalg.LinAlgError):
@@ -41,10 +43,10 @@ def posterior(
     Any jitter is measured in `size`, by default the mean variance.
     """
     size = size or float(np.mean(np.abs(gram.diag()) + noise)) or 1.0
-    for jitter in _JITTERS:
+    for jitter in JITTERS:
         factor = gram.whole() if shared is None else gram.whole() + shared
         factor.flat[:: gram.n + 1] += noise + jitter * size
-        if (factor := cholesky(factor)) is not None and factor.diagonal().min() ** 2 > _LEAST_PIVOT * size:
+        if (factor := cholesky(factor)) is not None and factor.diagonal().min() ** 2 > LEAST_PIVOT * size:
             coef = host(cho_solve(factor, targets))
             volume = 2 * np.log(factor.diagonal()).sum() + gram.n * np.log(2 * np.pi)
             return Posterior(
@@ -52,6 +54,29 @@ def posterior(
             )
         del factor
     raise IndefiniteError
+
+
+def extended(
+    inverse: np.ndarray, gram: Gram, targets: np.ndarray, noise: np.ndarray
+) -> tuple[float, np.ndarray, np.ndarray] | None:
+    """From the inverse factor of the leading rows' covariance: the log likelihood, `coef` and inverse factor of all.
+
+    None if a further row is so nearly known from the others that its part of the factor would be mostly rounding.
+    """
+    n_old, new = len(inverse), np.arange(len(inverse), gram.n)
+    across, corner = np.vsplit(gram.block(np.arange(gram.n), new), [n_old])
+    corner = corner + np.diag(noise[new])
+    with threaded_blas((n_old, len(new))):
+        projected = inverse @ across
+        factor = cholesky(corner - projected.T @ projected)
+        if factor is None or (factor.diagonal() ** 2 < _LEAST_ADDED_PIVOT * corner.diagonal()).any():
+            return None
+        whole = np.zeros((gram.n, gram.n))
+        whole[:n_old, :n_old], whole[n_old:, n_old:] = inverse, triangular_inverse(factor)
+        whole[n_old:, :n_old] = -whole[n_old:, n_old:] @ (projected.T @ inverse)
+    whitened = whole @ targets
+    volume = gram.n * np.log(2 * np.pi) - 2 * np.log(whole.diagonal()).sum()
+    return float(-(np.sum(whitened**2) + targets.shape[1] * volume) / 2), whole.T @ whitened, whole
 
 
 def sensitivity(fitted: Posterior) -> Array:
