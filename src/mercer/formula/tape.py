@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -10,6 +9,8 @@ import numpy as np
 
 from mercer.formula.derivatives import exact_partial
 from mercer.formula.expression import Apply, Node, in_order
+
+_SMOOTH = {np.add, np.subtract, np.multiply, np.negative, np.square, np.exp, np.sin, np.cos}
 
 
 class Tape:
@@ -31,6 +32,9 @@ class Tape:
                 self.steps.append((node, [(each, exact_partial(node.function, place)) for each, place in edges]))
                 varies.add(node)
         used = [root, *(operand for node, _ in self.steps for operand in node.operands)]
+        has_branches = any(node.function is np.where for node, _ in self.steps)
+        self._delicate = {node for node, _ in self.steps if has_branches or node.function not in _SMOOTH}
+        """The steps whose derivatives may not be finite. In a branch that is not taken, any value may be NaN."""
         self.constants = [node for node in dict.fromkeys(used) if node not in varies]
 
     @property
@@ -55,8 +59,8 @@ class Tape:
             for node, edges in reversed(self.steps):
                 own, arguments = carried.pop(node), [values[node], *map(values.__getitem__, node.operands)]
                 for operand, partial in edges:
-                    share = own * partial(*arguments)
-                    if not math.isfinite(np.vdot(share, share)):
+                    share = own if node.function is np.add else own * partial(*arguments)
+                    if node in self._delicate:
                         share = np.where(np.isfinite(share), share, 0)
                     carried[operand] = carried[operand] + share if operand in carried else share
         return carried

@@ -10,7 +10,7 @@ import pandas as pd
 
 import mercer
 from mercer.arguments import argument
-from mercer.kernels import AdditiveChiSquared, ChiSquared, Kernel
+from mercer.kernels import AdditiveChiSquared, ChiSquared, Kernel, Matern
 from mercer.machines.named_kernels import check_kernel_parameters, resolve_kernel, takes_gamma
 from mercer.tables.encoding.encoder import TableEncoder
 from mercer.tables.notices import counted
@@ -65,6 +65,9 @@ def set_fixed_kernel(machine: Any, dataset: Dataset, encoder: TableEncoder, opti
     parameters = kernel_parameters(dataset, encoder, options, "gamma" in accepted, gamma)
     if isinstance(parameters.get("kernel"), Kernel):
         parameters["kernel"] = encoder._suited(parameters["kernel"])
+    if accepted.get("n_neighbors") and "kernel" not in parameters:
+        # Neighbours are for detail, which a Gaussian would smooth away.
+        parameters["kernel"] = 1.0 * Matern(np.ones(_sampled_numbers(dataset, encoder).shape[1]), nu=1.5)
     if "bounds" in accepted and options.fixes_widths:  # a Gaussian process would learn the widths anew
         parameters["bounds"] = {f"kernel__{name}": "fixed" for name in kernel_widths(parameters["kernel"])}
     machine.set_params(**parameters)._check_parameters()

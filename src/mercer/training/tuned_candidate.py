@@ -111,9 +111,9 @@ class TunedCandidate(Candidate):
 
     # Building and fitting
 
-    def _unfitted(self, variant: _Variant, dataset: Dataset) -> TableModel:
+    def _unfitted(self, variant: _Variant, dataset: Dataset, **parameters: Any) -> TableModel:
         """The kernel is made for the encoder of these rows, whose scales a period in days depends on."""
-        machine, encoder = clone(self.machine), dataset.encoder(robust=self.finds_anomalies)
+        machine, encoder = clone(self.machine).set_params(**parameters), dataset.encoder(robust=self.finds_anomalies)
         options = self.options
         if self.finds_anomalies and encoder._has_numbers:
             # Outliers stretch neither the scales nor the width. Summed distances let no one column drown the others.
@@ -140,9 +140,7 @@ class TunedCandidate(Candidate):
 
     def _fit_approximated(self, parameters: dict[str, Any], dataset: Dataset) -> TableModel:
         self._begin("Trying " + " and ".join(name.removeprefix("n_") for name in parameters))
-        model = self._unfitted(_Variant(), dataset)
-        model.machine.set_params(**parameters)
-        return self._fit(model, dataset)
+        return self._fit(self._unfitted(_Variant(), dataset, **parameters), dataset)
 
     def _searched(self, variant: _Variant, dataset: Dataset) -> _Variant:
         """The variant with the best parameters, for a model that has a search."""

@@ -5,10 +5,11 @@ The formula is read once. Each point then costs some NumPy calls on the pairs of
 
 from __future__ import annotations
 
-from functools import reduce
+import math
 from typing import Any
 
 import numpy as np
+from scipy.linalg.blas import dasum
 from scipy.linalg.lapack import dpotrf, dpotri, dpotrs
 
 from mercer.backends.cpu.groups import packed_pairs
@@ -153,9 +154,10 @@ class _FewValues(Values):
 
         inverse, information = dpotri(factor)[0].T, None
         by_covariance = (np.dot(coef, coef.T) - coef.shape[1] * inverse).take(self.in_matrix)
-        if informed:  # the average information, as in `Evidence`
-            moves = [packed.times(changes, own[None].repeat(len(point), axis=0)) for own in coef.T]
-            information = reduce(np.add, [np.dot(own, dpotrs(factor, own.T)[0]) for own in moves]) / 2
+        for own in coef.T if informed else ():  # the average information, as in `Evidence`
+            moves = packed.times(changes, own[None].repeat(len(point), axis=0))
+            share = np.dot(moves, dpotrs(factor, moves.T)[0]) / 2
+            information = share if information is None else information + share
         return ValueAndGradient(value, np.dot(changes, self.counts * by_covariance), information)
 
     def _values(self, point: np.ndarray) -> dict[Node, Any]:
@@ -174,15 +176,15 @@ class _FewValues(Values):
         matrix[self.in_matrix] = values[self.tape.root]
         diagonal = matrix[:: self.n + 1]
         variances = diagonal + (point[-1] / self.weights + self.row_noise)
-        size = abs(variances).sum() / self.n or 1.0
+        size = dasum(variances) / self.n or 1.0
         for jitter in JITTERS:
-            diagonal[:] = variances + jitter * size
+            diagonal[:] = variances + jitter * size if jitter else variances
             factor, failed = dpotrf(matrix.reshape(self.n, self.n).T)
-            pivots = factor.diagonal()
-            if not failed and pivots.min() ** 2 > LEAST_PIVOT * size:
+            pivots = factor.diagonal().tolist()
+            if not failed and min(pivots) ** 2 > LEAST_PIVOT * size and math.isfinite(sum(pivots)):
                 coef = dpotrs(factor, self.targets)[0]
-                volume = 2 * np.log(pivots).sum() + self.n * np.log(2 * np.pi)
-                return float(-(np.vdot(self.targets, coef) + coef.shape[1] * volume) / 2), factor, coef
+                volume = 2 * sum(map(math.log, pivots)) + self.n * math.log(2 * math.pi)
+                return -(float(np.vdot(self.targets, coef)) + coef.shape[1] * volume) / 2, factor, coef
         raise IndefiniteError
 
 

@@ -18,7 +18,7 @@ from mercer.solvers.process.marginal_likelihood import IndefiniteError
 
 _FEW_ROWS, _SAMPLE_ROWS, _SAMPLE_SHARE = 700, 400, 0.2  # with more than few, the starts compete on a sample
 _RESTART_RANGE = 30.0
-_TOL, _SAMPLE_TOL, _FINISHING_TOL = 3e-7, 3e-5, 1e-12  # of a step's gain, for each target
+_TOL, _ROUGH_TOL, _FINISHING_TOL = 3e-7, 3e-5, 1e-12  # of a step's gain, for each target
 _TIE = 0.01  # by which another start must beat the user's own
 _BETTER_INFORMED = 10.0  # by which that may lead at the outset, for the other to be worth following
 _LEAST_SIGNAL = 2.0  # in the log likelihood, over a model in which all is noise
@@ -62,14 +62,15 @@ def learn(
 
 def _in_stages(evidence: Evidence, n_restarts: int, rng: np.random.Generator, ties: Any) -> tuple[np.ndarray, float]:
     if evidence.n <= _FEW_ROWS:
-        point, value = _from_all_starts(evidence, n_restarts, rng, ties, _TOL)
-        if evidence.prior.theirs is None:
-            return point, value
         # Programs for scikit-learn expect a gradient of 0 at its kernels, and with few rows that costs little.
+        is_theirs = evidence.prior.theirs is not None
+        point, value = _from_all_starts(evidence, n_restarts, rng, ties, _ROUGH_TOL if is_theirs else _TOL)
+        if not is_theirs:
+            return point, value
         box = evidence.prior.box([evidence.prior.start, point], evidence.variance)
         return _climbed(evidence, point, box, ties, _FINISHING_TOL, finishing=True)
     sample = evidence.on(np.sort(rng.permutation(evidence.n)[: max(_SAMPLE_ROWS, int(_SAMPLE_SHARE * evidence.n))]))
-    rough = _from_all_starts(sample, n_restarts, rng, ties, _SAMPLE_TOL)[0]
+    rough = _from_all_starts(sample, n_restarts, rng, ties, _ROUGH_TOL)[0]
     start = Starts(evidence).promoted(rough, sample.n_rows)
     found = _climbed(evidence, start, evidence.prior.box([evidence.prior.start, start], evidence.variance), ties, _TOL)
     if found[1] < evidence.without_signal() + _LEAST_SIGNAL:  # the sample may have been too thin to show any
@@ -104,13 +105,12 @@ def _climbed(
     evidence: Evidence, start: np.ndarray, box: np.ndarray, ties: Any, tol: float, finishing: bool = False
 ) -> tuple[np.ndarray, float]:
     point, free = np.clip(start, *box), box[0] < box[1]
-    among_free, limits = np.ix_(free, free), box[:, free]
-    log_box = np.log(limits)
+    among_free, (low, high), log_box = np.ix_(free, free), box[:, free], np.log(box[:, free])
     if ties is not None:
         ties, origin = ties[among_free], np.log(np.clip(evidence.prior.start, *box)[free])
 
     def objective(logs: np.ndarray, informed: bool) -> tuple[float, np.ndarray, np.ndarray | None]:
-        point[free] = np.exp(logs).clip(*limits)
+        point[free] = np.minimum(np.maximum(np.exp(logs), low), high)
         try:
             value, gradient, information = evidence.value_and_gradient(point, informed)
         except IndefiniteError:
@@ -129,7 +129,7 @@ def _climbed(
     if not (rests or finishing):
         message = f"The likelihood was still rising after {MOST_STEPS} steps. Fit again, starting from kernel_."
         warnings.warn(message, ConvergenceWarning, stacklevel=8)
-    point[free] = np.where(logs <= log_box[0], limits[0], np.where(logs >= log_box[1], limits[1], np.exp(logs)))
+    point[free] = np.where(logs <= log_box[0], low, np.where(logs >= log_box[1], high, np.exp(logs)))
     return point, value
 
 

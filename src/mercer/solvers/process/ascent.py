@@ -32,13 +32,13 @@ def ascend(
     A `finishing` climb starts near the top and takes few steps. There the updates find the true curvature, which a
     fresh estimate would spoil.
     """
-    size, radius = len(point), _FIRST_RADIUS
+    size, radius, (low, high) = len(point), _FIRST_RADIUS, box
     every = size // _PARAMETERS_PER_STEP + 1 if size <= _MOST_INFORMED else 0
     value, gradient, curvature = objective(point, bool(every))
     curvature = np.eye(size) * max(np.abs(gradient).max(), 1.0) if curvature is None else curvature
     for number in range(1, _FINISHING_STEPS if finishing else MOST_STEPS):
-        free = ~((point <= box[0]) & (gradient <= 0) | (point >= box[1]) & (gradient >= 0))
-        if value == -np.inf or not free.any() or radius < _RADIUS_RANGE[0]:
+        free = (point > low) & (gradient <= 0) | (point < high) & (gradient >= 0)
+        if value == -np.inf or not np.count_nonzero(free) or radius < _RADIUS_RANGE[0]:
             return point, value, True
         # Far below the top, every curvature is as large as the misfit.
         units = np.sqrt(np.maximum(curvature.diagonal() / max(_STIFF, -value), 1))
@@ -46,7 +46,7 @@ def ascend(
         promised = gradient @ step - step @ curvature @ step / 2
         if 0 <= promised < tol:
             return point, value, True
-        trial = (point + step).clip(*box)
+        trial = np.minimum(np.maximum(point + step, low), high)
         found, new_gradient, fresh = objective(trial, bool(every) and not finishing and number % every == 0)
         gain, length = found - value, math.sqrt(step @ step)
         if found > -np.inf:
@@ -74,7 +74,7 @@ def _bounded_step(
     Parameters that it takes out of the box stop at the wall.
     """
     step = np.zeros(len(point))
-    while free.any():
+    while np.count_nonzero(free):
         rows, scales = curvature[free], units[free, None]
         values, axes, _ = dsyev(rows[:, free] / (scales * scales.T))
         axes /= scales
@@ -85,10 +85,11 @@ def _bounded_step(
             moves = on_axes / (values + _DAMPINGS[:, None])
             move = moves[min(np.count_nonzero(np.einsum("ij,ij->i", moves, moves) > radius**2), len(moves) - 1)]
         step[free] = axes @ move
-        outside = free & ((point + step < box[0]) | (point + step > box[1]))
-        if not outside.any():
+        reached = point + step
+        inside = np.minimum(np.maximum(reached, box[0]), box[1])
+        if not np.count_nonzero(outside := free & (inside != reached)):
             break
-        step, free = (point + step).clip(*box) - point, free & ~outside
+        step, free = inside - point, free & ~outside
     return step
 
 
