@@ -85,7 +85,7 @@ def takes_numbers(kernel: Any) -> bool:
     if scikit_learn.is_compound(kernel):
         return takes_numbers(kernel.kernels[0])
     if scikit_learn.is_theirs(kernel):
-        return scikit_learn.converted(kernel)._numeric
+        return scikit_learn.is_convertible(kernel) or bool(kernel.requires_vector_input)
     return kernel._numeric if isinstance(kernel, Kernel) else isinstance(kernel, str)
 
 
