@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 import numpy as np
@@ -96,7 +96,7 @@ class Mapped(Transform):
     """function(X), which must treat each row on its own."""
 
     function: Callable[[Samples], Samples]
-    pull_back: Callable[[np.ndarray, np.ndarray], np.ndarray] | None = None
+    pull_back: Callable[[np.ndarray, np.ndarray], np.ndarray] | None = field(default=None, compare=False)
     """If it is known: from dense rows and derivatives by what they are mapped to, to the derivatives by the rows."""
 
     def __call__(self, X: Samples, known: Any = None) -> tuple[Samples, None]:

@@ -9,7 +9,7 @@ import math
 from typing import Any
 
 import numpy as np
-from scipy.linalg.blas import dasum
+from scipy.linalg.blas import dasum, dsyrk
 from scipy.linalg.lapack import dpotrf, dpotri, dpotrs
 
 from mercer.backends.cpu.groups import packed_pairs
@@ -148,12 +148,12 @@ class _FewValues(Values):
         for node, place in self.numbers:
             changes[place] = by_sources[node] * values[node]
         for node, leaf, spans in self.leaves:
-            for span, own in zip(spans, leaf.by_logarithms(*(point[each] for each in spans)), strict=True):
+            for span, own in zip(spans, leaf.by_logarithms(*map(point.__getitem__, spans)), strict=True):
                 changes[span] += by_sources[node] * own
         changes[-1, self.diagonal] = point[-1] / self.weights
 
-        inverse, information = dpotri(factor)[0].T, None
-        by_covariance = (np.dot(coef, coef.T) - coef.shape[1] * inverse).take(self.in_matrix)
+        inverse, information = dpotri(factor)[0], None
+        by_covariance = dsyrk(1.0, coef, -coef.shape[1], inverse, overwrite_c=True).T.take(self.in_matrix)
         for own in coef.T if informed else ():  # the average information, as in `Evidence`
             moves = packed.times(changes, own[None].repeat(len(point), axis=0))
             share = np.dot(moves, dpotrs(factor, moves.T)[0]) / 2
@@ -166,7 +166,7 @@ class _FewValues(Values):
         for node, place in self.numbers:
             values[node] = point[place] * self.on_diagonal if self.prior.is_white[place] else point[place]
         for node, leaf, spans in self.leaves:
-            values[node] = leaf.value(*(point[span] for span in spans))
+            values[node] = leaf.value(*map(point.__getitem__, spans))
         self.tape.value(values)
         return values
 

@@ -18,7 +18,8 @@ from mercer.solvers.process.marginal_likelihood import IndefiniteError
 
 _FEW_ROWS, _SAMPLE_ROWS, _SAMPLE_SHARE = 700, 400, 0.2  # with more than few, the starts compete on a sample
 _RESTART_RANGE = 30.0
-_TOL, _ROUGH_TOL, _FINISHING_TOL = 3e-7, 3e-5, 1e-12  # of a step's gain, for each target
+_FAR_BELOW, _RETREAT, _MOST_RETREATS = 1000.0, 0.3, 8  # the best log likelihood; the share of the way to it; how often
+_RESTART_TOL, _ROUGH_TOL, _TOL, _FINISHING_TOL = 1e-3, 3e-5, 3e-7, 1e-12  # of a step's gain, for each target
 _TIE = 0.01  # by which another start must beat the user's own
 _BETTER_INFORMED = 10.0  # by which that may lead at the outset, for the other to be worth following
 _LEAST_SIGNAL = 2.0  # in the log likelihood, over a model in which all is noise
@@ -87,8 +88,19 @@ def _from_all_starts(
     box = prior.box(points, evidence.variance)
     if starts.value(points[0]) > starts.value(points[1]) + _BETTER_INFORMED:
         points.pop()
-    points += [_drawn(points[-1], box, prior.theirs is not None, rng) for _ in range(n_restarts)]
     found = [_climbed(evidence, point, box, ties, tol) for point in points]
+    for _ in range(n_restarts):
+        top, height = max(found, key=lambda each: each[1])
+        point = _drawn(points[-1], box, prior.theirs is not None, rng)
+        # From far below, most of a climb would be the way back, which values alone find at less cost.
+        for _ in range(_MOST_RETREATS):
+            if starts.value(point) >= height - _FAR_BELOW:
+                break
+            point = point * np.divide(top, point, where=point > 0, out=np.ones_like(point)) ** _RETREAT
+        # Most end where another start has, so only one that leads is followed to the top.
+        point, value = _climbed(evidence, point, box, ties, _RESTART_TOL)
+        if value > height + _TIE:
+            found.append(_climbed(evidence, point, box, ties, tol))
     best = max(found, key=lambda each: each[1] + _TIE * (each is found[0]))
     if best[1] == -np.inf:
         raise IndefiniteError
@@ -119,11 +131,8 @@ def _climbed(
         if ties is None:
             return value, gradient[free], information
         pull = -ties @ (logs - origin)
-        return (
-            value + pull @ (logs - origin) / 2,
-            gradient[free] + pull,
-            None if information is None else information + ties,
-        )
+        information = None if information is None else information + ties
+        return value + pull @ (logs - origin) / 2, gradient[free] + pull, information
 
     logs, value, rests = ascend(objective, np.log(point[free]), log_box, tol * evidence.targets.size, finishing)
     if not (rests or finishing):

@@ -40,13 +40,9 @@ def ascend(
         free = (point > low) & (gradient <= 0) | (point < high) & (gradient >= 0)
         if value == -np.inf or not np.count_nonzero(free) or radius < _RADIUS_RANGE[0]:
             return point, value, True
-        # Far below the top, the misfit falls by a factor with each step, and every curvature is as large as it. So
-        # the step is Newton's for its logarithm.
-        misfit = max(_STIFF, -value)
-        units = np.sqrt(np.maximum(curvature.diagonal() / misfit, 1))
-        step = _bounded_step(
-            point, gradient, curvature - gradient[:, None] * (gradient / misfit), box, free, radius, units
-        )
+        # Far below the top, every curvature is as large as the misfit.
+        units = np.sqrt(np.maximum(curvature.diagonal() / max(_STIFF, -value), 1))
+        step = _bounded_step(point, gradient, curvature, box, free, radius, units)
         promised = gradient @ step - step @ curvature @ step / 2
         if 0 <= promised < tol:
             return point, value, True
