@@ -56,7 +56,7 @@ def residual_correlation(mean: Expansion, source: Source, sample: Part, rng: np.
         warnings.warn(
             f"The fit on {mean.basis.shape[0]:,} landmarks is blurred: the residuals of neighbouring rows have a "
             f"correlation of {correlation:.2f}. Set n_neighbors=30 to follow the detail, or use more landmarks.",
-            stacklevel=4,
+            stacklevel=5,
         )
     return correlation
 

@@ -1,4 +1,4 @@
-"""Regression from neighbours, and perhaps landmarks: the full-scale Vecchia process (Gyger, Furrer and Sigrist, 2025).
+"""Regression from neighbours, and perhaps landmarks: the full-scale Vecchia process.
 
 The function is features(x) · w plus a remainder. All rows inform the weights w, which are standard normal at first. The
 remainder at a sample is kriged from a few rows around it.
@@ -118,7 +118,7 @@ class Kriging:
             return visit(rows, groups, all_kriged)
 
         with using_device(None):
-            new = self.remainder.points.like(X)
+            new = self.remainder.points.like(X)[:]  # a copy whose rows are quick to take
             order = self.remainder.search.local_order(new)
             return parallel_map(work, spans(len(order), batch_size(count)))
 

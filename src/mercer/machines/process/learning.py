@@ -18,7 +18,8 @@ from mercer.solvers.process.marginal_likelihood import IndefiniteError
 
 _FEW_ROWS, _SAMPLE_ROWS, _SAMPLE_SHARE = 700, 400, 0.2  # with more than few, the starts compete on a sample
 _RESTART_RANGE = 30.0
-_FAR_BELOW, _RETREAT, _MOST_RETREATS = 1000.0, 0.3, 8  # the best log likelihood; the share of the way to it; how often
+_FAR_BELOW = 10.0  # the best log likelihood, for each target
+_RETREAT, _MOST_RETREATS = 0.3, 8  # the share of the way to the best point that such a start moves, and how often
 _RESTART_TOL, _ROUGH_TOL, _TOL, _FINISHING_TOL = 1e-3, 3e-5, 3e-7, 1e-12  # of a step's gain, for each target
 _TIE = 0.01  # by which another start must beat the user's own
 _BETTER_INFORMED = 10.0  # by which that may lead at the outset, for the other to be worth following
@@ -94,7 +95,7 @@ def _from_all_starts(
         point = _drawn(points[-1], box, prior.theirs is not None, rng)
         # From far below, most of a climb would be the way back, which values alone find at less cost.
         for _ in range(_MOST_RETREATS):
-            if starts.value(point) >= height - _FAR_BELOW:
+            if starts.value(point) >= height - _FAR_BELOW * evidence.targets.size:
                 break
             point = point * np.divide(top, point, where=point > 0, out=np.ones_like(point)) ** _RETREAT
         # Most end where another start has, so only one that leads is followed to the top.

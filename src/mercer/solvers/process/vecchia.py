@@ -63,7 +63,7 @@ class Conditionals:
     def gradient_and_information(
         self, targets: np.ndarray, moves: np.ndarray, weights: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Of the weighted sum of the log densities (Guinness, 2021). The information is Fisher's.
+        """Of the weighted sum of the log densities (Guinness, 2019). The information is Fisher's.
 
         `moves` is groups × parameters × rows: the covariance's derivative by each parameter, times the filter.
         """
