@@ -57,6 +57,14 @@ def time_ratio(figures: Figures, baseline: Figures, step: str = "fit") -> str:
     return factor(figures[step] / baseline[step]) if step in figures and step in baseline else BLANK
 
 
+def paired_times(ours: Figures, peer: Figures) -> list[str]:
+    """Both entrants' times and their ratio, for fitting and then for predicting."""
+    row = []
+    for step in ("fit", "predict"):
+        row += [f"{duration(ours, step)} / {duration(peer, step)}", time_ratio(ours, peer, step)]
+    return row
+
+
 def shape(record: Record) -> str:
     for figures in record["entrants"].values():
         if "rows" in figures:

@@ -27,9 +27,7 @@ def _case(name: str, title: str, machine: str, load: Loader, **parameters: Any) 
 
 def _row(record: Record) -> list[str]:
     ours, peer = record["entrants"][MERCER], record["entrants"].get(SKLEARN, {})
-    row = [record["title"], cells.shape(record)]
-    for step in ("fit", "predict"):
-        row += [f"{cells.duration(ours, step)} / {cells.duration(peer, step)}", cells.time_ratio(ours, peer, step)]
+    row = [record["title"], cells.shape(record), *cells.paired_times(ours, peer)]
     return [*row, f"{cells.score(ours)} / {cells.score(peer)}"]
 
 

@@ -54,9 +54,7 @@ def _case(kind: str, rows: int, features: int) -> Case:
 
 def _row(record: Record) -> list[str]:
     both = record["entrants"][MERCER], record["entrants"].get(SKLEARN, {})
-    row = [record["title"], cells.shape(record)]
-    for step in ("fit", "predict"):
-        row += [" / ".join(cells.duration(each, step) for each in both), cells.time_ratio(*both, step)]
+    row = [record["title"], cells.shape(record), *cells.paired_times(*both)]
     return [*row, " / ".join(cells.number(each, "likelihood", ".3f") for each in both)]
 
 

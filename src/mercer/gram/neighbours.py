@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from scipy.spatial import KDTree
 
-from mercer.backends.cpu.groups import has_columns
+from mercer.backends.cpu.groups import has_columns, with_own
 from mercer.backends.cpu.points import CpuPoints
 from mercer.backends.cpu.tiles import TILE_VALUES
 from mercer.formula.leaves import Dot, leaves
@@ -52,6 +52,16 @@ def tree_spaces(points: CpuPoints) -> list[Space]:
 def correlation_scales(diagonal: np.ndarray) -> np.ndarray:
     """What the squares of rows' kernel values with a sample are multiplied by, to rank them by their correlation."""
     return 1 / np.where(diagonal > 0, diagonal, np.inf)
+
+
+def compacted(neighbours: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The distinct rows among some samples' neighbours, and the groups of each sample after its neighbours.
+
+    Those are given as places among the distinct rows followed by the samples, and a mask of the places that are absent.
+    """
+    distinct, places = np.unique(np.maximum(neighbours, 0), return_inverse=True)
+    members = with_own(places.reshape(neighbours.shape), len(distinct))
+    return distinct, members, np.pad(neighbours == ABSENT, [(0, 0), (0, 1)])
 
 
 class Neighbours:

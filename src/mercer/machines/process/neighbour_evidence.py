@@ -10,10 +10,10 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from mercer.backends.cpu.groups import packed_pairs, with_own, within_fixed_groups
+from mercer.backends.cpu.groups import packed_pairs, within_fixed_groups
 from mercer.backends.cpu.plan import Plan
 from mercer.backends.cpu.points import CpuPoints, prepare
-from mercer.gram.neighbours import ABSENT, Neighbours
+from mercer.gram.neighbours import Neighbours, compacted
 from mercer.gram.source import Part, Totals, merged
 from mercer.machines.process.evidence import Evidence, ValueAndGradient, as_noise, mean_square
 from mercer.machines.process.formula_prior import FormulaPrior
@@ -168,15 +168,9 @@ class NeighbourValues(Evidence):
         stores = isinstance(self.prior, FormulaPrior) and size <= self.room  # a foreign kernel hides its parameters
 
         def batch(span: slice) -> _Batch:
-            neighbours = self.neighbours[span]
-            distinct, members = np.unique(np.maximum(neighbours, 0), return_inverse=True)
-            return _Batch(
-                rows=np.append(distinct, self.places[span]),
-                members=with_own(members.reshape(neighbours.shape), len(distinct)),
-                is_absent=np.pad(neighbours == ABSENT, [(0, 0), (0, 1)]),
-                shares=self.shares[span],
-                stored={} if stores else None,
-            )
+            distinct, members, is_absent = compacted(self.neighbours[span])
+            rows = np.append(distinct, self.places[span])
+            return _Batch(rows, members, is_absent, self.shares[span], stored={} if stores else None)
 
         return [batch(span) for span in spans(self.n, batch_size(self.count))]
 

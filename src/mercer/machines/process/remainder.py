@@ -9,10 +9,10 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from scipy import sparse
 
-from mercer.backends.cpu.groups import PRODUCTS, column_sums, with_own, within_groups
+from mercer.backends.cpu.groups import PRODUCTS, column_sums, within_groups
 from mercer.backends.cpu.points import CpuPoints, prepare
 from mercer.gram.expansion import Expansion
-from mercer.gram.neighbours import ABSENT, Neighbours
+from mercer.gram.neighbours import Neighbours, compacted
 from mercer.runtime.spans import spans
 from mercer.runtime.threads import parallel_map, thread_count
 from mercer.samples import Samples, take
@@ -60,15 +60,13 @@ class Remainder:
 
     def groups(self, samples: Samples, own: CpuPoints, neighbours: np.ndarray) -> Groups:
         """`own` are the points of the samples."""
-        distinct, members = np.unique(np.maximum(neighbours, 0), return_inverse=True)
-        members = members.reshape(neighbours.shape)
-        covariances = within_groups(self.points[distinct], members, own)
-        members = with_own(members, len(distinct))
+        distinct, members, is_absent = compacted(neighbours)
+        covariances = within_groups(self.points[distinct], members[:, :-1], own)
         features = np.vstack([self.features(take(self.X, distinct)), self.features(samples)])
         jitters = add_jitter(covariances, members.shape[1], _LANDMARK_JITTER if features.size else JITTER)
         if features.size:
             covariances -= column_sums(features, members, PRODUCTS)
-        return Groups(distinct, members, np.pad(neighbours == ABSENT, [(0, 0), (0, 1)]), covariances, jitters, features)
+        return Groups(distinct, members, is_absent, covariances, jitters, features)
 
     def visit_rows(self, count: int, visit: Callable[[np.ndarray, Groups], Result]) -> Iterator[Result]:
         """Visit each row of X with so many of those before it. A visit gets the places of some, and their groups."""
