@@ -48,6 +48,7 @@ _CASES = [
     _case("hard-c-1e4", "C = 10⁴", loader(clusters, 3000), C=1e4, gamma=0.02),
     _case("hard-c-1e6", "C = 10⁶", loader(moons, 1000, noise=0.3), C=1e6, gamma=1),
     _case("hard-linear", "linear kernel, unscaled", loader(unscaled, 1500, largest_unit=100), kernel="linear"),
+    _case("hard-noisy-linear", "linear kernel, overlapping classes", loader(clusters, 20_000), kernel="linear"),
     _case(
         "hard-poly",
         "cubic kernel, unscaled",

@@ -14,7 +14,7 @@ from mercer.solvers.svm.decomposition import Descent
         ("run_shrunk", SVC(cache_size=1), 4500, 3),
         ("_uncached_round", SVC(kernel=Laplacian(3), cache_size=1), 2500, 3),
         ("_cached_round", SVC(kernel=Laplacian(100), cache_size=8), 2200, 100),
-        ("_newton_round", SVC(kernel="linear", C=1e5), 600, 3),
+        ("_newton_round", SVC(gamma=0.01, C=1e6), 600, 3),
     ],
 )
 def test_a_phase_is_reached(phase, model, n, width, monkeypatch):

@@ -2,15 +2,18 @@
 
 Where classes overlap or targets are noisy, most support vectors end on a bound, and a rough model already tells
 which. Placing them all at once costs each one row of kernel values; finding them step by step costs several.
+Where the interior-point method would have been quicker on the sample, it starts the whole problem instead.
 """
 
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from mercer.gram.base import Gram
+from mercer.solvers.svm import interior
 from mercer.solvers.svm.decomposition import Descent
 from mercer.solvers.svm.dual import Dual
 from mercer.solvers.svm.iterate import Iterate
@@ -23,13 +26,26 @@ _LEAST_DOUBTFUL = 100  # variables on each side of a threshold, besides a share 
 _DOUBTFUL_SLACK = 2  # times the sample's violation: the doubtful variables are solved no further than this
 
 
+class _Rough(NamedTuple):
+    beta: np.ndarray | None
+    """None if it is no good as a guide."""
+    floor: float
+    """The violation to which it was solved."""
+    crawled: bool
+    """Whether it took at least as long as the interior-point method."""
+
+
 def start_coarsely(descent: Descent, point: Iterate) -> bool:
     """Move `point` to a good start and return True; or leave it, if none is to be had."""
     gram, dual, beta, gradient = point
     if gram.n < COARSE_ROWS or np.isinf(dual.hi - dual.lo).any() or descent.settings.max_steps is not None:
         return False
     totals = dual.by_group(np.add, dual.start)
-    rough_beta, floor = _solve_sample(descent, gram, dual, totals)
+    rough_beta, floor, crawled = _solve_sample(descent, gram, dual, totals)
+    if crawled and interior.cost(point) < np.inf:
+        gradient[:] = dual.q + dual.product(gram, beta)
+        descent.run_interior(point)
+        return True
     if rough_beta is None:
         return False
     rough_gradient = dual.q + dual.product(gram, rough_beta)
@@ -47,11 +63,11 @@ def start_coarsely(descent: Descent, point: Iterate) -> bool:
     return True
 
 
-def _solve_sample(descent: Descent, gram: Gram, dual: Dual, totals: np.ndarray) -> tuple[np.ndarray | None, float]:
-    """A rough β from a sample whose rows each stand for several, and the violation to which it was solved."""
+def _solve_sample(descent: Descent, gram: Gram, dual: Dual, totals: np.ndarray) -> _Rough:
+    """Solve a sample whose rows each stand for several."""
     sample = np.sort(np.concatenate([np.flatnonzero(side)[::_STRIDE] for side in (dual.hi > 0, dual.lo < 0)]))
     if not np.diff(np.searchsorted(sample, dual.edges)).all():
-        return None, 0.0
+        return _Rough(None, 0.0, crawled=False)
     rough_beta = np.zeros(len(dual.q))
     rows, part = dual.restricted(sample, rough_beta).compacted()
     part = replace(part, lo=_STRIDE * part.lo, hi=_STRIDE * part.hi).filled(totals)
@@ -63,7 +79,6 @@ def _solve_sample(descent: Descent, gram: Gram, dual: Dual, totals: np.ndarray) 
     rough.run(point, 0.0, floor)
     descent.steps = rough.steps
     bounded = np.count_nonzero(np.abs(beta) == part.hi - part.lo)
-    if rough.newton or rough.stop or bounded <= _BOUNDED * np.count_nonzero(beta):
-        return None, 0.0
+    is_poor = rough.newton or rough.stop or bounded <= _BOUNDED * np.count_nonzero(beta)
     rough_beta[sample] = beta
-    return rough_beta, floor
+    return _Rough(None if is_poor else rough_beta, floor, crawled=rough.work >= interior.cost(point))

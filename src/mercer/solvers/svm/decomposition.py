@@ -1,4 +1,4 @@
-"""The outer loop for one problem. Each round does one of four things, and each of those has its own end.
+"""The outer loop for one problem. Each round does one of five things, and each of those has its own end.
 
 ==================  ================================================  ==============================================
 Phase               When                                              Until
@@ -6,6 +6,7 @@ Phase               When                                              Until
 Shrinking           Every few rounds, if most variables have settled  The rest have lost most of their violation
 SMO                 The whole matrix is in memory                     The target, or the steps of one call
 A working set       Otherwise                                         It has lost a share of the violation
+Interior point      Once, if the rank is low and it has fallen due    It is plain which variables lie on a bound
 Newton steps        SMO has proved too slow                           A large working set is all but solved
 ==================  ================================================  ==============================================
 """
@@ -21,7 +22,7 @@ import numpy as np
 from mercer.gram.base import Held
 from mercer.gram.cost import FEW_CACHED_ROWS
 from mercer.runtime.threads import checkpoint
-from mercer.solvers.svm import active_set, shrinking, smo
+from mercer.solvers.svm import active_set, interior, shrinking, smo
 from mercer.solvers.svm.device_rounds import DeviceRounds
 from mercer.solvers.svm.dual import Stop
 from mercer.solvers.svm.iterate import Iterate, Optimality
@@ -43,6 +44,9 @@ _ROWS_PER_FRESH = 14  # with a cache: rows are cheaper in batches, but too dear 
 _CACHED_FRESH = 256, 1024  # the least and the most that this gives
 _CACHE_REACH = 0.3  # of the violation: rows farther than this from their threshold may leave the cache
 _FEW_MISSES = 0.25  # of the new variables: with fewer rows missing, the cache holds most of what the optimum needs
+
+# The interior-point method falls due when the other phases have taken as long as it would, in nanoseconds.
+_STEP_WORK, _SET_WORK = 300, 5e5  # for a step, and for a working set beside its kernel values
 
 # The change to Newton steps
 _SMO_PATIENCE = 40_000  # steps in one call, after which the change is considered
@@ -87,6 +91,8 @@ class Descent:
         """Until there is a reason to give up."""
         self.gain = 0.0
         """How far the objective has fallen."""
+        self.work = 0.0
+        """An estimate of the nanoseconds so far. A clock would make the result vary from run to run."""
 
     def run(self, point: Iterate, tol: float, floor: float = 0.0) -> None:
         """Go on until the violation is within `tol` or `floor`, float64 is needed, or `stop` gives a reason not to."""
@@ -101,6 +107,7 @@ class Descent:
             at_once, every = _ROUNDS_PER_LOOK, _CACHED_ROUNDS_PER_LOOK if supplied.room else 1
         elif point.gram.device:
             rounds, at_once, every = DeviceRounds(point.gram, point.dual), _DEVICE_ROUNDS_PER_LOOK, 1
+        interior_due = self.work + interior.cost(point)
         for number in count():
             checkpoint()
             state, gain = point.optimality(tol, floor), self.gain
@@ -112,6 +119,10 @@ class Descent:
             if self._halted(point):
                 return
 
+            if self.work > interior_due:
+                self.run_interior(point)
+                interior_due = np.inf
+                continue
             looks = (self.newton or not cached) and number % every == 0
             active = shrinking.active(point, state) if self.settings.shrinking and looks else None
             if active is not None:
@@ -147,6 +158,11 @@ class Descent:
         del part  # its stored values make room for the product's
         gradient[~active] += dual.product(gram, beta - origin, ~active)
 
+    def run_interior(self, point: Iterate) -> None:
+        """Come close to the optimum by the interior-point method."""
+        self.gain += interior.descend(point)
+        self.work += interior.cost(point)
+
     # When to end, or to change method
 
     def _halted(self, point: Iterate) -> bool:
@@ -179,6 +195,7 @@ class Descent:
         limit, steps = min(_SMO_PATIENCE, self.max_steps - self.steps), np.zeros(1, np.int64)
         rounds.run(beta, gradient, beta.copy(), steps, tol, floor, limit, most)
         self.steps += int(steps[0])
+        self.work += _STEP_WORK * steps[0]
         self.gain += abs((beta - old_beta) @ (old_gradient + gradient)) / 2
         if steps[0] == _SMO_PATIENCE:
             self._consider_newton(point)
@@ -208,6 +225,7 @@ class Descent:
         gram, dual, beta, gradient = point
         part = dual.restricted(chosen, beta)
         K, after, own_gradient = gram.block(part.rows), part.start.copy(), gradient[chosen]
+        self.work += _SET_WORK + K.size * gram.cost
         if self.newton:
             limit = min(_NEWTON_STEPS * len(K), self.max_steps - self.steps)
             self.steps += active_set.descend(K, own_gradient, after, part.lo, part.hi, part.split, aim, limit)
