@@ -128,19 +128,27 @@ class Expansion:
         values[:, again] = 0
         return values, again
 
-    def from_gram(self, gram: Gram, basis_rows: np.ndarray, rows: np.ndarray, finish: Finish) -> np.ndarray:
+    def from_gram(
+        self, gram: Gram, basis_rows: np.ndarray, rows: np.ndarray, finish: Finish, signs: Signs | None = None
+    ) -> np.ndarray:
         """The same as a call, for a basis and samples that are rows of a Gram matrix."""
         far, results = gram.far_rounding(rows), []
-        exact = gram.exact() if gram.rounding * self._size > self.tol else None
+        errors = self._size * np.maximum(gram.rounding, np.zeros(len(rows)) if far is None else far)
+        tol = np.inf if signs and signs.suffice else self.tol
+        source = gram if gram.rounding * self._size <= tol else gram.exact()
 
         def sums(source: Gram, chosen: np.ndarray) -> np.ndarray:
             out = np.repeat(self.offsets[:, None], len(chosen), axis=1)
             return out + source.sums(chosen, basis_rows, self.coef) if len(basis_rows) else out
 
         for span in spans(len(rows), max(_OUTPUT_VALUES // max(self.coef.shape), _LEAST_SLAB_ROWS)):
-            values = sums(exact or gram, rows[span])
-            if not exact and far is not None and len(again := np.flatnonzero(far[span] * self._size > self.tol)):
-                values[:, again] = sums(gram.exact(), rows[span][again])
+            values = sums(source, rows[span])
+            if source.rounding:
+                again = errors[span] > tol
+                if signs:
+                    again |= signs.in_doubt(values, _SAFETY * errors[span])
+                if again.any():
+                    values[:, again] = sums(gram.exact(), rows[span][again])
             results.append(finish(values))
         return np.concatenate(results)
 

@@ -351,7 +351,7 @@ class KernelMachine(BaseEstimator):
         self._require_fit()
         functions, known = self._expansion, self._known
         if known and X is known.X:
-            return functions.from_gram(known.gram, known.basis_rows, known.rows, finish)
+            return functions.from_gram(known.gram, known.basis_rows, known.rows, finish, signs)
         if is_lazy(X):
             example = finish(np.zeros((len(functions.offsets) + diagonal, 1)))
             evaluate = partial(self._evaluate, finish=finish, diagonal=diagonal, signs=signs)

@@ -7,10 +7,10 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from sklearn.base import ClassifierMixin
 from sklearn.metrics import check_scoring, log_loss
 
 from mercer.machines.inputs import validate_weights
+from mercer.machines.scored import ClassifierMixin
 from mercer.machines.svm.classifier import Classifier
 from mercer.search.folds import last_step
 

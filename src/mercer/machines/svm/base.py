@@ -56,8 +56,7 @@ class SupportVectorMachine(KernelMachine):
         """`start` is an earlier solution on the same rows, or `_coefficients_by_row` to start near."""
         dual, known = self._dual(task, gram), None
         if isinstance(start, Solution):
-            known = start.rescaled(dual)
-            dual = dual.started_near(known[0])
+            dual, known = dual.started_near(start.guess_for(dual)), (start.beta, start.values)
         elif start is not None:
             dual = self._warmed(dual, task, start)
         solution = solve(gram, dual, self._settings(), known)

@@ -30,7 +30,7 @@ _ACCURACY = 1e-9  # of the right-hand side, in the residual
 _SINGLE_ACCURACY = 2e-5  # the same for one round in single precision, which can do no better
 _SAFETY = 4  # each round aims this much lower, since it measures the residual in another norm
 _ROUNDS = 6  # of refinement: two or three suffice unless rounding defeats it
-_ROWS_PER_STEP = 50  # a factorisation costs about n / 30 steps with one vector, and iterating must beat that
+_ROWS_PER_STEP = 30  # a factorisation costs about n / 30 steps with one vector, and iterating is given that long
 _LEAST_STEPS, _MOST_STEPS = 30, 3000  # fewer are not worth trying; the most are for a matrix that cannot be factorised
 _ROWS_PER_RANK, _RANK_RANGE = 10, (16, 1500)  # of the preconditioner, which then costs a few steps to make
 _ROUNDING_SHARE = 1e-2  # of α: single precision may disturb the matrix by this much
@@ -134,9 +134,13 @@ def _factorise(gram: Gram, roots: np.ndarray, rhs: np.ndarray, alpha: float) -> 
 def _iterate(gram: Gram, roots: np.ndarray, rhs: np.ndarray, alpha: float, steps: int) -> np.ndarray | None:
     """Conjugate gradients in float32, refined against float64 residuals. None if `steps` are too few."""
     exact, scale = gram.exact(), placed(roots[:, None], gram.device)
+    # Rounding errors act on the system like a matrix of norm about √n times their size.
+    working = gram.single_precision(_ROUNDING_SHARE * alpha / (roots.max() ** 2 * np.sqrt(gram.n)))
     rank = min(gram.n // _ROWS_PER_RANK, _RANK_RANGE[1], max(affordable_rank(gram), _RANK_RANGE[0]))
     _, factor, residual = pivoted_cholesky(exact, rank, np.random.default_rng(0), roots**2)
     factor *= scale
+    if not gram.device:  # where it is the steps' number that counts, and not their reading
+        factor = factor.astype(working.dtype, copy=False)
     precondition = factor.size and preconditioner(factor, alpha + roots**2 * residual, np.ones(rhs.shape, np.bool_))
     if not precondition:
         return None
@@ -144,8 +148,6 @@ def _iterate(gram: Gram, roots: np.ndarray, rhs: np.ndarray, alpha: float, steps
     def multiply(by_gram: Operator, vectors: Array) -> Array:
         return scale * by_gram(scale * vectors) + alpha * vectors
 
-    # Rounding errors act on the system like a matrix of norm about √n times their size.
-    working = gram.single_precision(_ROUNDING_SHARE * alpha / (roots.max() ** 2 * np.sqrt(gram.n)))
     roughly, exactly = partial(multiply, working.multiplier(steps)), partial(multiply, exact.multiplier(1))
     tol = _SINGLE_ACCURACY if working.dtype == np.float32 else _ACCURACY / _SAFETY
     goal, rhs = _ACCURACY * np.linalg.norm(rhs, axis=0), placed(rhs, gram.device)

@@ -17,7 +17,8 @@ _JITTER = 1e-14  # of the core's trace, which is more than rounding takes from a
 def preconditioner(factor: Array, diagonal: np.ndarray, is_seen: np.ndarray) -> Operator | None:
     """(factor factor' + diag(diagonal))⁻¹ by Woodbury's identity, or None if rounding has left that indefinite.
 
-    It takes rows × columns. Each column keeps to the rows that `is_seen` marks, and is 0 in the others.
+    It takes rows × columns. Each column keeps to the rows that `is_seen` marks, and is 0 in the others. Its time
+    goes into reading the factor, so one in float32 halves it.
     """
     device = device_of(factor)
     slabs = spans(len(factor), len(factor) if device else _SLAB_ROWS)
@@ -44,9 +45,11 @@ def preconditioner(factor: Array, diagonal: np.ndarray, is_seen: np.ndarray) -> 
 
     def precondition(vectors: Array) -> Array:
         scaled = precisions * vectors
-        weights: Array = sum(parallel_map(lambda slab: factor[slab].T @ scaled[slab], slabs))
+        rounded = scaled.astype(factor.dtype)
+        weights: Array = sum(parallel_map(lambda slab: (factor[slab].T @ rounded[slab]).astype(np.float64), slabs))
         for columns, own in zip(groups, cores, strict=True):
             weights[:, columns] = cho_solve(own, weights[:, columns])
+        weights = weights.astype(factor.dtype)
         return scaled - precisions * np.vstack(parallel_map(lambda slab: factor[slab] @ weights, slabs))
 
     return precondition

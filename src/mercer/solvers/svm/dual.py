@@ -216,16 +216,16 @@ class Solution:
         """Kβ"""
         return self.gradient - self.dual.q
 
-    def rescaled(self, dual: Dual) -> tuple[np.ndarray, np.ndarray]:
-        """β and Kβ as a guess for `dual`, the same problems with another C: what was on a bound stays on it."""
+    def guess_for(self, dual: Dual) -> np.ndarray:
+        """β as a guess for `dual`, the same problems with other penalties: what was on a bound stays on it.
+
+        The free variables grow far less than C does, and stay as they are unless the groups' sums grow with it.
+        """
         old, new = self.dual.hi - self.dual.lo, dual.hi - dual.lo
         if np.isinf(old[0]) or np.isinf(new[0]):
-            return self.beta, self.values
-        bounded = np.abs(self.beta) == old
-        # Where nothing meets its bound, a larger C changes nothing.
-        scales = np.where(dual.by_problem(np.logical_or, bounded) | (new[0] < old[0]), new[0] / old[0], 1.0)
-        scales = dual.spread(scales)
-        return np.where(bounded, np.copysign(new, self.beta), scales * self.beta), scales * self.values
+            return self.beta
+        growth = new[0] / old[0] if dual.start.any() else 1.0
+        return np.where(np.abs(self.beta) == old, np.copysign(new, self.beta), growth * self.beta)
 
     @property
     def free(self) -> np.ndarray:
