@@ -68,6 +68,7 @@ def other_kernels() -> None:
     mercer.GaussianProcessRegressor(kernels.Linear(), n_neighbors=5).fit(X[:50], y[:50])  # which no tree can search
     laplacian(sparse.eye_array(100))
     kernels.Spectrum()(["some text"])
+    kernels.ShortestPath()([np.ones((2, 2))])
     kernels.GlobalAlignment()(list(X[:4, :, None]))
 
 

@@ -5,6 +5,7 @@ from collections import Counter
 from itertools import product
 from typing import Any, NamedTuple
 
+import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
@@ -51,6 +52,14 @@ class Case(NamedTuple):
     data: str = "numbers"
 
 
+def labelled_graph(rng, kind=nx.Graph):
+    graph, n = kind(), int(rng.integers(0, 8))
+    graph.add_nodes_from((f"n{node}", {"label": "CCNO"[rng.integers(4)]}) for node in range(n))
+    for tail, head in rng.integers(max(n, 1), size=(3 * n // 2, 2)):
+        graph.add_edge(f"n{tail}", f"n{head}", bond=int(rng.integers(2)))
+    return graph
+
+
 def samples(kind, n, seed=0):
     rng = np.random.default_rng(seed)
     numbers = rng.normal(size=(n, 3))
@@ -60,6 +69,8 @@ def samples(kind, n, seed=0):
         return np.maximum(numbers, 0)
     if kind == "series":
         return [rng.normal(size=(rng.integers(1, 7), 2)) for _ in range(n)]
+    if kind == "graphs":
+        return [labelled_graph(rng) for _ in range(n)]
     if kind == "words":
         words = ["kernel", "Kernel", "trick", "ядро", "核", "x2", "margin", f"only{seed}"]
         return [", ".join(rng.choice(words, rng.integers(0, 7))) for _ in range(n)]
@@ -197,6 +208,36 @@ def alignments(x, z):
     return sums[-1, -1]
 
 
+def arcs(graph):
+    """Each edge in each of its directions, with its attributes."""
+    edges = list(graph.edges(data=True))
+    return edges + [(head, tail, own) for tail, head, own in edges if tail != head and not graph.is_directed()]
+
+
+def subtrees(graph, n_iter, edge_label=None):
+    names = dict(graph.nodes(data="label"))
+    found = list(names.values())
+    for _ in range(n_iter):
+        around = {node: [] for node in graph}
+        for tail, head, own in arcs(graph):
+            around[tail].append((own.get(edge_label), names[head]))
+        names = {node: f"{names[node]}{sorted(around[node])}" for node in graph}
+        found += names.values()
+    return found
+
+
+def paths(graph, edge_label=None):
+    if edge_label:
+        whole, graph = graph, nx.DiGraph()
+        graph.add_nodes_from(whole.nodes(data=True))
+        for number, (tail, head, own) in enumerate(arcs(whole)):
+            graph.add_node((number,), label=("edge", own[edge_label]))
+            nx.add_path(graph, [tail, (number,), head])
+    labels = dict(graph.nodes(data="label"))
+    lengths = nx.all_pairs_shortest_path_length(graph)
+    return [(labels[one], labels[other], size) for one, own in lengths for other, size in own.items() if size]
+
+
 spectrum = counted(lambda text: kmers(text, 2))
 
 CATALOGUE = {
@@ -234,6 +275,13 @@ CATALOGUE = {
     "strand-blind": Case(mk.Spectrum(4, True), counted(lambda text: strand_blind(text, 4)), "dna"),
     "mismatch": Case(mk.Mismatch(2, 1), counted(lambda text: neighbours(text, 2, 1)), "dna"),
     "weighted-degree": Case(mk.WeightedDegree(3), weighted_degree, "dna"),
+    "subtrees": Case(mk.WeisfeilerLehman(2), counted(lambda graph: subtrees(graph, 2)), "graphs"),
+    "paths": Case(mk.ShortestPath(), counted(paths), "graphs"),
+    "graph-algebra": Case(
+        mk.WeisfeilerLehman(1, edge_label="bond").normalized() * (1 + mk.ShortestPath()),
+        lambda x, z: cosine(counted(lambda graph: subtrees(graph, 1, "bond")))(x, z) * (1 + counted(paths)(x, z)),
+        "graphs",
+    ),
     "sum": Case(2 * mk.Gaussian() + mk.Linear() + 0.5, lambda x, z: 2 * gaussian(x, z) + x @ z + 0.5),
     "product": Case(mk.Gaussian(2).named("near") * (3 * mk.Linear()), lambda x, z: gaussian(x, z, 2) * 3 * (x @ z)),
     "power": Case(2 * (0.5 * (mk.Gaussian() + mk.Linear())) ** 2, lambda x, z: (gaussian(x, z) + x @ z) ** 2 / 2),

@@ -12,6 +12,7 @@ from collections import defaultdict
 from functools import partial
 from pathlib import Path
 
+import networkx as nx
 import numpy as np
 import pandas as pd
 from scipy import sparse
@@ -57,6 +58,10 @@ SERIES["claims"] = np.floor(
 )
 INPUTS = {"dense": X, "sparse": sparse.csr_array(X), "gram": X @ X.T, "frame": FRAME, "table": TABLE, "long": LONG}
 INPUTS["series"] = SERIES[::9][::-1].assign(week=lambda rows: rows.week + 9)
+INPUTS["graphs"] = [nx.lollipop_graph(2 + y, row % 4) for row, y in enumerate(Y.tolist())]
+for _graph in INPUTS["graphs"]:
+    nx.set_node_attributes(_graph, {node: "CN"[node % 2] for node in _graph}, "label")
+    nx.set_edge_attributes(_graph, {edge: sum(edge) % 3 for edge in _graph.edges}, "bond")
 
 
 def every_kernel():
@@ -178,6 +183,9 @@ MODELS = {
     **_each_kind_in("process", partial(mercer.GaussianProcessRegressor, noise=0.1, optimizer=None), REAL),
     "pipeline": _fitted(_scaled, REAL),
     "composed": _fitted(_composed, np.exp(REAL), "table"),
+    "svc-graphs": _fitted(
+        lambda: mercer.SVC(kernel=mk.WeisfeilerLehman(2, edge_label="bond") + mk.ShortestPath()), Y, "graphs"
+    ),
     "search": _fitted(_search, Y),
     "table-classes": _fitted(lambda: TableModel(TableEncoder(), mercer.SVC()), Y, "table"),
     "table-values": _fitted(lambda: TableModel(TableEncoder(), mercer.SVR(), base=1), REAL, "sparse"),

@@ -32,7 +32,7 @@ class ExactFeatures(KernelFeatures):
     Parameters
     ----------
     kernel : Kernel, default=Polynomial(degree=2, coef0=1)
-        Linear, Polynomial, Cosine, Constant, FeatureMap, a string kernel, or any combination of them.
+        Linear, Polynomial, Cosine, Constant, FeatureMap, a string or graph kernel, or any combination of them.
 
     Attributes
     ----------

@@ -19,9 +19,9 @@ from mercer.kernels.algebra.columns import OnColumns
 from mercer.kernels.algebra.composites import Composite, Product, Sum
 from mercer.kernels.algebra.normalized import Normalized, inverse_lengths
 from mercer.kernels.algebra.wrappers import Named, Power, Scaled
-from mercer.kernels.discrete.strings import StringKernel
+from mercer.kernels.discrete.counts import CountKernel
 from mercer.kernels.vector.centred import CentredLinear
-from mercer.samples import Samples, as_numbers, as_texts, take
+from mercer.samples import Samples, as_numbers, take
 
 
 class ExactMap(ABC):
@@ -50,7 +50,7 @@ def exact_map(kernel: Kernel, X: Samples) -> ExactMap:
             return _Joined(kernel, X)
         case Product():
             return _Crossed(kernel, X)
-        case StringKernel():
+        case CountKernel():
             return _Counts(kernel, X)
         case FeatureMap():
             return _Given(kernel, X)
@@ -64,7 +64,8 @@ def exact_map(kernel: Kernel, X: Samples) -> ExactMap:
             return _Columns(next(leaves(kernel._formula())).view, X)
     raise ValueError(
         f"{kernel!r} has no exact feature map of finite size. Those that do are Linear, Cosine, Constant, FeatureMap, "
-        "Polynomial with a whole degree and coef0 of at least 0, the string kernels, and their combinations."
+        "Polynomial with a whole degree and coef0 of at least 0, "
+        "the string and graph kernels, and their combinations."
     )
 
 
@@ -99,18 +100,21 @@ class _Powers(ExactMap):
 class _Counts(ExactMap):
     """Tokens in alphabetical order. Unseen ones are left out: they add nothing to a product with a training row."""
 
-    def __init__(self, kernel: StringKernel, X: Samples) -> None:
-        self.kernel, self.vocabulary = kernel, kernel._counts(as_texts(X), None)[1]
+    def __init__(self, kernel: CountKernel, X: Samples) -> None:
+        samples = kernel._read(X)
+        self.kernel, self.vocabulary = kernel, kernel._counts(samples, None)[1]
         self.size = len(self.vocabulary)
-        self.order = np.argsort(np.array(kernel._feature_names(self.vocabulary), dtype=object))
+        names = np.array(kernel._feature_names(samples, self.vocabulary), dtype=object)
+        self.order = np.argsort(names)
+        self._names = names[self.order].tolist()
 
     def __call__(self, X: Samples) -> Any:
-        counts = self.kernel._counts(as_texts(X), self.vocabulary)[0][:, self.order]
+        counts = self.kernel._counts(self.kernel._read(X), self.vocabulary)[0][:, self.order]
         counts.sort_indices()
         return counts
 
     def names(self, columns: list[str]) -> list[str]:
-        return sorted(self.kernel._feature_names(self.vocabulary))
+        return self._names
 
 
 class _Given(ExactMap):

@@ -5,6 +5,7 @@ from mercer.kernels.algebra.constant import Constant
 from mercer.kernels.base import Kernel
 from mercer.kernels.diagnostics import check_kernel, operator_spectrum
 from mercer.kernels.discrete.alignment import GlobalAlignment
+from mercer.kernels.discrete.graphs import ShortestPath, WeisfeilerLehman
 from mercer.kernels.discrete.mismatch import Mismatch
 from mercer.kernels.discrete.strings import BagOfWords, Spectrum, WeightedDegree
 from mercer.kernels.parsing import parse
@@ -47,11 +48,13 @@ __all__ = [
     "Polynomial",
     "Radial",
     "RationalQuadratic",
+    "ShortestPath",
     "Sigmoid",
     "Spectrum",
     "Stationary",
     "Tanimoto",
     "WeightedDegree",
+    "WeisfeilerLehman",
     "check_kernel",
     "operator_spectrum",
     "parse",

@@ -16,9 +16,11 @@ from sklearn.utils import Bunch
 from mercer.gram.expansion import Expansion
 from mercer.gram.piecewise import Cells
 from mercer.gram.summed import Summed
+from mercer.graphs import is_networkx
 from mercer.kernels import Kernel
 from mercer.kernels.vector.traced import FUNCTIONS
 from mercer.machines.process.kriging import Kriging
+from mercer.persistence.graphs import build_graph, graph_fields
 
 
 class Form(NamedTuple):
@@ -227,6 +229,7 @@ VALUES = {
         _of_pandas("Index"), lambda value: {"values": value.to_flat_index().to_series(), "name": value.name}, _index
     ),
     "frame": Form(_of_pandas("DataFrame"), _frame_fields, _frame),
+    "graph": Form(is_networkx, graph_fields, build_graph),
     "random_state": Form(_exactly(np.random.RandomState), lambda value: {"state": value.get_state()}, _random_state),
     "expansion": Form(
         _exactly(Expansion),

@@ -69,7 +69,7 @@ class _Alignments(Opaque):
     least = 0.0
 
     def prepare(self, X: Samples, like: _Series | None = None) -> _Series:
-        series = [_as_series(each, row) for row, each in enumerate(np.asarray(as_dense(X)))]
+        series = [as_series(each, row) for row, each in enumerate(np.asarray(as_dense(X)))]
         channels = {each.shape[1] for each in (*series, *(like.series[:1] if like else ()))}
         if len(channels) > 1:
             raise ValueError(f"All series need the same number of channels, but they have {sorted(channels)}.")
@@ -110,7 +110,8 @@ def _prepared(series: Any, width: float) -> _Series:
     return _Series(np.fromiter(scaled, object, len(scaled)), own, CELL_COST * length**2)
 
 
-def _as_series(given: Any, row: int) -> np.ndarray:
+def as_series(given: Any, row: int) -> np.ndarray:
+    """The sample in a row as steps × channels, without its padding."""
     try:
         values = np.asarray(given)
         values = np.asarray(values[0] if values.dtype == object and values.shape == (1,) else values, np.float64)

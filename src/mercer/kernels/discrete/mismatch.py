@@ -12,7 +12,8 @@ import numpy as np
 from mercer.backends.cpu.tokens import Tokens, Vocabulary, code_points
 from mercer.checks import check_number, refuse
 from mercer.kernels.base import Kernel
-from mercer.kernels.discrete.strings import StringKernel, substrings, tally
+from mercer.kernels.discrete.counts import tally
+from mercer.kernels.discrete.strings import StringKernel, substrings
 from mercer.samples import Samples, as_texts
 
 _MOST_BYTES = 4 * 10**9  # fixed, so that a fit that works on one machine is not refused on the next

@@ -3,19 +3,13 @@
 from __future__ import annotations
 
 import unicodedata
-from abc import abstractmethod
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from mercer.backends.cpu.tokens import Tokens, Vocabulary, code_points
 from mercer.checks import check_flag, check_number
-from mercer.formula.expression import Node
-from mercer.formula.leaves import Dot
-from mercer.formula.views import Transform
-from mercer.kernels.base import Kernel
+from mercer.kernels.discrete.counts import CountKernel, tally
 from mercer.samples import Samples, as_texts
 
 LONGEST = 2**31 - 1
@@ -23,46 +17,14 @@ _ASCII_WORD = np.array([chr(code).isalnum() for code in range(128)])
 _COMPLEMENTS = str.maketrans("ACGTRYKMBVDHacgtrykmbvdh", "TGCAYRMKVBHDtgcayrmkvbhd")  # IUPAC's; S, W and N stay
 
 
-class StringKernel(Kernel):
-    """k(x, z) = ⟨counts(x), counts(z)⟩, with a column for each token."""
+class StringKernel(CountKernel):
+    """A count kernel whose tokens are pieces of text."""
 
-    is_psd = True
-    _numeric = False
-    _continuous = ()
+    def _read(self, X: Samples) -> list[str]:
+        return as_texts(X)
 
-    @abstractmethod
-    def _counts(self, texts: list[str], known: Vocabulary | None) -> tuple[Any, Vocabulary]:
-        """A row for each text. Tokens that `known` lacks take further columns, as they count towards k(x, x)."""
-
-    def _feature_names(self, vocabulary: Vocabulary) -> list[str]:
+    def _feature_names(self, texts: list[str], vocabulary: Vocabulary) -> list[str]:
         return vocabulary.tokens.texts()
-
-    def _formula(self) -> Node:
-        return Dot().through((_Counts(self),))
-
-
-@dataclass(frozen=True)
-class _Counts(Transform):
-    kernel: StringKernel
-    widens = True
-
-    def __call__(self, X: Samples, known: Any = None) -> tuple[Samples, Vocabulary]:
-        return self.kernel._counts(as_texts(X), known)
-
-
-def tally(
-    tokens: Tokens, sizes: np.ndarray, known: Vocabulary | None, weights: np.ndarray | None = None
-) -> tuple[Any, Vocabulary]:
-    """Count tokens that come row by row, `sizes[row]` of them for each."""
-    if known is None:
-        known, numbers = Vocabulary.of(tokens)
-        width = len(known)
-    else:
-        numbers, width = known.numbers(tokens)
-    arrays = np.ones(len(numbers)) if weights is None else weights, numbers, np.append(0, np.cumsum(sizes))
-    counts = sparse.csr_array(arrays, shape=(len(sizes), max(width, 1)))
-    counts.sum_duplicates()
-    return counts, known
 
 
 def _lengths(texts: list[str]) -> np.ndarray:
@@ -193,5 +155,5 @@ class WeightedDegree(StringKernel):
         sizes = np.diff(np.searchsorted(starts, np.cumsum(lengths)), prepend=0)
         return tally(tokens, sizes, known, np.sqrt((degree + 1 - k) * (2 / degree / (degree + 1))))
 
-    def _feature_names(self, vocabulary: Vocabulary) -> list[str]:
+    def _feature_names(self, texts: list[str], vocabulary: Vocabulary) -> list[str]:
         return [f"{text}@{tag}" for text, tag in zip(vocabulary.tokens.texts(), vocabulary.tokens.tags, strict=True)]
