@@ -11,6 +11,7 @@ tables/ames, concrete, hpc, telco (.csv.gz)               De Cock; Yeh; Kuhn and
 tables/abalone.data, adult.data.gz                        Nash and others; Becker and Kohavi. UCI
 tables/spambase.csv.gz                                    Hopkins, Reeber, Forman and Suermondt. UCI
 tables/housing.csv                                        Pace and Barry, as Géron has it
+graphs/MUTAG_*.txt                                        Debnath and others, as Kriege and Mutzel have it
 text/SMSSpamCollection                                    Almeida and Gómez Hidalgo
 
 Fashion-MNIST (Xiao, Rasul and Vollgraf) is read from Debian's package, or from fashion-mnist/ in that folder.
@@ -177,3 +178,19 @@ def _shuffled(X: Any, y: np.ndarray) -> tuple[Any, np.ndarray]:
 def _with_int32_indices(X: Any) -> sparse.csr_matrix:
     """scikit-learn's SVMs take no others."""
     return sparse.csr_matrix((X.data, X.indices.astype(np.int32), X.indptr.astype(np.int32)), shape=X.shape)
+
+
+def mutag() -> tuple[list[Any], np.ndarray]:
+    """The molecules as NetworkX's graphs, with a "label" for each atom and a "bond" for each edge; and the classes."""
+    parts = "graph_indicator", "node_labels", "A", "edge_labels", "graph_labels"
+    owners, atoms, edges, bonds, classes = (
+        np.loadtxt(locate(f"graphs/MUTAG_{part}.txt"), int, delimiter=",").tolist() for part in parts
+    )
+    import networkx
+
+    graphs = [networkx.Graph() for _ in classes]
+    for node, (owner, atom) in enumerate(zip(owners, atoms, strict=True), 1):
+        graphs[owner - 1].add_node(node, label=atom)
+    for (tail, head), bond in zip(edges, bonds, strict=True):
+        graphs[owners[tail - 1] - 1].add_edge(tail, head, bond=bond)
+    return graphs, np.array(classes)

@@ -15,7 +15,7 @@ import mercer
 
 ROOT = Path(__file__).parents[1]
 REFERENCE = ROOT / "docs" / "reference"
-MODULES = ("mercer", "mercer.kernels", "mercer.features", "mercer.io", "mercer.plot")
+MODULES = ("mercer", "mercer.kernels", "mercer.features", "mercer.stats", "mercer.io", "mercer.plot")
 
 project, release, html_title = "Mercer", mercer.__version__, "Mercer"
 extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.autosummary", "sphinx.ext.napoleon"]

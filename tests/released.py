@@ -24,7 +24,7 @@ from mercer.cli import main
 from mercer.cli.app import app
 
 RELEASES = Path(__file__).parent / "releases"
-MODULES = ("mercer", "mercer.kernels", "mercer.features", "mercer.io", "mercer.plot")
+MODULES = ("mercer", "mercer.kernels", "mercer.features", "mercer.io", "mercer.plot", "mercer.stats")
 FACADES = ("mercer.svm", "mercer.gaussian_process")
 TRAININGS = {
     "classes": "--target kind --ignore value",

@@ -50,7 +50,7 @@ _HOMES = {
     "save": "persistence.file",
     "load": "persistence.file",
 }
-_SUBPACKAGES = ("features", "gaussian_process", "io", "kernels", "plot", "svm")
+_SUBPACKAGES = ("features", "gaussian_process", "io", "kernels", "plot", "stats", "svm")
 
 __all__ = list(_HOMES)
 

@@ -6,6 +6,7 @@ import typer
 
 import mercer
 from mercer.cli.commands.cluster import cluster
+from mercer.cli.commands.compare import compare
 from mercer.cli.commands.compress import compress
 from mercer.cli.commands.embed import embed
 from mercer.cli.commands.evaluate import evaluate
@@ -47,5 +48,5 @@ def _start(
     """
 
 
-for _command in (train, predict, evaluate, explain, inspect, compress, export, embed, cluster, plot):
+for _command in (train, predict, evaluate, explain, compare, inspect, compress, export, embed, cluster, plot):
     app.command()(guarded(_command))

@@ -64,6 +64,27 @@ def find_choices(names: Sequence[str], wanted: Mapping[Any, str], given_as: str,
     return chosen
 
 
+def common_columns(first: Sequence[Any], second: Sequence[Any], notes: Notes) -> dict[Any, Any]:
+    """For each column of one table that another has too, its name there. The rest get a notice.
+
+    Columns are matched by name. Only if either table has no names, and both are equally wide, by position.
+    """
+    first, second = list(first), list(second)
+    if are_positions(first) or are_positions(second):
+        if len(first) != len(second):
+            cause = f"The tables have {len(first)} and {len(second)} columns, and no names tell which are in common."
+            raise notes.error(cause)
+        return dict(zip(first, second, strict=True))
+    found = _by_name(second, list(map(str, first)))
+    common = {name: found[str(name)] for name in first if str(name) in found}
+    if not common:
+        raise notes.error(f"The tables have no column in common: one has {listed(first)}, the other {listed(second)}.")
+    for which, names, used in ("first", first, set(common)), ("second", second, set(common.values())):
+        if spare := [name for name in names if name not in used]:
+            notes.add(f"left out: {listed(spare)} as only in the {which} table")
+    return common
+
+
 def _by_name(given: list[Any], wanted: Sequence[str]) -> dict[str, Any]:
     exact, claimed = {str(name): name for name in given}, set(wanted)
     loose = {name_key(name): name for name in reversed(given) if str(name) not in claimed}

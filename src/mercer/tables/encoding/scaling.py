@@ -9,7 +9,7 @@ from mercer.tables.encoding.columns import STRINGS, Column
 from mercer.tables.encoding.schema import CodedTable
 from mercer.tables.notices import Notes, shown
 
-_MOST_LEVELS = 200  # that get a feature each
+MOST_LEVELS = 200  # that get a feature each
 _NORMAL_RANGE = 3.29  # standard deviations that hold the middle 90% of a normal distribution
 _FARTHEST = 1e100  # standard deviations, so that squared distances stay finite
 
@@ -32,11 +32,11 @@ def learn_scales(table: CodedTable, robust: bool) -> list[Column]:
 
 def _with_commonest_levels(column: Column, notes: Notes) -> Column:
     levels = column["levels"]
-    if len(levels) <= _MOST_LEVELS:
+    if len(levels) <= MOST_LEVELS:
         return column
     subject = f"column {shown(column['name'])} has {len(levels):,} categories"
-    notes.add(f"{subject}; all but the {_MOST_LEVELS} commonest count as one")
-    kept = np.sort(np.argsort(np.negative(column["counts"]), kind="stable")[:_MOST_LEVELS])
+    notes.add(f"{subject}; all but the {MOST_LEVELS} commonest count as one")
+    kept = np.sort(np.argsort(np.negative(column["counts"]), kind="stable")[:MOST_LEVELS])
     counts = [column["counts"][place] for place in kept]
     return column | {"levels": [levels[place] for place in kept], "counts": counts, "complete": False}
 

@@ -1,0 +1,1 @@
+"""How two tables differ: the work of `mercer compare`."""
