@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any, NamedTuple
@@ -60,28 +60,29 @@ def is_plain_label(value: Any) -> bool:
 
 
 def are_graphs(X: np.ndarray) -> bool:
-    """Whether the samples can only be meant as graphs. A dense matrix that is not symmetric may be a series."""
+    """Whether the samples can only be meant as graphs. A dense matrix must be symmetric, and of zeros and ones."""
 
     def is_graph(given: Any) -> bool:
         if is_networkx(given) or sparse.issparse(given) or _is_labelled_matrix(given):
             return True
-        return _is_nested(given) and np.array_equal(list(given), list(zip(*given, strict=False)))
+        is_symmetric = _is_nested(given) and np.array_equal(list(given), list(zip(*given, strict=False)))
+        return is_symmetric and bool(np.isin(list(given), (0, 1)).all())
 
-    return all(map(is_graph, _each(X)))
+    return (X.ndim > 2 or X.dtype == object) and all(map(is_graph, one_a_row(X)))
 
 
 def has_node_labels(X: Samples, name: str) -> bool:
     """Whether any node has that attribute, or any matrix comes with labels."""
     return any(
         any(name in own for own in graph.nodes.values()) if is_networkx(graph) else _is_labelled_matrix(graph)
-        for graph in _each(X)
+        for graph in one_a_row(X)
     )
 
 
 def read_graphs(X: Samples, node_label: str | None, edge_label: str | None) -> Graphs:
     """The labels come from the attributes of those names. A matrix has its entries as the labels of its edges."""
     graphs = []
-    for row, graph in enumerate(_each(X)):
+    for row, graph in enumerate(one_a_row(X)):
         read = _from_networkx if is_networkx(graph) else _from_matrix
         graphs.append(read(graph, row, node_label, edge_label))
 
@@ -97,11 +98,12 @@ def read_graphs(X: Samples, node_label: str | None, edge_label: str | None) -> G
     return Graphs(node_starts, arc_starts, heads, node_labels, arc_labels, list(places))
 
 
-def _each(X: Samples) -> Iterator[Any]:
+def one_a_row(X: Samples) -> np.ndarray:
+    """The graphs in an array of one axis. Matrices of one size, and pairs, have come as further axes."""
     if sparse.issparse(X):
         raise ValueError("A graph kernel takes a list of graphs, but got one sparse matrix. Put it in a list.")
-    X = np.asarray(X)
-    return iter(X[:, 0] if X.shape[1:] == (1,) else np.atleast_1d(X))
+    X = np.atleast_1d(np.asarray(X))
+    return np.fromiter(X[:, 0] if X.shape[1:] == (1,) else X, object, len(X))
 
 
 def _from_networkx(graph: Any, row: int, node_label: str | None, edge_label: str | None) -> _Graph:
@@ -157,6 +159,10 @@ def _from_matrix(given: Any, row: int, node_label: str | None, edge_label: str |
         )
     if labels is not None and len(labels) != n:
         raise ValueError(f"The graph in row {row} has {n} nodes, but {len(labels)} labels.")
+    if isinstance(labels, Mapping):
+        if labels.keys() != set(range(n)):
+            raise ValueError(f"The labels of the graph in row {row} must have the keys 0 to {n - 1}, or be a list.")
+        labels = [labels[node] for node in range(n)]
     node_labels = [] if labels is None else list(labels)
     arc_labels = matrix.data.tolist() if edge_label else []
     return _Graph(np.diff(matrix.indptr).tolist(), matrix.indices.tolist(), node_labels, arc_labels)

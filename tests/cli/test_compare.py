@@ -87,7 +87,7 @@ def test_the_figures_and_the_typical_rows(compare):
     new.loc[100:159, "noise"] += 6
     found = compare(new)
     noise = differing(found)["noise"]
-    assert noise["shift"] == pytest.approx(stats.ks_2samp(old.noise, new.noise).statistic, abs=0.02)
+    assert noise["shift"] == pytest.approx(stats.ks_2samp(old.noise, new.noise).statistic, abs=1e-12)
     assert noise["new"] == pytest.approx({"mean": new.noise.mean(), "std": new.noise.std(ddof=0), "missing": 0})
     assert len(found["typical_rows"]["new"]) == 5
     for row in found["typical_rows"]["new"]:
@@ -142,6 +142,41 @@ def test_each_file_is_read_in_its_own_way(compare, run):
     new.to_parquet("new.parquet")
     for name in "german.csv", "new.parquet":
         assert run.json(f"compare old.csv {name}")["columns"] == expected
+
+
+def test_other_ways_to_write_the_same_values_are_no_drift(run):
+    row = np.arange(300)
+    old = pd.DataFrame({"single": row % 3 / 10, "thirds": row % 7 / 3, "flag": row % 2, "word": row % 5 > 1})
+    old.to_csv("old.csv", index=False, float_format="%.15g")
+    new = old.astype({"single": np.float32, "flag": bool}).assign(word=np.where(old.word, "yes", "no"))
+    new.to_parquet("new.parquet")
+    found = run.json("compare old.csv new.parquet")
+    assert found["pvalue"] > 0.9
+    assert [column["shift"] for column in found["columns"]] == [0] * 4
+
+
+def test_no_pair_of_columns_is_blamed_by_chance(run):
+    rng = np.random.default_rng(0)
+    for name, agree in ("old", True), ("new", False):
+        first = rng.random(300) < 0.5
+        table = pd.DataFrame(rng.normal(size=(300, 2)), columns=["u", "v"])
+        table.assign(a=np.where(first, "p", "q"), b=np.where(first == agree, "r", "s")).to_csv(name, index=False)
+    found = run.json("compare old new")
+    assert found["differs"] and not differing(found) and "correlation" not in found
+
+
+def test_a_column_that_is_ignored_may_be_anything(run):
+    Path("old").write_text("a,b,c\n1 kg,1.5,x\n3 kg,2.5,y\n")
+    Path("new").write_text("a,b\n1 lb,1.5\n3 lb,2.5\n")
+    assert [column["name"] for column in run.json("compare old new --ignore a --ignore c")["columns"]] == ["b"]
+
+
+def test_a_model_knows_the_columns_of_a_file_without_names(run, models, plants):
+    plants.drop(columns="price").to_csv("new.csv", index=False, header=False)
+    found = run.json(f"compare plants.csv new.csv --model {models / 'price'} --ignore sun")
+    assert found["pvalue"] > 0.9
+    assert {column["name"] for column in found["columns"]} == {"soil", "height", "species"}
+    assert "the model's predictions still depend on 'sun'" in found["notices"]
 
 
 def test_a_column_that_changes_its_kind_differs(compare):

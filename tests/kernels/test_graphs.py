@@ -17,7 +17,10 @@ from sklearn.model_selection import cross_val_score
 import mercer
 from mercer.backends.cpu import paths as searches
 from mercer.features import ExactFeatures
+from mercer.graphs import one_a_row
 from mercer.kernels import Gaussian, ShortestPath, WeisfeilerLehman
+from mercer.machines.copies import row_keys
+from mercer.samples import as_samples
 
 KINDS = [nx.Graph, nx.DiGraph, nx.MultiGraph, nx.MultiDiGraph]
 both_kernels = pytest.mark.parametrize("kind", [WeisfeilerLehman, ShortestPath])
@@ -57,6 +60,7 @@ def test_matrices_are_graphs_too(kind, form, sizes):
     pairs = [(matrix, ["CO"[node % 2] for node in graph]) for matrix, graph in zip(matrices, graphs, strict=True)]
     assert_array_equal(kind()(matrices), kind(node_label=None)(graphs))
     assert_array_equal(kind()(pairs), kind()(graphs))
+    assert_array_equal(kind()([(matrix, dict(enumerate(labels))) for matrix, labels in pairs]), kind()(graphs))
     assert_array_equal(kind(edge_label="weight")(graphs, pairs), kind(edge_label="weight")(graphs))
 
 
@@ -115,6 +119,19 @@ def test_a_model_keeps_to_the_labels_of_its_training_set():
     assert model.kernel_.node_label == "label"
     with pytest.raises(ValueError, match="lacks the node label"):
         model.predict([nx.path_graph(3)])
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("machine", [mercer.GaussianProcessRegressor, mercer.LearnedKernelRegressor])
+def test_graphs_of_one_size_are_no_copies_and_no_table(machine, few_steps):
+    graphs = [nx.gnm_random_graph(7, 9, seed) for seed in range(30)]
+    y = np.array([max(dict(graph.degree).values()) for graph in graphs], float)
+    matrices = list(map(nx.to_numpy_array, graphs))
+    forms = graphs, matrices, [(matrix, "C" * 7) for matrix in matrices], list(map(sparse.csr_array, matrices))
+    first, *others = (machine(kernel=WeisfeilerLehman(1).normalized()).fit(X, y).predict(X) for X in forms)
+    assert np.corrcoef(first, y)[0, 1] > 0.8
+    assert_allclose(others, [first] * 3, rtol=1e-3)  # a learned kernel orders the rows by their hashes
+    assert all(len(set(row_keys(one_a_row(as_samples(X))))) == 30 for X in forms)
 
 
 def test_a_search_on_a_column_of_graphs():

@@ -43,6 +43,10 @@ SAMPLES = {
     "polars": lambda on, rng: pl.from_pandas(frame(on, rng)),
     "labels": lambda on, rng: np.where(rng.random(len(on)) < 0.2 + 0.6 * on, "yes", "no").tolist(),
     "dates": lambda on, rng: pd.Series(np.datetime64("2024-01-01") + rng.integers(50, size=len(on)) + 40 * on),
+    "bins": lambda on, rng: pd.Series(pd.cut(rng.normal(2 * on), [-9, 0, 1, 9])),
+    "durations": lambda on, rng: pd.Series(pd.to_timedelta(rng.integers(50, size=len(on)) + 40 * on, "min")),
+    "channels": lambda on, rng: rng.normal(size=(len(on), 6, 2)) * [1000, 1] + on[:, None, None] * [0, 2],
+    "covariances": lambda on, rng: [np.cov(rng.normal(0, 1 + each, (3, 20))) for each in on],
     "dna": lambda on, rng: ["".join(rng.choice(list("ACGT" + "GC" * each), 30)) for each in on],
     "text": lambda on, rng: [" ".join(rng.choice(list("abcdefgh" + "xy" * each), 8)) for each in on],
     "series": lambda on, rng: [np.sin(np.arange(rng.integers(9, 12)) * (0.4 + each)) for each in on],
@@ -82,6 +86,21 @@ def test_the_widths_reach_fine_detail():
     assert independence_test(x, y).pvalue < 0.01 < independence_test(x, y, "rbf").pvalue
     smooth, striped = rng.uniform(0, 12, 400), rng.integers(12, size=400) + rng.uniform(0.3, 0.7, 400)
     assert two_sample_test(smooth, striped).pvalue < 0.01 < two_sample_test(smooth, striped, "rbf").pvalue
+
+
+@pytest.mark.parametrize("form", [np.asarray, pd.DataFrame])
+@pytest.mark.parametrize("wild", [1e7, 1e30])
+def test_a_wild_value_does_not_blind_them(form, wild):
+    x, y = np.random.default_rng(0).normal(size=(2, 100))
+    assert two_sample_test(form(np.append(x, wild)), form(y + 2)).pvalue < 0.01
+    assert independence_test(form(np.append(x, wild)), np.append(x, 0)).pvalue < 0.01
+
+
+@pytest.mark.parametrize("form", [np.asarray, pd.DataFrame])
+def test_rounding_is_no_difference(form):
+    tenths = np.arange(300) % 3 / 10 + 0.1
+    assert two_sample_test(form(tenths), form(tenths.astype(np.float32))).pvalue > 0.9
+    assert two_sample_test(form(tenths), form(tenths.round(1))).pvalue > 0.9
 
 
 @both_tests
@@ -147,7 +166,7 @@ def test_tables_are_matched_by_name_without_their_identifiers():
         (two_sample_test, nx.path_graph(3), [1, 2], {}, "is one graph"),
         (two_sample_test, np.eye(2), np.eye(3), {}, "X has 2 columns and Y has 3"),
         (two_sample_test, pd.DataFrame({"a": [1, 2]}), pd.DataFrame({"b": [1, 2]}), {}, "no column in common"),
-        (two_sample_test, [1, np.inf], [1, 2], {}, "infinity"),
+        (two_sample_test, [1, np.inf], [1, 2], {"kernel": "rbf"}, "infinity"),
         (two_sample_test, [{1}, {2}], [{1}, {3}], {}, "No kernel is known"),
         (two_sample_test, [1, 2], [1, 2], {"method": "fast"}, "method"),
         (two_sample_test, [1, 2], [1, 2], {"n_permutations": 0}, "n_permutations"),

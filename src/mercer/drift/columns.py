@@ -6,14 +6,17 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr
+from scipy.special import ndtr, ndtri
 
 from mercer.stats.discrepancy import Groups
 from mercer.tables.encoding.columns import STRINGS, Column
 from mercer.tables.encoding.scaling import MOST_LEVELS
 from mercer.tables.encoding.schema import CodedTable
 
-_QUANTILES = np.append(0, ndtr(np.linspace(-3.5, 3.5, 48)))  # that part numbers into bins, which are finer in the tails
+_QUANTILES = np.append(0, ndtr(np.linspace(-3.5, 3.5, 49)))  # that part numbers into bins, which are finer in the tails
+_SHIFT_VALUES = 10_000  # of each table, at which a shift is measured
+_ROUNDING = 1e-13
+_FALSE_PAIR = 0.01  # the chance that a pair of columns is named although no correlation has changed
 
 
 def codes_of(table: CodedTable, column: Column) -> np.ndarray:
@@ -36,12 +39,13 @@ def values_of(table: CodedTable, rows: np.ndarray) -> pd.DataFrame:
 
 def binned_test(table: CodedTable, n_old: int, groups: Groups, column: Column) -> tuple[np.ndarray, float]:
     """The statistics of a column that is no text, as kernels × divisions of the groups; and its shift."""
-    binned = _Binned(column, codes_of(table, column))
-    return np.array([groups.discrepancies(features) for features in binned.features(groups)]), binned.shift(n_old)
+    codes = codes_of(table, column)
+    features = _Binned(column, codes).features(groups)
+    return np.array(list(map(groups.discrepancies, features))), _shift(column, *np.split(codes, [n_old]))
 
 
 def most_changed_pair(old: pd.DataFrame, new: pd.DataFrame) -> dict[str, Any] | None:
-    """The two columns of numbers whose rank correlation has changed most, and that in each table."""
+    """The two columns of numbers whose rank correlation has changed most, and that in each; None if it is chance."""
     names = list(old.select_dtypes(np.float64))
     if len(names) < 2:
         return None
@@ -53,6 +57,8 @@ def most_changed_pair(old: pd.DataFrame, new: pd.DataFrame) -> dict[str, Any] | 
     pairs = np.triu_indices(len(names), 1)
     before, after = (matrix[pairs] for matrix in correlations)
     place = np.abs(after - before).argmax()
+    if abs(after - before)[place] < -ndtri(_FALSE_PAIR / (2 * len(before))) * np.sqrt(1 / len(old) + 1 / len(new)):
+        return None
     return {"columns": [names[side[place]] for side in pairs], "old": float(before[place]), "new": float(after[place])}
 
 
@@ -64,7 +70,10 @@ class _Binned:
         if self.is_ordered:
             present = codes[~np.isnan(codes)]
             edges = np.unique(np.quantile(present, _QUANTILES, method="lower")) if len(present) else present
-            self.bins, self.size = np.where(np.isnan(codes), 0, 1 + np.searchsorted(edges, codes)), len(edges) + 2
+            self.bins, self.size = (
+                np.where(np.isnan(codes), 0, 1 + np.searchsorted(_just_above(edges), codes)),
+                len(edges) + 2,
+            )
         else:
             ranks = np.argsort(np.argsort(np.negative(column["counts"]), kind="stable"))
             self.bins = np.append(1 + np.minimum(ranks, MOST_LEVELS), 0)[codes.astype(int)]
@@ -85,13 +94,25 @@ class _Binned:
             found.append(below / np.sqrt(below.mean(axis=0) * (1 - below.mean(axis=0))))
         return found
 
-    def shift(self, n_old: int) -> float:
-        """The largest change in the share of the rows that are in one category, below one value, or missing."""
-        old, new = (np.bincount(side, minlength=self.size) / len(side) for side in np.split(self.bins, [n_old]))
-        changes = new - old
-        if self.is_ordered:
-            changes[1:] = changes[1:].cumsum()
-        return float(np.abs(changes).max())
+
+def _shift(column: Column, old: np.ndarray, new: np.ndarray) -> float:
+    """The largest change in the share of the rows that are in one category, below one value, or missing."""
+    if column["kind"] == "category":
+        return float(np.abs(_shares(column, new) - _shares(column, old)).max())
+    present = [np.sort(side[~np.isnan(side)]) for side in (old, new)]
+    values = np.concatenate([side[:: -(len(side) // _SHIFT_VALUES + 1)] for side in present])
+    before, after = (np.append(np.searchsorted(side, _just_above(values), "right"), len(side)) for side in present)
+    return float(np.abs(after / len(new) - before / len(old)).max())
+
+
+def _shares(column: Column, codes: np.ndarray) -> np.ndarray:
+    """Those of the missing values, and then of each level."""
+    return np.bincount(codes.astype(int) + 1, minlength=1 + len(column["levels"])) / len(codes)
+
+
+def _just_above(values: np.ndarray) -> np.ndarray:
+    """Programs write numbers to different lengths, which must not part values that are tied."""
+    return values + _ROUNDING * np.abs(values)
 
 
 def summaries(column: Column, codes: np.ndarray, n_old: int) -> dict[str, dict[str, Any]]:
@@ -100,9 +121,7 @@ def summaries(column: Column, codes: np.ndarray, n_old: int) -> dict[str, dict[s
     if column["kind"] != "category":
         return {name: _summary(column["kind"], side) for name, side in sides.items()}
     levels = [None, *column["levels"]]
-    shares = {
-        name: np.bincount(side.astype(int) + 1, minlength=len(levels)) / len(side) for name, side in sides.items()
-    }
+    shares = {name: _shares(column, side) for name, side in sides.items()}
     place = 1 + int(np.abs(shares["new"] - shares["old"])[1:].argmax())
     return {
         name: {"level": levels[place], "share": float(own[place]), "missing": float(own[0])}

@@ -17,7 +17,7 @@ import pandas as pd
 from mercer.drift.columns import binned_test, codes_of, most_changed_pair, summaries, values_of
 from mercer.drift.joint import JointTest
 from mercer.drift.model_view import ModelFindings, ModelView, weighted_variable
-from mercer.drift.reading import Tables, read_both
+from mercer.drift.reading import Tables, Wanted, read_both
 from mercer.files import PathLike
 from mercer.inference.explanation.probe import row_values
 from mercer.runtime.threads import parallel_map
@@ -27,9 +27,8 @@ from mercer.stats.pvalues import corrected_pvalues, fused
 from mercer.stats.variables import variable_of_table
 from mercer.tables.encoding.encoder import TableEncoder
 from mercer.tables.encoding.schema import CodedTable
-from mercer.tables.matching import find_column
 from mercer.tables.notices import Notes
-from mercer.tables.options import Expected, ReadOptions
+from mercer.tables.options import ReadOptions
 
 _PERMUTATIONS = 999
 _MOST_JOINT_ROWS = 250_000  # of both tables together: a row costs far more in a kernel than in a column's bins
@@ -60,12 +59,13 @@ def compare_tables(
     rng, view = np.random.default_rng(random_state), None if model is None else ModelView(model)
     if view and reading.missing is None:
         reading = replace(reading, missing=view.schema.missing)
-    tables = read_both(old, new, reading, kinds, view.expected if view else Expected(), rng)
+    wanted = Wanted(kinds, ignore, view.expected, view.target) if view else Wanted(kinds, ignore)
+    tables = read_both(old, new, reading, wanted, rng)
     n_old, n_new = len(tables.old.lines), len(tables.new.lines)
     groups = Groups.of(n_old, n_new, _PERMUTATIONS, rng)
 
     findings = view.examine(tables, groups, rng) if view else None
-    table = _coded(tables, ignore, reading)
+    table = _coded(tables, reading)
     joint_rows, joint_groups = groups.thinned(_MOST_JOINT_ROWS)
     sample = table[joint_rows]
 
@@ -108,13 +108,11 @@ def compare_tables(
     return Comparison(figures, *drawn)
 
 
-def _coded(tables: Tables, ignore: Sequence[str], reading: ReadOptions) -> CodedTable:
+def _coded(tables: Tables, reading: ReadOptions) -> CodedTable:
     """The columns that are compared, coded alike in both tables. The tables give up their frame, to save memory."""
     frame, tables.frame = tables.frame, pd.DataFrame()
     notes, n_old = Notes(), len(tables.old.lines)
-    ignored = {find_column(list(frame), name, "ignore", notes) for name in ignore}
-    ignored |= {name for name, kind in tables.kinds.items() if kind == "ignore"}
-    frame = frame.drop(columns=list(ignored))
+    frame = frame.drop(columns=[name for name, kind in tables.kinds.items() if kind == "ignore"])
     if not frame.shape[1]:
         raise notes.error("No column is left to compare.")
     frame = frame[without_identifiers(frame[:n_old], frame[n_old:], notes, keep=tables.kinds)]

@@ -18,9 +18,8 @@ from mercer.importance import swap_columns
 from mercer.inference.predictor import Predictor
 from mercer.kernels import Constant, Gaussian
 from mercer.stats.discrepancy import Groups
-from mercer.stats.variables import Variable, variable_of
+from mercer.stats.variables import Variable, scaled_rows, variable_of
 from mercer.tables.encoding.columns import string_kernel
-from mercer.tables.encoding.encoder import TableEncoder
 from mercer.tables.encoding.schema import CodedTable
 from mercer.tables.options import Expected
 from mercer.tables.targets import CLASSIFICATION, ONE_CLASS, REGRESSION
@@ -50,6 +49,7 @@ class ModelView:
                 "a learned kernel that was fitted on a data frame, or a pipeline that starts with a TableEncoder."
             )
         self.schema = parts.schema
+        self.target: str | None = getattr(model, "target", None)
         layout = getattr(model, "layout", None) or list(self.schema.kinds_)
         self.expected = Expected(layout, self.schema.used_kinds, self.schema.decimal_, self.schema.date_order_)
 
@@ -59,7 +59,10 @@ class ModelView:
         frame = tables.frame.iloc[rows][list(tables.model_names.values())].set_axis(list(tables.model_names), axis=1)
         # What is new to the model is what the comparison reports, and needs no notices of its own.
         with warnings.catch_warnings(action="ignore", category=UserWarning):
-            outputs = self.predictor.outputs(frame)
+            try:
+                outputs = self.predictor.outputs(frame)
+            except ValueError as error:
+                raise ValueError(f"The model cannot predict every row of the two tables: {error}") from error
             swaps = swap_columns(self.predictor.outputs, frame, np.ones(len(frame)), _IMPORTANCE_PREDICTIONS, rng)
         importance = dict(zip(tables.model_names.values(), swaps.importance().tolist(), strict=True))
         names = self._output_names(outputs.shape[1])
@@ -80,8 +83,7 @@ class ModelView:
 
 def weighted_variable(table: CodedTable, importance: Mapping[str, float]) -> Variable:
     """Gaussians on the standardised columns, each of which is first multiplied by its importance."""
-    encoder = TableEncoder(robust=True).fit(table)
-    table, schema = encoder._schema.transform(table), encoder._schema
+    (encoder, rows), schema = scaled_rows(table), table.schema
     size = np.linalg.norm([importance.get(name, 0.0) for name in schema.used_kinds]) or 1.0
     weights = np.array([importance.get(column["name"], 0.0) / size for column in encoder._sources()])
     of_numbers, of_strings = np.split(weights, [len(weights) - len(schema.strings)])
@@ -92,4 +94,4 @@ def weighted_variable(table: CodedTable, importance: Mapping[str, float]) -> Var
         for column, weight in zip(schema.strings, of_strings, strict=True):
             formula = formula * np.exp((string_kernel(column)._formula() - 1) * (weight / width) ** 2)
         formulas.append(formula)
-    return Variable(table.shape[0], lambda rows: encoder._samples(table[rows]), formulas)
+    return Variable(table.shape[0], rows, formulas)

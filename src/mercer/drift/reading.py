@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -11,16 +11,28 @@ import pandas as pd
 
 from mercer.files import PathLike
 from mercer.libsvm.data import arrange
-from mercer.tables.cells import spelled
-from mercer.tables.matching import common_columns, find_choices, match_columns
-from mercer.tables.notices import Notes, counted, shown
+from mercer.tables.cells import are_positions, spell, spelled
+from mercer.tables.matching import common_columns, find_choices, find_column, match_columns
+from mercer.tables.notices import Notes, counted, listed, shown
 from mercer.tables.options import Expected, ReadOptions
 from mercer.tables.reading import libsvm_frame, typed_frame
 from mercer.tables.source import Source, open_table
+from mercer.tables.values.flags import read_flag
 
 _MOST_CELLS, _LEAST_ROWS = 10_000_000, 1000  # of each table, which keeps the memory under a gigabyte
 _SLACK = 1.2  # times the rows that are wanted, before some are dropped
 _KIND_NAMES = {"f": "numbers", "M": "dates"}
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """What the user has said of the columns, and what a model needs of them."""
+
+    kinds: Mapping[str, str]
+    ignore: Sequence[str]
+    of_model: Expected = field(default_factory=Expected)
+    target: str | None = None
+    """The model's, which the tables need not have."""
 
 
 @dataclass(frozen=True)
@@ -50,36 +62,40 @@ class Tables:
 
 
 def read_both(
-    old_path: PathLike,
-    new_path: PathLike,
-    reading: ReadOptions,
-    kinds: Mapping[str, str],
-    expected: Expected,
-    rng: np.random.Generator,
+    old_path: PathLike, new_path: PathLike, reading: ReadOptions, wanted: Wanted, rng: np.random.Generator
 ) -> Tables:
-    """Read the tables. `kinds` are the user's, and `expected` tells of the columns of a model, if there is one."""
     if old_path == new_path == "-":
         raise ValueError("The two tables cannot both come from standard input.")
-    old, cells = _read(old_path, reading, expected, rng)
-    notes, parser = old.source.notes, old.source.parser
-    found = match_columns(cells.columns, expected.names, list(expected.kinds), None, notes) if expected.kinds else {}
-    model_names = {name: found[name] for name in expected.kinds}
-    settled = old.source.roles | {model_names[name]: kind for name, kind in expected.kinds.items()}
-    settled |= find_choices(list(cells), kinds, "kind", notes)
+    old, cells = _read(old_path, reading, wanted.of_model, rng)
+    old_names, parser, both = list(cells), old.source.parser, Notes()
+    in_old = _model_columns(old_names, wanted, old.source.notes)
+    model_names = {name: in_old[name] for name in wanted.of_model.kinds}
+    settled = old.source.roles | {model_names[name]: kind for name, kind in wanted.of_model.kinds.items()}
+    given = find_choices(old_names, wanted.kinds, "kind", old.source.notes)
+    settled |= {name: kind for name, kind in given.items() if kind != "ignore"}
+    singles = set(cells.select_dtypes(np.float32))
     old_rows = typed_frame(old.source, cells, settled)
     del cells
 
     # What the old table has shown settles what the new one leaves open.
-    new_expected = replace(
+    expected = wanted.of_model
+    expected = replace(
         expected, decimal=parser.decimal or expected.decimal, date_order=parser.date_order or expected.date_order
     )
-    new, cells = _read(new_path, reading, new_expected, rng)
-    both = Notes()
-    names = common_columns(list(old_rows), list(cells), both)
-    if lacking := [name for name in model_names.values() if name not in names]:
-        raise new.source.notes.error(f"the model's column {shown(lacking[0])} is missing")
+    new, cells = _read(new_path, reading, expected, rng)
+    in_new = _model_columns(list(cells), wanted, new.source.notes)
+    if in_old and (are_positions(old_names) or are_positions(list(cells))):
+        names = {in_old[name]: in_new[name] for name in in_old if name in in_new}
+    else:
+        names = common_columns(old_names, list(cells), both)
+    ignored = {find_column([*old_names, *cells], name, "ignore", both) for name in wanted.ignore}
+    ignored = {name for name in names if ignored & {name, names[name]} or given.get(name) == "ignore"}
+    if needed := ignored & set(model_names.values()):
+        both.add(f"the model's predictions still depend on {listed(sorted(needed))}")
+    names = {name: new_name for name, new_name in names.items() if name not in ignored - needed}
     texts = {name: "text" for name in names if old_rows[name].dtype.kind == "O" and old_rows[name].notna().any()}
     new_kinds = {names[name]: kind for name, kind in (texts | settled).items() if name in names}
+    singles |= {name for name in names if cells[names[name]].dtype == np.float32}
     new_rows = typed_frame(new.source, cells[list(names.values())], new_kinds)
     del cells
 
@@ -87,10 +103,18 @@ def read_both(
     for name, new_name in names.items():
         _check_units(name, old.source, new_name, new.source)
         columns[name] = _joined(old_rows.pop(name), new_rows.pop(new_name), settled, both)
-    for each in notes, new.source.notes, both:
+        if name in singles and columns[name].dtype.kind == "f":  # or tied values would differ by their rounding
+            columns[name] = columns[name].astype(np.float32).astype(np.float64)
+    for each in old.source.notes, new.source.notes, both:
         each.warn()
-    settled = {name: kind for name, kind in settled.items() if name in names}
-    return Tables(old, new, pd.DataFrame(columns, copy=False), settled, model_names)
+    kinds = {name: kind for name, kind in settled.items() if name in names} | dict.fromkeys(needed, "ignore")
+    return Tables(old, new, pd.DataFrame(columns, copy=False), kinds, model_names)
+
+
+def _model_columns(names: list[str], wanted: Wanted, notes: Notes) -> dict[str, str]:
+    """A table's name for each column of the model's training table that it has."""
+    model = wanted.of_model
+    return match_columns(names, model.names, list(model.kinds), wanted.target, notes) if model.kinds else {}
 
 
 def _read(
@@ -139,7 +163,9 @@ def _check_units(name: str, old: Source, new_name: str, new: Source) -> None:
 
 def _joined(old: pd.Series, new: pd.Series, settled: dict[str, str], notes: Notes) -> pd.Series:
     """A column of both tables. If they disagree on its kind, it is `settled` as a category."""
-    if old.dtype.kind != new.dtype.kind:
+    if "O" in (old.dtype.kind, new.dtype.kind) and (spellings := _flag_spellings(old, new)):
+        old, new = (side.astype(object).map(spellings) for side in (old, new))
+    elif old.dtype.kind != new.dtype.kind:
         if old.isna().all():
             old = new.iloc[:0].reindex(old.index)
         elif new.isna().all():
@@ -152,3 +178,14 @@ def _joined(old: pd.Series, new: pd.Series, settled: dict[str, str], notes: Note
             old, new = (pd.Series(spelled(side), dtype=object) for side in (old, new))
     column = pd.concat([old, new], ignore_index=True)
     return column.astype("category") if isinstance(old.dtype, pd.CategoricalDtype) else column
+
+
+def _flag_spellings(old: pd.Series, new: pd.Series) -> dict[Any, str]:
+    """If each table says yes and no in one way of its own, the old one's word for each value; otherwise nothing."""
+    before, after = (list(side.dropna().unique()[:3]) for side in (old, new))
+    words = {read_flag(value): spell(value) for value in before}
+    if len(words) != 2 or len(before) != 2 or len(after) > 2 or None in words:
+        return {}
+    if any(read_flag(value) is None for value in after):
+        return {}
+    return {value: words[read_flag(value)] for value in before + after}

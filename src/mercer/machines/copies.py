@@ -1,8 +1,11 @@
 """Telling which rows are copies of each other, whatever they hold."""
 
+from typing import Any
+
 import numpy as np
 from scipy import sparse
 
+from mercer.graphs import is_networkx
 from mercer.samples import Samples
 
 _FEWEST_DISTINCT = 20  # rows: with fewer, new rows will be repeats too
@@ -18,9 +21,21 @@ def row_keys(X: Samples) -> np.ndarray:
 
     if sparse.issparse(X):
         X = X @ np.random.default_rng(0).normal(size=X.shape[1])
-    frame = pd.DataFrame(X)
-    objects = frame.columns[frame.dtypes == np.dtype(object)]  # a user's kernel may take anything, hashable or not
-    return pd.util.hash_pandas_object(frame.astype(dict.fromkeys(objects, str)), index=False).to_numpy()
+    frame = pd.DataFrame(X.reshape(len(X), -1) if X.ndim > 2 else X).copy(deep=False)
+    for place in np.flatnonzero(frame.dtypes == np.dtype(object)):
+        frame.isetitem(place, frame.iloc[:, place].map(_spelled))
+    return pd.util.hash_pandas_object(frame, index=False).to_numpy()
+
+
+def _spelled(cell: Any) -> str:
+    """Any sample as text, hashable or not. `str` alone leaves out most of a graph, and the middle of a large array."""
+    if is_networkx(cell):
+        return _spelled([list(cell.nodes(data=True)), list(cell.edges(data=True))])
+    if sparse.issparse(cell):
+        return _spelled([cell.shape, *sparse.find(cell)])
+    if isinstance(cell, np.ndarray):
+        return _spelled(cell.tolist()) if cell.dtype == object else str(cell.tolist())
+    return str(list(map(_spelled, cell))) if isinstance(cell, list | tuple) else str(cell)
 
 
 def first_copies(X: Samples, targets: np.ndarray) -> np.ndarray | slice:

@@ -44,7 +44,10 @@ def pooled(X: Samples, Y: Samples, kernel: Any) -> Samples:
             kept = without_identifiers(X, Y, notes)
             X, Y = X[kept], Y[kept]
         notes.warn()
-        return joined(X, Y)
+        singles = {name: np.float32 for name in X if _mix_precisions(X[name], Y[name])}
+        return joined(X.astype(singles), Y.astype(singles))
+    if _mix_precisions(X, Y):
+        X, Y = X.astype(np.float32), Y.astype(np.float32)
     takes_series = isinstance(kernel, Kernel) and any(part._takes_series for part in kernel._walk())
     if _is_table(X) and _is_table(Y) and X.shape[1:] != Y.shape[1:] and not takes_series:
         X, Y = _columns(X), _columns(Y)
@@ -74,6 +77,11 @@ def without_identifiers(first: pd.DataFrame, second: pd.DataFrame, notes: Notes,
         return list(first)
     notes.add(f"left out: {listed(identifiers)} as {IDENTIFIER}")
     return [name for name in first if name not in identifiers]
+
+
+def _mix_precisions(first: Any, second: Any) -> bool:
+    """Whether one is in float32 and the other in float64, so that tied values would differ by their rounding."""
+    return {first.dtype, second.dtype} == {np.dtype(np.float32), np.dtype(np.float64)}
 
 
 def _is_table(X: Samples) -> bool:

@@ -70,9 +70,7 @@ class _Alignments(Opaque):
 
     def prepare(self, X: Samples, like: _Series | None = None) -> _Series:
         series = [as_series(each, row) for row, each in enumerate(np.asarray(as_dense(X)))]
-        channels = {each.shape[1] for each in (*series, *(like.series[:1] if like else ()))}
-        if len(channels) > 1:
-            raise ValueError(f"All series need the same number of channels, but they have {sorted(channels)}.")
+        check_channels([*series, *(like.series[:1] if like else ())])
         return _prepared(series, float(self.operands[0].value))
 
     def tile(self, A: _Series, B: _Series) -> np.ndarray:
@@ -108,6 +106,12 @@ def _prepared(series: Any, width: float) -> _Series:
     length = float(np.mean([len(each) for each in scaled])) if scaled else 1.0
     own = paired_log_sums(scaled, scaled, np.arange(len(scaled)), np.arange(len(scaled)))
     return _Series(np.fromiter(scaled, object, len(scaled)), own, CELL_COST * length**2)
+
+
+def check_channels(series: list[np.ndarray]) -> None:
+    channels = {each.shape[1] for each in series}
+    if len(channels) > 1:
+        raise ValueError(f"All series need the same number of channels, but they have {sorted(channels)}.")
 
 
 def as_series(given: Any, row: int) -> np.ndarray:
