@@ -144,6 +144,13 @@ def test_each_file_is_read_in_its_own_way(compare, run):
         assert run.json(f"compare old.csv {name}")["columns"] == expected
 
 
+def test_a_spreadsheets_serial_numbers_are_dates(run):
+    days = np.arange(45_292, 45_332)
+    pd.DataFrame({"date": np.datetime64("1899-12-30") + days, "x": days % 7}).to_csv("old.csv", index=False)
+    pd.DataFrame({"date": days, "x": days % 7}).to_csv("new.csv", index=False)
+    assert [column["shift"] for column in run.json("compare old.csv new.csv")["columns"]] == [0, 0]
+
+
 def test_other_ways_to_write_the_same_values_are_no_drift(run):
     row = np.arange(300)
     old = pd.DataFrame({"single": row % 3 / 10, "thirds": row % 7 / 3, "flag": row % 2, "word": row % 5 > 1})

@@ -74,7 +74,7 @@ def read_both(
     given = find_choices(old_names, wanted.kinds, "kind", old.source.notes)
     settled |= {name: kind for name, kind in given.items() if kind != "ignore"}
     singles = set(cells.select_dtypes(np.float32))
-    old_rows = typed_frame(old.source, cells, settled)
+    old_rows = _parsed(old.source, cells, settled)
     del cells
 
     # What the old table has shown settles what the new one leaves open.
@@ -96,7 +96,7 @@ def read_both(
     texts = {name: "text" for name in names if old_rows[name].dtype.kind == "O" and old_rows[name].notna().any()}
     new_kinds = {names[name]: kind for name, kind in (texts | settled).items() if name in names}
     singles |= {name for name in names if cells[names[name]].dtype == np.float32}
-    new_rows = typed_frame(new.source, cells[list(names.values())], new_kinds)
+    new_rows = _parsed(new.source, cells[list(names.values())], new_kinds)
     del cells
 
     columns = {}
@@ -152,6 +152,11 @@ def _thin(kept: list[tuple[pd.DataFrame, np.ndarray]], most: int) -> float:
 
 def _below(cells: pd.DataFrame, keys: np.ndarray, limit: float) -> tuple[pd.DataFrame, np.ndarray]:
     return cells[keys < limit], keys[keys < limit]
+
+
+def _parsed(source: Source, cells: pd.DataFrame, kinds: dict[str, str]) -> pd.DataFrame:
+    dates = {name: "date" for name in cells if source.parser.holds_dates_as_numbers(cells[name])}
+    return typed_frame(source, cells, dates | kinds)
 
 
 def _check_units(name: str, old: Source, new_name: str, new: Source) -> None:

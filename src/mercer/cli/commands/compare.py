@@ -121,7 +121,7 @@ def _column_lines(columns: list[dict[str, Any]]) -> list[str]:
 def _summary(side: dict[str, Any]) -> str:
     parts = []
     if "mean" in side:
-        parts.append(f"{number(side['mean'])} ± {number(side['std'])}")
+        parts.append(f"{number(side['mean'])} (sd {number(side['std'])})")
     if "level" in side:
         parts.append(f"{side['share']:.1%} {cut(side['level'], 16)}")
     if "first" in side:
