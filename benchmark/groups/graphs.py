@@ -53,4 +53,4 @@ _CASES = [
     _case("subtrees-5", "Weisfeiler-Lehman, 5 iterations", "WeisfeilerLehman", n_iter=5),
     _case("shortest-paths", "shortest paths", "ShortestPath"),
 ]
-GROUP = Group("graphs", "The matrices of the graph kernels", _CASES, _render)
+GROUP = Group("graphs", "The graph kernels", _CASES, _render)

@@ -36,7 +36,8 @@ def cost(point: Iterate) -> float:
     """Roughly the nanoseconds that `descend` takes, or infinity if it does not apply."""
     gram, dual, _, _ = point
     n, rank = len(dual.rows), gram.rank
-    if gram.device or rank > affordable_rank(gram) or np.isinf(dual.hi - dual.lo).any():
+    fits = rank * n <= affordable_rank(gram) * gram.n  # a regression has two variables for each row
+    if gram.device or not fits or np.isinf(dual.hi - dual.lo).any():
         return np.inf
     return _USUAL_STEPS * (_FIXED_COST + n * (_VARIABLE_COST + rank * (_ENTRY_COST + rank * _MULTIPLY_COST)))
 
@@ -54,11 +55,12 @@ def descend(point: Iterate) -> float:
         return 0.0
     found, change = part.started_near(found).start, np.zeros(len(beta))
     change[movable] = found - part.start
-    rise = change @ gradient + np.square(change[movable] @ factor).sum() / 2
+    step = dual.product(gram, change)  # by the kernel itself, which F does not match if it is indefinite
+    rise = change @ (gradient + step / 2)
     if not rise < 0:
         return 0.0
     beta[movable] = found
-    gradient += dual.product(gram, change)
+    gradient += step
     return -rise
 
 
