@@ -70,10 +70,8 @@ class _Binned:
         if self.is_ordered:
             present = codes[~np.isnan(codes)]
             edges = np.unique(np.quantile(present, _QUANTILES, method="lower")) if len(present) else present
-            self.bins, self.size = (
-                np.where(np.isnan(codes), 0, 1 + np.searchsorted(_just_above(edges), codes)),
-                len(edges) + 2,
-            )
+            self.bins = np.where(np.isnan(codes), 0, 1 + np.searchsorted(_just_above(edges), codes))
+            self.size = len(edges) + 2
         else:
             ranks = np.argsort(np.argsort(np.negative(column["counts"]), kind="stable"))
             self.bins = np.append(1 + np.minimum(ranks, MOST_LEVELS), 0)[codes.astype(int)]

@@ -6,7 +6,7 @@ together. With a model, the verdict comes from its predictions, and from whole r
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -69,20 +69,13 @@ def compare_tables(
     joint_rows, joint_groups = groups.thinned(_MOST_JOINT_ROWS)
     sample = table[joint_rows]
 
-    def test_jointly(names: Collection[str]) -> JointTest:
-        return JointTest(variable_of_table(_with_columns(sample, names), rng), joint_groups, rng)
-
+    test_jointly = partial(_joint_test, sample, joint_groups, rng)
     if findings:
         joint = JointTest(weighted_variable(sample, findings.importance), joint_groups, rng)
     else:
         joint = test_jointly(table.schema.used_kinds)
     described = table.schema.columns_
-    tested: dict[str, tuple[np.ndarray, float | None]]
-    tested = {column["name"]: (test_jointly([column["name"]]).statistics, None) for column in table.schema.strings}
-    binned = [column for column in described if column["name"] not in tested]
-    for column, found in zip(binned, parallel_map(partial(binned_test, table, n_old, groups), binned), strict=True):
-        tested[column["name"]] = found
-
+    tested = _column_tests(table, n_old, groups, test_jointly)
     pvalue, column_pvalues = _pvalues(joint, [tested[column["name"]][0] for column in described], findings)
     columns: list[dict[str, Any]] = [
         {"name": column["name"], "kind": column["kind"], "shift": tested[column["name"]][1]}
@@ -121,6 +114,21 @@ def _coded(tables: Tables, reading: ReadOptions) -> CodedTable:
     kinds = {name: "category" for name, column in frame.items() if (column == column.iloc[0]).all()}
     kinds |= {name: kind for name, kind in tables.kinds.items() if name in frame and frame[name].notna().any()}
     return TableEncoder(kinds, missing=reading.missing)._coded(frame)
+
+
+def _joint_test(table: CodedTable, groups: Groups, rng: np.random.Generator, names: Collection[str]) -> JointTest:
+    """The test of whole rows, in the columns named."""
+    return JointTest(variable_of_table(_with_columns(table, names), rng), groups, rng)
+
+
+def _column_tests(
+    table: CodedTable, n_old: int, groups: Groups, test_jointly: Callable[[Collection[str]], JointTest]
+) -> dict[str, tuple[np.ndarray, float | None]]:
+    """Each column's statistics and its shift, by its name. A text is tested by its kernels, and has no shift."""
+    of_texts = {column["name"]: (test_jointly([column["name"]]).statistics, None) for column in table.schema.strings}
+    others = [column for column in table.schema.columns_ if column["name"] not in of_texts]
+    found = parallel_map(partial(binned_test, table, n_old, groups), others)
+    return {**of_texts, **{column["name"]: own for column, own in zip(others, found, strict=True)}}
 
 
 def _pvalues(

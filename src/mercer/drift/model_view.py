@@ -65,20 +65,12 @@ class ModelView:
                 raise ValueError(f"The model cannot predict every row of the two tables: {error}") from error
             swaps = swap_columns(self.predictor.outputs, frame, np.ones(len(frame)), _IMPORTANCE_PREDICTIONS, rng)
         importance = dict(zip(tables.model_names.values(), swaps.importance().tolist(), strict=True))
-        names = self._output_names(outputs.shape[1])
+        names = [self.predictor.output_name(place, outputs.shape[1]) for place in range(outputs.shape[1])]
         means = {
             side: dict(zip(names, own.mean(axis=0).tolist(), strict=True))
             for side, own in zip(("old", "new"), np.split(outputs, [groups.rows[: groups.n_first].size]), strict=True)
         }
         return ModelFindings(importance, JointTest(variable_of(outputs, None, rng), groups, rng).statistics, means)
-
-    def _output_names(self, count: int) -> list[str]:
-        if self.predictor.task == ONE_CLASS:
-            return ["score of an anomaly", "score"]
-        if self.predictor.task == REGRESSION:
-            return ["prediction"] if count == 1 else [f"prediction {place + 1}" for place in range(count)]
-        kind = "probability" if self.predictor.has_probabilities else "decision value"
-        return [f"{kind} of {label}" for label in self.predictor.labels]
 
 
 def weighted_variable(table: CodedTable, importance: Mapping[str, float]) -> Variable:

@@ -152,6 +152,15 @@ class Predictor:
         values = machine.decision_function(self.parts.encoded(X))
         return np.column_stack([-values, values]) if values.ndim == 1 else values
 
+    def output_name(self, place: int, count: int = 1) -> str:
+        """What a column of `outputs` is called, of which a regression has `count`."""
+        if self.task == ONE_CLASS:
+            return "score" if place == _INSIDE else "score of an anomaly"
+        if not self.labels:
+            return "prediction" if count == 1 else f"prediction {place + 1}"
+        kind = "probability" if self.has_probabilities else "decision value"
+        return f"{kind} of {self.labels[place]}"
+
     def flagged(self, scores: np.ndarray, threshold: float) -> np.ndarray:
         """A mask of the rows that go to the class of interest."""
         if self.task == ONE_CLASS:

@@ -57,6 +57,8 @@ class Kernel(ABC):
     """The parameters that can be learned; by default, all that hold floats."""
     _takes_series: ClassVar[bool] = False
     """Whether a row of an array is a series, and so may be of another length in the next array."""
+    _takes_graphs: ClassVar[bool] = False
+    """Whether a sample is a graph, which may have come as the further axes of an array."""
     _binding: ClassVar[int] = ATOM
     _built_in: ClassVar[dict[str, type[Kernel]]] = {}
     """Mercer's own kernels by class name. The text form and model files find them here."""

@@ -12,7 +12,6 @@ from mercer.checks import check_number, refuse
 from mercer.gram.partitions import warn_if_unordered
 from mercer.graphs import one_a_row
 from mercer.kernels import Kernel
-from mercer.kernels.discrete.graphs import GraphKernel
 from mercer.runtime.spans import spans
 from mercer.runtime.threads import parallel_map
 from mercer.samples import Samples, as_numbers, as_samples, from_tensor, is_foreign_frame, take
@@ -29,7 +28,7 @@ def validate_samples(machine: BaseEstimator, X: Any, *, numeric: bool, reset: bo
         if X.ndim == 0 or X.shape[0] == 0:
             raise ValueError("Found input with 0 samples, while a minimum of 1 is required.")
         parts = list(machine.kernel._walk()) if isinstance(machine.kernel, Kernel) else []
-        if any(isinstance(part, GraphKernel) for part in parts) and not machine.kernel._selects_columns:
+        if any(part._takes_graphs for part in parts) and not machine.kernel._selects_columns:
             return one_a_row(X)
         if X.ndim == 2 and (hasattr(X, "columns") or not any(part._takes_series for part in parts)):
             validate_data(machine, X, skip_check_array=True, reset=reset)

@@ -28,11 +28,8 @@ from mercer.tables.encoding.schema import CodedTable
 
 _WIDTHS = 5
 _SAMPLED_ROWS, _SAMPLED_STEPS = 300, 500  # whose distances give the widths
-_NEAR, _NARROWEST, _WIDEST = (
-    0.05,
-    0.5,
-    1.5,
-)  # a quantile of the distances; the widths as shares of it, and of the median
+_NEAR = 0.05  # the quantile of the distances that counts as near
+_NARROWEST, _WIDEST = 0.5, 1.5  # the widths, as shares of that distance and of the median
 _SAME_NUMBERS, _SAME_OBJECTS = 1e-20, 1e-12  # squared distances that are rounding: if scaled, and if made from a cosine
 _FARTHEST = 1e6  # standard deviations: a value beyond this would take the digits of all the others
 _SHORT_SUBSTRINGS = 1, 3  # a sequence's own kernel has longer ones, and would miss a change in its composition

@@ -118,7 +118,8 @@ def explain_model(
         predicted = predictor.predict(background if row is None else row).predicted
         if predicted.ndim > 1 and predicted.shape[1] > 1:
             raise ValueError("This model predicts several targets, and only one can be explained.")
-        output, output_name = _followed_output(predictor, predicted)
+        output = _followed_output(predictor, predicted)
+        output_name = predictor.output_name(output)
         found: dict[str, Any] = {"task": predictor.task, "rows": background.shape[0], "output": output_name}
         found |= _column_figures(predictor, X, truth, weights, rng)
 
@@ -158,15 +159,13 @@ def _column_figures(
     return figures
 
 
-def _followed_output(predictor: Predictor, predicted: np.ndarray) -> tuple[int, str]:
-    """Which output is explained, and its name. Without a class of interest, it is that of the commonest prediction."""
+def _followed_output(predictor: Predictor, predicted: np.ndarray) -> int:
+    """Which output is explained. Without a class of interest, it is that of the commonest prediction."""
     if predictor.task == REGRESSION:
-        return 0, "prediction"
+        return 0
     if predictor.task == ONE_CLASS:
-        return 1, "score"
-    place = int(np.bincount(predicted).argmax()) if predictor.positive is None else predictor.positive
-    kind = "probability" if predictor.has_probabilities else "decision value"
-    return place, f"{kind} of {predictor.labels[place]}"
+        return 1
+    return int(np.bincount(predicted).argmax()) if predictor.positive is None else predictor.positive
 
 
 def _stacked(first: Samples, second: Samples) -> Samples:

@@ -37,6 +37,7 @@ class _Features(NamedTuple):
 
 
 class GraphKernel(CountKernel):
+    _takes_graphs = True
     node_label: str | None
     edge_label: str | None
 

@@ -18,7 +18,7 @@ def preconditioner(factor: Array, diagonal: np.ndarray, is_seen: np.ndarray) -> 
     """(factor factor' + diag(diagonal))⁻¹ by Woodbury's identity, or None if rounding has left that indefinite.
 
     It takes rows × columns. Each column keeps to the rows that `is_seen` marks, and is 0 in the others. Its time
-    goes into reading the factor, so one in float32 halves it.
+    goes into reading the factor, so one in float32 is quicker.
     """
     device = device_of(factor)
     slabs = spans(len(factor), len(factor) if device else _SLAB_ROWS)
@@ -45,11 +45,11 @@ def preconditioner(factor: Array, diagonal: np.ndarray, is_seen: np.ndarray) -> 
 
     def precondition(vectors: Array) -> Array:
         scaled = precisions * vectors
-        rounded = scaled.astype(factor.dtype)
+        rounded = scaled.astype(factor.dtype, copy=False)
         weights: Array = sum(parallel_map(lambda slab: (factor[slab].T @ rounded[slab]).astype(np.float64), slabs))
         for columns, own in zip(groups, cores, strict=True):
             weights[:, columns] = cho_solve(own, weights[:, columns])
-        weights = weights.astype(factor.dtype)
+        weights = weights.astype(factor.dtype, copy=False)
         return scaled - precisions * np.vstack(parallel_map(lambda slab: factor[slab] @ weights, slabs))
 
     return precondition
